@@ -1,0 +1,13 @@
+/** A failure that the user can mend. Only its message is printed; any other error keeps its stack. */
+export class TfauthError extends Error {
+  override readonly name: string = 'TfauthError';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

@@ -1,0 +1,69 @@
+import http from 'node:http';
+import https from 'node:https';
+import type { ConnectionOptions } from 'node:tls';
+import { TfauthError } from './errors.ts';
+
+/** How to reach a host: through which proxy, and whom to trust. */
+export interface Route {
+  readonly proxy?: string | undefined;
+  /** PEM certificates that replace the default roots. */
+  readonly ca?: string | undefined;
+  readonly insecure?: boolean | undefined;
+  readonly serverName?: string | undefined;
+  readonly clientCertificate?: { readonly cert: string; readonly key: string } | undefined;
+}
+
+export interface HttpRequest {
+  readonly method?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string | undefined;
+  readonly route: Route;
+  readonly signal: AbortSignal;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly headers: http.IncomingHttpHeaders;
+  readonly body: string;
+}
+
+const MAX_BODY_BYTES = 8 * 1024 * 1024;
+
+/** One request. Redirects are not followed, so a credential goes only where it was sent. */
+export async function send(url: URL, request: HttpRequest): Promise<HttpResponse> {
+  const { method = 'GET', headers, body, route, signal } = request;
+  const agent = await agentFor(url, route, signal);
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    const client = url.protocol === 'https:' ? https : http;
+    client.request(url, { method, headers, agent, signal }, resolve).on('error', reject).end(body);
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) throw new TfauthError(`${url.host} sent a reply of more than 8 MiB`);
+    chunks.push(chunk);
+  }
+  return {
+    status: response.statusCode ?? 0,
+    headers: response.headers,
+    body: Buffer.concat(chunks).toString(),
+  };
+}
+
+export async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<http.Agent> {
+  const tls: ConnectionOptions = {
+    rejectUnauthorized: !route.insecure,
+    ...(route.ca && { ca: route.ca }),
+    ...(route.serverName && { servername: route.serverName }),
+    ...route.clientCertificate,
+  };
+  if (!route.proxy) return url.protocol === 'https:' ? new https.Agent(tls) : new http.Agent();
+
+  const { HttpsProxyAgent } = await import('https-proxy-agent');
+  const agent = new HttpsProxyAgent(route.proxy, { ...(route.ca && { ca: route.ca }), signal });
+  // The agent's own options cover the hop to the proxy only.
+  const connect = agent.connect.bind(agent);
+  agent.connect = (request, options) => connect(request, { ...options, ...tls } as typeof options);
+  return agent;
+}

@@ -1,0 +1,51 @@
+import { Chalk, type ChalkInstance } from 'chalk';
+import type { Environment } from './environment.ts';
+import { redact } from './redact.ts';
+
+export type LogLevel = 'quiet' | 'normal' | 'verbose';
+
+/** Everything that tfauth says itself. Each line of a message is prefixed and redacted. */
+export interface Reporter {
+  /** A decision, shown under `--verbose`. */
+  debug(message: string): void;
+  /** Something that tfauth did for the user. */
+  note(message: string): void;
+  /** Something that tfauth could not do. Each distinct warning is shown once. */
+  warn(message: string): void;
+  /** Shown even under `--quiet`. */
+  error(message: string): void;
+}
+
+export interface Sink {
+  write(text: string): unknown;
+  readonly isTTY?: boolean;
+}
+
+export function createReporter(level: LogLevel, sink: Sink, env: Environment): Reporter {
+  const chalk = paletteFor(sink, env);
+  const warned = new Set<string>();
+  const say = (colour: ChalkInstance, message: string) => {
+    const lines = printable(redact(message)).split('\n');
+    sink.write(lines.map((line) => `${`${colour('tfauth:')} ${line}`.trimEnd()}\n`).join(''));
+  };
+  return {
+    debug: (message) => level === 'verbose' && say(chalk.dim, message),
+    note: (message) => level !== 'quiet' && say(chalk.cyan, message),
+    warn(message) {
+      if (level === 'quiet' || warned.has(message)) return;
+      warned.add(message);
+      say(chalk.yellow, message);
+    },
+    error: (message) => say(chalk.red.bold, message),
+  };
+}
+
+export function paletteFor(sink: Sink, env: Environment): ChalkInstance {
+  const wanted = env.FORCE_COLOR ? env.FORCE_COLOR !== '0' : sink.isTTY === true && env.TERM !== 'dumb';
+  return new Chalk({ level: wanted && !env.NO_COLOR ? 1 : 0 });
+}
+
+/** Names from a configuration or a log must not drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, ' ');
+}

@@ -1,0 +1,126 @@
+import type { ClusterEntry } from '../base/cluster-entry.ts';
+import type { Environment } from '../base/environment.ts';
+
+export type CloudName = ClusterEntry['cloud'];
+
+/** What tfauth knows of a cloud without loading its SDK. */
+export interface Cloud {
+  readonly name: CloudName;
+  /** Matches this cloud's tokens and no others. Written for both RE2 and JavaScript. */
+  readonly tokenPattern: string;
+  /** How long a fresh token usually lives, in milliseconds. */
+  readonly tokenLifetime: number;
+  /** The types of the Terraform providers that log in to this cloud, the usual one first. */
+  readonly providerTypes: readonly string[];
+  /** The arguments of those providers that decide the identity, or how the cloud is reached. */
+  readonly identityArguments: ArgumentSchema;
+  /** Data sources and ephemeral resources that hand out a token. */
+  readonly tokenSources: readonly TokenSource[];
+  /** Types of the data sources and resources that describe a cluster. */
+  readonly clusterTypes: readonly string[];
+  /** Types of the resources that give an identity access to a cluster. */
+  readonly grantTypes: readonly string[];
+  /** What the token says of itself. The token is untrusted; this never throws. */
+  read(token: string): TokenFacts;
+  /** A settings entry as provider arguments. */
+  pin(entry: ClusterEntry): Pin;
+  load(): Promise<CloudClient>;
+}
+
+/** Attributes, and nested blocks with their own attributes. A `secret` never reaches a file or an argv. */
+export interface ArgumentSchema {
+  readonly [name: string]: 'plain' | 'secret' | ArgumentSchema;
+}
+
+export interface TokenSource {
+  readonly type: string;
+  readonly tokenAttribute: string;
+  /** Attributes of the source that minting needs, by their key in `ClusterRef`. */
+  readonly cluster: { readonly [key in keyof ClusterRef]?: string };
+}
+
+export interface Pin {
+  readonly arguments: Identity['arguments'];
+  readonly cluster: ClusterRef;
+  /** False when the entry only says where the cluster is, and leaves open who logs in. */
+  readonly choosesPrincipal: boolean;
+}
+
+/** Everything that decides who a cloud provider logs in as. */
+export interface Identity {
+  /**
+   * The provider block's `identityArguments` as Terraform evaluated them, and not yet validated: any may be
+   * absent, null or empty, a boolean may be a string, and a nested block is a list of objects.
+   */
+  readonly arguments: Readonly<Record<string, unknown>>;
+  /** The environment that Terraform runs in. Clouds read this, never `process.env`. */
+  readonly env: Environment;
+  /** Terraform's working folder, for relative paths and credential programs. */
+  readonly cwd: string;
+}
+
+export interface ClusterRef {
+  readonly name?: string | undefined;
+  readonly host?: string | undefined;
+  /** An AWS region, a GKE location or an Azure resource group. */
+  readonly location?: string | undefined;
+}
+
+export interface CloudRequest {
+  readonly identity: Identity;
+  readonly cluster: ClusterRef;
+  readonly signal: AbortSignal;
+}
+
+/** Times are milliseconds since the epoch. */
+export interface TokenFacts {
+  readonly issuedAt?: number | undefined;
+  readonly expiresAt?: number | undefined;
+  /** Who the token stands for. */
+  readonly principal?: Principal | undefined;
+  /** Two tokens with one signer stand for one principal. Never shown. */
+  readonly signer?: string | undefined;
+}
+
+export interface Principal {
+  /** Equal for one principal, however it logged in: a role's ARN without the session, an object ID. */
+  readonly id: string;
+  /** What a person would recognise. */
+  readonly label: string;
+}
+
+export interface MintedToken {
+  readonly token: string;
+  readonly issuedAt: number;
+  /** When the cluster stops accepting it, with no margin; never later than the session that signed it. */
+  readonly expiresAt: number;
+  /** Set when the login behind the token ends at a known time and cannot be renewed. */
+  readonly loginEndsAt?: number | undefined;
+  /** Set when the working folder may have decided the identity: a relative path, a credential program. */
+  readonly folderBound?: boolean | undefined;
+}
+
+/** A token's standing with its cloud. `dead` is only ever the cloud's own word. */
+export type TokenStanding = TokenFacts & { readonly dead: boolean };
+
+export interface ClusterDescription {
+  readonly name: string;
+  readonly host?: string | undefined;
+  /** PEM. */
+  readonly ca?: string | undefined;
+  /** The cloud's own word, such as `ACTIVE` or `DELETING`. */
+  readonly status: string;
+  readonly publicEndpoint?: boolean | undefined;
+  /** Present when the public endpoint answers only these ranges. */
+  readonly allowedRanges?: readonly string[] | undefined;
+}
+
+/** Every method rejects with a `TfauthError` that names the cause and the remedy, and holds no secret. */
+export interface CloudClient {
+  /** A token as new as the cloud will give. Logins behind it are cached and renewed as needed. */
+  mint(request: CloudRequest): Promise<MintedToken>;
+  /** Asks the cloud about any token, at the cloud's own endpoint and never at one that only the token names. */
+  identify(token: string, request: CloudRequest): Promise<TokenStanding>;
+  /** Finds the cluster by name, else by host. Undefined when the cloud says that there is none. */
+  describe(request: CloudRequest): Promise<ClusterDescription | undefined>;
+}

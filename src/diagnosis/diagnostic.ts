@@ -1,0 +1,19 @@
+/** One error or warning of Terraform's, with colour, gutters and wrapping taken out. */
+export interface Diagnostic {
+  readonly severity: 'error' | 'warning';
+  readonly summary: string;
+  readonly detail: string;
+  /** The resource instance, or provider configuration, that it is about. */
+  readonly address: string | null;
+  readonly file?: string | undefined;
+  readonly line?: number | undefined;
+  /** The Terragrunt unit, in a log that names one. */
+  readonly unit?: string | undefined;
+}
+
+/** A step that Terraform reports for one resource instance. */
+export interface Progress {
+  readonly address: string;
+  readonly action: 'create' | 'update' | 'delete' | 'read' | 'refresh' | 'import';
+  readonly stage: 'started' | 'completed';
+}
