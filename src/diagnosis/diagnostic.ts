@@ -5,6 +5,8 @@ export interface Diagnostic {
   readonly detail: string;
   /** The resource instance, or provider configuration, that it is about. */
   readonly address: string | null;
+  /** Set when the address was read off the block's header, as before 0.15, and so lacks module and key. */
+  readonly addressIsPartial?: true | undefined;
   readonly file?: string | undefined;
   readonly line?: number | undefined;
   /** The Terragrunt unit, in a log that names one. */
@@ -16,4 +18,9 @@ export interface Progress {
   readonly address: string;
   readonly action: 'create' | 'update' | 'delete' | 'read' | 'refresh' | 'import';
   readonly stage: 'started' | 'completed';
+}
+
+export interface Listeners {
+  diagnostic?(diagnostic: Diagnostic): void;
+  progress?(progress: Progress): void;
 }

@@ -1,0 +1,154 @@
+import { providerOf } from './address.ts';
+import type { Diagnostic } from './diagnostic.ts';
+
+export const CAUSES = [
+  'kubernetes-unauthorized',
+  'kubernetes-anonymous',
+  'kubernetes-forbidden',
+  'cluster-unconfigured',
+  'cluster-unreachable',
+  'aws-auth-missing',
+  'aws-auth-exists',
+  'helm-release-stuck',
+  'helm-name-in-use',
+  'exec-plugin',
+  'cloud-credentials-expired',
+  'state-not-saved',
+  'state-locked',
+  'plan-stale',
+  'other-unauthorized',
+  'other',
+] as const;
+
+export type Cause = (typeof CAUSES)[number];
+
+/** Whose error it is: `nobody` when it has no address. */
+type Origin = 'kubernetes' | 'cloud' | 'unrelated' | 'nobody';
+
+interface Row {
+  readonly cause: Cause;
+  readonly text: RegExp;
+  /** Where the words alone do not settle it. */
+  readonly from?: readonly Origin[];
+  /** Looked for in the whole diagnostic. */
+  readonly unless?: RegExp;
+}
+
+const KUBERNETES_PROVIDER = /^(?:kubernetes(?:-alpha)?|helm|kubectl|kustomization|k8s)$/;
+const CLOUD_PROVIDER = /^(?:aws|awscc|google(?:-beta)?|azurerm|azuread|azapi|terraform)$/;
+
+/** A Kubernetes provider also passes on what chart repositories, registries and webhooks answered. */
+const THIRD_PARTY =
+  /(?:download|locat(?:e|ing)|load(?:ing)?|pull(?:ing)?) (?:the )?(?:chart|image)|chart repository|OCI registry|oci:\/\/|failed to (?:authorize|fetch (?:https?:|oauth|anonymous))|index\.yaml|calling webhook|admission webhook|ImagePull/i;
+const UNAUTHORIZED = /(?:^|(?<!\b40[13]): )Unauthorized(?![\w-])/;
+const NO_ANSWER =
+  /dial tcp|i\/o timeout|no such host|TLS handshake timeout|Client\.Timeout exceeded|x509: |tls: |proxyconnect|connection (?:refused|reset by peer)|client connection lost|": (?:EOF|context deadline exceeded)/;
+
+/** The first row that matches wins. A new wording is a new row. */
+const ROWS: readonly Row[] = [
+  {
+    cause: 'state-not-saved',
+    text: /^(?:Failed to (?:save|persist|serialize|write) (?:the )?state|Error (?:saving|writing|uploading) (?:the )?state)/i,
+  },
+  {
+    cause: 'state-locked',
+    text: /^(?:Error (?:(?:acquiring|releasing) the state lock|(?:un)?locking (?:\w+ )?state)|Failed to (?:un)?lock state)/i,
+  },
+  { cause: 'plan-stale', text: /^Saved plan (?:is stale|does not match the given state)/ },
+  // These quote the output of the user's own program, which may say anything.
+  {
+    cause: 'other',
+    text: /^(?:\S+ provisioner error|Error running command|External Program Execution Failed|failed to execute ")/,
+  },
+  {
+    cause: 'other',
+    text: /^(?:Invalid value for|(?:Resource|Module output value) (?:pre|post)condition failed|(?:Test|Check block) assertion failed)/,
+  },
+
+  {
+    cause: 'exec-plugin',
+    text: /getting credentials: (?:exec|decoding stdout)|exec plugin(?::| is configured| didn't return| cannot support)|no Auth Provider found for name|(?:gcp|azure) auth plugin has been removed/,
+  },
+  {
+    cause: 'cloud-credentials-expired',
+    text: /\bExpiredToken(?:Exception)?\b|\bRequestExpired\b|security token included in the request is expired|SSO (?:session|token) (?:has|is) expired|refresh cached SSO token failed/,
+  },
+  {
+    cause: 'cloud-credentials-expired',
+    text: /reauth related error|\binvalid_rapt\b|Token has been expired or revoked|ACCESS_TOKEN_EXPIRED/,
+  },
+  { cause: 'cloud-credentials-expired', text: /\binvalid_grant\b/, from: ['cloud', 'nobody'] },
+  {
+    cause: 'cloud-credentials-expired',
+    text: /AADSTS(?:700024|70008[24]?|70043|7000222|50173|5013[23]|50078)\b|ExpiredAuthenticationToken/,
+  },
+
+  { cause: 'kubernetes-anonymous', text: /User \\?"system:anonymous\\?" cannot/ },
+  {
+    cause: 'kubernetes-forbidden',
+    text: /forbidden: User \\?"[^"]*" cannot|is attempting to grant RBAC permissions not currently held/,
+  },
+  {
+    cause: 'aws-auth-missing',
+    text: /configmaps? \\?"(?:kube-system\/)?aws-auth\\?" (?:does not exist|not found)/i,
+  },
+  { cause: 'aws-auth-exists', text: /configmaps? \\?"aws-auth\\?" already exists/i },
+  { cause: 'helm-release-stuck', text: /another operation \(install\/upgrade\/rollback\) is in progress/ },
+  { cause: 'helm-name-in-use', text: /cannot re-?use a name that is still in use/ },
+
+  {
+    cause: 'kubernetes-unauthorized',
+    text: /the server has asked for the client to provide credentials|You must be logged in to the server|are not accepted by the API server/,
+    unless: THIRD_PARTY,
+  },
+  {
+    cause: 'kubernetes-unauthorized',
+    text: /(?:[Kk]ubernetes (?:cluster unreachable|rest client)|failed to query with labels|GroupVersionResource|RESTMapper|API group resources).{0,200}: Unauthorized\b/,
+    unless: THIRD_PARTY,
+  },
+  { cause: 'kubernetes-unauthorized', text: UNAUTHORIZED, from: ['kubernetes'], unless: THIRD_PARTY },
+  // Before 0.15, many errors name no resource.
+  { cause: 'kubernetes-unauthorized', text: /^Unauthorized$/, from: ['nobody'] },
+  {
+    cause: 'kubernetes-unauthorized',
+    text: /^Failed to (?:create|read|update|delete) (?:config ?map|cron ?job|daemon ?set|deployment|ingress|job|namespace|pod|secret|service|stateful ?set|(?:cluster ?)?role).{0,200}: Unauthorized$/i,
+    from: ['nobody'],
+  },
+
+  {
+    cause: 'cluster-unconfigured',
+    text: /http:\/\/localhost(?::80|:8080)?\/(?:apis?|version|openapi)\b/,
+    from: ['kubernetes', 'nobody'],
+  },
+  {
+    cause: 'cluster-unconfigured',
+    text: /invalid configuration: (?:no configuration has been provided|no server found for cluster|default cluster has no server)|client: no client config/,
+  },
+  { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: THIRD_PARTY },
+  {
+    cause: 'cluster-unreachable',
+    text: new RegExp(
+      String.raw`(?:[Kk]ubernetes (?:cluster unreachable|rest client)|/api/v1/(?:namespaces|nodes)|/apis/[\w.]+/v\d).{0,500}(?:${NO_ANSWER.source})`,
+    ),
+    unless: THIRD_PARTY,
+  },
+];
+
+const REFUSAL =
+  /unauthori[sz]ed|unauthenticated|not authorized|AccessDenied|AuthorizationFailed|InvalidClientTokenId|\b403 Forbidden|(?:status ?(?:code)?|error|HTTP)[:= ]+40[13]\b/i;
+
+/** The summary is asked first, since in a pasted log the detail may run on into someone's prose. */
+export function classify({ summary, detail, address }: Diagnostic): Cause {
+  const origin = originOf(address);
+  const whole = `${summary.replace(/:$/, '')}: ${detail}`.replace(/\s+/g, ' ');
+  const rows = ROWS.filter((row) => (row.from?.includes(origin) ?? true) && !row.unless?.test(whole));
+  const row = rows.find(({ text }) => text.test(summary)) ?? rows.find(({ text }) => text.test(whole));
+  return row?.cause ?? (REFUSAL.test(whole) ? 'other-unauthorized' : 'other');
+}
+
+function originOf(address: string | null): Origin {
+  if (address === null) return 'nobody';
+  const provider = providerOf(address) ?? '';
+  if (KUBERNETES_PROVIDER.test(provider)) return 'kubernetes';
+  return CLOUD_PROVIDER.test(provider) ? 'cloud' : 'unrelated';
+}
