@@ -1,0 +1,97 @@
+import { randomBytes } from 'node:crypto';
+
+export const ACCOUNT = '111122223333';
+
+/** Keys, and whom they stand for. */
+export interface Identity {
+  /** What GetCallerIdentity answers. */
+  readonly arn: string;
+  /** The IAM user or role behind `arn`, path included. */
+  readonly principal: string;
+  readonly userId: string;
+  readonly accessKeyId: string;
+  readonly secretAccessKey: string;
+  readonly sessionToken?: string | undefined;
+  /** Epoch milliseconds. Set it to end a session early. */
+  expiresAt?: number | undefined;
+  /** The keys as `AWS_*` variables. */
+  readonly env: Record<string, string>;
+}
+
+export interface Placement {
+  account?: string;
+  /** With both slashes, as in `/teams/platform/`. */
+  path?: string;
+}
+
+export interface RoleOptions extends Placement {
+  /** Users and roles that may assume the role. */
+  trusts?: { readonly arn: string }[];
+  externalId?: string;
+  /** The tokens that AssumeRoleWithWebIdentity accepts. */
+  webIdentityTokens?: string[];
+  maxSessionSeconds?: number;
+  /** Ends sessions sooner than the 15 minutes that STS allows. */
+  sessionLifetimeMs?: number;
+}
+
+export interface Role extends RoleOptions {
+  readonly name: string;
+  readonly arn: string;
+  readonly id: string;
+}
+
+export type Iam = ReturnType<typeof createIam>;
+
+export function createIam(partition: string, now: () => number) {
+  const identities = new Map<string, Identity>();
+  const roles = new Map<string, Role>();
+  const arnOf = (kind: string, name: string, { account = ACCOUNT, path = '/' }: Placement) =>
+    `arn:${partition}:iam::${account}:${kind}${path}${name}`;
+
+  function issueKeys(owner: Pick<Identity, 'arn' | 'principal' | 'userId' | 'expiresAt'>): Identity {
+    const sessionToken = owner.expiresAt === undefined ? undefined : randomBytes(100).toString('base64');
+    const accessKeyId = uniqueId(sessionToken ? 'ASIA' : 'AKIA');
+    const secretAccessKey = randomBytes(30).toString('base64');
+    const env = {
+      AWS_ACCESS_KEY_ID: accessKeyId,
+      AWS_SECRET_ACCESS_KEY: secretAccessKey,
+      ...(sessionToken && { AWS_SESSION_TOKEN: sessionToken }),
+    };
+    const identity = { ...owner, accessKeyId, secretAccessKey, sessionToken, env };
+    identities.set(accessKeyId, identity);
+    return identity;
+  }
+
+  return {
+    /** By access key id. Delete one to revoke it. */
+    identities,
+    /** By ARN. */
+    roles,
+
+    addUser(name: string, placement: Placement = {}): Identity {
+      const arn = arnOf('user', name, placement);
+      return issueKeys({ arn, principal: arn, userId: uniqueId('AIDA') });
+    },
+
+    addRole(name: string, options: RoleOptions = {}): Role {
+      const role = { ...options, name, arn: arnOf('role', name, options), id: uniqueId('AROA') };
+      roles.set(role.arn, role);
+      return role;
+    },
+
+    /** Temporary keys for a role, as SSO, a container or an instance would hand them out. */
+    startSession(role: Role, { name = 'session', lifetimeMs = 3_600_000 } = {}): Identity {
+      return issueKeys({
+        arn: `arn:${partition}:sts::${role.account ?? ACCOUNT}:assumed-role/${role.name}/${name}`,
+        principal: role.arn,
+        userId: `${role.id}:${name}`,
+        expiresAt: now() + Math.min(lifetimeMs, role.sessionLifetimeMs ?? lifetimeMs),
+      });
+    },
+  };
+}
+
+function uniqueId(prefix: string): string {
+  return prefix + randomBytes(8).toString('hex').toUpperCase();
+}
