@@ -1,6 +1,69 @@
-import { TfauthError } from '../../base/errors.ts';
-import type { CloudClient } from '../cloud.ts';
+import { HOUR } from '../../base/duration.ts';
+import { messageOf, TfauthError } from '../../base/errors.ts';
+import { redact } from '../../base/redact.ts';
+import type { CloudClient, CloudRequest } from '../cloud.ts';
+import { findCluster } from './clusters.ts';
+import { type FixedToken, logIn } from './login.ts';
+import type { AccessToken, Session } from './session.ts';
+import { type ProviderSettings, providerSettings } from './settings.ts';
+import { identifyToken } from './token-info.ts';
 
-export function createGkeClient(): CloudClient {
-  throw new TfauthError('this build cannot log in to Google Cloud yet');
+const RENEWABLE_LOGINS =
+  'give the provider a login in its place (credentials, application defaults or workload identity federation), ' +
+  'with impersonate_service_account to act as another account';
+
+/** With `serveFixedToken`, `mint` passes on a fixed access token while it lives, where it would reject. */
+export function createGkeClient({ serveFixedToken = false } = {}): CloudClient {
+  return {
+    mint: (request) =>
+      withSession(request, async (settings, session) => {
+        const issuedAt = Date.now();
+        const access = await logIn(settings, session);
+        if ('origin' in access && !serveFixedToken) {
+          throw new TfauthError(
+            `${access.origin} is a fixed token, which cannot be renewed; ${RENEWABLE_LOGINS}`,
+          );
+        }
+        const minted = 'origin' in access ? await whileAlive(access, settings, session) : access;
+        return { ...minted, issuedAt, folderBound: session.folderBound };
+      }),
+    identify: (token, request) =>
+      withSession(request, (settings, session) => identifyToken(token, settings, session)),
+    describe: (request) =>
+      withSession(request, async (settings, session) => {
+        const { token } = await logIn(settings, session);
+        return findCluster(request.cluster, token, settings, session);
+      }),
+  };
+}
+
+async function whileAlive(
+  fixed: FixedToken,
+  settings: ProviderSettings,
+  session: Session,
+): Promise<AccessToken> {
+  const { dead, expiresAt } = await identifyToken(fixed.token, settings, session);
+  if (dead) {
+    throw new TfauthError(
+      `${fixed.origin} is a fixed token that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`,
+    );
+  }
+  return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
+}
+
+async function withSession<T>(
+  { identity, signal }: CloudRequest,
+  action: (settings: ProviderSettings, session: Session) => Promise<T>,
+): Promise<T> {
+  try {
+    signal.throwIfAborted();
+    return await action(providerSettings(identity), { env: identity.env, cwd: identity.cwd, signal });
+  } catch (error) {
+    if (error instanceof TfauthError) throw error;
+    if (signal.aborted)
+      throw new TfauthError('Google gave no answer in time; check the network and any proxy');
+    throw new TfauthError(
+      `cannot use the Google credentials (${redact(messageOf(error))}); check their contents`,
+    );
+  }
 }

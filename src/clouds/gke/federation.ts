@@ -1,0 +1,85 @@
+import { IdentityPoolClient } from 'google-auth-library';
+import * as z from 'zod/mini';
+import { SECOND } from '../../base/duration.ts';
+import type { ExternalAccount } from './credentials-file.ts';
+import { impersonate, impersonationUrl } from './impersonation.ts';
+import { parseJson, step } from './requests.ts';
+import type { AccessToken, Session } from './session.ts';
+import {
+  CLOUD_SCOPE,
+  DEFAULT_UNIVERSE,
+  type ExternalCredentials,
+  type ProviderSettings,
+} from './settings.ts';
+import { subjectToken } from './subject-token.ts';
+import { issuedToken, Transporter } from './transporter.ts';
+
+type Pool = Omit<ExternalAccount, 'credential_source'>;
+
+/** Workload identity federation from a credentials file, with a new subject token each time. */
+export async function federate(
+  account: ExternalAccount,
+  scopes: readonly string[],
+  session: Session,
+): Promise<AccessToken> {
+  const remedy = "check the pool's provider and attribute condition, and that the subject token is current";
+  return exchange(account, { subject: await subjectToken(account, session), scopes, remedy }, session);
+}
+
+/** The provider's `external_credentials` block, whose one identity token is all that there will be. */
+export async function federateOnce(
+  block: ExternalCredentials,
+  { scopes, universe }: ProviderSettings,
+  session: Session,
+): Promise<AccessToken> {
+  const pool: Pool = {
+    type: 'external_account',
+    audience: block.audience,
+    subject_token_type: 'urn:ietf:params:oauth:token-type:jwt',
+    service_account_impersonation_url: impersonationUrl(block.service_account_email, universe),
+    universe_domain: universe,
+  };
+  const remedy =
+    'the identity_token of external_credentials cannot be renewed, so check that it is current and meant for this audience';
+  const access = await exchange(pool, { subject: block.identity_token, scopes, remedy }, session);
+  const subjectEnd = expiryOf(block.identity_token);
+  return { ...access, loginEndsAt: subjectEnd && Math.max(subjectEnd, access.expiresAt) };
+}
+
+async function exchange(
+  pool: Pool,
+  { subject, scopes, remedy }: { subject: string; scopes: readonly string[]; remedy: string },
+  session: Session,
+): Promise<AccessToken> {
+  const url = pool.service_account_impersonation_url;
+  const client = new RoutedPoolClient({
+    audience: pool.audience,
+    subject_token_type: pool.subject_token_type,
+    token_url: pool.token_url || `https://sts.${pool.universe_domain || DEFAULT_UNIVERSE}/v1/token`,
+    client_id: pool.client_id,
+    client_secret: pool.client_secret,
+    workforce_pool_user_project: pool.workforce_pool_user_project,
+    scopes: url ? [CLOUD_SCOPE] : [...scopes],
+    subject_token_supplier: { getSubjectToken: async () => subject },
+    transporter: new Transporter(session),
+  });
+  await step(`log in to ${pool.audience}`, remedy, () => client.getAccessToken());
+  const federated = issuedToken(client.credentials);
+  if (!url) return federated;
+  const lifetimeSeconds = pool.service_account_impersonation?.token_lifetime_seconds;
+  return impersonate(federated.token, { url, delegates: [], scopes, lifetimeSeconds }, session);
+}
+
+class RoutedPoolClient extends IdentityPoolClient {
+  override retrieveSubjectToken(): Promise<string> {
+    // The library does not hand its transporter on to the part that calls STS.
+    Object.assign(this.stsCredential, { transporter: this.transporter });
+    return super.retrieveSubjectToken();
+  }
+}
+
+function expiryOf(jwt: string): number | undefined {
+  const claims = parseJson(Buffer.from(jwt.split('.')[1] ?? '', 'base64url').toString());
+  const seconds = z.object({ exp: z.number() }).safeParse(claims).data?.exp;
+  return seconds && seconds * SECOND;
+}

@@ -1,0 +1,99 @@
+import { createPrivateKey } from 'node:crypto';
+import { ExternalAccountAuthorizedUserClient, JWT, JWTAccess, UserRefreshClient } from 'google-auth-library';
+import { HOUR, SECOND } from '../../base/duration.ts';
+import { TfauthError } from '../../base/errors.ts';
+import type { CredentialsFile, ServiceAccountKey } from './credentials-file.ts';
+import { federate } from './federation.ts';
+import { impersonate } from './impersonation.ts';
+import { step } from './requests.ts';
+import type { AccessToken, Session } from './session.ts';
+import { CLOUD_SCOPE, DEFAULT_UNIVERSE } from './settings.ts';
+import { issuedToken, Transporter } from './transporter.ts';
+
+const TOKEN_URL = 'https://oauth2.googleapis.com/token';
+const LOG_IN_AGAIN = 'run "gcloud auth application-default login"';
+
+/** Each call builds a new library client, so no token comes from a cache. */
+export async function logInWithFile(
+  file: CredentialsFile,
+  scopes: readonly string[],
+  session: Session,
+): Promise<AccessToken> {
+  switch (file.type) {
+    case 'service_account':
+      return logInWithKey(file, scopes, session);
+    case 'external_account':
+      return federate(file, scopes, session);
+    case 'authorized_user': {
+      const client = new UserRefreshClient({
+        clientId: file.client_id,
+        clientSecret: file.client_secret,
+        refreshToken: file.refresh_token,
+        transporter: new Transporter(session, file.token_uri || TOKEN_URL),
+      });
+      const { credentials } = await step('renew your Google login', LOG_IN_AGAIN, () =>
+        client.refreshAccessToken(),
+      );
+      return issuedToken(credentials);
+    }
+    case 'external_account_authorized_user': {
+      const client = new WorkforceClient({
+        ...file,
+        audience: '',
+        token_info_url: '',
+        transporter: new Transporter(session),
+      });
+      return step('renew your Google workforce login', LOG_IN_AGAIN, () => client.newToken());
+    }
+    case 'impersonated_service_account': {
+      const { token } = await logInWithFile(file.source_credentials, [CLOUD_SCOPE], session);
+      const url = file.service_account_impersonation_url;
+      return impersonate(token, { url, delegates: file.delegates ?? [], scopes }, session);
+    }
+  }
+}
+
+async function logInWithKey(
+  key: ServiceAccountKey,
+  scopes: readonly string[],
+  session: Session,
+): Promise<AccessToken> {
+  checkKey(key);
+  if ((key.universe_domain || DEFAULT_UNIVERSE) !== DEFAULT_UNIVERSE) return selfSigned(key, scopes);
+  const tokenUrl = key.token_uri || TOKEN_URL;
+  const client = new JWT({
+    email: key.client_email,
+    key: key.private_key,
+    scopes: [...scopes],
+    additionalClaims: { aud: key.audience || tokenUrl },
+    transporter: new Transporter(session, tokenUrl),
+  });
+  const remedy =
+    "check that the key and its account are still enabled, and that this machine's clock is right";
+  return issuedToken(await step(`log in as ${key.client_email}`, remedy, () => client.authorize()));
+}
+
+/** Other universes have no token endpoint: the signed JWT is the token. */
+function selfSigned(key: ServiceAccountKey, scopes: readonly string[]): AccessToken {
+  const expiresAt = Date.now() + HOUR - SECOND;
+  const signer = new JWTAccess(key.client_email, key.private_key, key.private_key_id);
+  const header = signer.getRequestHeaders(undefined, undefined, scopes.join(' ')).get('authorization');
+  return issuedToken({ access_token: header?.replace('Bearer ', ''), expiry_date: expiresAt });
+}
+
+function checkKey(key: ServiceAccountKey): void {
+  try {
+    createPrivateKey(key.private_key);
+  } catch {
+    throw new TfauthError(
+      `the private_key of ${key.client_email} is not a PEM key; check that its line breaks survived copying`,
+    );
+  }
+}
+
+/** The library keeps this login's expiry to itself. */
+class WorkforceClient extends ExternalAccountAuthorizedUserClient {
+  async newToken(): Promise<AccessToken> {
+    return issuedToken(await this.refreshAccessTokenAsync());
+  }
+}

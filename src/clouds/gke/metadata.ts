@@ -1,0 +1,38 @@
+import * as z from 'zod/mini';
+import { SECOND } from '../../base/duration.ts';
+import { firstSet } from '../../base/environment.ts';
+import { TfauthError } from '../../base/errors.ts';
+import { call, parseJson, parseReply, Refusal, step, Unreachable } from './requests.ts';
+import type { AccessToken, Session } from './session.ts';
+
+const DEFAULT_HOST = '169.254.169.254';
+/** Away from Google Cloud the default address often neither answers nor refuses. */
+const PATIENCE = 5 * SECOND;
+const FLAVOR = { 'metadata-flavor': 'Google' };
+const NO_LOGIN =
+  'found no Google credentials; run "gcloud auth application-default login", or set GOOGLE_CREDENTIALS or GOOGLE_APPLICATION_CREDENTIALS';
+
+const tokenReply = z.object({ access_token: z.string().check(z.minLength(1)), expires_in: z.number() });
+
+/** The machine's own service account: the last resort. The library would ask by this process's environment. */
+export function metadataToken(scopes: readonly string[], session: Session): Promise<AccessToken> {
+  const named = firstSet(session.env, 'GCE_METADATA_HOST');
+  if (!named && session.env.METADATA_SERVER_DETECTION?.toLowerCase() === 'none')
+    throw new TfauthError(NO_LOGIN);
+  const query = new URLSearchParams({ scopes: scopes.join(',') });
+  const url = `http://${named ?? DEFAULT_HOST}/computeMetadata/v1/instance/service-accounts/default/token?${query}`;
+  const remedy = 'attach a service account to this machine or pod, or set GOOGLE_CREDENTIALS';
+  return step("get a token from Google's metadata server", remedy, async () => {
+    const askedAt = Date.now();
+    const signal = named ? session.signal : AbortSignal.any([session.signal, AbortSignal.timeout(PATIENCE)]);
+    const reply = await call(url, { headers: FLAVOR, direct: true }, { ...session, signal }).catch(
+      (error) => {
+        // Other clouds answer at the same address.
+        const absent = error instanceof Unreachable || (error instanceof Refusal && error.status < 500);
+        throw absent && !named ? new TfauthError(NO_LOGIN) : error;
+      },
+    );
+    const { access_token, expires_in } = parseReply(tokenReply, parseJson(reply.body), 'the metadata server');
+    return { token: access_token, expiresAt: askedAt + expires_in * SECOND };
+  });
+}

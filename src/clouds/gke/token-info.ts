@@ -1,0 +1,75 @@
+import * as z from 'zod/mini';
+import { SECOND } from '../../base/duration.ts';
+import type { Principal, TokenStanding } from '../cloud.ts';
+import { callGke } from './clusters.ts';
+import { call, parseJson, parseReply, Refusal, step } from './requests.ts';
+import type { Session } from './session.ts';
+import type { ProviderSettings } from './settings.ts';
+
+const tokenInfo = z.object({
+  expires_in: z.coerce.number(),
+  email: z.optional(z.string()),
+  sub: z.optional(z.string()),
+  azp: z.optional(z.string()),
+});
+
+/** Who a token stands for and how long it has left, in Google's own words. */
+export function identifyToken(
+  token: string,
+  settings: ProviderSettings,
+  session: Session,
+): Promise<TokenStanding> {
+  return step('ask Google about a token', 'check that any proxy lets Google be reached', async () => {
+    const standing = await askTokenInfo(token, settings, session);
+    // tokeninfo may not know a federated token that is alive, so its refusal alone proves nothing.
+    return standing ?? { dead: await gkeRefuses(token, settings, session) };
+  });
+}
+
+/** For an early warning only, so worth neither a failure nor a long wait. */
+export async function expiryIfKnown(
+  token: string,
+  settings: ProviderSettings,
+  session: Session,
+): Promise<number | undefined> {
+  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(3 * SECOND)]);
+  const standing = await askTokenInfo(token, settings, { ...session, signal }).catch(() => undefined);
+  return standing?.expiresAt;
+}
+
+async function askTokenInfo(
+  token: string,
+  { universe }: ProviderSettings,
+  session: Session,
+): Promise<TokenStanding | undefined> {
+  const askedAt = Date.now();
+  const request = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
+  try {
+    const { body } = await call(`https://oauth2.${universe}/tokeninfo`, request, session);
+    const info = parseReply(tokenInfo, parseJson(body), "Google's tokeninfo");
+    return { dead: false, expiresAt: askedAt + info.expires_in * SECOND, principal: principalOf(info) };
+  } catch (error) {
+    if (error instanceof Refusal && (error.status === 400 || error.status === 401)) return undefined;
+    throw error;
+  }
+}
+
+/** Google checks who is calling before what they ask for, so any other refusal means a live token. */
+async function gkeRefuses(token: string, settings: ProviderSettings, session: Session): Promise<boolean> {
+  const resource = `projects/${encodeURIComponent(settings.project ?? '-')}/locations/-/clusters`;
+  try {
+    await callGke(resource, token, settings, session);
+    return false;
+  } catch (error) {
+    if (error instanceof Refusal && error.word && error.status < 429) return error.status === 401;
+    throw error;
+  }
+}
+
+/** The user name that GKE gives the token: without the email scope, the same account is another user. */
+function principalOf({ email, sub, azp }: z.infer<typeof tokenInfo>): Principal | undefined {
+  if (email) return { id: email.toLowerCase(), label: email };
+  // A service account's azp is its own number. A person's is gcloud's client ID, which everyone shares.
+  const id = sub ?? azp?.match(/^\d+$/)?.[0];
+  return id ? { id, label: `Google account ${id} (its token lacks the userinfo.email scope)` } : undefined;
+}

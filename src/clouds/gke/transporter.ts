@@ -1,0 +1,40 @@
+import { type Credentials, gaxios } from 'google-auth-library';
+import * as z from 'zod/mini';
+import { call, parseJson, parseReply } from './requests.ts';
+import type { AccessToken, Session } from './session.ts';
+
+const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });
+
+/**
+ * Carries the library's requests. Its own transport takes proxies from this process's environment, follows
+ * redirects, and can be told to log tokens.
+ */
+export class Transporter extends gaxios.Gaxios {
+  readonly #session: Session;
+  readonly #address: string | undefined;
+
+  /** `address` replaces an endpoint that the library has built in. */
+  constructor(session: Session, address?: string) {
+    super();
+    this.#session = session;
+    this.#address = address;
+  }
+
+  override async request<T>(options: gaxios.GaxiosOptions = {}): gaxios.GaxiosPromise<T> {
+    const { url, method, data } = options;
+    const isForm = data instanceof URLSearchParams;
+    const headers = Object.fromEntries(gaxios.Gaxios.mergeHeaders(options.headers));
+    headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
+    const body = isForm ? data.toString() : JSON.stringify(data);
+    const address = this.#address ?? String(url);
+    const response = await call(address, { method, headers, body }, this.#session);
+    const reply = parseReply(z.looseObject({}), parseJson(response.body), new URL(address).host);
+    return { status: response.status, data: reply } as gaxios.GaxiosResponse<T>;
+  }
+}
+
+/** The library passes on whatever the server said, unchecked. */
+export function issuedToken(credentials: Credentials): AccessToken {
+  const { access_token, expiry_date } = parseReply(issued, credentials, "Google's token service");
+  return { token: access_token, expiresAt: expiry_date };
+}
