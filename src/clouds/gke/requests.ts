@@ -20,7 +20,7 @@ export class Refusal extends TfauthError {
   readonly status: number;
   readonly word: string | undefined;
   /** The message as it was made: the library rewrites `message` on the way up. */
-  readonly account: string;
+  readonly reason: string;
 
   constructor(url: URL, call: Call, response: HttpResponse) {
     const { word, detail } = readError(response.body);
@@ -28,12 +28,12 @@ export class Refusal extends TfauthError {
     super(`${url.host} answered ${response.status}${said && ` (${said})`}`);
     this.status = response.status;
     this.word = word;
-    this.account = this.message;
+    this.reason = this.message;
   }
 }
 
 export class Unreachable extends TfauthError {
-  readonly account: string = this.message;
+  readonly reason: string = this.message;
 }
 
 /** One successful exchange over the provider's route, tried again when the server is busy. */
@@ -60,10 +60,10 @@ export async function step<T>(aim: string, remedy: string, action: () => Promise
   try {
     return await action();
   } catch (error) {
-    if (error instanceof Unreachable) throw new TfauthError(`cannot ${aim}: ${error.account}`);
+    if (error instanceof Unreachable) throw new TfauthError(`cannot ${aim}: ${error.reason}`);
     if (!(error instanceof Refusal)) throw error;
     throw new TfauthError(
-      `cannot ${aim}: ${error.account}; ${isBusy(error.status) ? 'try again later' : remedy}`,
+      `cannot ${aim}: ${error.reason}; ${isBusy(error.status) ? 'try again later' : remedy}`,
     );
   }
 }
