@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -11,7 +12,20 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      { test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'] } },
+      {
+        test: {
+          name: 'e2e',
+          include: ['test/e2e/**/*.test.ts'],
+          globalSetup: 'test/lab/global-setup.ts',
+          // The first test to need a program also downloads it.
+          testTimeout: 600_000,
+          hookTimeout: 120_000,
+          sequence: { groupOrder: 1 },
+          // A test waits for much of the time, and holds about 1 GB when it uses the aws provider.
+          maxWorkers: Math.min(availableParallelism(), 4),
+          maxConcurrency: 4,
+        },
+      },
     ],
   },
 });

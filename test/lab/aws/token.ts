@@ -61,7 +61,7 @@ export function eksAuthenticator(cluster: EksCluster, verify: (token: string) =>
     const isKnown =
       (mode !== 'CONFIG_MAP' && accessEntries.includes(user)) ||
       (mode !== 'API' && awsAuth.includes(user.replace(/:role\/.*\//, ':role/')));
-    return isKnown ? { user } : { refused: 'unknown identity', user };
+    return isKnown ? { user, issuedAt: check.signedAt } : { refused: 'unknown identity', user };
   };
 }
 

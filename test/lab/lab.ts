@@ -1,0 +1,79 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Authenticator } from './authenticator.ts';
+import { type Aws, type AwsOptions, type EksCluster, startAws } from './aws/index.ts';
+import { startCluster } from './cluster/index.ts';
+import { joinEks } from './eks.ts';
+import { createProject, type ProjectOptions } from './project/index.ts';
+import type { Run } from './project/run.ts';
+import { serve } from './serve.ts';
+
+export type Lab = ReturnType<typeof createLab>;
+
+/** Starts what one test asks for, shares none of it, and takes it all down in `close`. */
+export function createLab() {
+  const cleanUps: (() => unknown)[] = [];
+  const runs: Run[] = [];
+  const defer = (cleanUp: () => unknown) => void cleanUps.push(cleanUp);
+
+  function folder(): string {
+    const path = realpathSync(mkdtempSync(join(tmpdir(), 'lab-')));
+    defer(() => remove(path));
+    return path;
+  }
+
+  async function aws(options?: AwsOptions) {
+    const started = await startAws(options);
+    defer(started.close);
+    return started;
+  }
+
+  async function cluster(...authenticators: Authenticator[]) {
+    const started = await startCluster(folder(), authenticators);
+    defer(started.stop);
+    return started;
+  }
+
+  return {
+    runs,
+    defer,
+    folder,
+    aws,
+    cluster,
+
+    /** Pass another's `aws` for two clusters in one account. */
+    async eks({ name = 'prod', aws: shared, ...fields }: Partial<EksCluster> & { aws?: Aws } = {}) {
+      return joinEks(await cluster(), shared ?? (await aws()), name, fields);
+    },
+
+    async project(options: ProjectOptions = {}) {
+      const proxy = await serve(() => ({ status: 403, body: 'The lab reaches only loopback' }));
+      defer(proxy.close);
+      return createProject(options, { scratch: folder(), proxy: proxy.url, runs });
+    },
+
+    async close(): Promise<void> {
+      const errors: unknown[] = [];
+      for (const cleanUp of [...runs.map((run) => run.stop), ...cleanUps.splice(0).reverse()]) {
+        try {
+          await cleanUp();
+        } catch (error) {
+          errors.push(error);
+        }
+      }
+      if (errors.length > 0) throw new AggregateError(errors, 'The lab could not clean up');
+    },
+  };
+}
+
+function remove(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+  } catch {
+    // A test left a folder read-only.
+    execFileSync('chmod', ['-R', 'u+rwX', path]);
+    rmSync(path, { recursive: true, force: true });
+  }
+}
