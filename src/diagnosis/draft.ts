@@ -6,7 +6,7 @@ const MAX_DRAFT_LENGTH = 128 * 1024;
 /** On a pipe, Terraform wraps just short of 80 columns. */
 const WRAP_COLUMN = 74;
 
-const WITH = /^\s*with (\S+[.[].*),$/;
+const WITH = /^\s*with ([^\s.[]+[.[].*),$/;
 const ON = /^\s*on (.+?) line (\d+)(?:, in (.+))?:$/;
 const SNIPPET = /^\s*(?:\d+:(?: |$)|[├│|]|\(source code not available\))/;
 
@@ -16,6 +16,7 @@ export class Draft {
   readonly #lines: string[] = [];
   #length = 0;
   #previous = '';
+  #gap = 0;
 
   constructor(severity: Diagnostic['severity'], summary: string) {
     this.#severity = severity;
@@ -25,14 +26,17 @@ export class Draft {
 
   add(line: string): void {
     this.#previous = line;
+    this.#gap = line === '' ? this.#gap + 1 : 0;
     if (this.#length > MAX_DRAFT_LENGTH) return;
     const text = clip(line);
     this.#length += text.length + 16;
     this.#lines.push(text);
   }
 
-  /** Whether the line's first word did not fit on the line before, and so only continues a sentence. */
-  wrapsBefore(line: string): boolean {
+  /** Whether a line that looks like a header is only more of this diagnostic's text. */
+  continuesWith(line: string): boolean {
+    // Before 0.15, a failed command's output is quoted in the summary, which a wider gap ends.
+    if (this.#lines[0]?.startsWith('Error running command')) return this.#gap < 2;
     return this.#previous.length < 80 && !SNIPPET.test(this.#previous) && isWrap(this.#previous, line);
   }
 

@@ -10,7 +10,7 @@ const diagnosticLine = z.object({
     summary: z.string(),
     detail: z.nullish(z.string()),
     address: z.nullish(z.string()),
-    range: z.nullish(z.object({ filename: z.string(), start: z.object({ line: z.number() }) })),
+    range: z.nullish(z.object({ filename: z.string(), start: z.object({ line: z.coerce.number() }) })),
     snippet: z.nullish(z.object({ context: z.nullish(z.string()) })),
   }),
 });

@@ -15,7 +15,9 @@ const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g;
 const HEADER = /^(Error|Warning):(?: (.*))?$/s;
 /** Before 0.15 these were printed without a header. */
 const BARE_ERROR = /^(?:Error releasing the state lock|Failed to (?:save|persist) state)\b/;
-const TF_LOG = /^\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)? \[(?:TRACE|DEBUG|INFO|WARN|ERROR)\]/;
+const VALUE_BEGINS = /(?:= |^[\s+~-]*)<<-?EOT$/;
+export const TF_LOG =
+  /^\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)? \[(?:TRACE|DEBUG|INFO|WARN|ERROR)\]/;
 const RESUMES =
   /^(?:(?:Apply|Destroy) complete!|(?:Releasing|Acquiring) state lock|Plan: \d|No changes\.|Outputs:$|(?:Terraform|OpenTofu) (?:used the selected|will perform|planned the)|─{20})/;
 
@@ -36,12 +38,20 @@ export class LineReader {
     return this.#draft === undefined && this.#frame === 'none';
   }
 
+  get inBox(): boolean {
+    return this.#frame !== 'none';
+  }
+
+  /** Within a multi-line string of a plan or an output, which may hold any text. */
+  get inValue(): boolean {
+    return this.#inValue;
+  }
+
   read(raw: string): void {
     const line = withoutEscapes(raw).trimEnd();
     if (line === '╷') {
       this.end();
       this.#frame = 'box';
-      this.#inValue = false;
     } else if (this.#inValue) this.#inValue = !/^[\s+~-]*EOT\b/.test(line);
     else if (line === '╵') this.end();
     else if (line.startsWith('│')) this.#readBoxed(line.slice(line[1] === ' ' ? 2 : 1));
@@ -54,6 +64,7 @@ export class LineReader {
     const plain = this.#frame === 'none';
     this.#draft = undefined;
     this.#frame = 'none';
+    this.#inValue = false;
     if (!diagnostic) return;
     // With no box around it, the output that a failed provisioner quotes looks like further errors.
     const quoted =
@@ -74,17 +85,19 @@ export class LineReader {
   }
 
   #readPlain(line: string): void {
-    const event = line.startsWith('{') ? readJsonLine(line) : readProgress(line);
     const plain = this.#frame === 'none';
-    const draft = plain && this.#draft?.wrapsBefore(line) ? undefined : draftFrom(line);
+    const draft = plain && this.#draft?.continuesWith(line) ? undefined : draftFrom(line);
+    const event = line.startsWith('{') ? readJsonLine(line) : readProgress(line);
+    const foreign = event !== undefined || TF_LOG.test(line) || RESUMES.test(line);
     // Where two streams share a log, other lines can land inside a box; they do not end it.
-    if (draft || (plain && (event || TF_LOG.test(line) || RESUMES.test(line)))) this.end();
+    if (draft || (plain && foreign)) this.end();
 
     if (draft) this.#draft = draft;
     else if (event && 'severity' in event) this.#listeners.diagnostic?.(event);
     else if (event) this.#listeners.progress?.(event);
-    else if (this.idle) this.#inValue = /(?:= |^[\s+~-]*)<<-?EOT$/.test(line.slice(-200));
-    else if (plain) this.#draft?.add(line);
+    else if (this.idle) this.#inValue = line.endsWith('EOT') && VALUE_BEGINS.test(line.slice(-200));
+    // A console that wraps a boxed line leaves the rest of it with no gutter.
+    else if (plain || (!foreign && /^\S/.test(line))) this.#draft?.add(line);
   }
 }
 

@@ -1,0 +1,118 @@
+import { shellCommand } from '../../base/shell.ts';
+import type { Clues } from '../clues.ts';
+import { type Advice, describeEks, type Step, terraform } from './advice.ts';
+
+export const unconfigured: Advice = {
+  headline: 'The provider had no cluster to talk to',
+  steps: (clues) => [
+    {
+      guess: true,
+      text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
+      commands: [terraform(clues, 'apply', '-target=CLUSTER_ADDRESS')],
+    },
+    {
+      text: 'Only if the cloud confirms that the cluster is gone, back the state up and forget the objects that were in it:',
+      commands: [
+        `${terraform(clues, 'state', 'pull')} > ${backupName(clues)}`,
+        terraform(clues, 'state', 'rm', clues.address ?? 'ADDRESS'),
+      ],
+    },
+  ],
+};
+
+export const unreachable: Advice = {
+  headline: 'The cluster could not be reached',
+  steps: (clues) => [
+    { guess: true, text: whyUnreachable(clues.text) },
+    {
+      text: 'A fresh token will not help. Try the endpoint from where Terraform runs:',
+      commands: [shellCommand(['curl', '--max-time', '10', `${clues.host ?? 'https://HOST'}/version`])],
+    },
+  ],
+};
+
+export const awsAuthMissing: Advice = {
+  headline: 'The aws-auth ConfigMap could not be read',
+  steps: (clues) => [
+    {
+      text: 'Older providers say that it does not exist whenever they fail to read it. First see whether the endpoint answers from where Terraform runs:',
+      commands: ['kubectl get configmap aws-auth --namespace=kube-system'],
+    },
+    {
+      text: 'If it is really missing, see how the cluster authenticates. In mode API the map is ignored: use aws_eks_access_entry. Otherwise EKS makes it with the first managed node group or Fargate profile, so depend on that.',
+      commands: [describeEks(clues, 'accessConfig')],
+    },
+  ],
+};
+
+export const awsAuthExists: Advice = {
+  headline: 'The aws-auth ConfigMap exists, but is not in state',
+  steps: (clues) => [
+    {
+      text: 'EKS creates it with the first managed node group or Fargate profile. Import it, and check that the next plan keeps the node roles:',
+      commands: [terraform(clues, 'import', clues.address ?? 'ADDRESS', 'kube-system/aws-auth')],
+    },
+  ],
+};
+
+export const releaseStuck: Advice = {
+  headline: 'A Helm release is marked as pending',
+  steps: (clues) => [
+    {
+      guess: true,
+      text: 'An earlier run was cut short. Make sure that nothing else is deploying the release.',
+    },
+    ...findRelease(clues, '--pending'),
+    {
+      text: 'If it is pending-upgrade or pending-rollback, go back a revision:',
+      commands: [helm('rollback', clues)],
+    },
+    {
+      text: 'If it is pending-install, remove it and its objects, then apply again:',
+      commands: [helm('uninstall', clues)],
+    },
+  ],
+};
+
+export const nameInUse: Advice = {
+  headline: 'A Helm release is in the cluster, but not in state',
+  steps(clues) {
+    const { address = 'ADDRESS', namespace = 'NAMESPACE', release = 'RELEASE' } = clues;
+    return [
+      ...findRelease(clues, '--deployed', '--failed', '--pending'),
+      {
+        text: 'If it is deployed and belongs to this configuration, import it:',
+        commands: [terraform(clues, 'import', address, `${namespace}/${release}`)],
+      },
+      {
+        text: 'If its install never finished, remove it and its objects, then apply again:',
+        commands: [helm('uninstall', clues)],
+      },
+    ];
+  },
+};
+
+function whyUnreachable(text: string): string {
+  if (/x509: |tls: /.test(text))
+    return 'The CA in the provider block is missing or belongs to another cluster, or a proxy intercepts TLS.';
+  if (/proxyconnect/.test(text)) return 'The proxy is down, or the endpoint belongs in NO_PROXY.';
+  if (/no such host/.test(text))
+    return 'The cluster was deleted or replaced, or its name resolves only inside its network.';
+  if (/connection refused/.test(text))
+    return 'The host or port is wrong, or a tunnel to the cluster is down.';
+  return 'The endpoint is private, or allows only some addresses. Run Terraform inside its network, or add this address to its allow-list.';
+}
+
+/** Most of Helm's errors name no release, and a guessed name has no place in `helm uninstall`. */
+function findRelease({ release, namespace }: Clues, ...filters: readonly string[]): Step[] {
+  const command = shellCommand(['helm', 'list', '--all-namespaces', ...filters]);
+  return release && namespace ? [] : [{ text: 'Find its name, namespace and status:', commands: [command] }];
+}
+
+function helm(verb: string, { release = 'RELEASE', namespace = 'NAMESPACE' }: Clues): string {
+  return shellCommand(['helm', verb, release, `--namespace=${namespace}`]);
+}
+
+function backupName({ unit }: Clues): string {
+  return unit === undefined || unit === '.' ? 'backup.tfstate' : `backup-${unit.replace(/\W/g, '-')}.tfstate`;
+}

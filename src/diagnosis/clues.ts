@@ -1,0 +1,57 @@
+import type { Diagnostic } from './diagnostic.ts';
+
+/** The names that advice is filled in with. Where one is unknown, advice shows a word in capitals. */
+export interface Clues {
+  /** The program that the user types. */
+  readonly tool?: string | undefined;
+  readonly unit?: string | undefined;
+  /** Only an address that is whole, and so fit for a command. */
+  readonly address?: string | undefined;
+  readonly host?: string | undefined;
+  readonly cluster?: string | undefined;
+  /** The cloud's name for the identity, such as a role's ARN. */
+  readonly principal?: string | undefined;
+  /** The cluster's name for it. */
+  readonly user?: string | undefined;
+  readonly verb?: string | undefined;
+  /** As kubectl takes it: `deployments.apps`. */
+  readonly resource?: string | undefined;
+  readonly namespace?: string | undefined;
+  readonly release?: string | undefined;
+  readonly plugin?: string | undefined;
+  readonly lockId?: string | undefined;
+  readonly lockHolder?: string | undefined;
+  /** Summary and detail on one line. */
+  readonly text: string;
+}
+
+const LABEL = '[a-z0-9][a-z0-9.-]*';
+const DENIAL =
+  /User "([^"]+)" cannot (\w+) resource "(\w[\w.-]*)(\/\w+)?" in API group "([\w.-]*)"(?: in the namespace "(\w[\w-]*)")?/;
+const RELEASE = new RegExp(
+  `release (?:"(${LABEL})"|(${LABEL})(?= in namespace))(?: in namespace "?(${LABEL}))?`,
+);
+
+/** What a diagnostic's own text establishes. */
+export function cluesIn(diagnostic: Diagnostic): Clues {
+  const text = `${diagnostic.summary} ${diagnostic.detail}`
+    .replace(/\s+/g, ' ')
+    .replaceAll('\\"', '"')
+    .trim();
+  const [, user, verb, kind, part = '', group, scope] = DENIAL.exec(text) ?? [];
+  const [, quotedRelease, release, namespace] = RELEASE.exec(text) ?? [];
+  return {
+    text,
+    unit: diagnostic.unit,
+    address: diagnostic.addressIsPartial ? undefined : (diagnostic.address ?? undefined),
+    host: /\b(?:Get|Post|Put|Patch|Delete) "?(https:\/\/[\w.:[\]-]*[\w\]])[/"]/.exec(text)?.[1],
+    user: user ?? /\b[Uu]ser "([^"]+)"/.exec(text)?.[1],
+    verb,
+    resource: kind && `${kind}${group ? `.${group}` : ''}${part}`,
+    namespace: kind ? scope : namespace,
+    release: quotedRelease ?? release,
+    plugin: /exec: executable (\S+) (?:not found|failed)|exec: "([^"]+)"/.exec(text)?.slice(1).find(Boolean),
+    lockId: /Lock Info: ID: (\w[\w-]*)/.exec(text)?.[1],
+    lockHolder: /Lock Info: .{0,500}? Who: (\S+) Version:/.exec(text)?.[1],
+  };
+}

@@ -1,0 +1,58 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import type { ChalkInstance } from 'chalk';
+import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
+import { redact } from '../base/redact.ts';
+import { classify } from './causes.ts';
+import { allFindings, findingFor } from './findings.ts';
+import { MAX_LOG_BYTES, tooLarge } from './log/lines.ts';
+import { type Log, readLog } from './log/read-log.ts';
+import { adviceText, renderFinding } from './render-finding.ts';
+
+type Stdin = AsyncIterable<Uint8Array> & { readonly isTTY?: boolean };
+
+const PROBLEMS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  ENOTDIR: 'there is no such file',
+  EISDIR: 'it is a folder, and tfauth needs the file that holds the log',
+  EACCES: 'permission is denied',
+};
+
+/** Reads the file, or standard input when there is none or it is `-`. */
+export async function loadLog(file: string | undefined, stdin: Stdin): Promise<Log> {
+  if (file === undefined && stdin.isTTY) {
+    throw new TfauthError(
+      'no log to explain. Name a file, or pipe one in: terraform apply 2>&1 | tfauth explain',
+    );
+  }
+  const path = file === '-' ? undefined : file;
+  try {
+    if (path !== undefined && (await stat(path)).size > MAX_LOG_BYTES) throw tooLarge();
+    return await readLog(path === undefined ? stdin : createReadStream(path));
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === undefined) throw error;
+    const name = path === undefined ? 'standard input' : JSON.stringify(path);
+    throw new TfauthError(`cannot read ${name}: ${PROBLEMS[code] ?? messageOf(error)}`);
+  }
+}
+
+/** One block for each cause. */
+export function explainAsText({ errors, tool }: Log, palette: ChalkInstance): string {
+  const blocks = allFindings(errors, () => ({ tool })).map((finding) => renderFinding(finding, palette));
+  return blocks.join('\n\n') || 'No errors found. Terraform prints them to stderr, so save a log with 2>&1.';
+}
+
+/** One item for each error. */
+export function explainAsJson({ errors, tool }: Log): string {
+  const failures = errors.map((error) => {
+    const cause = classify(error);
+    return {
+      cause,
+      address: error.address && redact(error.address),
+      advice: adviceText(findingFor(cause, [error], () => ({ tool }))),
+      unit: error.unit === undefined ? null : redact(error.unit),
+    };
+  });
+  return JSON.stringify({ version: 1, failures }, null, 2);
+}

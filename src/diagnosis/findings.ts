@@ -1,0 +1,105 @@
+import type { Step } from './advice/advice.ts';
+import { ADVICE } from './advice/index.ts';
+import { type Cause, classify } from './causes.ts';
+import { type Clues, cluesIn } from './clues.ts';
+import type { Diagnostic } from './diagnostic.ts';
+
+export type Fact = readonly [label: string, value: string];
+
+/** All the errors with one cause. Plain data: to sharpen one with evidence, copy it with other fields. */
+export interface Finding {
+  readonly cause: Cause;
+  readonly diagnostics: readonly Diagnostic[];
+  readonly addresses: readonly string[];
+  readonly headline: string;
+  /** Only what is established. A label may repeat. */
+  readonly facts: readonly Fact[];
+  readonly steps: readonly Step[];
+}
+
+/** Names that the caller knows and the error's text may not. */
+export type Known = (diagnostic: Diagnostic) => Partial<Clues>;
+
+/** The findings worth adding to a failed run: none for failures that are not tfauth's business. */
+export function findingsFor(diagnostics: readonly Diagnostic[], known?: Known): Finding[] {
+  return allFindings(diagnostics, known).filter(
+    ({ cause }) => cause !== 'other' && cause !== 'other-unauthorized',
+  );
+}
+
+export function allFindings(diagnostics: readonly Diagnostic[], known?: Known): Finding[] {
+  const errors = diagnostics.filter(({ severity }) => severity === 'error');
+  const causes = errors.map(classify);
+  return (Object.keys(ADVICE) as Cause[])
+    .filter((cause) => causes.includes(cause))
+    .map((cause) =>
+      findingFor(
+        cause,
+        errors.filter((_, index) => causes[index] === cause),
+        known,
+      ),
+    );
+}
+
+/** Also for errors whose real cause, by other evidence, is not the one that their words suggest. */
+export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], known?: Known): Finding {
+  const clues = diagnostics.map((diagnostic) => withKnown(cluesIn(diagnostic), known?.(diagnostic)));
+  const { headline, steps } = ADVICE[cause];
+  return {
+    cause,
+    diagnostics,
+    addresses: unique(diagnostics.map(({ address }) => address)),
+    headline,
+    facts: cause.startsWith('other')
+      ? labelled(
+          'error',
+          diagnostics.map(({ summary }) => summary),
+        )
+      : factsFrom(clues),
+    steps: merge(clues.flatMap(steps)),
+  };
+}
+
+function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
+  return {
+    ...clues,
+    ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
+  };
+}
+
+function factsFrom(all: readonly Clues[]): Fact[] {
+  const fact = (label: string, pick: (clues: Clues) => string | undefined) => labelled(label, all.map(pick));
+  return [
+    ...fact('cluster', ({ cluster, host }) => cluster ?? host),
+    ...fact('principal', ({ principal }) => principal),
+    ...fact('user', ({ user }) => user),
+    ...fact(
+      'denied',
+      ({ verb, resource, namespace }) => verb && `${verb} ${resource}${namespace ? ` in ${namespace}` : ''}`,
+    ),
+    ...fact('release', ({ release }) => release),
+    ...fact('plugin', ({ plugin }) => plugin),
+    ...fact('locked by', ({ lockHolder }) => lockHolder),
+  ];
+}
+
+function labelled(label: string, values: readonly (string | undefined)[]): Fact[] {
+  return unique(values).map((value) => [label, value]);
+}
+
+/** Says each thing once, with the commands of all the errors that it was said for. */
+function merge(steps: readonly Step[]): Step[] {
+  const byText = new Map<string, { step: Step; commands: Set<string> }>();
+  for (const step of steps) {
+    const entry = byText.get(step.text) ?? { step, commands: new Set<string>() };
+    for (const command of step.commands ?? []) entry.commands.add(command);
+    byText.set(step.text, entry);
+  }
+  return [...byText.values()].map(({ step, commands }) =>
+    commands.size > 0 ? { ...step, commands: [...commands] } : step,
+  );
+}
+
+function unique(values: readonly (string | null | undefined)[]): string[] {
+  return [...new Set(values)].filter((value) => typeof value === 'string');
+}

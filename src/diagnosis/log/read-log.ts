@@ -1,0 +1,98 @@
+import { TfauthError } from '../../base/errors.ts';
+import type { Diagnostic } from '../diagnostic.ts';
+import { clip } from '../draft.ts';
+import { eachLine } from './lines.ts';
+import { LogStream } from './stream.ts';
+import { type LogLine, unwrap } from './unwrap.ts';
+
+export const MAX_ERRORS = 10_000;
+const MAX_OPEN_STREAMS = 1000;
+
+/** Terragrunt prints a failed command's output again after these words. */
+const SUMMARY =
+  /^\s*(?:\* )?(?:Failed to execute .{1,2000}?|\S+ invocation failed) in (.{1,1000}?)(?: stderr=)?$/;
+
+export interface Log {
+  /** Each error once, however often the log repeats it. */
+  readonly errors: readonly Diagnostic[];
+  readonly tool: 'terraform' | 'tofu' | 'terragrunt';
+}
+
+/** Reads a saved log as it streams by. */
+export async function readLog(bytes: Parameters<typeof eachLine>[0]): Promise<Log> {
+  const reader = new LogReader();
+  await eachLine(bytes, (raw) => {
+    for (const line of unwrap(raw)) reader.read(line);
+  });
+  return reader.finish();
+}
+
+/** Sorts interleaved lines into their streams. */
+class LogReader {
+  readonly #errors = new Map<string, Diagnostic>();
+  readonly #repeats = new Map<string, Diagnostic>();
+  readonly #streams = new Map<string, LogStream>();
+  #plain = this.#stream(this.#errors, undefined);
+  #tool: Log['tool'] = 'terraform';
+
+  read(line: LogLine): void {
+    if (line.source === 'stdout' || line.source === 'stderr') {
+      this.#readUnit(line);
+      return;
+    }
+    const folder = SUMMARY.exec(line.text.trimEnd())?.[1];
+    if (folder !== undefined || line.source === 'terragrunt') {
+      this.#plain.end();
+      const unit =
+        line.unit ?? folder?.replace(/(?:^|[\\/])\.terragrunt-cache.*/, '').replace(/^\.(?:[\\/]|$)/, '');
+      this.#plain = this.#stream(folder === undefined ? this.#errors : this.#repeats, folder && unit);
+      if (folder !== undefined) this.#tool = 'terragrunt';
+      return;
+    }
+    if (this.#tool === 'terraform' && line.text.startsWith('OpenTofu ')) this.#tool = 'tofu';
+    this.#plain.read(line);
+  }
+
+  finish(): Log {
+    for (const stream of [...this.#streams.values(), this.#plain]) stream.end();
+    const errors = [...this.#errors.values()];
+    // The summary spells units and blank lines in its own way, so a repeat is known by less.
+    const gist = ({ address, summary }: Diagnostic) => `${address} ${summary.slice(0, 60)}`;
+    const seen = new Set(errors.map(gist));
+    return {
+      errors: [...errors, ...[...this.#repeats.values()].filter((error) => !seen.has(gist(error)))],
+      tool: this.#tool,
+    };
+  }
+
+  #readUnit(line: LogLine): void {
+    const key = `${line.source} ${line.unit}`;
+    const stream = this.#streams.get(key) ?? this.#stream(this.#errors, line.unit);
+    stream.read(line);
+    if (stream.idle) this.#streams.delete(key);
+    else this.#streams.set(key, stream);
+    if (this.#streams.size <= MAX_OPEN_STREAMS) return;
+    for (const open of this.#streams.values()) open.end();
+    this.#streams.clear();
+  }
+
+  #stream(into: Map<string, Diagnostic>, unit: string | undefined): LogStream {
+    return new LogStream((found) => {
+      if (found.severity !== 'error') return;
+      const error = {
+        ...found,
+        summary: clip(found.summary),
+        detail: clip(found.detail),
+        ...(unit && { unit }),
+      };
+      // A copy, since a slice of a line would keep its whole chunk in memory.
+      const key = JSON.stringify(error);
+      if (!into.has(key)) into.set(key, JSON.parse(key));
+      if (into.size > MAX_ERRORS) {
+        throw new TfauthError(
+          'the log holds more than 10,000 different errors, the most that tfauth explains. Give it the log of one run',
+        );
+      }
+    });
+  }
+}

@@ -1,0 +1,56 @@
+import type { Diagnostic } from '../diagnostic.ts';
+import { LineReader } from '../line-reader.ts';
+import { JsonJoiner } from './json-joiner.ts';
+import type { LogLine } from './unwrap.ts';
+
+/** Lines of a CI runner, a shell, Terragrunt or tfauth, some of which pass for Terraform's errors. */
+const NOT_TERRAFORM =
+  /^\s*(?:(?:Error: |::error::)?(?:Process completed with exit code|(?:Terraform|OpenTofu) exited with code|The process '.*' failed with exit code)|exit status \d+$|tfauth:|##\[|::\w+|\$ |<\/?(?:details|pre|summary)>)/;
+const FENCE = /^\s*(?:```+|~~~+)/;
+const BEGINS = /^(\s*)(?:[╷│╵]|(?:Error|Warning): |\{")/;
+
+/** One stream of a saved log. Unlike a running Terraform's, it may be indented, or set among prose. */
+export class LogStream {
+  readonly #reader: LineReader;
+  readonly #json = new JsonJoiner();
+  #indent = 0;
+  #quoted = false;
+
+  constructor(onDiagnostic: (diagnostic: Diagnostic) => void) {
+    this.#reader = new LineReader({ diagnostic: onDiagnostic });
+  }
+
+  get idle(): boolean {
+    return this.#reader.idle && !this.#reader.inValue && this.#json.idle;
+  }
+
+  read({ text, source, quoted = false }: LogLine): void {
+    if (quoted !== this.#quoted || FENCE.test(text)) this.end();
+    this.#quoted = quoted;
+    const line = text.replace(FENCE, '').replace(/^`(Error: .*)`\s*$/, '$1');
+    if (NOT_TERRAFORM.test(line)) {
+      if (!this.#reader.inBox) this.end();
+      return;
+    }
+    const closes = line.trimEnd().endsWith('```');
+    const own = this.#outdent(closes ? line.trimEnd().slice(0, -3) : line);
+    // Terragrunt drops the empty lines that come before an error with no box.
+    if (source !== 'plain' && own.startsWith('Error: ')) for (const gap of ['', '']) this.#reader.read(gap);
+    for (const whole of this.#reader.inValue ? [own] : this.#json.push(own)) this.#reader.read(whole);
+    if (closes) this.end();
+  }
+
+  end(): void {
+    this.#reader.end();
+  }
+
+  #outdent(line: string): string {
+    if (this.#reader.inValue) return line;
+    const [start, margin] = BEGINS.exec(line) ?? [];
+    // A `│` further in than its error's header belongs to the quoted source.
+    const inSnippet =
+      start?.endsWith('│') && !this.#reader.idle && !this.#reader.inBox && !line.includes('│ Error: ');
+    if (margin !== undefined && !inSnippet) this.#indent = margin.length;
+    return line.slice(Math.min(this.#indent, line.length - line.trimStart().length));
+  }
+}

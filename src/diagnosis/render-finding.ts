@@ -1,0 +1,85 @@
+import { Chalk, type ChalkInstance } from 'chalk';
+import { redact } from '../base/redact.ts';
+import { printable } from '../base/reporter.ts';
+import type { Step } from './advice/advice.ts';
+import type { Diagnostic } from './diagnostic.ts';
+import type { Fact, Finding } from './findings.ts';
+
+const WIDTH = 80 - 'tfauth: '.length;
+const MAX_VALUES = 5;
+const MAX_VALUE_LENGTH = 300;
+const NO_COLOUR = new Chalk({ level: 0 });
+
+/**
+ * A block that fits 80 columns behind the `tfauth: ` prefix, but for commands and names, which are never
+ * broken. A reporter removes escapes, so give a palette only for text that is written directly.
+ */
+export function renderFinding(finding: Finding, palette: ChalkInstance = NO_COLOUR): string {
+  const places = [...new Set(finding.diagnostics.map(placeOf))].filter(Boolean);
+  const facts = shorten([...places.map((place): Fact => ['failed', place]), ...finding.facts]);
+  const column = Math.max(0, ...facts.map(([label]) => label.length)) + 2;
+  return [
+    ...wrap(`${finding.headline} (${finding.cause})`, WIDTH).map((line) => palette.bold(line)),
+    ...facts.flatMap(([label, value]) =>
+      wrap(value, WIDTH - 2 - column).map(
+        (line, index) => `  ${palette.dim((index === 0 ? label : '').padEnd(column))}${line}`,
+      ),
+    ),
+    '',
+    ...finding.steps.flatMap((step) => [
+      ...wrap(sentence(step), WIDTH - 2).map((line) => `  ${line}`),
+      ...code(step).map((line) => `    ${palette.cyan(line)}`),
+    ]),
+  ].join('\n');
+}
+
+/** The advice alone, not wrapped, for JSON. */
+export function adviceText({ headline, steps }: Finding): string {
+  const lines = steps.flatMap((step) => [safe(sentence(step)), ...code(step).map((line) => `  ${line}`)]);
+  return [`${safe(headline)}.`, ...lines].join('\n');
+}
+
+function sentence({ text, guess }: Step): string {
+  return guess ? `A guess: ${text.replace(/^[A-Z](?=[a-z ])/, (letter) => letter.toLowerCase())}` : text;
+}
+
+function code({ commands = [], hcl }: Step): string[] {
+  return [...commands, ...(hcl?.split('\n') ?? [])].map(safe);
+}
+
+function placeOf({ unit, address, file, line }: Diagnostic): string {
+  const source = file === undefined ? '' : `${file}:${line}`;
+  return [unit && `[${unit}]`, address, address && source ? `(${source})` : source].filter(Boolean).join(' ');
+}
+
+/** A dead token can fail hundreds of resources at once. */
+function shorten(facts: readonly Fact[]): Fact[] {
+  return [...new Set(facts.map(([label]) => label))].flatMap((label) => {
+    const values = facts.filter(([name]) => name === label).map(([, value]) => safe(value));
+    const shown =
+      values.length > MAX_VALUES
+        ? [...values.slice(0, MAX_VALUES - 1), `and ${values.length - MAX_VALUES + 1} more`]
+        : values;
+    return shown.map(
+      (value, index): Fact => [
+        index === 0 ? label : '',
+        value.length > MAX_VALUE_LENGTH ? `${value.slice(0, MAX_VALUE_LENGTH)}…` : value,
+      ],
+    );
+  });
+}
+
+function wrap(text: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of safe(text).split(' ')) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + 1 + word.length <= width)
+      lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(word);
+  }
+  return lines;
+}
+
+function safe(text: string): string {
+  return printable(redact(text)).replace(/[\n\t]/g, ' ');
+}
