@@ -17,7 +17,7 @@ gates=${quote(folder)}
 gate="$gates/\${1:-gate}"
 touch "$gate.reached"
 until [ -e "$gate.open" ]; do
-  [ -d "$gates" ] || exit 1
+  [ -d "$gates" ] && kill -0 ${process.pid} || exit 1
   sleep 0.2
 done
 `;
