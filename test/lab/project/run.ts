@@ -72,10 +72,11 @@ export function startRun(words: readonly string[], options: RunOptions): Run {
     write: (input: string) => void child.stdin.write(input),
 
     async until(event: Parameters<Run['until']>[0]) {
+      const awaited = typeof event === 'function' ? 'the awaited event' : `printing ${event}`;
       await until(async () => {
         const wasOver = hasEnded;
         if (typeof event === 'function' ? await event() : contains(output(), event)) return true;
-        if (wasOver) throw new Error(`"${command}" ended before ${event}:\n${output()}`);
+        if (wasOver) throw new Error(`"${command}" ended before ${awaited}:\n${output()}`);
         return false;
       });
     },
