@@ -133,7 +133,7 @@ describe('from a program', () => {
     const args = from({ executable: { command: 'node subject.cjs' } });
     expect(await failure(mint(args))).toContain('set GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1');
     const minted = await mint(args, { ...allowed, REPLY: reply(google.identityToken('job')) });
-    expect(await google.authenticator(minted.token)).toEqual({ user: federatedName('job') });
+    expect(await google.authenticator(minted.token)).toMatchObject({ user: federatedName('job') });
     expect(minted.folderBound).toBe(true);
     expect(readFileSync(path.join(folder, 'seen'), 'utf8')).toBe(AUDIENCE);
   });

@@ -24,5 +24,5 @@ test('a settings entry pins the identity when it names one', async () => {
   });
   expect(pin.choosesPrincipal).toBe(true);
   const { token } = await (await gke.load()).mint(request(pin.arguments));
-  expect(await google.authenticator(token)).toEqual({ user: email });
+  expect(await google.authenticator(token)).toMatchObject({ user: email });
 });

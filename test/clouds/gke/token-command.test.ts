@@ -10,7 +10,9 @@ async function run(args: string[], env = {}): Promise<string> {
   onTestFinished(() => write.mockRestore());
   process.env = { METADATA_SERVER_DETECTION: 'none', ...env };
   try {
-    const command = gkeTokenCommand().exitOverride().configureOutput({ writeErr: () => {} });
+    const command = gkeTokenCommand()
+      .exitOverride()
+      .configureOutput({ writeErr: () => {} });
     await command.parseAsync(args, { from: 'user' });
     return String(write.mock.lastCall?.[0]);
   } finally {
@@ -32,14 +34,18 @@ test('prints an ExecCredential for the identity in its flags', async () => {
   ];
   const { kind, status } = JSON.parse(await run(flags, request().identity.env));
   expect(kind).toBe('ExecCredential');
-  expect(await google.authenticator(status.token)).toEqual({ user: id });
-  expect(Date.parse(status.expirationTimestamp)).toBeLessThan(google.directory.grants.get(status.token).expiresAt);
+  expect(await google.authenticator(status.token)).toMatchObject({ user: id });
+  expect(Date.parse(status.expirationTimestamp)).toBeLessThan(
+    google.directory.grants.get(status.token).expiresAt,
+  );
 });
 
 test('--raw prints the bare token, a fixed one included', async () => {
   const { google, request } = await setUp();
   const token = google.serviceAccount('deploy').token();
-  expect(await run(['--raw'], request({}, { GOOGLE_OAUTH_ACCESS_TOKEN: token }).identity.env)).toBe(`${token}\n`);
+  expect(await run(['--raw'], request({}, { GOOGLE_OAUTH_ACCESS_TOKEN: token }).identity.env)).toBe(
+    `${token}\n`,
+  );
 });
 
 test.each([

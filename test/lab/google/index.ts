@@ -79,7 +79,7 @@ export async function startGoogle() {
     if (!grant) return { refused: 'unknown token' };
     const { kind, name, id } = grant.account;
     const user = kind === 'federated' || grant.scopes.includes(EMAIL_SCOPE) ? name : id;
-    return directory.live(token) ? { user } : { refused: 'expired', user };
+    return directory.live(token) ? { user, issuedAt: grant.issuedAt } : { refused: 'expired', user };
   };
 
   const hosts = [...new Set(SERVICES.map(([, host]) => host))];
