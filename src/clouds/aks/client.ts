@@ -1,6 +1,53 @@
+import { isAbsolute } from 'node:path';
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudClient } from '../cloud.ts';
+import type { CloudClient, CloudRequest, ClusterDescription, MintedToken, TokenStanding } from '../cloud.ts';
+import { accessToken } from './access-token.ts';
+import { call } from './call.ts';
+import { endpointsOf } from './endpoints.ts';
+import { chooseLogin } from './login.ts';
+import { settingsOf, spelled } from './settings.ts';
+import { AKS_AUDIENCE, readToken } from './token.ts';
 
-export function createAksClient(): CloudClient {
-  throw new TfauthError('this build cannot log in to Azure yet');
+/** It keeps nothing between calls: token files are rotated, and assertions are soon spent. */
+export const aksClient: CloudClient = { mint, identify, describe };
+
+async function mint(request: CloudRequest): Promise<MintedToken> {
+  const { env } = request.identity;
+  const settings = settingsOf(request.identity);
+  const login = chooseLogin(settings, env);
+  // Not the `iat` claim, which Entra backdates by five minutes.
+  const issuedAt = Date.now();
+  const endpoints = () => endpointsOf(settings, request);
+  const { token, expiresAt } = await accessToken(login, { resource: AKS_AUDIENCE, endpoints }, request);
+  const localProfile = login.method === 'cli' && !!env.AZURE_CONFIG_DIR && !isAbsolute(env.AZURE_CONFIG_DIR);
+  return {
+    token,
+    issuedAt,
+    expiresAt,
+    loginEndsAt:
+      login.method === 'assertion' && login.fixed ? readToken(login.assertion).expiresAt : undefined,
+    folderBound: settings.usedFolder() || localProfile,
+  };
+}
+
+/** Entra cannot be asked about a token. It can be asked the time, in case this machine's clock is ahead. */
+async function identify(token: string, request: CloudRequest): Promise<TokenStanding> {
+  const facts = readToken(token);
+  if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, dead: false };
+  const { authority } = await endpointsOf(settingsOf(request.identity), request);
+  const url = new URL(`${authority}/common/v2.0/.well-known/openid-configuration`);
+  const { headers } = await call({ service: 'Entra ID', url }, request);
+  return { ...facts, dead: facts.expiresAt <= Date.parse(headers.date ?? '') };
+}
+
+async function describe(request: CloudRequest): Promise<ClusterDescription | undefined> {
+  const settings = settingsOf(request.identity);
+  const login = chooseLogin(settings, request.identity.env);
+  const endpoints = await endpointsOf(settings, request);
+  const target = { resource: endpoints.resourceManager, endpoints: async () => endpoints };
+  const access = await accessToken(login, target, request);
+  const subscriptionId = settings.text('subscription_id') || access.subscriptionId;
+  if (!subscriptionId) throw new TfauthError(`set ${spelled('subscription_id')} to look up an AKS cluster`);
+  const { describeCluster } = await import('./resource-manager.ts');
+  return describeCluster({ base: endpoints.resourceManager, subscriptionId, token: access.token }, request);
 }

@@ -24,5 +24,5 @@ export const aks: Cloud = {
       choosesPrincipal: clientId !== undefined,
     };
   },
-  load: async () => (await import('./client.ts')).createAksClient(),
+  load: async () => (await import('./client.ts')).aksClient,
 };

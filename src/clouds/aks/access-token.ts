@@ -1,0 +1,24 @@
+import type { CloudRequest } from '../cloud.ts';
+import type { Endpoints } from './endpoints.ts';
+import type { Login } from './login.ts';
+
+export interface AccessToken {
+  readonly token: string;
+  readonly expiresAt: number;
+  /** The subscription that the login itself has selected. */
+  readonly subscriptionId?: string | undefined;
+}
+
+/** A token for one resource. Only the library that the method needs is loaded. */
+export async function accessToken(
+  login: Login,
+  { resource, endpoints }: { resource: string; endpoints: () => Promise<Endpoints> },
+  request: CloudRequest,
+): Promise<AccessToken> {
+  if (login.method === 'cli') return (await import('./azure-cli.ts')).cliToken(login, resource, request);
+  if (login.method === 'managed identity') {
+    return (await import('./managed-identity.ts')).managedIdentityToken(login, resource, request);
+  }
+  const [{ applicationToken }, { authority }] = await Promise.all([import('./entra.ts'), endpoints()]);
+  return applicationToken(login, { authority, resource }, request);
+}

@@ -1,0 +1,69 @@
+import { addAbortListener } from 'node:events';
+import { execa } from 'execa';
+import * as z from 'zod/mini';
+import { TfauthError } from '../../base/errors.ts';
+import { redact } from '../../base/redact.ts';
+import type { CloudRequest } from '../cloud.ts';
+import type { AccessToken } from './access-token.ts';
+import { replyOf } from './call.ts';
+import type { CliLogin } from './login.ts';
+import { readToken } from './token.ts';
+
+const Reply = z.object({ accessToken: z.string(), subscription: z.optional(z.string()) });
+
+/** AzureCliCredential runs `az` in this process's environment and cannot be aborted, so it is not used. */
+export async function cliToken(
+  login: CliLogin,
+  resource: string,
+  request: CloudRequest,
+): Promise<AccessToken> {
+  const inCloudShell = request.identity.env.AZUREPS_HOST_ENVIRONMENT?.startsWith('cloud-shell/');
+  // az takes one or the other, and in Cloud Shell no tenant.
+  const account = login.subscriptionId
+    ? ['--subscription', login.subscriptionId]
+    : login.tenantId && !inCloudShell
+      ? ['--tenant', login.tenantId]
+      : [];
+  const words = ['account', 'get-access-token', '--scope', `${resource}/.default`, ...account];
+  const reply = replyOf(Reply, await az([...words, '--output', 'json'], request), 'az');
+  // Older releases print the expiry in local time only.
+  const { expiresAt } = readToken(reply.accessToken);
+  if (!expiresAt) throw new TfauthError('az printed something that is not an Entra token; run `az login`');
+  return { token: reply.accessToken, expiresAt, subscriptionId: reply.subscription };
+}
+
+async function az(words: readonly string[], { identity, signal }: CloudRequest): Promise<string> {
+  const { env, cwd } = identity;
+  const child = execa('az', words, {
+    env,
+    extendEnv: false,
+    cwd,
+    stdin: 'ignore',
+    cancelSignal: signal,
+    killSignal: 'SIGKILL',
+    reject: false,
+  });
+  // az is a script around Python, which outlives it and would hold the pipes open.
+  const listener = addAbortListener(signal, () => {
+    child.stdout?.destroy();
+    child.stderr?.destroy();
+  });
+  const result = await child;
+  listener[Symbol.dispose]();
+
+  if (signal.aborted) throw new TfauthError('az did not answer in time');
+  if (!result.failed) return result.stdout;
+  if (result.code === 'ENOENT') {
+    throw new TfauthError(
+      'no Azure login is configured and az is not on the PATH; install the Azure CLI and run `az login`, ' +
+        'or set ARM_TENANT_ID and ARM_CLIENT_ID with ARM_CLIENT_SECRET or ARM_USE_OIDC',
+    );
+  }
+  const lines = redact(result.stderr ?? '').split(/\r?\n/);
+  const said = lines.find((line) => line.startsWith('ERROR')) ?? lines[0];
+  const cause = said?.slice(0, 400) || (result.code ?? `exit code ${result.exitCode}`);
+  const remedy = cause.includes('AADSTS700024')
+    ? 'az cannot renew the OIDC assertion that it logged in with: set ARM_USE_OIDC, ARM_TENANT_ID and ARM_CLIENT_ID'
+    : 'run `az login`';
+  throw new TfauthError(`az gave no token (${cause}); ${remedy}`);
+}

@@ -1,0 +1,71 @@
+import * as z from 'zod/mini';
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest } from '../cloud.ts';
+import { call, refusalOf, replyOf } from './call.ts';
+import { type Settings, spelled } from './settings.ts';
+
+/** Base URLs, without a trailing slash. */
+export interface Endpoints {
+  readonly authority: string;
+  readonly resourceManager: string;
+}
+
+const PUBLIC = {
+  authority: 'https://login.microsoftonline.com',
+  resourceManager: 'https://management.azure.com',
+};
+const US_GOVERNMENT = {
+  authority: 'https://login.microsoftonline.us',
+  resourceManager: 'https://management.usgovcloudapi.net',
+};
+const CHINA = {
+  authority: 'https://login.chinacloudapi.cn',
+  resourceManager: 'https://management.chinacloudapi.cn',
+};
+
+const ENVIRONMENTS: ReadonlyMap<string, Endpoints> = new Map([
+  ['public', PUBLIC],
+  ['global', PUBLIC],
+  ['canary', PUBLIC],
+  ['usgovernment', US_GOVERNMENT],
+  ['usgovernmentl4', US_GOVERNMENT],
+  ['usgovernmentl5', US_GOVERNMENT],
+  ['dod', US_GOVERNMENT],
+  ['china', CHINA],
+]);
+
+const BaseUrl = z.url({ protocol: /^https$/ });
+const Metadata = z.object({ authentication: z.object({ loginEndpoint: BaseUrl }), resourceManager: BaseUrl });
+
+/** The Azure cloud that `metadata_host` describes, else the one that `environment` names. */
+export async function endpointsOf(settings: Settings, request: CloudRequest): Promise<Endpoints> {
+  const host = settings.text('metadata_host');
+  return host ? discover(host, request) : namedEnvironment(settings.text('environment') || 'public');
+}
+
+export function namedEnvironment(name: string): Endpoints {
+  const endpoints = ENVIRONMENTS.get(name.trim().toLowerCase());
+  if (endpoints) return endpoints;
+  throw new TfauthError(
+    `${spelled('environment')} must be public, usgovernment or china, not ${JSON.stringify(name)}`,
+  );
+}
+
+async function discover(host: string, request: CloudRequest): Promise<Endpoints> {
+  const address = `https://${host}/metadata/endpoints?api-version=2022-09-01`;
+  if (host.includes('://') || !URL.canParse(address)) {
+    throw new TfauthError(`${spelled('metadata_host')} must be a host name, not ${JSON.stringify(host)}`);
+  }
+  const service = 'the Azure metadata service';
+  const response = await call({ service, url: new URL(address) }, request);
+  if (response.status !== 200) {
+    throw new TfauthError(
+      `${host} did not describe an Azure cloud (${refusalOf(response)}); check ${spelled('metadata_host')}`,
+    );
+  }
+  const { authentication, resourceManager } = replyOf(Metadata, response.body, service);
+  return {
+    authority: authentication.loginEndpoint.replace(/\/$/, ''),
+    resourceManager: resourceManager.replace(/\/$/, ''),
+  };
+}

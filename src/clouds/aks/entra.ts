@@ -1,0 +1,127 @@
+import {
+  ClientAssertionCredential,
+  ClientCertificateCredential,
+  ClientSecretCredential,
+  type ClientSecretCredentialOptions,
+  type TokenCredential,
+} from '@azure/identity';
+import * as z from 'zod/mini';
+import { SECOND } from '../../base/duration.ts';
+import { messageOf, TfauthError } from '../../base/errors.ts';
+import type { HttpResponse } from '../../base/http.ts';
+import { redact } from '../../base/redact.ts';
+import type { CloudRequest } from '../cloud.ts';
+import type { AccessToken } from './access-token.ts';
+import { call, refusalOf, replyOf } from './call.ts';
+import type { ApplicationLogin } from './login.ts';
+import { pipelineAssertion } from './pipeline-assertion.ts';
+
+type HttpClient = NonNullable<ClientSecretCredentialOptions['httpClient']>;
+
+const Reply = z.object({ access_token: z.string(), expires_in: z.coerce.number() });
+
+/** Entra and MSAL each round the expiry to a whole second. */
+const ROUNDING = 2 * SECOND;
+
+const REMEDIES: Readonly<Record<string, string>> = {
+  AADSTS90002: 'check tenant_id and environment',
+  AADSTS700016: 'check client_id and tenant_id',
+  AADSTS7000215: "client_secret must be the secret's value, not its ID",
+  AADSTS7000222: 'the client secret has expired: create a new one',
+  AADSTS700027: 'upload the certificate to the application',
+  AADSTS700024:
+    'the OIDC assertion has expired: in place of oidc_token, set oidc_request_url and ' +
+    'oidc_request_token, or name a file that is kept fresh',
+  AADSTS700213: "add a federated credential for the assertion's subject to the application",
+};
+
+/** A new token for an application. Each call has a credential of its own, so MSAL has nothing cached. */
+export async function applicationToken(
+  login: ApplicationLogin,
+  { authority, resource }: { authority: string; resource: string },
+  request: CloudRequest,
+): Promise<AccessToken> {
+  // MSAL rewords whatever the transport throws.
+  let failure: unknown;
+  const httpClient = transport(`${authority}/${login.tenantId}`, (body, url) =>
+    exchange(login, url, body, request).catch((error: unknown) => {
+      failure = error;
+      throw error;
+    }),
+  );
+  try {
+    const credential = await credentialFor(login, request, {
+      authorityHost: authority,
+      disableInstanceDiscovery: true,
+      httpClient,
+      // The library's own waits between retries cannot be aborted.
+      retryOptions: { maxRetries: 0 },
+    });
+    const result = await credential.getToken(`${resource}/.default`);
+    if (!result) throw new Error('the reply held no token');
+    return { token: result.token, expiresAt: result.expiresOnTimestamp - ROUNDING };
+  } catch (error) {
+    const cause = failure ?? error;
+    if (cause instanceof TfauthError) throw cause;
+    throw new TfauthError(`cannot log in to Entra ID as ${login.clientId}: ${redact(messageOf(cause))}`);
+  }
+}
+
+async function credentialFor(
+  login: ApplicationLogin,
+  request: CloudRequest,
+  options: ClientSecretCredentialOptions,
+): Promise<TokenCredential> {
+  const { tenantId, clientId } = login;
+  if (login.method === 'secret') return new ClientSecretCredential(tenantId, clientId, login.secret, options);
+  if (login.method === 'certificate') {
+    const certificate = (await import('./pkcs12.ts')).pemOf(login.archive, login.password);
+    const withChain = { ...options, sendCertificateChain: true };
+    return new ClientCertificateCredential(tenantId, clientId, { certificate }, withChain);
+  }
+  const assertion = login.method === 'assertion' ? login.assertion : await pipelineAssertion(login, request);
+  return new ClientAssertionCredential(tenantId, clientId, async () => assertion, options);
+}
+
+async function exchange(
+  login: ApplicationLogin,
+  url: URL,
+  body: string,
+  request: CloudRequest,
+): Promise<HttpResponse> {
+  const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+  const response = await call({ service: 'Entra ID', url, method: 'POST', headers, body }, request);
+  if (response.status === 200) {
+    replyOf(Reply, response.body, 'Entra ID');
+    return response;
+  }
+  const form = new URLSearchParams(body);
+  const refusal = refusalOf(response, ...form.getAll('client_secret'), ...form.getAll('client_assertion'));
+  const remedy = REMEDIES[/AADSTS\d+/.exec(refusal)?.[0] ?? ''];
+  throw new TfauthError(
+    `Entra ID gave application ${login.clientId} no token (${refusal})${remedy ? `; ${remedy}` : ''}`,
+  );
+}
+
+/**
+ * Lets the library make the one request that the azurerm provider makes, and no other. Left alone, it would
+ * run discovery first, and this process's AZURE_* and proxy variables could send the credential elsewhere.
+ */
+function transport(tenantUrl: string, post: (body: string, url: URL) => Promise<HttpResponse>): HttpClient {
+  const tokenEndpoint = `${tenantUrl}/oauth2/v2.0/token`;
+  const discovery = JSON.stringify({
+    issuer: `${tenantUrl}/v2.0`,
+    token_endpoint: tokenEndpoint,
+    authorization_endpoint: `${tenantUrl}/oauth2/v2.0/authorize`,
+    jwks_uri: `${tenantUrl}/discovery/v2.0/keys`,
+  });
+  return {
+    async sendRequest(request) {
+      const { status, body } =
+        request.method === 'POST'
+          ? await post(String(request.body), new URL(tokenEndpoint))
+          : { status: request.url.includes('/openid-configuration') ? 200 : 404, body: discovery };
+      return { request, status, headers: request.headers, bodyAsText: body };
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import * as z from 'zod/mini';
+import { SECOND } from '../../base/duration.ts';
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest } from '../cloud.ts';
+import type { AccessToken } from './access-token.ts';
+import { call, refusalOf, replyOf, urlOf } from './call.ts';
+import type { ManagedIdentityLogin } from './login.ts';
+import { spelled } from './settings.ts';
+import { readToken } from './token.ts';
+
+const Reply = z.object({ access_token: z.string().check(z.minLength(1)), expires_in: z.coerce.number() });
+
+/** ManagedIdentityCredential takes its endpoint from this process's environment, so it cannot be used. */
+export async function managedIdentityToken(
+  login: ManagedIdentityLogin,
+  resource: string,
+  request: CloudRequest,
+): Promise<AccessToken> {
+  const url = urlOf(login.endpoint, spelled('msi_endpoint'));
+  url.searchParams.set('api-version', login.apiVersion);
+  url.searchParams.set('resource', resource);
+  if (login.clientId) url.searchParams.set('client_id', login.clientId);
+
+  const service = 'the managed identity service';
+  const askedAt = Date.now();
+  const response = await call({ service, url, headers: { metadata: 'true' }, direct: true }, request);
+  if (response.status !== 200) {
+    throw new TfauthError(
+      `${service} gave no token (${refusalOf(response)}); assign the identity to this machine, ` +
+        `and name it in ${spelled('client_id')} if there are several`,
+    );
+  }
+  const { access_token: token, expires_in: seconds } = replyOf(Reply, response.body, service);
+  // The service caches tokens, and may count `expires_in` from when it got this one.
+  return { token, expiresAt: Math.min(askedAt + seconds * SECOND, readToken(token).expiresAt ?? Infinity) };
+}

@@ -1,0 +1,50 @@
+import * as z from 'zod/mini';
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest } from '../cloud.ts';
+import { call, refusalOf, replyOf, urlOf } from './call.ts';
+import type { PipelineLogin } from './login.ts';
+import { spelled } from './settings.ts';
+
+const Assertion = z.string().check(z.minLength(1));
+
+const GITHUB = {
+  service: 'the GitHub Actions OIDC service',
+  method: 'GET',
+  reply: z.pipe(
+    z.object({ value: Assertion }),
+    z.transform(({ value }) => value),
+  ),
+  remedy: `give the job "permissions: id-token: write", or on Azure DevOps set ${spelled('ado_pipeline_service_connection_id')}`,
+};
+
+const AZURE_DEVOPS = {
+  service: 'the Azure DevOps OIDC service',
+  method: 'POST',
+  reply: z.pipe(
+    z.object({ oidcToken: Assertion }),
+    z.transform(({ oidcToken }) => oidcToken),
+  ),
+  remedy: 'pass SYSTEM_ACCESSTOKEN to the step, and check that the pipeline may use the service connection',
+};
+
+/** A new assertion from the CI system. One lives for minutes, so none is ever kept. */
+export async function pipelineAssertion(login: PipelineLogin, request: CloudRequest): Promise<string> {
+  const { requestUrl, requestToken, serviceConnectionId } = login;
+  const { service, method, reply, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;
+  const url = urlOf(requestUrl, spelled('oidc_request_url'));
+  const defaults = {
+    audience: 'api://AzureADTokenExchange',
+    ...(serviceConnectionId && { 'api-version': '7.1', serviceConnectionId }),
+  };
+  for (const [name, value] of Object.entries(defaults)) {
+    if (!url.searchParams.get(name)) url.searchParams.set(name, value);
+  }
+  const headers = {
+    accept: 'application/json',
+    authorization: `Bearer ${requestToken}`,
+    'content-type': 'application/json',
+  };
+  const response = await call({ service, url, method, headers }, request);
+  if (response.status === 200) return replyOf(reply, response.body, service);
+  throw new TfauthError(`${service} gave no assertion (${refusalOf(response, requestToken)}); ${remedy}`);
+}

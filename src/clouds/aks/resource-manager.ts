@@ -1,0 +1,143 @@
+import { parse } from 'yaml';
+import * as z from 'zod/mini';
+import { TfauthError } from '../../base/errors.ts';
+import type { HttpResponse } from '../../base/http.ts';
+import type { CloudRequest, ClusterDescription } from '../cloud.ts';
+import { call, refusalOf, replyOf } from './call.ts';
+
+export interface Subscription {
+  readonly base: string;
+  readonly subscriptionId: string;
+  readonly token: string;
+}
+
+const SERVICE = 'Azure Resource Manager';
+const CLUSTERS = 'providers/Microsoft.ContainerService/managedClusters';
+const VERSION = 'api-version=2024-05-01';
+
+const Cluster = z.object({
+  id: z.string().check(z.startsWith('/')),
+  name: z.string(),
+  properties: z.object({
+    provisioningState: z.string(),
+    powerState: z.nullish(z.object({ code: z.nullish(z.string()) })),
+    fqdn: z.nullish(z.string()),
+    privateFQDN: z.nullish(z.string()),
+    apiServerAccessProfile: z.nullish(
+      z.object({
+        enablePrivateCluster: z.nullish(z.boolean()),
+        authorizedIPRanges: z.nullish(z.array(z.string())),
+      }),
+    ),
+  }),
+});
+type Cluster = z.infer<typeof Cluster>;
+
+const Page = z.object({ value: z.array(Cluster), nextLink: z.nullish(z.url()) });
+const Credentials = z.object({ kubeconfigs: z.array(z.object({ value: z.string() })) });
+const Kubeconfig = z.object({
+  clusters: z.array(
+    z.object({ cluster: z.object({ server: z.string(), 'certificate-authority-data': z.string() }) }),
+  ),
+});
+
+export async function describeCluster(
+  subscription: Subscription,
+  request: CloudRequest,
+): Promise<ClusterDescription | undefined> {
+  const { name, location } = request.cluster;
+  const cluster =
+    name && location ? await get(name, location, subscription, request) : await search(subscription, request);
+  if (!cluster) return undefined;
+  const { provisioningState, powerState, fqdn, privateFQDN, apiServerAccessProfile } = cluster.properties;
+  const { enablePrivateCluster, authorizedIPRanges } = apiServerAccessProfile ?? {};
+  const domain = privateFQDN || fqdn;
+  return {
+    name: cluster.name,
+    status:
+      provisioningState === 'Succeeded' && powerState?.code === 'Stopped' ? 'Stopped' : provisioningState,
+    host: domain ? `https://${domain}:443` : undefined,
+    publicEndpoint: !enablePrivateCluster,
+    allowedRanges: authorizedIPRanges?.length ? authorizedIPRanges : undefined,
+    ...(await connection(cluster, subscription, request)),
+  };
+}
+
+async function get(name: string, group: string, subscription: Subscription, request: CloudRequest) {
+  const path = `resourceGroups/${encodeURIComponent(group)}/${CLUSTERS}/${encodeURIComponent(name)}`;
+  const response = await ask('GET', within(subscription, path), subscription, request);
+  // A subscription that cannot be found is a 404 too, and says nothing of the cluster.
+  if (response.status === 404 && /"(Resource|ResourceGroup)?NotFound"/.test(response.body)) return undefined;
+  return granted(Cluster, response);
+}
+
+/** A listing leaves out what the identity may not read, so a miss does not show that a cluster is gone. */
+async function search(subscription: Subscription, request: CloudRequest): Promise<Cluster> {
+  const { name, host } = request.cluster;
+  const domain = host?.replace(/^https?:\/\/|[:/].*$/g, '').toLowerCase();
+  const all = await list(subscription, request);
+  const atHost = ({ properties }: Cluster) =>
+    !!domain && [properties.fqdn, properties.privateFQDN].some((known) => known?.toLowerCase() === domain);
+  const named = all.filter((cluster) => cluster.name.toLowerCase() === name?.toLowerCase());
+  const found = all.find(atHost) ?? (named.length === 1 ? named[0] : undefined);
+  if (found) return found;
+  const count = named.length > 1 ? 'several AKS clusters' : 'no AKS cluster';
+  throw new TfauthError(
+    `this identity sees ${count} ${name ? `named ${name}` : `at ${host ?? 'an unknown host'}`} in ` +
+      `subscription ${subscription.subscriptionId}; give the cluster's name and resourceGroup in .tfauth.yaml`,
+  );
+}
+
+async function list(subscription: Subscription, request: CloudRequest): Promise<Cluster[]> {
+  const clusters: Cluster[] = [];
+  let url: string | null | undefined = within(subscription, CLUSTERS);
+  while (url) {
+    const page: z.infer<typeof Page> = granted(Page, await ask('GET', url, subscription, request));
+    clusters.push(...page.value);
+    url = page.nextLink;
+  }
+  return clusters;
+}
+
+/** The CA comes only inside a kubeconfig, which takes a right of its own and a cluster that is up. */
+async function connection(cluster: Cluster, subscription: Subscription, request: CloudRequest) {
+  const url = `${subscription.base}${cluster.id}/listClusterUserCredential?${VERSION}`;
+  const response = await ask('POST', url, subscription, request);
+  if (response.status !== 200) return {};
+  const [kubeconfig] = replyOf(Credentials, response.body, SERVICE).kubeconfigs;
+  const found = Kubeconfig.safeParse(yaml(decoded(kubeconfig?.value ?? ''))).data?.clusters[0]?.cluster;
+  return found ? { host: found.server, ca: decoded(found['certificate-authority-data']) } : {};
+}
+
+function within({ base, subscriptionId }: Subscription, path: string): string {
+  return `${base}/subscriptions/${encodeURIComponent(subscriptionId)}/${path}?${VERSION}`;
+}
+
+function ask(method: string, address: string, { base, token }: Subscription, request: CloudRequest) {
+  const url = new URL(address);
+  if (url.origin !== new URL(base).origin) {
+    throw new TfauthError(`${SERVICE} pointed to another host, ${url.host}, which tfauth will not follow`);
+  }
+  return call({ service: SERVICE, url, method, headers: { authorization: `Bearer ${token}` } }, request);
+}
+
+function granted<T>(schema: z.ZodMiniType<T>, response: HttpResponse): T {
+  if (response.status === 200) return replyOf(schema, response.body, SERVICE);
+  throw new TfauthError(
+    `${SERVICE} did not describe the cluster (${refusalOf(response)}); check subscription_id, and that ` +
+      'the identity has the Azure Kubernetes Service Cluster User Role',
+  );
+}
+
+function decoded(base64: string): string {
+  return Buffer.from(base64, 'base64').toString();
+}
+
+/** The parser's errors and warnings quote the text, which may hold the cluster's keys. */
+function yaml(text: string): unknown {
+  try {
+    return parse(text, { logLevel: 'error' });
+  } catch {
+    return undefined;
+  }
+}

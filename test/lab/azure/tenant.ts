@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { createIssuer, seconds } from './jwt.ts';
+
+export const AKS_AUDIENCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
+export const EXCHANGE_AUDIENCE = 'api://AzureADTokenExchange';
+
+export interface Application {
+  readonly clientId: string;
+  /** The user name that an AKS cluster gives it. */
+  readonly objectId: string;
+  readonly secret: string;
+  /** The subject that its federated credential trusts. */
+  readonly subject: string;
+  /** What its CI jobs show to get an assertion. */
+  readonly requestToken: string;
+  readonly serviceConnectionId: string;
+  /** PEM. */
+  certificate?: string;
+}
+
+export type Method = 'secret' | 'certificate' | 'assertion' | 'managed identity' | 'cli';
+export type Tenant = ReturnType<typeof createTenant>;
+
+/** What the stand-ins share: the directory, the signing keys, and a record of what was issued. */
+export function createTenant() {
+  const [tenantId, subscriptionId] = [randomUUID(), randomUUID()];
+  const entra = createIssuer(`https://sts.azure.test/${tenantId}/`);
+  const federation = createIssuer('https://ci.test');
+  const applications: Application[] = [];
+  /** In milliseconds, read at each issue. `token` is for the AKS audience; other tokens live an hour. */
+  const lifetimes = { token: 3_600_000, assertion: 300_000 };
+  const issued: { clientId: string; method: Method; audience: string; token: string; expiresAt: number }[] =
+    [];
+  /** Each assertion that Entra accepted. */
+  const exchanged: { assertion: string; audience: string; expiresAt: number }[] = [];
+  return {
+    tenantId,
+    subscriptionId,
+    entra,
+    federation,
+    applications,
+    lifetimes,
+    issued,
+    exchanged,
+    addApplication(): Application {
+      const application = {
+        clientId: randomUUID(),
+        objectId: randomUUID(),
+        secret: `secret~${randomUUID()}+&=`,
+        subject: `repo:example/${randomUUID()}`,
+        requestToken: `job-${randomUUID()}`,
+        serviceConnectionId: randomUUID(),
+      };
+      applications.push(application);
+      return application;
+    },
+    assertion: ({ subject }: Application, lifetime = lifetimes.assertion, aud = EXCHANGE_AUDIENCE) =>
+      federation.sign({ aud, sub: subject, exp: seconds(Date.now() + lifetime) }),
+    token({ clientId, objectId }: Application, method: Method = 'secret', audience = AKS_AUDIENCE) {
+      const now = seconds(Date.now());
+      const expiresIn = audience === AKS_AUDIENCE ? seconds(lifetimes.token) : 3600;
+      // Entra backdates its tokens by five minutes.
+      const times = { iat: now - 300, nbf: now - 300, exp: now + expiresIn };
+      const token = entra.sign({ aud: audience, ...times, appid: clientId, oid: objectId, tid: tenantId });
+      const expiresAt = times.exp * 1000;
+      issued.push({ clientId, method, audience, token, expiresAt });
+      return { token, expiresIn, expiresAt };
+    },
+  };
+}
