@@ -1,0 +1,89 @@
+import { type Cluster, type EKSClient, ListClustersCommand } from '@aws-sdk/client-eks';
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest, ClusterDescription } from '../cloud.ts';
+import { allPages, clusterNamed, type EksApi, eksApi } from './api.ts';
+import { hostOf } from './hosts.ts';
+import { callFailed } from './sdk.ts';
+import { SharedWork } from './shared-work.ts';
+
+const CALLS_AT_ONCE = 5;
+
+/** Clusters seen so far, by API and host. An endpoint never passes to another cluster. */
+const seen = new Map<string, Cluster>();
+const searches = new SharedWork<Cluster | undefined>('the EKS API');
+
+export async function describeCluster(request: CloudRequest): Promise<ClusterDescription | undefined> {
+  const cluster = await findCluster(eksApi(request), request);
+  if (!cluster) return undefined;
+  const { endpointPublicAccess, publicAccessCidrs = [] } = cluster.resourcesVpcConfig ?? {};
+  const restricted =
+    endpointPublicAccess && publicAccessCidrs.length > 0 && !publicAccessCidrs.includes('0.0.0.0/0');
+  const ca = cluster.certificateAuthority?.data;
+  return {
+    name: cluster.name ?? '',
+    host: cluster.endpoint,
+    ca: ca && Buffer.from(ca, 'base64').toString(),
+    status: cluster.status ?? 'UNKNOWN',
+    publicEndpoint: endpointPublicAccess,
+    allowedRanges: restricted ? publicAccessCidrs : undefined,
+  };
+}
+
+/** What tokens for the cluster at the request's host sign: its name, or its ID if it runs on Outposts. */
+export async function clusterIdByHost(request: CloudRequest): Promise<string> {
+  const host = requireHost(request);
+  const api = eksApi(request);
+  const cluster = seen.get(`${api.key} ${host}`) ?? (await findCluster(api, request));
+  const id = cluster?.outpostConfig ? cluster.id : cluster?.name;
+  if (id) return id;
+  throw new TfauthError(
+    `no EKS cluster in ${api.region} of this AWS account has the endpoint ${host}. ` +
+      'Give its host and name under clusters in .tfauth.yaml',
+  );
+}
+
+/** The cluster as it is now. */
+export function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | undefined> {
+  const { name } = request.cluster;
+  const target = name ? `name ${name}` : requireHost(request);
+  return searches.run(`${api.key} ${target}`, request.signal, async (signal) => {
+    const client = await api.connect(signal);
+    if (name) return clusterNamed(client, name);
+    const known = seen.get(`${api.key} ${target}`)?.name;
+    const current = known ? await clusterNamed(client, known) : undefined;
+    return hostOf(current?.endpoint) === target ? current : search(api, client, target);
+  });
+}
+
+async function search(api: EksApi, client: EKSClient, host: string): Promise<Cluster | undefined> {
+  const names = await allPages(async (nextToken) => {
+    const page = await client.send(new ListClustersCommand({ nextToken, maxResults: 100 }));
+    return [page.clusters, page.nextToken];
+  }).catch((error) => {
+    const remedy = "Allow eks:ListClusters, or give the cluster's host and name in .tfauth.yaml";
+    throw callFailed(error, `list the EKS clusters in ${api.region}`, remedy);
+  });
+
+  const failures: unknown[] = [];
+  let match: Cluster | undefined;
+  const work = async () => {
+    for (let name = names.shift(); name !== undefined && !match; name = names.shift()) {
+      const cluster = await clusterNamed(client, name).catch((error) => void failures.push(error));
+      if (!cluster?.endpoint) continue;
+      seen.set(`${api.key} ${hostOf(cluster.endpoint)}`, cluster);
+      if (hostOf(cluster.endpoint) === host) match = cluster;
+    }
+  };
+  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, work));
+  // A cluster that could not be read may be the one, so "none" would be a guess.
+  if (!match && failures.length > 0) throw failures[0];
+  return match;
+}
+
+function requireHost({ cluster }: CloudRequest): string {
+  const host = hostOf(cluster.host);
+  if (host) return host;
+  throw new TfauthError(
+    'neither the name nor the endpoint of the EKS cluster is known. Name it in .tfauth.yaml',
+  );
+}

@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { resolve } from 'node:path';
+import { type Environment, firstSet } from '../../base/environment.ts';
+import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { decodeText } from '../../base/text.ts';
+
+export function homeFolder(env: Environment): string {
+  return firstSet(env, process.platform === 'win32' ? 'USERPROFILE' : 'HOME') ?? userInfo().homedir;
+}
+
+/** The provider expands `~` and variables in the paths that it is given as arguments. */
+export function expandPath(path: string, env: Environment): string {
+  return path
+    .replace(/\$(?:(\w+)|\{(\w+)\})/g, (_, bare?: string, braced?: string) => env[bare ?? braced ?? ''] ?? '')
+    .replace(/^~(?=$|[\\/])/, () => homeFolder(env));
+}
+
+export function readText(cwd: string, path: string, what: string): string {
+  const text = readTextIfPresent(cwd, path, what);
+  if (text !== undefined) return text;
+  throw new TfauthError(`${what} ${resolve(cwd, path)} does not exist. Create it, or correct the path`);
+}
+
+export function readTextIfPresent(cwd: string, path: string, what: string): string | undefined {
+  const file = resolve(cwd, path);
+  try {
+    return decodeText(readFileSync(file));
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
+    throw new TfauthError(
+      `cannot read ${what} ${file} (${code ?? messageOf(error)}). Check the path and its permissions`,
+    );
+  }
+}

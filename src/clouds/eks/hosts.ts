@@ -1,0 +1,84 @@
+export type Service = 'sts' | 'eks' | 'sso' | 'sso_oidc';
+
+export interface Variant {
+  readonly fips: boolean;
+  readonly dualStack: boolean;
+}
+
+interface Partition {
+  readonly regionPrefix: string;
+  readonly domain: string;
+  readonly dualStackDomain: string;
+}
+
+/** The region that stands for STS's one global endpoint. */
+export const GLOBAL_REGION = 'aws-global';
+
+const partition = (regionPrefix: string, domain: string, dualStackDomain: string): Partition => ({
+  regionPrefix,
+  domain,
+  dualStackDomain,
+});
+const COMMERCIAL = partition('', 'amazonaws.com', 'api.aws');
+const GOVCLOUD = partition('us-gov-', 'amazonaws.com', 'api.aws');
+const PARTITIONS = [
+  GOVCLOUD,
+  partition('cn-', 'amazonaws.com.cn', 'api.amazonwebservices.com.cn'),
+  partition('eusc-', 'amazonaws.eu', 'api.amazonwebservices.eu'),
+  partition('us-iso-', 'c2s.ic.gov', 'api.aws.ic.gov'),
+  partition('us-isob-', 'sc2s.sgov.gov', 'api.aws.scloud'),
+  partition('eu-isoe-', 'cloud.adc-e.uk', 'api.cloud-aws.adc-e.uk'),
+  partition('us-isof-', 'csp.hci.ic.gov', 'api.aws.hci.ic.gov'),
+];
+const LABELS: Readonly<Record<Service, string>> = {
+  sts: 'sts',
+  eks: 'eks',
+  sso: 'portal.sso',
+  sso_oidc: 'oidc',
+};
+// Strict, because others can own names under amazonaws.com: `sts.s3-us-west-2` would be a bucket.
+const REGION = /^(?:[a-z]{2}|eusc-[a-z]{2})(?:-gov|-iso[a-z]?)?-[a-z]+-\d+$/;
+
+export function serviceHost(service: Service, region: string, { fips, dualStack }: Variant): string {
+  if (region === GLOBAL_REGION) return 'sts.amazonaws.com';
+  const home = partitionOf(region);
+  const label = LABELS[service];
+  if (dualStack) return `${label}${fips ? '-fips' : ''}.${region}.${home.dualStackDomain}`;
+  // GovCloud's ordinary endpoints are its FIPS endpoints.
+  if (!fips || home === GOVCLOUD) return `${label}.${region}.${home.domain}`;
+  if (service === 'eks' && home === COMMERCIAL) return `fips.eks.${region}.${home.domain}`;
+  return `${label}-fips.${region}.${home.domain}`;
+}
+
+/** Whether AWS itself serves STS at this host, in the partition of `ownRegion`. */
+export function isStsHost(host: string, ownRegion: string): boolean {
+  const home = partitionOf(ownRegion);
+  if (host === 'sts.amazonaws.com') return home === COMMERCIAL;
+  const [, region = '', domain] = /^sts(?:-fips)?\.([^.]+)\.(.+)$/.exec(host) ?? [];
+  return (
+    REGION.test(region) &&
+    partitionOf(region) === home &&
+    (domain === home.domain || domain === home.dualStackDomain)
+  );
+}
+
+/** The region in the name of an EKS cluster's endpoint. */
+export function regionOfCluster(endpoint: string | undefined): string | undefined {
+  const labels = (hostOf(endpoint) ?? '').split('.');
+  return labels.find((label, index) => {
+    const { domain, dualStackDomain } = partitionOf(label);
+    const rest = labels.slice(index + 1).join('.');
+    return REGION.test(label) && [`eks.${domain}`, dualStackDomain].includes(rest);
+  });
+}
+
+/** An endpoint's host and port in one spelling. Providers accept it with or without a scheme. */
+export function hostOf(endpoint: string | undefined): string | undefined {
+  if (!endpoint) return undefined;
+  const url = endpoint.includes('://') ? endpoint : `https://${endpoint}`;
+  return URL.canParse(url) ? new URL(url).host : undefined;
+}
+
+function partitionOf(region: string): Partition {
+  return PARTITIONS.find(({ regionPrefix }) => region.startsWith(regionPrefix)) ?? COMMERCIAL;
+}

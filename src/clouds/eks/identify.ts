@@ -1,0 +1,64 @@
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest, TokenStanding } from '../cloud.ts';
+import { isStsHost } from './hosts.ts';
+import { sendToAws } from './network.ts';
+import { principalOf } from './principal.ts';
+import { readSettings, type Settings, stsEndpoint } from './settings.ts';
+import { CLUSTER_HEADER, presignedUrl, readToken } from './token.ts';
+
+const PARAMETERS =
+  /^(?:Action|Version|X-Amz-(?:Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
+const DEAD = /^(?:ExpiredToken(?:Exception)?|RequestExpired|InvalidClientTokenId)$/;
+
+/** Sends the token's request to STS, as the cluster would. */
+export async function identify(
+  token: string,
+  request: CloudRequest,
+  clusterId: (request: CloudRequest) => Promise<string>,
+): Promise<TokenStanding> {
+  const settings = readSettings(request);
+  const url = trustedUrl(token, settings);
+  const id = await clusterId(request);
+  const reply = await sendToAws(settings, url, { headers: { [CLUSTER_HEADER]: id }, signal: request.signal });
+
+  const arn = field(reply.body, 'Arn');
+  if (reply.status === 200 && arn) return { ...readToken(token), principal: principalOf(arn), dead: false };
+  const code = /^\w{1,64}$/.exec(field(reply.body, 'Code') ?? '')?.[0] ?? `HTTP ${reply.status}`;
+  const expired = /^(?:Signature|Request has) expired/.test(field(reply.body, 'Message') ?? '');
+  if (DEAD.test(code) || expired) return { ...readToken(token), dead: true };
+  // STS's own message is left out: it can quote the request.
+  throw new TfauthError(
+    code === 'SignatureDoesNotMatch'
+      ? `STS does not accept the token's signature for the cluster "${id}". Check the cluster's name and the clock`
+      : `STS did not say whose token this is (${code}). Try again later`,
+  );
+}
+
+/** The token's URL, if it only asks who signed it, and asks a host that tfauth has its own reason to trust. */
+export function trustedUrl(token: string, settings: Settings): URL {
+  const url = presignedUrl(token);
+  const names = [...(url?.searchParams.keys() ?? [])];
+  if (
+    url?.searchParams.get('Action') !== 'GetCallerIdentity' ||
+    url.username + url.password !== '' ||
+    new Set(names).size !== names.length ||
+    !names.every((name) => PARAMETERS.test(name))
+  ) {
+    throw new TfauthError('the token is not a valid EKS token. Check where its value comes from');
+  }
+  const own = stsEndpoint(settings);
+  const path = (of: URL) => of.pathname.replace(/\/$/, '');
+  const isOwn = url.origin === own.url.origin && path(url) === path(own.url);
+  const isGenuine = url.protocol === 'https:' && url.pathname === '/' && isStsHost(url.host, own.region);
+  if (isOwn || isGenuine) return url;
+  throw new TfauthError(
+    `the token is not addressed to STS in this partition or to ${own.url.host}, so tfauth did not send it. ` +
+      'Check where its value comes from',
+  );
+}
+
+/** A text field of STS's reply, which is XML unless an endpoint prefers JSON. */
+function field(body: string, name: string): string | undefined {
+  const match = new RegExp(`<${name}>([^<]*)<|"${name}"\\s*:\\s*"([^"]*)"`).exec(body);
+  return match?.[1] ?? match?.[2];
+}

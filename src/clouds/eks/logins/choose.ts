@@ -1,0 +1,82 @@
+import { parseDuration, SECOND } from '../../../base/duration.ts';
+import { firstSet } from '../../../base/environment.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import type { Arguments } from '../arguments.ts';
+import { expandPath } from '../files.ts';
+import type { Settings } from '../settings.ts';
+import { environmentKeys, environmentWebIdentity } from './environment.ts';
+import type { Login, Role } from './login.ts';
+import { cliProfileLogin, providerProfileLogin, requireProfile } from './profile.ts';
+
+/** The login that Terraform's aws provider would use, or the AWS CLI where the arguments stand for its flags. */
+export function chooseLogin(settings: Settings): Login {
+  const blocks = settings.args.blocks('assume_role');
+  // The provider skips a lone block without a role, which lets a variable switch it off.
+  const chain = blocks.length === 1 && !blocks[0]?.text('role_arn') ? [] : blocks;
+  const base = settings.args.flag('as_aws_cli') ? cliLogin(settings) : providerLogin(settings);
+  return chain.reduce<Login>((source, block) => ({ kind: 'role', role: roleOf(block), source }), base);
+}
+
+function providerLogin(settings: Settings): Login {
+  const { args, env } = settings;
+  const explicit = argumentKeys(args) ?? argumentWebIdentity(settings);
+  if (explicit) return explicit;
+  requireProfile(settings);
+  if (args.text('profile')) return providerProfileLogin(settings);
+  return environmentKeys(env) ?? environmentWebIdentity(env) ?? providerProfileLogin(settings);
+}
+
+function cliLogin(settings: Settings): Login {
+  requireProfile(settings);
+  if (settings.args.text('profile')) return cliProfileLogin(settings, {});
+  return environmentKeys(settings.env) ?? cliProfileLogin(settings, settings.env);
+}
+
+function argumentKeys(args: Arguments): Login | undefined {
+  const [accessKeyId, secretAccessKey, sessionToken] = ['access_key', 'secret_key', 'token'].map((name) =>
+    args.text(name),
+  );
+  if (accessKeyId && secretAccessKey)
+    return { kind: 'keys', session: { accessKeyId, secretAccessKey, sessionToken } };
+  if (!accessKeyId && !secretAccessKey && !sessionToken) return undefined;
+  throw new TfauthError(
+    'the aws provider has only part of a key. Set both access_key and secret_key, or neither',
+  );
+}
+
+function argumentWebIdentity({ args, env }: Settings): Login | undefined {
+  const [block] = args.blocks('assume_role_with_web_identity');
+  if (!block) return undefined;
+  const role = roleOf(block);
+  const given = [block.text('web_identity_token'), block.text('web_identity_token_file')];
+  const [text, file] = given.some(Boolean)
+    ? given
+    : [firstSet(env, 'TF_AWS_WEB_IDENTITY_TOKEN'), firstSet(env, 'AWS_WEB_IDENTITY_TOKEN_FILE')];
+  if (text && !file) return { kind: 'web-identity', role, token: { text } };
+  if (file && !text) return { kind: 'web-identity', role, token: { file: expandPath(file, env) } };
+  throw block.invalid('web_identity_token', 'set, or else web_identity_token_file, but not both');
+}
+
+function roleOf(block: Arguments): Role {
+  const arn = block.text('role_arn');
+  if (!arn) throw block.invalid('role_arn', 'set');
+  return {
+    arn,
+    sessionName: block.text('session_name'),
+    seconds: secondsOf(block),
+    externalId: block.text('external_id'),
+    sourceIdentity: block.text('source_identity'),
+    policy: block.text('policy'),
+    policyArns: block.list('policy_arns'),
+    tags: block.map('tags'),
+    transitiveTagKeys: block.list('transitive_tag_keys'),
+  };
+}
+
+function secondsOf(block: Arguments): number | undefined {
+  const text = block.text('duration');
+  if (text === undefined) return Number(block.text('duration_seconds')) || undefined;
+  const duration = parseDuration(text);
+  if (duration === undefined) throw block.invalid('duration', 'a duration such as 1h or 30m');
+  return Math.round(duration / SECOND);
+}

@@ -1,0 +1,50 @@
+import { isIPv4 } from 'node:net';
+import { type Environment, firstSet } from '../../../base/environment.ts';
+import { codeOf, TfauthError } from '../../../base/errors.ts';
+import { send } from '../../../base/http.ts';
+import { readText } from '../files.ts';
+import { routeTo } from '../network.ts';
+import { httpUrl, type Settings } from '../settings.ts';
+import type { Session } from './login.ts';
+import { parseSession } from './reply.ts';
+
+const ECS_HOST = '169.254.170.2';
+const LOCAL_HOSTS = [ECS_HOST, '169.254.170.23', '[fd00:ec2::23]', 'localhost', '[::1]'];
+
+/** The role of an ECS task, a CodeBuild job or an EKS pod identity. */
+export async function containerSession(settings: Settings, signal: AbortSignal): Promise<Session> {
+  const { env, cwd } = settings;
+  const url = containerUrl(env);
+  const file = firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE');
+  const authorization = file
+    ? readText(cwd, file, 'the container authorization token').trim()
+    : firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN');
+  const route = isLocal(url) ? {} : routeTo(url, settings);
+  const failed = (reason: string) =>
+    new TfauthError(
+      `${url.host} gave no container credentials (${reason}). Check the role of the task or pod`,
+    );
+
+  const reply = await send(url, { headers: authorization ? { authorization } : {}, route, signal }).catch(
+    (error) => {
+      throw failed(codeOf(error) ?? 'no answer');
+    },
+  );
+  const session = reply.status === 200 ? parseSession(reply.body) : undefined;
+  if (!session) throw failed(`HTTP ${reply.status}`);
+  return session;
+}
+
+export function containerUrl(env: Environment): URL {
+  const path = firstSet(env, 'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI');
+  const name = `AWS_CONTAINER_CREDENTIALS_${path ? 'RELATIVE' : 'FULL'}_URI`;
+  const url = httpUrl(path ? `http://${ECS_HOST}${path}` : (env[name] ?? ''), name);
+  if (url.protocol === 'https:' || isLocal(url)) return url;
+  throw new TfauthError(
+    `${name} names ${url.host} over plain HTTP. Use https, or an address on this machine`,
+  );
+}
+
+function isLocal({ hostname }: URL): boolean {
+  return LOCAL_HOSTS.includes(hostname) || (isIPv4(hostname) && hostname.startsWith('127.'));
+}

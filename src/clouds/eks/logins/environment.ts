@@ -1,0 +1,38 @@
+import { type Environment, firstSet } from '../../../base/environment.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { type Login, parseTime } from './login.ts';
+
+export function environmentKeys(env: Environment): Login | undefined {
+  const accessKeyId = firstSet(env, 'AWS_ACCESS_KEY_ID', 'AWS_ACCESS_KEY');
+  const secretAccessKey = firstSet(env, 'AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY');
+  if (!accessKeyId || !secretAccessKey) return undefined;
+  const sessionToken = firstSet(env, 'AWS_SESSION_TOKEN');
+  // Permanent keys do not expire, so an expiry beside them is left over from another login.
+  const expiresAt = sessionToken ? parseTime(env.AWS_CREDENTIAL_EXPIRATION) : undefined;
+  return {
+    kind: 'keys',
+    session: { accessKeyId, secretAccessKey, sessionToken, expiresAt, renewableUntil: expiresAt },
+  };
+}
+
+export function environmentWebIdentity(env: Environment): Login | undefined {
+  const file = firstSet(env, 'AWS_WEB_IDENTITY_TOKEN_FILE');
+  if (!file) return undefined;
+  const arn = firstSet(env, 'AWS_ROLE_ARN');
+  if (!arn) throw new TfauthError('AWS_WEB_IDENTITY_TOKEN_FILE is set without a role. Set AWS_ROLE_ARN too');
+  return {
+    kind: 'web-identity',
+    role: { arn, sessionName: firstSet(env, 'AWS_ROLE_SESSION_NAME') },
+    token: { file },
+  };
+}
+
+/** The last resort: the role of the container or instance that this runs on. */
+export function machineLogin(env: Environment): Login {
+  const inContainer = firstSet(
+    env,
+    'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI',
+    'AWS_CONTAINER_CREDENTIALS_FULL_URI',
+  );
+  return { kind: inContainer ? 'container' : 'instance' };
+}

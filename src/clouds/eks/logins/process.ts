@@ -1,0 +1,64 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { codeOf, TfauthError } from '../../../base/errors.ts';
+import type { Settings } from '../settings.ts';
+import type { ProcessLogin, Session } from './login.ts';
+import { parseSession } from './reply.ts';
+
+const MAX_OUTPUT = 1024 * 1024;
+const HAS_GROUPS = process.platform !== 'win32';
+
+/** Runs a profile's `credential_process`. Its command line and output can hold secrets, so neither is quoted. */
+export function processSession(
+  login: ProcessLogin,
+  { env, cwd }: Settings,
+  signal: AbortSignal,
+): Promise<Session> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    // Detached, it has no terminal to prompt on, and can be ended together with its children.
+    const child = spawn(login.command, {
+      shell: true,
+      env,
+      cwd,
+      stdio: ['ignore', 'pipe', 'ignore'],
+      detached: HAS_GROUPS,
+      windowsHide: true,
+    });
+    const fail = (problem: string) =>
+      reject(
+        new TfauthError(
+          `the credential_process of the AWS profile "${login.profile}" ${problem}. ` +
+            'Run it yourself to see why; it must work without a prompt',
+        ),
+      );
+    const stop = (problem: string) => {
+      fail(problem);
+      child.stdout.destroy();
+      kill(child);
+    };
+    const abort = () => stop('did not finish in time');
+    signal.addEventListener('abort', abort);
+
+    let output = '';
+    child.stdout.setEncoding('utf8').on('data', (text: string) => {
+      output += text;
+      if (output.length > MAX_OUTPUT) stop('printed more than 1 MiB');
+    });
+    child.on('error', (error) => fail(`could not start (${codeOf(error)})`));
+    child.on('close', (code, killedBy) => {
+      signal.removeEventListener('abort', abort);
+      if (code !== 0) return fail(killedBy ? `was ended by ${killedBy}` : `exited with ${code}`);
+      const session = parseSession(output);
+      return session ? resolve(session) : fail('did not print credentials as JSON');
+    });
+  });
+}
+
+function kill(child: ChildProcess): void {
+  try {
+    if (HAS_GROUPS && child.pid) process.kill(-child.pid, 'SIGKILL');
+    else child.kill();
+  } catch {
+    // It has already gone.
+  }
+}

@@ -1,0 +1,162 @@
+import type { Environment } from '../../../base/environment.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import type { Section } from '../profiles.ts';
+import type { Settings } from '../settings.ts';
+import { environmentKeys, environmentWebIdentity, machineLogin } from './environment.ts';
+import type { Login, Role } from './login.ts';
+
+interface Profile {
+  readonly name: string;
+  readonly values: Section;
+  readonly settings: Settings;
+}
+
+/** A profile that was asked for and is missing is an error, never a reason to log in as someone else. */
+export function requireProfile(settings: Settings): void {
+  if (settings.profileName) find(settings, settings.profileName);
+}
+
+export function providerProfileLogin(settings: Settings): Login {
+  return providerLogin(chosen(settings), []) ?? machineLogin(settings.env);
+}
+
+/** The AWS CLI ranks a web identity in `env` below the profile's role, and above the rest of the profile. */
+export function cliProfileLogin(settings: Settings, env: Environment): Login {
+  return cliLogin(chosen(settings), [], env) ?? machineLogin(settings.env);
+}
+
+function providerLogin(profile: Profile, seen: readonly string[]): Login | undefined {
+  const { name, values, settings } = profile;
+  const own = () => webIdentity(profile) ?? sso(profile) ?? program(profile);
+  // A profile can be its own source, for the keys that it holds.
+  if (seen.includes(name)) return keys(profile) ?? own();
+  const ownKeys = keys(profile);
+  if (values.source_profile && !(ownKeys && seen.length > 0)) {
+    const source = providerLogin(find(settings, values.source_profile), [...seen, name]);
+    return assume(profile, source);
+  }
+  const source = ownKeys ?? credentialSource(profile) ?? own();
+  if (!values.role_arn || source?.kind === 'web-identity') return source;
+  return assume(profile, source ?? machineLogin(settings.env));
+}
+
+function cliLogin(profile: Profile, seen: readonly string[], env: Environment): Login | undefined {
+  const { name, values, settings } = profile;
+  const ownKeys = keys(profile);
+  if (seen.length > 0 && ownKeys) return ownKeys;
+  if (seen.includes(name)) return undefined;
+  if (values.role_arn && !values.web_identity_token_file) {
+    const source = values.source_profile
+      ? cliLogin(find(settings, values.source_profile), [...seen, name], {})
+      : credentialSource(profile);
+    return assume(profile, source);
+  }
+  return environmentWebIdentity(env) ?? webIdentity(profile) ?? sso(profile) ?? ownKeys ?? program(profile);
+}
+
+function chosen(settings: Settings): Profile {
+  return { name: settings.profileName ?? 'default', values: settings.profile, settings };
+}
+
+function find(settings: Settings, name: string): Profile {
+  const values = settings.shared.sections.get(`profile ${name}`);
+  if (values) return { name, values, settings };
+  const files = settings.shared.files.join(' or ');
+  throw new TfauthError(`the AWS profile "${name}" is not in ${files}. Add it, or choose another profile`);
+}
+
+function assume(profile: Profile, source: Login | undefined): Login {
+  if (!source) {
+    throw faulty(
+      profile,
+      'has nothing to assume its role with. Point source_profile at a profile with a login',
+    );
+  }
+  if (profile.values.mfa_serial) {
+    throw faulty(
+      profile,
+      'needs an MFA code, and tfauth never prompts. Export the keys of an MFA session instead',
+    );
+  }
+  return { kind: 'role', role: roleOf(profile), source };
+}
+
+function roleOf(profile: Profile): Role {
+  const { values } = profile;
+  return {
+    arn: required(profile, 'role_arn'),
+    sessionName: values.role_session_name,
+    externalId: values.external_id,
+    seconds: Number(values.duration_seconds) || undefined,
+  };
+}
+
+function keys({ values }: Profile): Login | undefined {
+  const { aws_access_key_id: accessKeyId, aws_secret_access_key: secretAccessKey } = values;
+  if (!accessKeyId || !secretAccessKey) return undefined;
+  return { kind: 'keys', session: { accessKeyId, secretAccessKey, sessionToken: values.aws_session_token } };
+}
+
+function credentialSource(profile: Profile): Login | undefined {
+  const source = profile.values.credential_source;
+  if (source === undefined) return undefined;
+  required(profile, 'role_arn');
+  if (source === 'Ec2InstanceMetadata') return { kind: 'instance' };
+  if (source === 'EcsContainer') return { kind: 'container' };
+  if (source !== 'Environment') {
+    throw faulty(
+      profile,
+      'has an unknown credential_source. Use Environment, Ec2InstanceMetadata or EcsContainer',
+    );
+  }
+  const login = environmentKeys(profile.settings.env);
+  if (login) return login;
+  throw faulty(
+    profile,
+    'takes its keys from the environment. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY',
+  );
+}
+
+function webIdentity(profile: Profile): Login | undefined {
+  const file = profile.values.web_identity_token_file;
+  return file ? { kind: 'web-identity', role: roleOf(profile), token: { file } } : undefined;
+}
+
+function sso(profile: Profile): Login | undefined {
+  const { name, values, settings } = profile;
+  if (!values.sso_account_id && !values.sso_role_name) return undefined;
+  const session = settings.shared.sections.get(`sso-session ${values.sso_session}`);
+  if (values.sso_session && !session) {
+    throw faulty(profile, `names a missing [sso-session ${values.sso_session}]. Run aws configure sso`);
+  }
+  return {
+    kind: 'sso',
+    profile: name,
+    cacheName: values.sso_session ?? required(profile, 'sso_start_url'),
+    region: session?.sso_region ?? required(profile, 'sso_region'),
+    accountId: required(profile, 'sso_account_id'),
+    roleName: required(profile, 'sso_role_name'),
+  };
+}
+
+function program(profile: Profile): Login | undefined {
+  if (profile.values.login_session) {
+    throw faulty(
+      profile,
+      'uses aws login, which tfauth cannot renew. Use a profile whose credential_process runs ' +
+        'aws configure export-credentials for it',
+    );
+  }
+  const command = profile.values.credential_process;
+  return command ? { kind: 'process', profile: profile.name, command } : undefined;
+}
+
+function required(profile: Profile, key: string): string {
+  const value = profile.values[key];
+  if (value) return value;
+  throw faulty(profile, `is incomplete. Add ${key} to it`);
+}
+
+function faulty({ name }: Profile, problem: string): TfauthError {
+  return new TfauthError(`the AWS profile "${name}" ${problem}`);
+}

@@ -1,0 +1,129 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { rename, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { MINUTE, SECOND } from '../../../base/duration.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { shellCommand } from '../../../base/shell.ts';
+import { homeFolder, readTextIfPresent } from '../files.ts';
+import { parseJson, sendToAws } from '../network.ts';
+import { endpointOf, type Settings } from '../settings.ts';
+import { parseTime, type Session, type SsoLogin } from './login.ts';
+
+const CachedToken = z.looseObject({
+  accessToken: z.string(),
+  expiresAt: z.string(),
+  refreshToken: z.optional(z.string()),
+  clientId: z.optional(z.string()),
+  clientSecret: z.optional(z.string()),
+});
+type CachedToken = z.infer<typeof CachedToken>;
+
+const Refreshed = z.object({
+  accessToken: z.string(),
+  expiresIn: z.number(),
+  refreshToken: z.nullish(z.string()),
+});
+const RoleReply = z.object({
+  roleCredentials: z.object({
+    accessKeyId: z.string(),
+    secretAccessKey: z.string(),
+    sessionToken: z.string(),
+    expiration: z.number(),
+  }),
+});
+
+/** Trades the token that `aws sso login` cached for a role's session. */
+export async function ssoSession(login: SsoLogin, settings: Settings, signal: AbortSignal): Promise<Session> {
+  const token = await currentToken(login, settings, signal);
+  const url = serviceUrl(settings, 'sso', login.region, 'federation/credentials');
+  url.search = String(new URLSearchParams({ account_id: login.accountId, role_name: login.roleName }));
+  const reply = await sendToAws(settings, url, {
+    headers: { 'x-amz-sso_bearer_token': token.accessToken },
+    signal,
+  });
+  if (reply.status === 401) throw logInAgain(login, 'is no longer accepted');
+  const granted = RoleReply.safeParse(parseJson(reply.body)).data?.roleCredentials;
+  if (!granted) {
+    const remedy = reply.status === 403 ? 'Check that the role is assigned to you' : 'Try again later';
+    throw new TfauthError(
+      `AWS SSO gave no session for ${login.roleName} in account ${login.accountId} (HTTP ${reply.status}). ${remedy}`,
+    );
+  }
+  const { expiration, ...keys } = granted;
+  return { ...keys, expiresAt: expiration, renewableUntil: canRefresh(token) ? undefined : expiryOf(token) };
+}
+
+async function currentToken(login: SsoLogin, settings: Settings, signal: AbortSignal): Promise<CachedToken> {
+  const name = `${createHash('sha1').update(login.cacheName).digest('hex')}.json`;
+  const file = resolve(settings.cwd, join(homeFolder(settings.env), '.aws', 'sso', 'cache', name));
+  const cached = CachedToken.safeParse(
+    parseJson(readTextIfPresent(settings.cwd, file, 'the SSO cache') ?? ''),
+  ).data;
+  if (!cached) throw logInAgain(login, 'is missing');
+  if (expiryOf(cached) > Date.now() + MINUTE) return cached;
+
+  const refreshed = canRefresh(cached) ? await refresh(cached, login, settings, signal) : undefined;
+  if (refreshed) await save(file, refreshed);
+  const token = refreshed ?? cached;
+  if (expiryOf(token) <= Date.now()) throw logInAgain(login, 'has expired');
+  return token;
+}
+
+async function refresh(
+  token: CachedToken,
+  login: SsoLogin,
+  settings: Settings,
+  signal: AbortSignal,
+): Promise<CachedToken | undefined> {
+  const { clientId, clientSecret, refreshToken } = token;
+  const reply = await sendToAws(settings, serviceUrl(settings, 'sso_oidc', login.region, 'token'), {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ grantType: 'refresh_token', clientId, clientSecret, refreshToken }),
+    signal,
+  });
+  if (reply.status === 429 || reply.status >= 500) {
+    throw new TfauthError(`AWS SSO could not renew the login (HTTP ${reply.status}). Try again later`);
+  }
+  const fresh = Refreshed.safeParse(parseJson(reply.body)).data;
+  if (!fresh) return undefined;
+  const expiresAt = new Date(Date.now() + fresh.expiresIn * SECOND).toISOString().replace(/\.\d+Z$/, 'Z');
+  return {
+    ...token,
+    accessToken: fresh.accessToken,
+    refreshToken: fresh.refreshToken ?? refreshToken,
+    expiresAt,
+  };
+}
+
+/** Refreshing can retire the old refresh token, so the provider and the AWS CLI must get the new one. */
+async function save(file: string, token: CachedToken): Promise<void> {
+  const draft = `${file}.${randomUUID()}.tmp`;
+  try {
+    await writeFile(draft, JSON.stringify(token), { mode: 0o600, flag: 'wx' });
+    await rename(draft, file);
+  } catch {
+    // A read-only cache does not spoil the token in hand.
+    await rm(draft, { force: true }).catch(() => {});
+  }
+}
+
+function serviceUrl(settings: Settings, service: 'sso' | 'sso_oidc', region: string, path: string): URL {
+  const { url } = endpointOf(settings, service, region);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  return url;
+}
+
+function canRefresh(token: CachedToken): boolean {
+  return Boolean(token.refreshToken && token.clientId && token.clientSecret);
+}
+
+function expiryOf(token: CachedToken): number {
+  return parseTime(token.expiresAt) ?? 0;
+}
+
+function logInAgain({ profile }: SsoLogin, state: string): TfauthError {
+  const command = shellCommand(['aws', 'sso', 'login', '--profile', profile]);
+  return new TfauthError(`the SSO login of the AWS profile "${profile}" ${state}. Run: ${command}`);
+}

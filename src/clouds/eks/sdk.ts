@@ -1,0 +1,81 @@
+import { messageOf, TfauthError } from '../../base/errors.ts';
+import { redact } from '../../base/redact.ts';
+import type { Keys } from './logins/login.ts';
+import { sendToAws } from './network.ts';
+import type { Endpoint, Settings } from './settings.ts';
+
+interface SdkRequest {
+  readonly method: string;
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | string[] | null>>;
+  readonly headers: Record<string, string>;
+  readonly body?: string | Uint8Array;
+}
+
+const QUIET = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+
+/** Builds an SDK client without its warning about Node 20. No process can start while the variable is set. */
+export function quietly<Client>(create: () => Client): Client {
+  const before = process.env[QUIET];
+  process.env[QUIET] = 'true';
+  try {
+    return create();
+  } finally {
+    if (before === undefined) delete process.env[QUIET];
+    else process.env[QUIET] = before;
+  }
+}
+
+/** Sets every option that the SDK would otherwise take from this process's environment and home folder. */
+export function sdkConfig(
+  settings: Settings,
+  endpoint: Endpoint,
+  keys: Keys | undefined,
+  signal: AbortSignal,
+) {
+  const { accessKeyId = '', secretAccessKey = '', sessionToken } = keys ?? {};
+  return {
+    credentials: { accessKeyId, secretAccessKey, sessionToken },
+    endpoint: endpoint.url.href,
+    region: endpoint.region,
+    useFipsEndpoint: false,
+    useDualstackEndpoint: false,
+    defaultsMode: 'standard' as const,
+    retryMode: 'standard',
+    maxAttempts: 3,
+    authSchemePreference: ['sigv4'],
+    userAgentAppId: 'tfauth',
+    defaultUserAgentProvider: async (): Promise<[string][]> => [['tfauth']],
+    requestHandler: {
+      async handle({ method, path, query = {}, headers, body }: SdkRequest) {
+        const url = new URL(endpoint.url.origin);
+        url.pathname = path;
+        url.search = Object.entries(query)
+          .flatMap(([name, values]) =>
+            [values ?? ''].flat().map((value) => `${name}=${encodeURIComponent(value)}`),
+          )
+          .join('&');
+        const text = body === undefined ? undefined : Buffer.from(body).toString();
+        const reply = await sendToAws(settings, url, { method, headers, body: text, signal });
+        return {
+          response: { statusCode: reply.status, headers: reply.headers, body: Buffer.from(reply.body) },
+        };
+      },
+    },
+  };
+}
+
+const LOGIN_ERRORS =
+  /^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
+
+/** An SDK error in tfauth's words. `whenDenied` is the remedy for a missing permission. */
+export function callFailed(error: unknown, action: string, whenDenied: string): TfauthError {
+  if (error instanceof TfauthError) return error;
+  const name = error instanceof Error ? error.name : 'Error';
+  // Further lines can quote the signed request, session token included.
+  const detail = redact(messageOf(error).split('\n')[0] ?? '').replace(/\.$/, '');
+  let remedy = 'Check the settings, or try again later';
+  if (/^(?:AccessDenied|InvalidIdentityToken)/.test(name)) remedy = whenDenied;
+  if (LOGIN_ERRORS.test(name)) remedy = 'Log in to AWS again, and check the clock';
+  return new TfauthError(`cannot ${action}: ${name}: ${detail}. ${remedy}`);
+}

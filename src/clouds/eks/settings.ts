@@ -1,0 +1,86 @@
+import { type Environment, firstSet } from '../../base/environment.ts';
+import { TfauthError } from '../../base/errors.ts';
+import type { CloudRequest } from '../cloud.ts';
+import { Arguments } from './arguments.ts';
+import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './hosts.ts';
+import { readSharedConfig, type Section, type SharedConfig } from './profiles.ts';
+
+/** Everything that the aws provider would have read before it logs in. */
+export interface Settings {
+  readonly args: Arguments;
+  readonly env: Environment;
+  readonly cwd: string;
+  readonly shared: SharedConfig;
+  /** The chosen profile's name, unless it is the default for want of a choice. */
+  readonly profileName: string | undefined;
+  readonly profile: Section;
+  readonly region: string | undefined;
+  readonly stsRegion: string;
+}
+
+export function readSettings({ identity, cluster }: Omit<CloudRequest, 'signal'>): Settings {
+  const { env, cwd } = identity;
+  const args = new Arguments(identity.arguments);
+  const shared = readSharedConfig(args, env, cwd);
+  const profileName = args.text('profile') ?? firstSet(env, 'AWS_PROFILE', 'AWS_DEFAULT_PROFILE');
+  const profile = shared.sections.get(`profile ${profileName ?? 'default'}`) ?? {};
+  const region =
+    (cluster.location || args.text('region')) ??
+    firstSet(env, 'AWS_REGION', 'AWS_DEFAULT_REGION') ??
+    profile.region ??
+    regionOfCluster(cluster.host);
+  const stsRegion = args.text('sts_region') ?? region ?? GLOBAL_REGION;
+  return { args, env, cwd, shared, profileName, profile, region, stsRegion };
+}
+
+/** Where a service answers, and the region that requests to it are signed for. */
+export interface Endpoint {
+  readonly url: URL;
+  readonly region: string;
+}
+
+export function stsEndpoint(settings: Settings): Endpoint {
+  return endpointOf(settings, 'sts', settings.stsRegion);
+}
+
+export function endpointOf(settings: Settings, service: Service, region: string): Endpoint {
+  if (!/^[a-z][a-z0-9-]{0,62}$/.test(region)) {
+    throw new TfauthError(`${JSON.stringify(region)} is not an AWS region. Use a name such as eu-west-1`);
+  }
+  const variant = {
+    fips: switchedOn(settings, 'use_fips_endpoint'),
+    dualStack: switchedOn(settings, 'use_dualstack_endpoint'),
+  };
+  const signingRegion = region === GLOBAL_REGION ? 'us-east-1' : region;
+  const host = serviceHost(service, variant.fips || variant.dualStack ? signingRegion : region, variant);
+  const url = httpUrl(customEndpoint(settings, service) ?? `https://${host}`, `the AWS ${service} endpoint`);
+  return { url, region: signingRegion };
+}
+
+export function httpUrl(text: string, what: string): URL {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
+  throw new TfauthError(`${what} is not a URL. Write it in full, starting with https:// or http://`);
+}
+
+function customEndpoint(settings: Settings, service: Service): string | undefined {
+  const { args, env, profile, shared } = settings;
+  const explicit = args
+    .blocks('endpoints')
+    .map((block) => block.text(service))
+    .find(Boolean);
+  if (explicit) return explicit;
+  const deprecated = service === 'sts' ? firstSet(env, 'TF_AWS_STS_ENDPOINT', 'AWS_STS_ENDPOINT') : undefined;
+  if (switchedOn(settings, 'ignore_configured_endpoint_urls')) return deprecated;
+  return (
+    firstSet(env, `AWS_ENDPOINT_URL_${service.toUpperCase()}`, 'AWS_ENDPOINT_URL') ??
+    deprecated ??
+    shared.sections.get(`services ${profile.services}`)?.[`${service}.endpoint_url`] ??
+    profile.endpoint_url
+  );
+}
+
+/** The provider cannot tell `false` from unset, so only `true` overrides the environment. */
+function switchedOn({ args, env, profile }: Settings, name: string): boolean {
+  const inherited = firstSet(env, `AWS_${name.toUpperCase()}`) ?? profile[name];
+  return args.flag(name) || inherited?.toLowerCase() === 'true';
+}
