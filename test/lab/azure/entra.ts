@@ -2,7 +2,14 @@ import { createHash, X509Certificate } from 'node:crypto';
 import type { Authenticator } from '../authenticator.ts';
 import type { Reply, Request } from '../serve.ts';
 import { decode, expired, verified } from './jwt.ts';
-import { AKS_AUDIENCE, type Application, EXCHANGE_AUDIENCE, type Method, type Tenant } from './tenant.ts';
+import {
+  AKS_AUDIENCE,
+  type Application,
+  BACKDATING,
+  EXCHANGE_AUDIENCE,
+  type Method,
+  type Tenant,
+} from './tenant.ts';
 
 const JWT_BEARER = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
 
@@ -32,7 +39,9 @@ export function authenticatorFor(tenant: Tenant): Authenticator {
     if (!claims) return undefined;
     const user = String(claims.oid);
     if (claims.aud !== AKS_AUDIENCE) return { refused: 'wrong audience', user };
-    return expired(claims) ? { refused: 'expired', user } : { user };
+    return expired(claims)
+      ? { refused: 'expired', user }
+      : { user, issuedAt: Number(claims.iat) * 1000 + BACKDATING };
   };
 }
 
@@ -49,7 +58,9 @@ function check(
   const federated = tenant.federation.verify(assertion);
   const claims = federated ?? signedByCertificate(assertion, application);
   if (!claims) return refuse(700027, 'Client assertion failed signature validation.');
-  if (expired(claims)) return refuse(700024, 'Client assertion is not within its valid time range.');
+  if (expired(claims) || tenant.isSpent(assertion)) {
+    return refuse(700024, 'Client assertion is not within its valid time range.');
+  }
   if (claims.aud !== (federated ? EXCHANGE_AUDIENCE : endpoint)) return refuse(700212, 'Wrong audience.');
   if (claims.sub !== (federated ? application.subject : application.clientId)) {
     return refuse(700213, 'No matching federated identity record found for the subject.');
@@ -63,7 +74,9 @@ function signedByCertificate(assertion: string, application: Application) {
   if (!application.certificate) return undefined;
   const { raw, publicKey } = new X509Certificate(application.certificate);
   const header = decode(assertion.split('.')[0]);
-  const [digest, thumbprint] = header['x5t#S256'] ? ['sha256', header['x5t#S256']] : ['sha1', header.x5t];
+  const [digest, thumbprint] = header['x5t#S256']
+    ? ['sha256', header['x5t#S256']]
+    : ['sha1', header.x5t ?? header.kid];
   const named = createHash(digest)
     .update(raw)
     .digest()

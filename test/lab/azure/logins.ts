@@ -50,7 +50,7 @@ require('node:http').request(${JSON.stringify(url)}, { method: 'POST', agent: fa
 `;
 }
 
-/** `az account get-access-token`. A profile folder is named after the client that is logged in to it. */
+/** What the provider asks of `az`. A profile folder is named after the client that is logged in to it. */
 export function azureCli(tenant: Tenant, request: Request): Reply {
   const { words, profile = '' }: { words: string[]; profile?: string } = JSON.parse(request.body);
   const fail = (text: string) => ({
@@ -60,8 +60,18 @@ export function azureCli(tenant: Tenant, request: Request): Reply {
   const option = (name: string) => (words.includes(name) ? words[words.indexOf(name) + 1] : undefined);
   const [scope, subscription, tenantId] = ['--scope', '--subscription', '--tenant'].map(option);
   const account = tenant.applications.find(({ clientId }) => profile.endsWith(clientId));
-  if (words[0] !== 'account' || words[1] !== 'get-access-token') return fail('unknown command');
+  if (words[0] === 'version') return { body: { 'azure-cli': '2.70.0' } };
   if (!account) return fail("Please run 'az login' to setup account.");
+  const selected = {
+    id: tenant.subscriptionId,
+    tenantId: tenant.tenantId,
+    isDefault: true,
+    user: { type: 'user' },
+  };
+  const command = words.slice(0, 2).join(' ');
+  if (command === 'account show') return { body: selected };
+  if (command === 'account list') return { body: [selected] };
+  if (command !== 'account get-access-token') return fail(`unknown command ${command}`);
   if (subscription && tenantId) return fail('Please specify only one of subscription and tenant, not both');
   if (subscription && subscription !== tenant.subscriptionId) return fail('Subscription not found.');
   if (tenantId && tenantId !== tenant.tenantId) return fail('AADSTS90002: Tenant not found.');

@@ -80,6 +80,7 @@ function model({ subscriptionId, tenantId }: Tenant, cluster: AksCluster) {
       powerState: { code: 'Running' },
       fqdn: new URL(host).hostname,
       enableRBAC: true,
+      networkProfile: { networkPlugin: 'azure' },
       ...(!clientCertificate && entra),
       ...properties,
     },

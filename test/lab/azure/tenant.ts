@@ -3,6 +3,8 @@ import { createIssuer, seconds } from './jwt.ts';
 
 export const AKS_AUDIENCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
 export const EXCHANGE_AUDIENCE = 'api://AzureADTokenExchange';
+/** Entra dates a token five minutes before it was made. */
+export const BACKDATING = 300_000;
 
 export interface Application {
   readonly clientId: string;
@@ -33,6 +35,7 @@ export function createTenant() {
     [];
   /** Each assertion that Entra accepted. */
   const exchanged: { assertion: string; audience: string; expiresAt: number }[] = [];
+  const spent = new Set<string>();
   return {
     tenantId,
     subscriptionId,
@@ -42,6 +45,11 @@ export function createTenant() {
     lifetimes,
     issued,
     exchanged,
+    /** Ends the life of every assertion used so far. Later ones live on, so load cannot expire one. */
+    expireAssertions() {
+      for (const { assertion } of exchanged) spent.add(assertion);
+    },
+    isSpent: (assertion: string) => spent.has(assertion),
     addApplication(): Application {
       const application = {
         clientId: randomUUID(),
@@ -59,8 +67,8 @@ export function createTenant() {
     token({ clientId, objectId }: Application, method: Method = 'secret', audience = AKS_AUDIENCE) {
       const now = seconds(Date.now());
       const expiresIn = audience === AKS_AUDIENCE ? seconds(lifetimes.token) : 3600;
-      // Entra backdates its tokens by five minutes.
-      const times = { iat: now - 300, nbf: now - 300, exp: now + expiresIn };
+      const iat = now - seconds(BACKDATING);
+      const times = { iat, nbf: iat, exp: now + expiresIn };
       const token = entra.sign({ aud: audience, ...times, appid: clientId, oid: objectId, tid: tenantId });
       const expiresAt = times.exp * 1000;
       issued.push({ clientId, method, audience, token, expiresAt });
