@@ -11,7 +11,6 @@ interface Flags {
   readonly roleArn?: string;
   readonly region?: string;
   readonly profile?: string;
-  readonly endpointUrl?: string;
   readonly caBundle?: string;
   readonly verifySsl: boolean;
   readonly output: string;
@@ -21,6 +20,8 @@ interface Flags {
 
 /** Global flags of the AWS CLI that have no bearing on a token. */
 const IGNORED_FLAGS = [
+  // The AWS CLI does not apply this one to STS either.
+  '--endpoint-url <url>',
   '--debug',
   '--no-paginate',
   '--no-cli-pager',
@@ -42,7 +43,6 @@ export function eksTokenCommand(): Command {
     .option('--role-arn <arn>', 'a role to assume first')
     .option('--region <region>', 'the region whose STS signs')
     .option('--profile <name>', 'the AWS profile to log in with')
-    .option('--endpoint-url <url>', 'the STS endpoint')
     .option('--ca-bundle <file>', 'the CA certificates to trust')
     .option('--no-verify-ssl', 'do not verify TLS certificates')
     .addOption(
@@ -81,7 +81,6 @@ function providerArguments(flags: Flags): Record<string, unknown> {
     assume_role: flags.roleArn
       ? [{ role_arn: flags.roleArn, session_name: 'EKSGetTokenAuth', duration: '1h' }]
       : [],
-    endpoints: [{ sts: flags.endpointUrl }],
     custom_ca_bundle: flags.caBundle,
     insecure: !flags.verifySsl,
   };

@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { afterEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../../src/base/duration.ts';
 import { createAuthority } from '../../lab/certificates.ts';
@@ -158,6 +160,22 @@ test("a credential program runs in Terraform's folder and environment, and is ne
   const error = await mint({ env: { REPLY: REPLY.slice(0, -1) } }).catch((reason) => reason);
   expect(error.message).toMatch(/did not print credentials/);
   expect(error.message).not.toContain(user.secretAccessKey);
+});
+
+test.runIf(process.platform !== 'win32')('giving up ends a credential program that hangs', async () => {
+  const { write, mint } = await world();
+  const server = createServer();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  write('hang.cjs', `require('net').connect(${server.address().port}, '127.0.0.1');`);
+  write('.aws/config', `[default]\ncredential_process = "${process.execPath}" hang.cjs && exit\n`);
+  const controller = new AbortController();
+  const minting = mint({ signal: controller.signal });
+  const [lifeline] = await once(server, 'connection');
+  const ended = once(lifeline.resume(), 'close');
+  controller.abort();
+  await expect(minting).rejects.toThrow(/gave up/);
+  await ended;
+  server.close();
 });
 
 test('TLS is verified against the CA bundle unless insecure is set', async () => {
