@@ -1,0 +1,22 @@
+import { connect } from 'node:net';
+
+/** Where a channel listens, and the key that it asks for. */
+export interface ChannelAddress {
+  readonly path: string;
+  readonly key: string;
+}
+
+/** Sends one JSON request to a channel of another tfauth process, and reads its one reply. */
+export function ask({ path, key }: ChannelAddress, request: unknown): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    let reply = '';
+    connect(path)
+      .setEncoding('utf8')
+      .on('data', (text: string) => {
+        reply += text;
+      })
+      .on('error', reject)
+      .on('close', () => (reply.endsWith('\n') ? resolve(JSON.parse(reply)) : reject(new Error('no reply'))))
+      .write(`${JSON.stringify({ key, request })}\n`);
+  });
+}

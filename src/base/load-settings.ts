@@ -1,0 +1,37 @@
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join, resolve, sep } from 'node:path';
+import { DEFAULT_SETTINGS, type Options, type Settings } from './settings.ts';
+
+export const SETTINGS_FILE = '.tfauth.yaml';
+const DOWNLOAD_FOLDERS = new Set(['.terragrunt-cache', '.terraform']);
+
+/** Options beat the settings file, which beats the defaults. */
+export async function loadSettings(options: Options, folder: string): Promise<Settings> {
+  const { binary: _binary, report: _report, log: _log, config, ...chosen } = options;
+  const path = config === undefined ? findSettingsFile(folder) : resolve(config);
+  const saved = path ? (await import('./settings-file.ts')).readSettingsFile(path) : {};
+  return { ...DEFAULT_SETTINGS, ...saved, ...chosen };
+}
+
+/** The nearest file up to the repository's root. */
+export function findSettingsFile(folder: string): string | undefined {
+  const paths: string[] = [];
+  for (let at = usersFolder(resolve(folder)); ; at = dirname(at)) {
+    paths.push(join(at, SETTINGS_FILE));
+    if (existsSync(join(at, '.git'))) return paths.find((path) => existsSync(path));
+    // With no repository the search passes through shared folders, where anybody may have left a file.
+    if (dirname(at) === at)
+      return paths.find((path, level) => existsSync(path) && (level === 0 || isOwn(path)));
+  }
+}
+
+function isOwn(path: string): boolean {
+  return !process.getuid || statSync(path).uid === process.getuid();
+}
+
+/** A downloaded module is somebody else's, and must not choose who tfauth logs in as. */
+function usersFolder(folder: string): string {
+  const steps = folder.split(sep);
+  const download = steps.findIndex((step) => DOWNLOAD_FOLDERS.has(step));
+  return download === -1 ? folder : resolve(steps.slice(0, download).join(sep) + sep);
+}
