@@ -1,0 +1,84 @@
+import { join, resolve } from 'node:path';
+import type { Environment } from '../base/environment.ts';
+import { loadParser } from './hcl/parser.ts';
+import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
+import { installedModules, lockedMajors, type ModuleRecord, readOptional } from './manifest.ts';
+import { Module } from './module.ts';
+import { type Flavour, loadedBy, readSourceFiles, type SourceFile } from './module-files.ts';
+
+/** A configuration's files, from a folder or from a saved plan. The root module comes first. */
+export interface Sources {
+  readonly modules: readonly (ModuleRecord & { readonly files: readonly SourceFile[] })[];
+  readonly lockFile: string;
+}
+
+export interface Configuration {
+  readonly root: Module;
+  readonly modules: readonly Module[];
+  /** Major versions by `namespace/type`, where the lock file has them. */
+  readonly providerMajors: ReadonlyMap<string, number>;
+  /** The module that calls this one, and the `module` block that does it. */
+  callerOf(module: Module): { readonly module: Module; readonly call: Block } | undefined;
+  childOf(module: Module, name: string): Module | undefined;
+}
+
+const MAX_MODULE_DEPTH = 32;
+
+/** The root module and the modules that `init` installed for it. */
+export function readSources(root: string, env: Environment): Sources {
+  const children = installedModules(root, env).flatMap((record) => {
+    try {
+      return [{ ...record, files: readSourceFiles(record.folder) }];
+    } catch (error) {
+      // The manifest keeps modules that the configuration has since dropped.
+      if (error instanceof UnreadableConfiguration && error.message.startsWith('ENOENT')) return [];
+      throw error;
+    }
+  });
+  return {
+    modules: [{ key: '', folder: root, files: readSourceFiles(root) }, ...children],
+    lockFile: readOptional(join(root, '.terraform.lock.hcl')),
+  };
+}
+
+export async function parseConfiguration(sources: Sources, flavour: Flavour): Promise<Configuration> {
+  const parser = await loadParser();
+  const modules = sources.modules.map(({ key, folder, files }) => {
+    return new Module(key, folder, loadedBy(flavour, files), parser);
+  });
+  const byKey = new Map(modules.map((module) => [module.key, module]));
+  return {
+    root: byKey.get('') ?? new Module('', '.', [], parser),
+    modules,
+    providerMajors: lockedMajors(sources.lockFile),
+    childOf: (module, name) => byKey.get(childKey(module, name)),
+    callerOf({ key }) {
+      const path = key.split('.');
+      const module = key === '' ? undefined : byKey.get(path.slice(0, -1).join('.'));
+      const call = module?.block('module', path.at(-1) ?? '');
+      return module && call && { module, call };
+    },
+  };
+}
+
+/** Adds the local modules that `init` has not recorded yet, for reading a folder as it was checked out. */
+export async function withLocalModules(sources: Sources, flavour: Flavour, depth = 0): Promise<Sources> {
+  if (depth > MAX_MODULE_DEPTH) {
+    throw new UnreadableConfiguration(`modules nest more than ${MAX_MODULE_DEPTH} levels deep`);
+  }
+  const configuration = await parseConfiguration(sources, flavour);
+  const found = configuration.modules.flatMap((module) =>
+    module.blocks('module').flatMap(({ labels: [name = ''], body }) => {
+      const source = literalString(body.attribute('source')) ?? '';
+      if (configuration.childOf(module, name) || !/^\.\.?[/\\]/.test(source)) return [];
+      const folder = resolve(module.folder, source);
+      return [{ key: childKey(module, name), folder, files: readSourceFiles(folder) }];
+    }),
+  );
+  if (found.length === 0) return sources;
+  return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1);
+}
+
+function childKey(module: Module, name: string): string {
+  return module.key === '' ? name : `${module.key}.${name}`;
+}

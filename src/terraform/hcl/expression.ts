@@ -1,0 +1,123 @@
+import type { Node } from 'web-tree-sitter';
+import { unquote } from './quote.ts';
+import { type Expression, literalString, MAX_NESTING, UnreadableConfiguration } from './syntax.ts';
+
+const STEPS = new Set(['get_attr', 'index', 'splat']);
+const WRAPPERS = new Set(['expression', 'literal_value', 'collection_value', 'template_expr']);
+const TEMPLATES = new Set([
+  'quoted_template',
+  'string_lit',
+  'template_literal',
+  'template_if',
+  'template_for',
+]);
+
+export function toExpression(node: Node, depth = 0): Expression {
+  if (depth > MAX_NESTING) {
+    throw new UnreadableConfiguration(`an expression nests more than ${MAX_NESTING} levels deep`);
+  }
+  const children = significant(node);
+  const [first] = children;
+  if (first && children.length === 1 && WRAPPERS.has(node.type) && first.type !== 'variable_expr') {
+    return toExpression(first, WRAPPERS.has(first.type) ? depth + 1 : depth);
+  }
+  const text = portableText(node);
+  const parts = partsOf(node, depth + 1);
+  switch (node.type) {
+    case 'string_lit':
+      return { kind: 'literal', text, parts: [], value: unquote(text) };
+    case 'numeric_lit':
+      return { kind: 'literal', text, parts: [], value: Number(text) };
+    case 'bool_lit':
+    case 'null_lit':
+      return { kind: 'literal', text, parts: [], value: text === 'null' ? null : text === 'true' };
+    case 'function_call':
+      return { kind: 'call', text, parts, name: first?.text ?? '' };
+    case 'conditional':
+      return { kind: 'conditional', text: `(${text})`, parts };
+    case 'tuple':
+      return { kind: 'tuple', text, parts };
+    case 'object':
+      return { kind: 'object', text, parts, entries: entriesOf(parts, children) };
+    case 'quoted_template':
+    case 'heredoc_template':
+      // Terraform unwraps a string that is one interpolation and nothing else.
+      return isLoneInterpolation(node) && parts[0] ? parts[0] : { kind: 'template', text, parts };
+    default:
+      return first?.type === 'variable_expr' && parts[0] && node.type === 'expression'
+        ? parts[0]
+        : { kind: 'other', text: `(${text})`, parts };
+  }
+}
+
+function significant(node: Node): Node[] {
+  return node.namedChildren.filter((child) => child.type !== 'comment');
+}
+
+/** The outermost expressions below a node. The grammar lays a reference out as siblings. */
+function partsOf(node: Node, depth: number): Expression[] {
+  const children = significant(node);
+  const parts: Expression[] = [];
+  for (let at = 0; at < children.length; at++) {
+    const child = children[at] as Node;
+    if (child.type === 'variable_expr') {
+      const run = [child];
+      while (STEPS.has(children[at + 1]?.type ?? '')) run.push(children[++at] as Node);
+      parts.push(toReference(run, depth));
+    } else if (WRAPPERS.has(child.type) || child.type === 'function_call' || child.type === 'operation') {
+      parts.push(toExpression(child, depth));
+    } else {
+      parts.push(...partsOf(child, depth));
+    }
+  }
+  return parts;
+}
+
+function toReference(run: readonly Node[], depth: number): Expression {
+  const namesIn = (node: Node): string[] => {
+    if (node.type === 'identifier') return [node.text];
+    return node.type === 'index' ? [] : significant(node).flatMap(namesIn);
+  };
+  return {
+    kind: 'reference',
+    text: run.map((node) => portableText(node)).join(''),
+    names: run.flatMap(namesIn),
+    parts: run.slice(1).flatMap((node) => partsOf(node, depth)),
+  };
+}
+
+function entriesOf(parts: readonly Expression[], children: readonly Node[]) {
+  return children
+    .filter((child) => child.type === 'object_elem')
+    .map((element, at) => {
+      const [key, value] = parts.slice(2 * at) as [Expression, Expression];
+      const bare = /^[\p{L}_][\p{L}\p{N}_-]*$/u.exec(significant(element)[0]?.text ?? '')?.[0];
+      return [bare ?? literalString(key), value] as const;
+    });
+}
+
+function isLoneInterpolation(node: Node): boolean {
+  const [, only] = node.children;
+  return only?.type === 'template_interpolation' && only.text.length === node.text.length - 2;
+}
+
+/** The source without comments or line breaks, so that it can stand inside another expression. */
+function portableText(node: Node, depth = 0): string {
+  const source = node.text;
+  if (node.type === 'heredoc_template') return `(${source}\n)`;
+  if (!/[\n#]|\/[/*]/.test(source) || node.type === 'string_lit') return source;
+  if (depth > 8 * MAX_NESTING) throw new UnreadableConfiguration('an expression nests too deeply');
+  const gap = (from: number, to?: number) => source.slice(from, to).replace(/\s*\n\s*/g, ' ');
+  let text = '';
+  let at = 0;
+  let previous = '';
+  for (const child of node.children) {
+    const dropped = child.type === 'comment' && !TEMPLATES.has(node.type);
+    // A line break also separates an object's items.
+    if (child.type === 'object_elem' && previous === 'object_elem') text = `${text.trimEnd()},`;
+    text += gap(at, child.startIndex - node.startIndex) + (dropped ? ' ' : portableText(child, depth + 1));
+    at = child.endIndex - node.startIndex;
+    if (!dropped) previous = child.type;
+  }
+  return text + gap(at);
+}

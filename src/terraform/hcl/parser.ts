@@ -1,0 +1,26 @@
+import { readFile } from 'node:fs/promises';
+import { setFlagsFromString } from 'node:v8';
+import type { Parser } from 'web-tree-sitter';
+import { assetPath } from '../../base/assets.ts';
+
+export type HclParser = Parser;
+
+let loading: Promise<Parser> | undefined;
+
+export function loadParser(): Promise<Parser> {
+  loading ??= load();
+  return loading;
+}
+
+async function load(): Promise<Parser> {
+  // Optimising the WebAssembly would delay exit for longer than all the parsing takes.
+  setFlagsFromString('--no-wasm-tier-up');
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+  const [{ Language, Parser }, runtime, grammar] = await Promise.all([
+    import('web-tree-sitter'),
+    readFile(assetPath('web-tree-sitter/web-tree-sitter.wasm')),
+    readFile(assetPath('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm')),
+  ]);
+  await Parser.init({ wasmBinary: runtime });
+  return new Parser().setLanguage(await Language.load(grammar));
+}

@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { type Environment, firstSet } from '../base/environment.ts';
+import { isRecord, parseJson } from '../base/json.ts';
+
+export interface ModuleRecord {
+  readonly key: string;
+  readonly folder: string;
+}
+
+export function dataFolder(root: string, env: Environment): string {
+  return resolve(root, firstSet(env, 'TF_DATA_DIR') ?? '.terraform');
+}
+
+/** The child modules that `init` installed. */
+export function installedModules(root: string, env: Environment): ModuleRecord[] {
+  const manifest = parseJson(readOptional(join(dataFolder(root, env), 'modules', 'modules.json')));
+  return moduleRecords(isRecord(manifest) && manifest.Modules)
+    .filter(({ key }) => key !== '')
+    .map(({ key, folder }) => ({ key, folder: resolve(root, folder) }));
+}
+
+export function moduleRecords(records: unknown): ModuleRecord[] {
+  return (Array.isArray(records) ? records : []).filter(isRecord).flatMap(({ Key, Dir }) => {
+    return typeof Key === 'string' && typeof Dir === 'string' ? [{ key: Key, folder: Dir }] : [];
+  });
+}
+
+/** The backend that `init` set up. */
+export function initialisedBackend(root: string, env: Environment): string | undefined {
+  const state = parseJson(readOptional(join(dataFolder(root, env), 'terraform.tfstate')));
+  const type = isRecord(state) && isRecord(state.backend) ? state.backend.type : undefined;
+  return typeof type === 'string' ? type : undefined;
+}
+
+/** Major versions by `namespace/type`, from the text of a dependency lock file. */
+export function lockedMajors(lockFile: string): Map<string, number> {
+  const entries = lockFile.matchAll(/^provider\s+"[^"]*?([^"/]+\/[^"/]+)"\s*\{\s*version\s*=\s*"(\d+)/gm);
+  return new Map([...entries].map(([, source = '', major]) => [source.toLowerCase(), Number(major)]));
+}
+
+export function readOptional(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,55 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../base/errors.ts';
+import { decodeText } from '../base/text.ts';
+import { UnreadableConfiguration } from './hcl/syntax.ts';
+
+export type Flavour = 'terraform' | 'tofu';
+
+export interface SourceFile {
+  readonly name: string;
+  readonly text: string;
+}
+
+export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+
+export function isSourceName(name: string): boolean {
+  return /\.(tf|tofu)(\.json)?$/.test(name) && !name.startsWith('.');
+}
+
+export function isOverrideName(name: string): boolean {
+  return /(^|_)override\.(tf|tofu)(\.json)?$/.test(name);
+}
+
+export function readSourceFiles(folder: string): SourceFile[] {
+  try {
+    return readdirSync(folder)
+      .filter(isSourceName)
+      .flatMap((name) => {
+        const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(join(folder, name)))] : [];
+      });
+  } catch (error) {
+    throw new UnreadableConfiguration(messageOf(error));
+  }
+}
+
+export function sourceFile(name: string, size: number, read: () => Uint8Array): SourceFile {
+  if (size > MAX_FILE_BYTES) throw new UnreadableConfiguration(`${name} is larger than 32 MiB`);
+  return { name, text: decodeText(read()) };
+}
+
+/** The files that the tool loads, in the order in which it merges them. */
+export function loadedBy(flavour: Flavour, files: readonly SourceFile[]): SourceFile[] {
+  const names = new Set(files.map(({ name }) => name));
+  const isLoaded = ({ name }: SourceFile) =>
+    /\.tofu(\.json)?$/.test(name)
+      ? flavour === 'tofu'
+      : flavour === 'terraform' || !names.has(name.replace(/\.tf(\.json)?$/, '.tofu$1'));
+  const rank = ({ name }: SourceFile) => Number(isOverrideName(name));
+  return files.filter(isLoaded).sort((a, b) => rank(a) - rank(b) || byteOrder(a.name, b.name));
+}
+
+export function byteOrder(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
+}

@@ -1,0 +1,72 @@
+import { readFileSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { unzipSync, zipSync } from 'fflate';
+import { messageOf, TfauthError } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
+import { decodeText } from '../base/text.ts';
+import type { Sources } from './configuration.ts';
+import { moduleRecords } from './manifest.ts';
+import { isSourceName, sourceFile } from './module-files.ts';
+
+/** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
+export type PlanArchive = Readonly<Record<string, Uint8Array>>;
+
+export class UnreadablePlan extends TfauthError {}
+
+export const MAX_PLAN_BYTES = 1024 * 1024 * 1024;
+const MANIFEST = 'tfconfig/modules.json';
+
+export function readPlan(path: string): PlanArchive {
+  try {
+    if (statSync(path).size > MAX_PLAN_BYTES) throw new Error('it is larger than 1 GiB');
+    return openPlan(readFileSync(path));
+  } catch (error) {
+    throw new UnreadablePlan(messageOf(error));
+  }
+}
+
+export function openPlan(bytes: Uint8Array): PlanArchive {
+  if (bytes[0] !== 0x50 || bytes[1] !== 0x4b)
+    throw new UnreadablePlan('it is encrypted, remote or not a plan');
+  let total = 0;
+  const withinLimit = ({ originalSize }: { originalSize: number }) => {
+    total += originalSize;
+    if (total > MAX_PLAN_BYTES) throw new Error('it unpacks to more than 1 GiB');
+    return true;
+  };
+  let archive: PlanArchive;
+  try {
+    archive = unzipSync(bytes, { filter: withinLimit });
+  } catch (error) {
+    throw new UnreadablePlan(messageOf(error));
+  }
+  if (!archive.tfplan || !archive[MANIFEST]) throw new UnreadablePlan('it holds no configuration');
+  return archive;
+}
+
+export function packPlan(archive: PlanArchive): Uint8Array {
+  return zipSync(archive, { level: 1 });
+}
+
+export function memberName(moduleKey: string, fileName: string): string {
+  return `tfconfig/m-${moduleKey}/${fileName}`;
+}
+
+export function memberText(archive: PlanArchive, name: string): string {
+  return decodeText(archive[name] ?? new Uint8Array());
+}
+
+/** The plan's own copy of the configuration, which is what `apply` uses. */
+export function planSources(archive: PlanArchive, root: string): Sources {
+  const modules = moduleRecords(parseJson(memberText(archive, MANIFEST))).map(({ key, folder }) => {
+    const prefix = memberName(key, '');
+    const files = Object.entries(archive)
+      .filter(([name]) => name.startsWith(prefix) && isSourceName(name.slice(prefix.length)))
+      .map(([name, bytes]) => sourceFile(name.slice(prefix.length), bytes.length, () => bytes));
+    return { key, folder: resolve(root, folder), files };
+  });
+  return {
+    modules: modules.sort((a, b) => a.key.length - b.key.length),
+    lockFile: memberText(archive, '.terraform.lock.hcl'),
+  };
+}

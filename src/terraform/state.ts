@@ -1,0 +1,79 @@
+import { resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { parseJson } from '../base/json.ts';
+import { flagValue, type Invocation } from './arguments.ts';
+import { quote } from './hcl/quote.ts';
+import { readOptional } from './manifest.ts';
+import type { Tool } from './tool.ts';
+
+/** One resource instance in state. */
+export interface StateObject {
+  readonly address: string;
+  readonly mode: string;
+  readonly type: string;
+  /** Such as `module.a.provider["registry.terraform.io/hashicorp/helm"].alias`. */
+  readonly provider: string;
+  readonly isTainted: boolean;
+  readonly attributes: unknown;
+}
+
+const stateSchema = z.object({
+  resources: z.optional(
+    z.array(
+      z.object({
+        module: z.optional(z.string()),
+        mode: z.string(),
+        type: z.string(),
+        name: z.string(),
+        provider: z.string(),
+        instances: z.array(
+          z.object({
+            index_key: z.optional(z.union([z.string(), z.number()])),
+            status: z.optional(z.string()),
+            deposed: z.optional(z.string()),
+            attributes: z.optional(z.unknown()),
+          }),
+        ),
+      }),
+    ),
+  ),
+});
+
+/** The state that the invocation reads. Undefined when it cannot be had. */
+export async function readState(
+  tool: Tool,
+  invocation: Invocation,
+  root: string,
+): Promise<StateObject[] | undefined> {
+  const file = flagValue(invocation, 'state');
+  if (file) return parseState(readOptional(resolve(root, file)));
+  const { exitCode, stdout } = await tool.capture({
+    ...invocation,
+    command: 'state pull',
+    flags: [],
+    operands: [],
+  });
+  return exitCode === 0 ? parseState(stdout.slice(Math.max(0, stdout.search(/^\{/m)))) : undefined;
+}
+
+export function parseState(text: string): StateObject[] | undefined {
+  if (text.trim() === '') return [];
+  return stateSchema
+    .safeParse(parseJson(text))
+    .data?.resources?.flatMap(({ module, mode, type, name, provider, instances }) =>
+      instances
+        .filter(({ deposed }) => !deposed)
+        .map(({ index_key: key, status, attributes }) => {
+          const index = key === undefined ? '' : `[${typeof key === 'string' ? quote(key) : key}]`;
+          const address = [module, mode === 'data' ? 'data' : '', type, name + index]
+            .filter(Boolean)
+            .join('.');
+          return { address, mode, type, provider, isTainted: status === 'tainted', attributes };
+        }),
+    );
+}
+
+/** `module.a["x"].helm_release.b[0]` is an instance of `module.a.helm_release.b`. */
+export function withoutKeys(address: string): string {
+  return address.replace(/\[(?:\d+|"(?:[^"\\]|\\.)*")\]/g, '');
+}

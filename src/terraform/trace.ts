@@ -1,0 +1,110 @@
+import type { Configuration } from './configuration.ts';
+import { type Block, bareName, type Expression, type Reference, referencesIn } from './hcl/syntax.ts';
+import type { Module, ProviderBlock } from './module.ts';
+
+/** A resource, data source or root variable that a value is built from. */
+export type Origin =
+  ResourceOrigin | { readonly mode: 'variable'; readonly name: string } | { readonly mode: 'unknown' };
+
+export interface ResourceOrigin {
+  readonly mode: 'data' | 'ephemeral' | 'resource';
+  readonly type: string;
+  readonly name: string;
+  readonly module: Module;
+  readonly block: Block;
+  /** How its own module refers to it: `data.type.name`. */
+  readonly reference: string;
+}
+
+/** Follows references through locals, module inputs and module outputs, without evaluating anything. */
+export function originsOf(
+  expressions: readonly Expression[],
+  start: Module,
+  configuration: Configuration,
+): Origin[] {
+  const origins: Origin[] = [];
+  const seen = new Set<string>();
+  const pending = expressions.map((expression) => ({ expression, module: start }));
+  const follow = (expression: Expression | undefined, module: Module) => {
+    if (expression) pending.push({ expression, module });
+  };
+
+  const visit = ({ names }: Reference, module: Module) => {
+    const [root = '', first = '', second] = names;
+    const id = [module.key, ...names.slice(0, ['data', 'ephemeral', 'module'].includes(root) ? 3 : 2)].join(
+      ' ',
+    );
+    if (seen.has(id)) return;
+    seen.add(id);
+    if (root === 'local') follow(module.local(first), module);
+    else if (root === 'var') {
+      const caller = configuration.callerOf(module);
+      if (caller) follow(caller.call.body.attribute(first), caller.module);
+      else origins.push({ mode: 'variable', name: first });
+    } else if (root === 'module') {
+      const child = configuration.childOf(module, first);
+      if (!child) origins.push({ mode: 'unknown' });
+      else for (const output of outputsOf(child, second)) follow(output.body.attribute('value'), child);
+    } else origins.push(...resourceAt(names, module));
+  };
+
+  for (const { expression, module } of pending) {
+    for (const reference of referencesIn(expression)) visit(reference, module);
+  }
+  return origins;
+}
+
+export function isResource(origin: Origin): origin is ResourceOrigin {
+  return 'block' in origin;
+}
+
+export function addressOf({ module, reference }: ResourceOrigin): string {
+  return module.key === '' ? reference : `${module.address}.${reference}`;
+}
+
+/** A provider configuration. With no block, the provider is configured by its environment alone. */
+export interface ProviderOrigin {
+  readonly module: Module;
+  readonly key: string;
+  readonly block: ProviderBlock | undefined;
+}
+
+/** The provider configuration that a resource uses, which a child module may inherit or be passed. */
+export function providerOf(resource: Block, module: Module, configuration: Configuration): ProviderOrigin {
+  const implied = (resource.labels[0] ?? '').replace(/_.*/, '');
+  return resolveProvider(bareName(resource.body.attribute('provider')) ?? implied, module, configuration);
+}
+
+export function resolveProvider(
+  wanted: string,
+  module: Module,
+  configuration: Configuration,
+): ProviderOrigin {
+  const key = wanted.replace(/\[.*/, '');
+  const block = module.provider(key);
+  const caller = configuration.callerOf(module);
+  const isConfigured = block?.body.names.some((name) => name !== 'alias' && name !== 'version');
+  if (isConfigured || !caller) return { module, key, block };
+  const passed = caller.call.body.attribute('providers');
+  const entries = passed?.kind === 'object' ? passed.entries : [];
+  const mapped = entries.find(([name], at) => (name ?? bareName(passed?.parts[2 * at])) === key);
+  const type = module.providerType(key);
+  const inherited = caller.module.providers.find(({ name, alias }) => {
+    return !alias && caller.module.providerType(name) === type;
+  });
+  return resolveProvider(bareName(mapped?.[1]) ?? inherited?.key ?? key, caller.module, configuration);
+}
+
+function outputsOf(module: Module, name: string | undefined): Block[] {
+  const named = name === undefined ? undefined : module.block('output', name);
+  return named ? [named] : module.blocks('output');
+}
+
+function resourceAt(names: readonly string[], module: Module): ResourceOrigin[] {
+  const mode = names[0] === 'data' || names[0] === 'ephemeral' ? names[0] : 'resource';
+  const [type, name] = mode === 'resource' ? names : names.slice(1);
+  const block = type && name ? module.block(mode, type, name) : undefined;
+  if (!type || !name || !block) return [];
+  const reference = mode === 'resource' ? `${type}.${name}` : `${mode}.${type}.${name}`;
+  return [{ mode, type, name, module, block, reference }];
+}

@@ -1,0 +1,38 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+
+/**
+ * An idle shell in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a
+ * terminal, from one sent to tfauth alone. The first kind kills this shell too.
+ */
+export class Witness {
+  readonly #shell: ChildProcess;
+  readonly #ended: Promise<'died' | 'missing'>;
+
+  constructor() {
+    this.#shell = spawn('/bin/sh', ['-c', 'while read line; do echo; done'], {
+      stdio: ['pipe', 'pipe', 'ignore'],
+      env: {},
+    });
+    this.#ended = new Promise((resolve) => {
+      this.#shell.once('exit', () => resolve('died')).once('error', () => resolve('missing'));
+    });
+    this.#shell.stdin?.on('error', () => {});
+    this.#shell.unref();
+    for (const pipe of [this.#shell.stdin, this.#shell.stdout]) (pipe as Socket | null)?.unref();
+  }
+
+  /** Asks rather than waits, because a signalled process cannot answer however busy the machine is. */
+  async wasSignalled(): Promise<boolean> {
+    const answered = new Promise<'alive'>((resolve) =>
+      this.#shell.stdout?.once('data', () => resolve('alive')),
+    );
+    this.#shell.stdin?.write('\n');
+    const fate = await Promise.race([this.#ended, answered]);
+    return fate === 'missing' ? process.stderr.isTTY === true : fate === 'died';
+  }
+
+  dismiss(): void {
+    this.#shell.stdin?.end();
+  }
+}
