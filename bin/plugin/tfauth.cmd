@@ -1,0 +1,1 @@
+@"%TFAUTH_NODE%" "%TFAUTH_ENTRY%" %*

@@ -1,0 +1,35 @@
+import { SECOND } from '../base/duration.ts';
+import type { Environment } from '../base/environment.ts';
+import { proxyFor, proxySettings } from '../base/proxy.ts';
+import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../clouds/cluster-api.ts';
+import type { Spec, SpecSecrets } from './spec.ts';
+
+const PROBE_TIMEOUT = 5 * SECOND;
+
+/** How the provider reaches its cluster, so that a probe trusts exactly what it does. */
+export function accessOf(
+  spec: Spec,
+  secrets: SpecSecrets | undefined,
+  env: Environment,
+): ClusterAccess | undefined {
+  const host = spec.host ?? env.KUBE_HOST;
+  const url = host ? clusterUrl(host) : undefined;
+  if (!host || !url) return undefined;
+  return {
+    host,
+    route: {
+      ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
+      insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),
+      serverName: spec.serverName ?? env.KUBE_TLS_SERVER_NAME,
+      proxy: secrets?.proxy ?? (env.KUBE_PROXY_URL || proxyFor(url, proxySettings(env))),
+    },
+  };
+}
+
+export async function probe(
+  access: ClusterAccess | undefined,
+  token: string | undefined,
+): Promise<ProbeResult> {
+  if (!access) return { outcome: 'unknown', detail: 'the host is not known' };
+  return probeCluster(access, token, AbortSignal.timeout(PROBE_TIMEOUT));
+}

@@ -1,0 +1,64 @@
+import type { Configuration, Sources } from '../terraform/configuration.ts';
+import { headerPattern, type Module, type ProviderBlock } from '../terraform/module.ts';
+import { DIALECTS, type Dialect, KUBERNETES_TYPES } from './dialects.ts';
+
+export interface KubernetesBlock {
+  readonly module: Module;
+  readonly provider: ProviderBlock;
+  /** The provider's type, whatever its local name. */
+  readonly type: string;
+  /** Undefined for a provider, fork or version that tfauth cannot write an override for. */
+  readonly dialect: Dialect | undefined;
+}
+
+/** A look at the text alone, which spares most folders the parser. */
+export function mayHaveKubernetesBlocks({ modules }: Sources): boolean {
+  const header = headerPattern('provider');
+  const type = new RegExp(`(?:provider\\s+"?|["/])(?:${KUBERNETES_TYPES.join('|')})(?![\\w-])`, 'i');
+  return modules.some(({ files }) =>
+    [header, type].every((pattern) => files.some(({ text }) => pattern.test(text))),
+  );
+}
+
+export function findKubernetesBlocks(configuration: Configuration): KubernetesBlock[] {
+  return configuration.modules.flatMap((module) =>
+    module.providers.flatMap((provider) => {
+      const type = module.providerType(provider.name);
+      if (!KUBERNETES_TYPES.includes(type)) return [];
+      // The manifest keeps modules that are no longer called.
+      if (module.key !== '' && !configuration.callerOf(module)) return [];
+      const source = module.providerSource(provider.name);
+      return [
+        {
+          module,
+          provider,
+          type,
+          dialect: dialectOf(provider, source, configuration.providerMajors.get(source)),
+        },
+      ];
+    }),
+  );
+}
+
+/** `provider "helm.prod" (providers.tf:12)`, with the module where it is not the root. */
+export function describeBlock({ module, provider }: KubernetesBlock): string {
+  const place = [module.address, `${provider.file}:${provider.line}`].filter(Boolean).join(', ');
+  return `provider "${provider.key}" (${place})`;
+}
+
+function dialectOf(provider: ProviderBlock, source: string, major: number | undefined): Dialect | undefined {
+  const rows = DIALECTS.filter(({ type, namespaces }) =>
+    namespaces.some((owner) => source === `${owner}/${type}`),
+  );
+  if (major !== undefined)
+    return rows.find(({ majors }) => !majors || (majors[0] <= major && major <= majors[1]));
+  const fitting = rows.filter(({ nesting }) => nesting === 'none' || isWrittenAs(nesting, provider));
+  // JSON fits both of helm's syntaxes, and the wrong one would be ignored in silence.
+  return new Set(fitting.map(({ nesting }) => nesting)).size > 1 ? undefined : (fitting[0] ?? rows[0]);
+}
+
+function isWrittenAs(nesting: 'block' | 'attribute', { body }: ProviderBlock): boolean {
+  return nesting === 'block'
+    ? body.blocks('kubernetes').length > 0
+    : body.attribute('kubernetes') !== undefined;
+}

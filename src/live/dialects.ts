@@ -1,0 +1,112 @@
+/** How one Kubernetes provider takes its credentials. */
+export interface Dialect {
+  readonly type: string;
+  readonly namespaces: readonly string[];
+  /** The oldest and newest major versions that this row describes. */
+  readonly majors?: readonly [number, number];
+  /** Where the connection's arguments stand: in the provider block, or in its `kubernetes` block or attribute. */
+  readonly nesting: 'none' | 'block' | 'attribute';
+  /** Terraform stops checking names in an overridden block, so a block with any other is left alone. */
+  readonly attributes: readonly string[];
+  readonly blocks: readonly string[];
+  /** Variables that name a kubeconfig when the block does not. */
+  readonly kubeconfigVariables: readonly string[];
+  /** Loads `~/.kube/config` when nothing names a kubeconfig. */
+  readonly defaultKubeconfig?: 'always' | 'unless-exec';
+  /** Takes credentials from `KUBE_TOKEN` and its kin. */
+  readonly readsVariables: boolean;
+  /** `token = ""` counts as unset, so `KUBE_TOKEN` fills it; likewise `config_path`. */
+  readonly emptyIsUnset?: true;
+  /** For some resources, a variable beats the block's own argument. */
+  readonly variablesWin?: true;
+  /** Takes any failure to read a resource to mean that it is gone, and exits 0. */
+  readonly losesResources?: true;
+}
+
+const words = (text: string) => text.trim().split(/\s+/);
+
+const CONNECTION = words(`
+  host username password insecure tls_server_name client_certificate client_key cluster_ca_certificate token
+  config_path config_paths config_context config_context_auth_info config_context_cluster proxy_url`);
+const KUBECONFIG_VARIABLES = ['KUBE_CONFIG_PATH', 'KUBE_CONFIG_PATHS'];
+
+const HASHICORP = {
+  namespaces: ['hashicorp', 'opentofu'],
+  kubeconfigVariables: KUBECONFIG_VARIABLES,
+  readsVariables: true,
+};
+const KUBERNETES = {
+  ...HASHICORP,
+  type: 'kubernetes',
+  nesting: 'none',
+  attributes: [...CONNECTION, 'ignore_annotations', 'ignore_labels'],
+  blocks: ['exec', 'experiments'],
+} as const;
+const HELM = words(`
+  debug plugins_path registry_config_path repository_config_path repository_cache helm_driver burst_limit`);
+
+/** Where the version is unknown, the first row that fits the block's syntax is taken. */
+export const DIALECTS: readonly Dialect[] = [
+  { ...KUBERNETES, majors: [2, 2], variablesWin: true },
+  { ...KUBERNETES, majors: [3, Number.POSITIVE_INFINITY] },
+  {
+    ...HASHICORP,
+    type: 'helm',
+    majors: [2, 2],
+    nesting: 'block',
+    attributes: HELM,
+    blocks: ['kubernetes', 'experiments', 'registry'],
+    emptyIsUnset: true,
+  },
+  {
+    ...HASHICORP,
+    type: 'helm',
+    majors: [3, Number.POSITIVE_INFINITY],
+    nesting: 'attribute',
+    attributes: [...HELM, 'qps', 'kubernetes', 'experiments', 'registries'],
+    blocks: [],
+    losesResources: true,
+  },
+  {
+    type: 'kubectl',
+    namespaces: ['alekc', 'gavinbunney', 'hashicorp'],
+    nesting: 'none',
+    attributes: [...CONNECTION, 'apply_retry_count', 'load_config_file', 'lazy_load'],
+    blocks: ['exec'],
+    kubeconfigVariables: ['KUBE_CONFIG', 'KUBECONFIG', ...KUBECONFIG_VARIABLES],
+    defaultKubeconfig: 'unless-exec',
+    readsVariables: true,
+  },
+  {
+    type: 'flux',
+    namespaces: ['fluxcd'],
+    nesting: 'attribute',
+    attributes: ['kubernetes', 'git'],
+    blocks: [],
+    kubeconfigVariables: KUBECONFIG_VARIABLES,
+    readsVariables: false,
+  },
+  {
+    type: 'argocd',
+    namespaces: ['argoproj-labs', 'oboukili'],
+    nesting: 'block',
+    attributes: words(`
+      auth_token username password server_addr port_forward port_forward_with_namespace use_local_config
+      config_path context cert_file client_cert_file client_cert_key core grpc_web grpc_web_root_path headers
+      insecure plain_text user_agent`),
+    blocks: ['kubernetes'],
+    kubeconfigVariables: ['KUBECONFIG'],
+    defaultKubeconfig: 'always',
+    readsVariables: true,
+  },
+];
+
+/** Providers that reach a cluster but take no exec plugin, with the arguments that can carry a token. */
+export const WITHOUT_EXEC: Readonly<Record<string, readonly string[]>> = {
+  kustomization: ['kubeconfig_raw'],
+  carvel: ['kapp'],
+};
+
+export const KUBERNETES_TYPES: readonly string[] = [
+  ...new Set([...DIALECTS.map(({ type }) => type), ...Object.keys(WITHOUT_EXEC)]),
+];

@@ -1,0 +1,130 @@
+import { createHash } from 'node:crypto';
+import type { Configuration } from '../terraform/configuration.ts';
+import { quote } from '../terraform/hcl/quote.ts';
+import { type Expression, expressionsIn, referencesIn } from '../terraform/hcl/syntax.ts';
+import { isResource, originsOf } from '../terraform/trace.ts';
+import type { KubernetesBlock } from './blocks.ts';
+import { type Connection, resolveAlias } from './connection.ts';
+import { object, orNull } from './hcl-text.ts';
+import { copyIdentity, type IdentityCopy } from './identity-copy.ts';
+import { clusterCloudOf, instanceOf, type Login } from './logins.ts';
+import { hidesSecret } from './secrets.ts';
+
+/** What the override hands to the plugin, as HCL for Terraform to evaluate. */
+export interface Handover {
+  /** Names the block to the broker, by its own module's text alone. */
+  readonly id: string;
+  /** An object with nothing secret in it. */
+  readonly spec: string;
+  readonly secrets: string | undefined;
+  /** The logins in the order of the spec's, then those that only the broker knows of. */
+  readonly logins: readonly (Login & { readonly copy: IdentityCopy | undefined })[];
+}
+
+export function buildHandover(
+  block: KubernetesBlock,
+  connection: Connection,
+  found: { logins: readonly Login[]; cloud: string | undefined },
+  configuration: Configuration,
+): Handover {
+  const copies = found.logins.map((login) => ({ ...login, copy: copyFor(login, block, configuration) }));
+  const isNamed = (login: Login) => login.provider.module === block.module || login.clusters !== undefined;
+  const named = copies.filter(isNamed);
+  const written = (name: string) => {
+    const expression = connection.get(name);
+    return expression && !hidesSecret(name, expression) ? orNull(expression.text) : undefined;
+  };
+  const logins = named.map(({ cloud, role, provider, clusters, copy }) =>
+    object([
+      ['cloud', quote(cloud.name)],
+      ['role', quote(role)],
+      ['provider', quote(provider.module === block.module ? provider.key : 'inherited')],
+      ['clusters', clusters],
+      ['arguments', copy && object(copy.plain)],
+      ['secrets', copy?.secret.length ? 'true' : undefined],
+      ['partial', !copy || Object.keys(copy.withheld).length > 0 ? 'true' : undefined],
+    ]),
+  );
+  const loginSecrets = named.some(({ copy }) => copy?.secret.length)
+    ? `[${named.map(({ copy }) => object(copy?.secret ?? [])).join(', ')}]`
+    : undefined;
+  const id = idOf(block);
+  return {
+    id,
+    spec: object([
+      ['block', quote(id)],
+      ['cloud', found.cloud],
+      ['name', clusterName(connection.get('host'), block, configuration)],
+      ['host', written('host')],
+      ['ca', written('cluster_ca_certificate')],
+      ['insecure', written('insecure')],
+      ['serverName', written('tls_server_name')],
+      ['logins', `[${logins.join(', ')}]`],
+    ]),
+    secrets:
+      loginSecrets || written('proxy_url')
+        ? object([
+            ['proxy', written('proxy_url')],
+            ['logins', loginSecrets],
+          ])
+        : undefined,
+    logins: [...named, ...copies.filter((login) => !isNamed(login))],
+  };
+}
+
+function copyFor(
+  login: Login,
+  block: KubernetesBlock,
+  configuration: Configuration,
+): IdentityCopy | undefined {
+  const { module, block: cloudBlock } = login.provider;
+  // In another module the same names mean something else.
+  if (module !== block.module) return undefined;
+  if (!cloudBlock) return { plain: [], secret: [], withheld: {}, expressions: [] };
+  const copy = copyIdentity(cloudBlock.body, login.cloud.identityArguments);
+  if (!copy) return undefined;
+  const usesEach = copy.expressions.flatMap(referencesIn).some(({ names }) => names[0] === 'each');
+  const [mine, theirs] = [block.provider, cloudBlock].map(({ body }) => body.attribute('for_each')?.text);
+  if (usesEach && (mine !== theirs || !login.clusters?.includes('[each.key]'))) return undefined;
+  // A traced token already waits for all that its provider needs.
+  return login.role === 'traced' || isIndependent(copy.expressions, block, configuration) ? copy : undefined;
+}
+
+/** A reference to a resource would reorder the graph, and pull the resource into a targeted run. */
+function isIndependent(
+  expressions: readonly Expression[],
+  block: KubernetesBlock,
+  configuration: Configuration,
+) {
+  const seen = new Set<unknown>();
+  const pending = originsOf(expressions, block.module, configuration);
+  for (const origin of pending) {
+    if (origin.mode === 'unknown' || origin.mode === 'resource') return false;
+    if (!isResource(origin) || seen.has(`${origin.module.key} ${origin.reference}`)) continue;
+    if (origin.module !== block.module || origin.block.body.names.includes('depends_on')) return false;
+    seen.add(`${origin.module.key} ${origin.reference}`);
+    pending.push(...originsOf(expressionsIn(origin.block.body), origin.module, configuration));
+  }
+  return true;
+}
+
+/** Spares the search by endpoint, and the permission that it needs, when the host is a cluster's own. */
+function clusterName(
+  host: Expression | undefined,
+  { module }: KubernetesBlock,
+  configuration: Configuration,
+) {
+  if (!host) return undefined;
+  const [origin] = originsOf([host], module, configuration).filter(isResource);
+  if (!origin || origin.module !== module || !clusterCloudOf(origin)) return undefined;
+  const instance = instanceOf(resolveAlias(host, module), origin, 'endpoint');
+  return instance && orNull(`${instance}.name`);
+}
+
+function idOf({ module, provider }: KubernetesBlock): string {
+  const providers = module.providers.map(({ key, body }) => [
+    key,
+    expressionsIn(body).map(({ text }) => text),
+  ]);
+  return `${provider.key}@${createHash('sha256').update(JSON.stringify(providers)).digest('hex').slice(0, 8)}`;
+}

@@ -1,0 +1,133 @@
+import type { Cloud, TokenSource } from '../clouds/cloud.ts';
+import { ALL_CLOUDS } from '../clouds/registry.ts';
+import type { Configuration } from '../terraform/configuration.ts';
+import { quote } from '../terraform/hcl/quote.ts';
+import { type Expression, referencesIn } from '../terraform/hcl/syntax.ts';
+import type { Module } from '../terraform/module.ts';
+import {
+  isResource,
+  type Origin,
+  originsOf,
+  type ProviderOrigin,
+  providerOf,
+  type ResourceOrigin,
+} from '../terraform/trace.ts';
+import { resolveAlias } from './connection.ts';
+import { object, orNull } from './hcl-text.ts';
+import type { LoginRole } from './protocol.ts';
+
+/** A cloud provider configuration that may be the identity behind a block's token. */
+export interface Login {
+  readonly cloud: Cloud;
+  readonly role: LoginRole;
+  readonly provider: ProviderOrigin;
+  /** HCL for the clusters whose token this run's is: one when the token came from this login, else none. */
+  readonly clusters?: string | undefined;
+}
+
+export interface TokenTrace {
+  readonly logins: readonly Login[];
+  /** Set when the token is an auth data source's attribute and nothing else. */
+  readonly certainCloud: Cloud | undefined;
+}
+
+/** Finds the auth data sources that a token expression draws on, and the cloud providers behind them. */
+export function traceToken(token: Expression, module: Module, configuration: Configuration): TokenTrace {
+  const origins = originsOf([token], module, configuration);
+  const plain = resolveAlias(token, module);
+  let certainCloud: Cloud | undefined;
+  const logins = origins.filter(isResource).flatMap((origin): Login[] => {
+    const { cloud, source } = tokenSourceOf(origin) ?? {};
+    if (!cloud || !source) return [];
+    const login = {
+      cloud,
+      role: 'traced',
+      provider: providerOf(origin.block, origin.module, configuration),
+    } as const;
+    // Another module's source cannot be named here, so it counts only when the token has no other origin.
+    if (origin.module !== module) return origins.length === 1 ? [{ ...login, clusters: '[{}]' }] : [];
+    const instance = instanceOf(plain, origin, source.tokenAttribute);
+    if (!instance) return [{ ...login, clusters: matchingClusters(origin, source, token) }];
+    certainCloud = cloud;
+    return [{ ...login, clusters: `[${clusterOf(origin, source, instance)}]` }];
+  });
+  return { logins, certainCloud };
+}
+
+/** The cloud providers to try for a token that could not be traced, each cloud's default first. */
+export function fallbackLogins({ root }: Configuration, clouds: readonly Cloud[]): Login[] {
+  return clouds.flatMap((cloud) => {
+    const rank = (name: string) => cloud.providerTypes.indexOf(root.providerType(name));
+    const blocks = root.providers
+      .filter(({ name }) => rank(name) !== -1)
+      .sort((a, b) => rank(a.name) - rank(b.name));
+    const main = blocks.find(({ alias }) => !alias);
+    return blocks
+      .sort((a, b) => Number(b === main) - Number(a === main))
+      .map((block) => {
+        return {
+          cloud,
+          role: block === main ? 'default' : 'other',
+          provider: { module: root, key: block.key, block },
+        };
+      });
+  });
+}
+
+/** The logins for a block with this token, whether or not it can be live. */
+export function loginsFor(token: Expression | undefined, module: Module, configuration: Configuration) {
+  const { logins = [], certainCloud } = token ? traceToken(token, module, configuration) : {};
+  return {
+    logins: [...logins, ...fallbackLogins(configuration, token && !certainCloud ? ALL_CLOUDS : [])],
+    cloud: certainCloud && quote(certainCloud.name),
+  };
+}
+
+export function tokenSourceOf(origin: ResourceOrigin): { cloud: Cloud; source: TokenSource } | undefined {
+  const sources = ALL_CLOUDS.flatMap((cloud) => cloud.tokenSources.map((source) => ({ cloud, source })));
+  return sources.find(({ source }) => origin.mode !== 'resource' && source.type === origin.type);
+}
+
+export function clusterCloudOf(origin: Origin): Cloud | undefined {
+  return ALL_CLOUDS.find(({ clusterTypes }) => isResource(origin) && clusterTypes.includes(origin.type));
+}
+
+/** HCL for the list of a resource's instances. */
+export function instancesOf({ block, reference }: ResourceOrigin): string {
+  if (block.body.names.includes('count')) return reference;
+  return block.body.names.includes('for_each') ? `values(${reference})` : `[${reference}]`;
+}
+
+/** `data.a.b[0]`, when the expression is `data.a.b[0].attribute`. */
+export function instanceOf(
+  expression: Expression,
+  origin: ResourceOrigin,
+  attribute: string,
+): string | undefined {
+  const isThat =
+    expression.kind === 'reference' && expression.names.join('.') === `${origin.reference}.${attribute}`;
+  const { text } = expression;
+  return isThat && text.endsWith(`.${attribute}`) && !text.includes('*')
+    ? text.slice(0, -attribute.length - 1)
+    : undefined;
+}
+
+function matchingClusters(origin: ResourceOrigin, source: TokenSource, token: Expression): string {
+  const isTheToken = `tfauth_source.${source.tokenAttribute} == ${token.text}`;
+  const cluster = clusterOf(origin, source, 'tfauth_source');
+  return `try([for tfauth_source in ${instancesOf(origin)} : ${cluster} if ${isTheToken}], [])`;
+}
+
+function clusterOf({ block }: ResourceOrigin, source: TokenSource, instance: string): string {
+  return object(
+    Object.entries(source.cluster).map(([key, name]) => {
+      const argument = block.body.attribute(name);
+      if (!argument) return [key, undefined];
+      // The argument is known even while the read is deferred, but `count` and `each` exist only in its block.
+      const isPortable = !referencesIn(argument).some(
+        ({ names: [root] }) => root === 'count' || root === 'each',
+      );
+      return [key, orNull(isPortable ? argument.text : `${instance}.${name}`)];
+    }),
+  );
+}

@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { formatDuration, SECOND } from '../base/duration.ts';
+import type { Reporter } from '../base/reporter.ts';
+import type {
+  Cloud,
+  CloudRequest,
+  ClusterRef,
+  Identity,
+  MintedToken,
+  TokenStanding,
+} from '../clouds/cloud.ts';
+import { clientOf } from '../clouds/registry.ts';
+import { Timing } from './timing.ts';
+
+/** One identity, for one cluster. */
+export interface Target {
+  readonly cloud: Cloud;
+  readonly identity: Identity;
+  readonly cluster: ClusterRef;
+}
+
+export interface LiveToken extends MintedToken {
+  readonly diesAt: number;
+}
+
+/** Tokens shared between processes, such as Terragrunt's units. */
+export interface TokenPool {
+  /** A pooled token for this key that was issued after `since`, or else the result of `mint`. */
+  obtain(key: string, since: number, mint: () => Promise<MintedToken>): Promise<MintedToken>;
+}
+
+const CALL_TIMEOUT = 20 * SECOND;
+/** Variables that differ between providers or units, and that no login reads. A credential program may read any other. */
+const IRRELEVANT =
+  /^(TF_(?!AWS_)|TFAUTH_|TG_|TERRAGRUNT_|PLUGIN_|KUBERNETES_EXEC_INFO$|KUBE_|KUBECONFIG$|TRACEPARENT$|(OLD)?PWD$|SHLVL$|_$)/;
+
+/** Mints once for each identity, however many providers ask. */
+export class Minter {
+  readonly #tokens = new Map<string, LiveToken>();
+  readonly #minting = new Map<string, Promise<LiveToken>>();
+  readonly #standings = new Map<string, Promise<TokenStanding>>();
+
+  constructor(
+    private readonly lifetimeLimit: number | undefined,
+    private readonly reporter: Reporter,
+    private readonly pool?: TokenPool,
+  ) {}
+
+  timing(cloud: Cloud): Timing {
+    return new Timing(cloud, this.lifetimeLimit);
+  }
+
+  /** The last token minted for the target, alive or not. */
+  cached(target: Target): LiveToken | undefined {
+    return this.#tokens.get(keyOf(target, target.identity.cwd));
+  }
+
+  /** A token with most of its life ahead, or with `fresh`, all of it. */
+  obtain(target: Target, fresh = false): Promise<LiveToken> {
+    const key = keyOf(target, target.identity.cwd);
+    const cached = this.#tokens.get(key);
+    if (cached && !fresh && cached.diesAt - Date.now() > this.timing(target.cloud).margin + SECOND) {
+      return Promise.resolve(cached);
+    }
+    const minting =
+      this.#minting.get(key) ?? this.#mint(target, key, fresh).finally(() => this.#minting.delete(key));
+    this.#minting.set(key, minting);
+    return minting;
+  }
+
+  /** What the cloud says of a token. Only an answer is remembered. */
+  identify(token: string, target: Target): Promise<TokenStanding> {
+    const standing =
+      this.#standings.get(token) ??
+      clientOf(target.cloud).then((client) => client.identify(token, requestFor(target)));
+    this.#standings.set(token, standing);
+    standing.catch(() => this.#standings.delete(token));
+    return standing;
+  }
+
+  async #mint(target: Target, key: string, fresh: boolean): Promise<LiveToken> {
+    const timing = this.timing(target.cloud);
+    const mint = async () => (await clientOf(target.cloud)).mint(requestFor(target));
+    const since = Date.now() - (fresh ? timing.pause : timing.margin);
+    const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
+    const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
+    this.#tokens.set(key, token);
+    const cloud = target.cloud.name.toUpperCase();
+    this.reporter.debug(
+      `minted a token for ${cloud}; it has ${formatDuration(token.diesAt - Date.now())} to live`,
+    );
+    if (minted.loginEndsAt !== undefined && minted.loginEndsAt - Date.now() < timing.lifetime) {
+      const time = new Date(minted.loginEndsAt).toISOString().slice(11, 19);
+      this.reporter.warn(
+        `the cloud login behind the ${cloud} token ends at ${time} UTC, and tfauth cannot renew it`,
+      );
+    }
+    return token;
+  }
+}
+
+export function requestFor({ identity, cluster }: Target): CloudRequest {
+  return { identity, cluster, signal: AbortSignal.timeout(CALL_TIMEOUT) };
+}
+
+export function keyOf({ cloud, identity, cluster }: Target, folder?: string): string {
+  const env = Object.entries(identity.env).filter(
+    ([name, value]) => value !== undefined && !IRRELEVANT.test(name),
+  );
+  const where = [cluster.name ?? cluster.host, cluster.location];
+  const whole = [cloud.name, where, byName(Object.entries(identity.arguments)), byName(env), folder];
+  return createHash('sha256').update(JSON.stringify(whole)).digest('hex');
+}
+
+function byName<Entry extends readonly [string, unknown]>(entries: Entry[]): Entry[] {
+  return entries.sort(([a], [b]) => (a < b ? -1 : 1));
+}

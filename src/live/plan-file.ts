@@ -1,0 +1,26 @@
+import { realpathSync, statSync } from 'node:fs';
+import { posix } from 'node:path';
+import { writeAtomically } from '../base/files.ts';
+import { memberName, memberText, type PlanArchive, packPlan, readPlan } from '../terraform/saved-plan.ts';
+import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
+import type { ModuleOverride } from './plan.ts';
+
+export function addOverrides(archive: PlanArchive, overrides: readonly ModuleOverride[]): PlanArchive {
+  const added = overrides.map(({ module, name, text }) => [memberName(module.key, name), Buffer.from(text)]);
+  return { ...removeOverrides(archive), ...Object.fromEntries(added) };
+}
+
+export function removeOverrides(archive: PlanArchive): PlanArchive {
+  const isOurs = (member: string) =>
+    member.endsWith(OVERRIDE_ENDING) &&
+    isOurOverride({ name: posix.basename(member), text: memberText(archive, member) });
+  return Object.fromEntries(Object.entries(archive).filter(([member]) => !isOurs(member)));
+}
+
+/** Makes a plan that Terraform has just written an ordinary one. */
+export function cleanPlanFile(path: string): void {
+  const archive = readPlan(path);
+  const clean = removeOverrides(archive);
+  if (Object.keys(clean).length === Object.keys(archive).length) return;
+  writeAtomically(realpathSync(path), packPlan(clean), statSync(path).mode & 0o777);
+}

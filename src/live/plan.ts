@@ -1,0 +1,85 @@
+import type { Environment } from '../base/environment.ts';
+import type { Configuration, Sources } from '../terraform/configuration.ts';
+import type { Module } from '../terraform/module.ts';
+import { findKubernetesBlocks } from './blocks.ts';
+import { connectionOf } from './connection.ts';
+import { isOurOverride, overrideName } from './override-name.ts';
+import { overrideText } from './override-text.ts';
+import { decideProtection, type LiveProtection, type Protection } from './protection.ts';
+import type { Surroundings } from './rivals.ts';
+
+export interface ModuleOverride {
+  readonly module: Module;
+  readonly folder: string;
+  readonly name: string;
+  readonly text: string;
+}
+
+/** The user's files alone, without an override that another run has there. */
+export function withoutOverrides(sources: Sources): Sources {
+  const modules = sources.modules.map((module) => {
+    return { ...module, files: module.files.filter((file) => !isOurOverride(file)) };
+  });
+  return { ...sources, modules };
+}
+
+export async function planProtection(
+  configuration: Configuration,
+  around: Surroundings,
+): Promise<Protection[]> {
+  const blocks = findKubernetesBlocks(configuration);
+  const protections = await Promise.all(
+    blocks.map((block) => decideProtection(block, configuration, around)),
+  );
+  if (!around.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
+  return demote(
+    protections,
+    ({ dialect }) =>
+      dialect.emptyIsUnset && 'KUBE_TOKEN would beat an exec plugin here, and is needed elsewhere',
+  );
+}
+
+/** Leaves to refresh and retry each live block for which there is a reason. */
+export function demote(
+  protections: readonly Protection[],
+  reasonFor: (protection: LiveProtection) => string | undefined | false,
+): Protection[] {
+  return protections.map((protection) => {
+    const reason = protection.kind === 'live' && reasonFor(protection);
+    return reason ? { block: protection.block, kind: 'retry', reason } : protection;
+  });
+}
+
+export function liveOnes(protections: readonly Protection[]): LiveProtection[] {
+  return protections.filter((protection) => protection.kind === 'live');
+}
+
+export function overridesFor(protections: readonly Protection[]): ModuleOverride[] {
+  const live = liveOnes(protections);
+  return [...new Set(live.map(({ block }) => block.module))].map((module) => ({
+    module,
+    folder: module.folder,
+    name: overrideName(module.files.map(({ name }) => name)),
+    text: overrideText(live.filter(({ block }) => block.module === module)),
+  }));
+}
+
+/** What must change in Terraform's environment for the overrides to take effect. */
+export function environmentFor(protections: readonly Protection[]): Environment {
+  return liveOnes(protections).some(({ dialect }) => dialect.emptyIsUnset) ? { KUBE_TOKEN: undefined } : {};
+}
+
+function needsKubeToken(protections: readonly Protection[], { modules }: Configuration): boolean {
+  const mentions = (pattern: RegExp) =>
+    modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
+  const hasBlock = (type: string) =>
+    protections.some(({ block }) => block.type === type && !block.provider.alias);
+  const isImplied = (type: string) => !hasBlock(type) && mentions(new RegExp(`"${type}_\\w+"\\s*["{:]`));
+  const mayRead = ({ block }: Protection) =>
+    block.dialect?.readsVariables &&
+    (connectionOf(block, block.dialect).get('token')?.kind !== 'reference' ||
+      (block.dialect.variablesWin && mentions(/kubernetes_(manifest|resources?)"/)));
+  return (
+    mentions(/KUBE_TOKEN/) || protections.some(mayRead) || ['kubernetes', 'helm', 'kubectl'].some(isImplied)
+  );
+}

@@ -1,0 +1,54 @@
+import { clusterUrl } from '../clouds/cluster-api.ts';
+import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
+import type { Target } from './minter.ts';
+import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from './protocol.ts';
+
+export interface KubeconfigCluster {
+  readonly name: string;
+  readonly host: string;
+  readonly ca: string;
+  readonly target: Target;
+}
+
+/** A kubeconfig with no secret in it: each user is tfauth's plugin. The first cluster is the current one. */
+export function privateKubeconfig(clusters: readonly KubeconfigCluster[]): string {
+  const named = clusters.map((cluster, at) => {
+    const isTaken = clusters.slice(0, at).some(({ name }) => name === cluster.name);
+    return { ...cluster, name: isTaken ? `${cluster.name}-${at + 1}` : cluster.name };
+  });
+  const base64 = (text: string) => Buffer.from(text).toString('base64');
+  const kubeconfig = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': named[0]?.name,
+    contexts: named.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
+    clusters: named.map(({ name, host, ca }) => {
+      return {
+        name,
+        cluster: {
+          server: clusterUrl(host)?.href.replace(/\/$/, ''),
+          'certificate-authority-data': base64(ca),
+        },
+      };
+    }),
+    users: named.map((cluster) => {
+      const args = [PLUGIN_SUBCOMMAND, base64(JSON.stringify(specOf(cluster)))];
+      const exec = { apiVersion: EXEC_API_VERSION, command: PLUGIN_COMMAND, args, interactiveMode: 'Never' };
+      return { name: cluster.name, user: { exec } };
+    }),
+  };
+  return `${JSON.stringify(kubeconfig, null, 2)}\n`;
+}
+
+/** What an override would evaluate to for this cluster. */
+export function specOf({ name, host, ca, target }: KubeconfigCluster) {
+  const cloud = target.cloud.name;
+  const login = {
+    cloud,
+    role: 'traced',
+    provider: name,
+    clusters: [target.cluster],
+    arguments: target.identity.arguments,
+  };
+  return { block: `${name}@kubeconfig`, cloud, host, ca, logins: [login] };
+}

@@ -1,0 +1,28 @@
+/** What passes between the override, the plugin and the broker. The plugin loads this, so it stays small. */
+
+export const PLUGIN_COMMAND = 'tfauth';
+export const PLUGIN_SUBCOMMAND = 'credential';
+
+/** Set by the override, on the plugin alone. */
+export const TOKEN_VARIABLE = 'TFAUTH_ORIGINAL_TOKEN';
+export const SECRETS_VARIABLE = 'TFAUTH_LOGIN_SECRETS';
+/** Set by tfauth, on Terraform. */
+export const BROKER_VARIABLE = 'TFAUTH_BROKER';
+export const BROKER_KEY_VARIABLE = 'TFAUTH_BROKER_KEY';
+
+/** `traced` made the token; `default` is the root's unaliased provider; `other` may only prove to be the same. */
+export type LoginRole = 'traced' | 'default' | 'other';
+
+/** Terraform drops the plugin's arguments, or its environment, while any value in them is unknown. */
+export interface PluginRequest {
+  /** Base64 of the JSON that the override's `args` evaluate to. */
+  readonly spec?: string | undefined;
+  /** The plugin's environment, which is Terraform's own with the override's `env` on top. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly cwd: string;
+  /** The caller would take a refusal to mean that its resources are gone. */
+  readonly fragile: boolean;
+}
+
+export type PluginReply =
+  { readonly token: string; readonly renewAt: number } | { readonly error: string; readonly halt: boolean };
