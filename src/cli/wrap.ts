@@ -1,0 +1,39 @@
+import { resolve } from 'node:path';
+import manifest from '../../package.json' with { type: 'json' };
+import type { Options } from '../base/settings.ts';
+import { passThrough } from '../run/pass-through.ts';
+import { locateBinary } from '../terraform/binary.ts';
+import { findCommand, isGuarded } from '../terraform/command.ts';
+import { loopGuard } from '../terraform/loop-guard.ts';
+import { SignalRelay } from '../terraform/signals.ts';
+
+/** Runs terraform or tofu in the user's place. */
+export async function wrap(args: readonly string[], options: Options): Promise<number> {
+  const loop = loopGuard(args, process.env);
+  const binary = locateBinary(options.binary, ['terraform', 'tofu'], process.env, loop.visited);
+  const command = { binary, args, env: loop.environment(binary), relay: new SignalRelay() };
+  if (!isGuarded(args) || loop.visited.length > 0) {
+    const exitCode = await passThrough(command);
+    if (args[0] === '--version' && loop.visited.length === 0)
+      process.stdout.write(`tfauth ${manifest.version}\n`);
+    return exitCode;
+  }
+
+  const [{ loadSettings }, { createReporter }, { runGuarded }] = await Promise.all([
+    import('../base/load-settings.ts'),
+    import('../base/reporter.ts'),
+    import('../run/guarded.ts'),
+  ]);
+  const { chdir = '.' } = findCommand(args);
+  const reporter = createReporter(options.log ?? 'normal', process.stderr, process.env);
+  const result = await runGuarded({
+    ...command,
+    reporter,
+    settings: await loadSettings(options, resolve(chdir)),
+  });
+  if (options.report) {
+    const { unitReport, writeReport } = await import('../run/report.ts');
+    writeReport(options.report, result.exitCode, [await unitReport(chdir, result)], reporter);
+  }
+  return result.exitCode;
+}

@@ -1,0 +1,53 @@
+import type { Diagnostic, Progress } from '../diagnosis/diagnostic.ts';
+import { OutputParser } from '../diagnosis/output-parser.ts';
+import type { CommandLine } from '../terraform/arguments.ts';
+import { runChild } from '../terraform/child.ts';
+import type { Run } from './context.ts';
+import { ErrorStream, forward } from './streams.ts';
+
+export interface Attempt {
+  readonly exitCode: number;
+  readonly errors: readonly Diagnostic[];
+  /** More errors than tfauth keeps, so that it cannot say what all of them were. */
+  readonly isOverflowing: boolean;
+  /** Still holds the errors' text. */
+  readonly stderr: ErrorStream;
+}
+
+export interface Watch {
+  /** Off at a terminal when nothing depends on it, because Terraform lays its output out for the width. */
+  readonly readsStdout: boolean;
+  readonly holdsErrors: boolean;
+  progress(progress: Progress): void;
+}
+
+const MAX_ERRORS = 5000;
+
+/** Runs Terraform once for the user, and reads its output on the way through. */
+export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch): Promise<Attempt> {
+  const errors: Diagnostic[] = [];
+  const diagnostic = (found: Diagnostic) => {
+    if (found.severity === 'error' && errors.length <= MAX_ERRORS) errors.push(found);
+  };
+  const fromStdout = new OutputParser({ diagnostic, progress: watch.progress });
+  const fromStderr = new OutputParser({ diagnostic });
+  const stderr = new ErrorStream(process.stderr, watch.holdsErrors);
+  const exitCode = await runChild({
+    ...line,
+    binary: tool.binary,
+    relay: tool.relay,
+    surviveHangUp: true,
+    stdout: watch.readsStdout
+      ? (chunk) => {
+          fromStdout.write(chunk);
+          return forward(process.stdout, chunk);
+        }
+      : undefined,
+    stderr(chunk) {
+      fromStderr.write(chunk);
+      return stderr.write(chunk);
+    },
+  });
+  for (const reader of [fromStdout, fromStderr, stderr]) reader.end();
+  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, stderr };
+}

@@ -1,0 +1,20 @@
+import type { Environment } from '../base/environment.ts';
+import type { PrivateFolder } from '../base/private-folder.ts';
+import type { Reporter } from '../base/reporter.ts';
+import type { Settings } from '../base/settings.ts';
+import type { Keeper } from '../live/keeper.ts';
+import type { Tool } from '../terraform/tool.ts';
+
+/** What every step of one guarded command shares. */
+export interface Run {
+  readonly tool: Tool;
+  /** The root module's folder, after `-chdir`. */
+  readonly folder: string;
+  readonly env: Environment;
+  readonly settings: Settings;
+  readonly reporter: Reporter;
+  readonly keeper: Keeper;
+  readonly scratch: PrivateFolder;
+  /** Aborted once the user has asked to stop. */
+  readonly stopped: AbortSignal;
+}

@@ -1,0 +1,158 @@
+import { resolve } from 'node:path';
+import type { Environment } from '../base/environment.ts';
+import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
+import { describeBlock } from '../live/blocks.ts';
+import { readsOwnFolder, whyNotOnDisk } from '../live/hazards.ts';
+import type { KnownBlock } from '../live/keeper.ts';
+import { type Evaluator, knownBlocks } from '../live/known.ts';
+import { OverrideFiles } from '../live/override-files.ts';
+import { demote, environmentFor, liveOnes, overridesFor, planProtection } from '../live/plan.ts';
+import type { Protection } from '../live/protection.ts';
+import { surroundingsOf } from '../live/surroundings.ts';
+import { flagValue, type Invocation } from '../terraform/arguments.ts';
+import type { Configuration } from '../terraform/configuration.ts';
+import type { Run } from './context.ts';
+import { evaluatorFor } from './evaluator.ts';
+import type { SavedPlan, Subject } from './subject.ts';
+
+/** The live credentials of one command, for as long as its overrides are in place. */
+export interface Shield {
+  readonly protections: readonly Protection[];
+  readonly blocks: ReadonlyMap<string, KnownBlock>;
+  readonly isOverriding: boolean;
+  /** Changes to Terraform's environment. */
+  readonly env: Environment;
+  /** The private copy to apply in place of the user's plan. */
+  readonly planCopy?: string | undefined;
+  /** Takes the overrides out of the folder, and out of a plan that the command wrote. */
+  lower(): Promise<void>;
+}
+
+const NO_SHIELD: Shield = {
+  protections: [],
+  blocks: new Map(),
+  isOverriding: false,
+  env: {},
+  lower: async () => {},
+};
+
+/** With `off`, the reason why there is to be no override; the user has been told it, or chose it. */
+export async function raiseShield(
+  run: Run,
+  invocation: Invocation,
+  subject: Subject,
+  env: Environment,
+  off?: string,
+): Promise<Shield> {
+  const { configuration, plan, problem } = subject;
+  if (problem && !off) unprotected(run, problem);
+  if (!configuration) return NO_SHIELD;
+  const evaluate = evaluatorFor(run, invocation, plan, env);
+  const files = new OverrideFiles(run.reporter, run.stopped);
+  try {
+    const possible = await protectionsFor(run, configuration, env, evaluate);
+    if (off) return { ...NO_SHIELD, protections: demote(possible, () => off) };
+    const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
+    if (plan && !plan.archive) return { ...NO_SHIELD, blocks, protections: demote(possible, () => problem) };
+
+    const { protections, planCopy } = plan
+      ? await intoPlan(run, possible, plan)
+      : { protections: await ontoDisk(run, possible, configuration, invocation, files), planCopy: undefined };
+    announce(run, protections);
+    const isOverriding = liveOnes(protections).length > 0;
+    const lower = async () => {
+      await files.release();
+      if (isOverriding) await cleanWrittenPlan(run, invocation);
+    };
+    return { protections, blocks, isOverriding, env: environmentFor(protections), planCopy, lower };
+  } catch (error) {
+    await files.release();
+    if (error instanceof Unprotected) throw error;
+    if (!off) unprotected(run, messageOf(error));
+    return NO_SHIELD;
+  }
+}
+
+class Unprotected extends TfauthError {}
+
+/** Says so in one line, or under `--strict`, stops. */
+export function unprotected({ settings, reporter }: Run, why: string): void {
+  if (settings.strict)
+    throw new Unprotected(`${why}. Stopping, because --strict allows no unprotected token.`);
+  reporter.warn(`${why}. Running without live credentials.`);
+}
+
+function protectionsFor(run: Run, configuration: Configuration, env: Environment, evaluate: Evaluator) {
+  const around = surroundingsOf(run.folder, env);
+  // Otherwise the override decides on a computed kubeconfig as it runs, which is too late to stop.
+  const inRoot = configuration.modules.every((module) => module.key === '' || module.providers.length === 0);
+  const evaluated = async ({ text }: { text: string }) => (await evaluate([text]))[0];
+  return planProtection(configuration, run.settings.strict && inRoot ? { ...around, evaluated } : around);
+}
+
+async function ontoDisk(
+  run: Run,
+  possible: readonly Protection[],
+  configuration: Configuration,
+  invocation: Invocation,
+  files: OverrideFiles,
+): Promise<Protection[]> {
+  const hazard = run.settings.live
+    ? undefined
+    : whyNotOnDisk(configuration, run.env, Boolean(flagValue(invocation, 'out')));
+  let protections = demote(possible, ({ block }) => {
+    if (hazard || run.settings.live || !readsOwnFolder(block.module)) return hazard;
+    return 'its module reads its own folder, and would see the override; add --live if that is harmless';
+  });
+  for (const override of overridesFor(protections)) {
+    const failure = await files.write(override);
+    protections = demote(protections, ({ block }) => block.module === override.module && failure);
+  }
+  return protections;
+}
+
+async function intoPlan(run: Run, protections: readonly Protection[], { archive = {} }: SavedPlan) {
+  const overrides = overridesFor(protections);
+  if (overrides.length === 0) return { protections, planCopy: undefined };
+  const [{ addOverrides }, { packPlan }] = await Promise.all([
+    import('../live/plan-file.ts'),
+    import('../terraform/saved-plan.ts'),
+  ]);
+  try {
+    return {
+      protections,
+      planCopy: run.scratch.write('live.tfplan', packPlan(addOverrides(archive, overrides))),
+    };
+  } catch (error) {
+    const reason = `tfauth cannot make a private copy of the plan (${codeOf(error) ?? messageOf(error)})`;
+    return { protections: demote(protections, () => reason), planCopy: undefined };
+  }
+}
+
+/** One line for each reason, however many blocks share it. */
+function announce(run: Run, protections: readonly Protection[]): void {
+  for (const { block, kind, reason } of protections)
+    run.reporter.debug(`${describeBlock(block)}: ${kind}, as ${reason}`);
+  const exposed = protections.filter(({ kind }) => kind === 'retry' || kind === 'none');
+  for (const reason of new Set(exposed.map((protection) => protection.reason))) {
+    const [first, ...rest] = exposed.filter((protection) => protection.reason === reason);
+    const who = `${first && describeBlock(first.block)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
+    const line = `no live credentials for ${who}: ${reason}`;
+    if (run.settings.strict) unprotected(run, line);
+    run.reporter.warn(line);
+  }
+}
+
+async function cleanWrittenPlan({ folder, reporter, settings }: Run, invocation: Invocation): Promise<void> {
+  const out = invocation.command === 'plan' ? flagValue(invocation, 'out') : undefined;
+  if (!out) return;
+  try {
+    (await import('../live/plan-file.ts')).cleanPlanFile(resolve(folder, out));
+  } catch (error) {
+    // A plan that failed early was never written, and an encrypted one keeps the override by design.
+    if (/ENOENT/.test(messageOf(error)) || (settings.live && /encrypted/.test(messageOf(error)))) return;
+    reporter.error(
+      `cannot take the override out of ${out} (${messageOf(error)}). Apply it with tfauth, or plan again.`,
+    );
+  }
+}

@@ -1,0 +1,79 @@
+import type { Writable } from 'node:stream';
+import { SECOND } from '../base/duration.ts';
+import { startsError } from '../diagnosis/output-parser.ts';
+
+/** Resolves when there is room for more. Once the reader has gone, output is dropped, so that Terraform lives on. */
+export function forward(target: Writable, chunk: Uint8Array): Promise<void> | undefined {
+  let written = () => {};
+  if (target.destroyed || target.write(chunk, () => written())) return undefined;
+  return new Promise((resolve) => {
+    written = resolve;
+  });
+}
+
+const MAX_HELD_BYTES = 4 * 1024 * 1024;
+const MAX_HOLD_TIME = 10 * SECOND;
+/** Colour and a box's corner come before the word that marks an error. */
+const LINE_HEAD = 80;
+
+/**
+ * Terraform's stderr. Its errors come last, and are held until the run is judged: an error about the override
+ * is not the user's to see. All else passes at once.
+ */
+export class ErrorStream {
+  #held: Buffer[] | undefined;
+  #heldBytes = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #mayHold: boolean;
+
+  constructor(
+    private readonly target: Writable,
+    holds: boolean,
+  ) {
+    this.#mayHold = holds;
+  }
+
+  write(chunk: Buffer): Promise<void> | undefined {
+    if (this.#held) {
+      this.#held.push(chunk);
+      this.#heldBytes += chunk.length;
+      return this.#heldBytes > MAX_HELD_BYTES ? this.release() : undefined;
+    }
+    const start = this.#mayHold ? errorOffset(chunk) : -1;
+    if (start === -1) return forward(this.target, chunk);
+    this.#held = [chunk.subarray(start)];
+    this.#timer = setTimeout(() => this.release(), MAX_HOLD_TIME).unref();
+    return start > 0 ? forward(this.target, chunk.subarray(0, start)) : undefined;
+  }
+
+  /** Terraform has ended, so what is held waits for the verdict however long that takes. */
+  end(): void {
+    clearTimeout(this.#timer);
+  }
+
+  release(target = this.target): Promise<void> | undefined {
+    const held = this.take();
+    return held.length > 0 ? forward(target, held) : undefined;
+  }
+
+  take(): Buffer {
+    const held = Buffer.concat(this.#held ?? []);
+    this.end();
+    this.#held = undefined;
+    this.#mayHold = false;
+    return held;
+  }
+}
+
+function errorOffset(chunk: Buffer): number {
+  if (!chunk.includes('Error') && !chunk.includes('╷')) return -1;
+  for (let start = 0; start < chunk.length; ) {
+    const found = chunk.indexOf(0x0a, start);
+    const end = found === -1 ? chunk.length : found;
+    // An error with no box comes after an empty line, which goes with it.
+    if (startsError(chunk.toString('utf8', start, Math.min(end, start + LINE_HEAD))))
+      return start < 8 ? 0 : start;
+    start = end + 1;
+  }
+  return -1;
+}

@@ -1,0 +1,99 @@
+import { cloudOf } from '../clouds/registry.ts';
+import type { KubernetesBlock } from '../live/blocks.ts';
+import { tokenSourceOf } from '../live/logins.ts';
+import { tokenExpressions } from '../live/protection.ts';
+import { flag, flagsNamed } from '../terraform/arguments.ts';
+import { memberText, readPlan } from '../terraform/saved-plan.ts';
+import { parseState, readState, type StateObject, withoutKeys } from '../terraform/state.ts';
+import { addressOf, isResource, type ResourceOrigin } from '../terraform/trace.ts';
+import { tokenOrigins } from './auth-sources.ts';
+import type { Run } from './context.ts';
+import { evaluatorFor } from './evaluator.ts';
+import { reusesStoredValues } from './refresh.ts';
+import type { Stage } from './stage.ts';
+
+/** When the token that Terraform is about to give a block dies: 0 if long ago, undefined if unknown. */
+export async function tokenDeath(
+  run: Run,
+  stage: Stage,
+  block: KubernetesBlock,
+): Promise<number | undefined> {
+  const { invocation, subject, env } = stage;
+  const [token] = tokenExpressions(block);
+  if (!token || !subject.configuration) return latestDeath(run, [env.KUBE_TOKEN]);
+  const sources = tokenOrigins(block, subject.configuration).filter(isResource);
+  if (sources.length === 0) {
+    const inRoot = block.module === subject.configuration.root;
+    const [evaluated] = inRoot ? await evaluatorFor(run, invocation, subject.plan, env)([token.text]) : [];
+    return latestDeath(run, [evaluated?.value]);
+  }
+  const isStored =
+    subject.plan !== undefined || (await reusesStoredValues(invocation, () => run.tool.release()));
+  const [cloud] = sources.flatMap((source) => tokenSourceOf(source)?.cloud ?? []);
+  const isEphemeral = sources.some(({ mode }) => mode === 'ephemeral');
+  if (cloud && (!isStored || isEphemeral)) return Date.now() + run.keeper.minter.timing(cloud).lifetime;
+
+  const addresses = sources.filter(({ mode }) => mode === 'data').map(addressOf);
+  const state = subject.plan?.archive
+    ? parseState(memberText(subject.plan.archive, 'tfstate'))
+    : isStored
+      ? await readState(run.tool, invocation, run.folder)
+      : await readAhead(run, stage, sources);
+  const objects = (state ?? []).filter(({ address }) => addresses.includes(withoutKeys(address)));
+  return latestDeath(
+    run,
+    objects.flatMap(({ attributes }) => stringsIn(attributes)),
+  );
+}
+
+/** A targeted plan reads the data sources as the command will, and writes no state. */
+async function readAhead(
+  run: Run,
+  { invocation, env }: Stage,
+  sources: readonly ResourceOrigin[],
+): Promise<StateObject[] | undefined> {
+  const path = run.scratch.path('sources.tfplan');
+  const flags = [
+    ...flagsNamed(invocation, 'var', 'var-file', 'state'),
+    ...sources.map((source) => flag('target', addressOf(source))),
+    ...[flag('input', 'false'), flag('lock', 'false'), flag('out', path)],
+  ];
+  const { exitCode } = await run.tool.capture(
+    { ...invocation, command: 'plan', flags, operands: [] },
+    { env },
+  );
+  try {
+    return exitCode === 0 ? parseState(memberText(readPlan(path), 'tfstate')) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Of several tokens tfauth cannot tell which is the block's, so only the last death is certain. */
+async function latestDeath(
+  { keeper: { minter }, env, folder }: Run,
+  values: readonly unknown[],
+): Promise<number | undefined> {
+  const deaths = await Promise.all(
+    values.flatMap((token) => {
+      const cloud = typeof token === 'string' ? cloudOf(token) : undefined;
+      if (!cloud || typeof token !== 'string') return [];
+      const timing = minter.timing(cloud);
+      const ask = () =>
+        minter.identify(token, { cloud, identity: { arguments: {}, env, cwd: folder }, cluster: {} });
+      return [
+        timing.deathOf(cloud.read(token)) ??
+          ask().then(
+            (standing) => (standing.dead ? 0 : timing.deathOf(standing)),
+            () => undefined,
+          ),
+      ];
+    }),
+  );
+  return deaths.length === 0 || deaths.includes(undefined) ? undefined : Math.max(...deaths.map(Number));
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  return value instanceof Object ? Object.values(value).flatMap(stringsIn) : [];
+}
