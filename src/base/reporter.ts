@@ -45,7 +45,7 @@ export function paletteFor(sink: Sink, env: Environment): ChalkInstance {
   return new Chalk({ level: wanted && !env.NO_COLOR ? 1 : 0 });
 }
 
-/** Names from a configuration or a log must not drive the terminal. */
+/** Names from a configuration or a log must not drive the terminal, or a CI runner that reads the log. */
 export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, ' ');
+  return text.replace(/[^\P{Cc}\n\t]/gu, ' ').replace(/##(?=(vso)?\[)/gi, '## ');
 }

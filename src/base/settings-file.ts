@@ -75,9 +75,7 @@ function describe(issue: $ZodIssue, data: unknown): string {
     .join('');
   const value = issue.path.reduce((parent, step) => Reflect.get(Object(parent), step), data);
   if (issue.code !== 'unrecognized_keys') {
-    const found =
-      value === undefined ? 'missing' : typeof value === 'string' ? JSON.stringify(value) : 'something else';
-    return `${where.slice(1) || 'the file'} is ${found}, but must be ${issue.message}`;
+    return `${where.slice(1) || 'the file'} is ${nameOf(value)}, but must be ${issue.message}`;
   }
   const cloud =
     where && isRecord(value)
@@ -93,6 +91,12 @@ function describe(issue: $ZodIssue, data: unknown): string {
         ? `Write ${meant}`
         : `The keys are ${known.join(', ')}`;
   return `${`${where}.${unknown}`.slice(1)} is not a setting. ${remedy}`;
+}
+
+function nameOf(value: unknown): string {
+  if (value === undefined) return 'missing';
+  if (typeof value === 'string') return JSON.stringify(value);
+  return Array.isArray(value) ? 'a list' : 'a set of keys';
 }
 
 function incomplete(entry: ClusterEntry, at: number, all: readonly ClusterEntry[]): string[] {

@@ -31,9 +31,10 @@ export async function wrap(args: readonly string[], options: Options): Promise<n
     reporter,
     settings: await loadSettings(options, resolve(chdir)),
   });
-  if (options.report) {
-    const { unitReport, writeReport } = await import('../run/report.ts');
-    writeReport(options.report, result.exitCode, [await unitReport(chdir, result)], reporter);
+  const { isAccountWanted, publish, unitReport } = await import('../run/report.ts');
+  if (isAccountWanted(options.report, process.env)) {
+    const units = [await unitReport(chdir, result, options.report !== undefined)];
+    publish({ exitCode: result.exitCode, units }, options.report, process.env, reporter);
   }
   return result.exitCode;
 }
