@@ -59,7 +59,10 @@ export async function runPhase(
       for (const watch of watches) watch.progress(progress);
     },
   });
-  const alarms = [...haltMessages(run.keeper.contacts), ...watches.flatMap((watch) => watch.finish() ?? [])];
+  const alarms = [
+    ...haltMessages(run.keeper.contacts, run.settings.strict),
+    ...watches.flatMap((watch) => watch.finish() ?? []),
+  ];
   return { ...attempt, startedAt, wasWatched: readsStdout, alarms, mayHaveGranted: hasGrantedAccess() };
 }
 
