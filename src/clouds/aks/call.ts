@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { type HttpRequest, type HttpResponse, send } from '../../base/http.ts';
+import { parseJson } from '../../base/json.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudRequest } from '../cloud.ts';
@@ -17,6 +18,7 @@ export interface Call extends Pick<HttpRequest, 'method' | 'headers' | 'body'> {
 
 /** Short, because a provider is waiting. Riding out a longer fault is the caller's job. */
 const RETRY_DELAYS = [200, 800];
+const BOM = /^\uFEFF/;
 
 /** One request, by the route that the azurerm provider would take. */
 export async function call(what: Call, { identity, signal }: CloudRequest): Promise<HttpResponse> {
@@ -44,7 +46,7 @@ export async function call(what: Call, { identity, signal }: CloudRequest): Prom
 
 /** A successful reply's JSON. The error never quotes the reply, which may hold a token. */
 export function replyOf<T>(schema: z.ZodMiniType<T>, body: string, service: string): T {
-  const reply = schema.safeParse(json(body));
+  const reply = schema.safeParse(parseJson(body.replace(BOM, '')));
   if (reply.success) return reply.data;
   throw new TfauthError(`${service} sent a reply that tfauth cannot read; is something else answering?`);
 }
@@ -57,7 +59,7 @@ const Refusal = z.union([
 
 /** The first line of what a service said in refusing, without the secrets that it was sent. */
 export function refusalOf({ status, body }: HttpResponse, ...secrets: readonly string[]): string {
-  const { data } = Refusal.safeParse(json(body));
+  const { data } = Refusal.safeParse(parseJson(body.replace(BOM, '')));
   if (!data) return `HTTP ${status}`;
   const said =
     'error_description' in data
@@ -73,12 +75,4 @@ export function refusalOf({ status, body }: HttpResponse, ...secrets: readonly s
 export function urlOf(text: string, source: string): URL {
   if (/^https?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
   throw new TfauthError(`${source} must be an http or https URL`);
-}
-
-function json(body: string): unknown {
-  try {
-    return JSON.parse(body.replace(/^\uFEFF/, ''));
-  } catch {
-    return undefined;
-  }
 }

@@ -15,7 +15,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   const { env } = request.identity;
   const settings = settingsOf(request.identity);
   const login = chooseLogin(settings, env);
-  // Not the `iat` claim, which Entra backdates by five minutes.
+  // az and managed identity may give a token from their caches; asking again would not bring a younger one.
   const issuedAt = Date.now();
   const endpoints = () => endpointsOf(settings, request);
   const { token, expiresAt } = await accessToken(login, { resource: AKS_AUDIENCE, endpoints }, request);

@@ -1,4 +1,4 @@
-import { SECOND } from '../../base/duration.ts';
+import { MINUTE, SECOND } from '../../base/duration.ts';
 import type { TokenFacts } from '../cloud.ts';
 
 /** The application that stands for every AKS cluster's API server, in every Azure cloud. */
@@ -10,13 +10,16 @@ const AUDIENCE_CLAIM = spellings(`"aud":"${AKS_AUDIENCE}"`).join('|');
 /** HCL cannot decode base64url, so the pattern looks for the audience claim in its encoded form. */
 export const TOKEN_PATTERN = `^eyJ${BASE64URL}+[.]${BASE64URL}*(?:${AUDIENCE_CLAIM})${BASE64URL}*[.]${BASE64URL}+$`;
 
+/** Entra dates a token this long before it was made. */
+const BACKDATING = 5 * MINUTE;
 const LAST_SECOND_OF_9999 = 253_402_300_799;
 
 /** What a JWT claims. Nothing is verified. */
 export function readToken(token: string): TokenFacts {
   const claims = claimsOf(token);
   const [tenant, object] = [text(claims.tid), text(claims.oid)];
-  const times = { issuedAt: time(claims.iat), expiresAt: time(claims.exp) };
+  const dated = time(claims.iat);
+  const times = { issuedAt: dated && dated + BACKDATING, expiresAt: time(claims.exp) };
   if (!tenant || !object) return times;
   const user = text(claims.upn) ?? text(claims.preferred_username) ?? text(claims.unique_name);
   const application = text(claims.appid) ?? text(claims.azp);

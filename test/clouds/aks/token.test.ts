@@ -32,10 +32,10 @@ describe('tokenPattern', () => {
 });
 
 describe('read', () => {
-  it('gives the times and the principal', () => {
-    expect(aks.read(jwt({ iat: 100, exp: 200, tid: 'T', oid: 'O', appid: 'A' }))).toEqual({
-      issuedAt: 100_000,
-      expiresAt: 200_000,
+  it("gives the principal, and the times without Entra's backdating", () => {
+    expect(aks.read(jwt({ iat: 100, exp: 4000, tid: 'T', oid: 'O', appid: 'A' }))).toEqual({
+      issuedAt: 400_000,
+      expiresAt: 4_000_000,
       principal: { id: 't/o', label: 'application A (object ID O)' },
       signer: 't/o',
     });
