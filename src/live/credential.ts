@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../base/duration.ts';
 import { messageOf, TfauthError } from '../base/errors.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Cloud } from '../clouds/cloud.ts';
+import type { Cloud, Principal } from '../clouds/cloud.ts';
 import type { Candidate } from './candidates.ts';
 import { type Choice, type Comparison, chooseLogin, type Original } from './identity.ts';
 import type { LiveToken, Minter, Target } from './minter.ts';
@@ -22,6 +22,8 @@ export interface CredentialOptions {
   readonly reporter: Reporter;
   /** Whether the cluster answers this token with a 401. */
   isRefused(token: string): Promise<boolean>;
+  /** The user that the cluster takes this token for, if it says. */
+  userOf(token: string): Promise<string | undefined>;
 }
 
 export interface Served {
@@ -165,11 +167,12 @@ export class Credential {
       original && this.#identifyOriginal(original, target),
       minter.identify(token, target),
     ]);
-    if (!theirs?.principal || !ours.principal)
-      throw new TfauthError('the cloud does not say whose the token is');
-    return theirs.principal.id === ours.principal.id
-      ? { same: true }
-      : { same: false, theirs: theirs.principal, ours: ours.principal };
+    if (theirs?.principal && ours.principal) return comparePrincipals(theirs.principal, ours.principal);
+    // Google may not name a federated identity, but the cluster does.
+    const { userOf } = this.options;
+    const [theirUser, ourUser] = await Promise.all([original && userOf(original.token), userOf(token)]);
+    if (!theirUser || !ourUser) throw new TfauthError('the cloud does not say whose the token is');
+    return comparePrincipals({ id: theirUser, label: theirUser }, { id: ourUser, label: ourUser });
   }
 
   #standing(): Original {
@@ -213,6 +216,10 @@ export class Credential {
 
 function lifeLeft({ diesAt }: Served): number {
   return (diesAt ?? Number.POSITIVE_INFINITY) - Date.now();
+}
+
+function comparePrincipals(theirs: Principal, ours: Principal): Comparison {
+  return theirs.id === ours.id ? { same: true } : { same: false, theirs, ours };
 }
 
 function sameSigner(cloud: Cloud, a: string, b: string): boolean {

@@ -154,6 +154,8 @@ export class Keeper {
       minter: this.minter,
       reporter,
       isRefused: async (token) => (await probe(access, token)).outcome === 'refused',
+      userOf: (token) =>
+        probe(access, token).then((result) => (result.outcome === 'accepted' ? result.username : undefined)),
     });
     const contact = { block: known?.block, label, cloud, access, candidates, credential };
     this.#contacts.set(key, contact);
