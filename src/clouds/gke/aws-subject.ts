@@ -2,8 +2,9 @@ import { AwsRequestSigner, type AwsSecurityCredentials, gaxios } from 'google-au
 import * as z from 'zod/mini';
 import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { parseJson } from '../../base/json.ts';
 import type { CredentialSource, ExternalAccount } from './credentials-file.ts';
-import { call, parseJson, parseReply, step } from './requests.ts';
+import { call, parseReply, step } from './requests.ts';
 import type { Session } from './session.ts';
 
 const VERIFICATION_URL = 'https://sts.{region}.amazonaws.com?Action=GetCallerIdentity&Version=2011-06-15';

@@ -1,9 +1,10 @@
 import { IdentityPoolClient } from 'google-auth-library';
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
+import { parseJson } from '../../base/json.ts';
 import type { ExternalAccount } from './credentials-file.ts';
 import { impersonate, impersonationUrl } from './impersonation.ts';
-import { parseJson, step } from './requests.ts';
+import { step } from './requests.ts';
 import type { AccessToken, Session } from './session.ts';
 import {
   CLOUD_SCOPE,

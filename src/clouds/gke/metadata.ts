@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
 import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
-import { call, parseJson, parseReply, Refusal, step, Unreachable } from './requests.ts';
+import { parseJson } from '../../base/json.ts';
+import { call, parseReply, Refusal, step, Unreachable } from './requests.ts';
 import type { AccessToken, Session } from './session.ts';
 
 const DEFAULT_HOST = '169.254.169.254';

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http.ts';
+import { parseJson } from '../../base/json.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
 import type { Session } from './session.ts';
@@ -65,15 +66,6 @@ export async function step<T>(aim: string, remedy: string, action: () => Promise
     throw new TfauthError(
       `cannot ${aim}: ${error.reason}; ${isBusy(error.status) ? 'try again later' : remedy}`,
     );
-  }
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    // The parser's own message quotes the text, which may be a secret.
-    return undefined;
   }
 }
 

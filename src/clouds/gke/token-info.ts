@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
+import { parseJson } from '../../base/json.ts';
 import type { Principal, TokenStanding } from '../cloud.ts';
 import { callGke } from './clusters.ts';
-import { call, parseJson, parseReply, Refusal, step } from './requests.ts';
+import { call, parseReply, Refusal, step } from './requests.ts';
 import type { Session } from './session.ts';
 import type { ProviderSettings } from './settings.ts';
 
