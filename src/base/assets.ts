@@ -2,16 +2,15 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** Defined by the build. */
-declare const BUNDLED: true | undefined;
+/** The running file of the bundle. Undefined where the source itself runs, as in unit tests. */
+declare const BUNDLE_FILE: string | undefined;
 
-const here = dirname(fileURLToPath(import.meta.url));
-const bundled = typeof BUNDLED !== 'undefined';
+const dist = typeof BUNDLE_FILE === 'undefined' ? undefined : dirname(BUNDLE_FILE);
 
-export const packageRoot = bundled ? dirname(here) : dirname(dirname(here));
+export const packageRoot = dist ? dirname(dist) : join(dirname(fileURLToPath(import.meta.url)), '..', '..');
 export const entryPoint = join(packageRoot, 'bin', 'tfauth.js');
 
 /** A dependency's data file, which the build copies beside the bundle. */
 export function assetPath(specifier: string): string {
-  return bundled ? join(here, basename(specifier)) : createRequire(import.meta.url).resolve(specifier);
+  return dist ? join(dist, basename(specifier)) : createRequire(import.meta.url).resolve(specifier);
 }

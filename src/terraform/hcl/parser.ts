@@ -13,14 +13,18 @@ export function loadParser(): Promise<Parser> {
 }
 
 async function load(): Promise<Parser> {
-  // Optimising the WebAssembly would delay exit for longer than all the parsing takes.
-  setFlagsFromString('--no-wasm-tier-up');
-  setFlagsFromString('--no-wasm-dynamic-tiering');
   const [{ Language, Parser }, runtime, grammar] = await Promise.all([
-    import('web-tree-sitter'),
+    import('./tree-sitter.ts'),
     readFile(assetPath('web-tree-sitter/web-tree-sitter.wasm')),
     readFile(assetPath('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm')),
   ]);
-  await Parser.init({ wasmBinary: runtime });
-  return new Parser().setLanguage(await Language.load(grammar));
+  // Optimising the WebAssembly would delay exit for longer than all the parsing takes.
+  setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+  try {
+    await Parser.init({ wasmBinary: runtime });
+    return new Parser().setLanguage(await Language.load(grammar));
+  } finally {
+    // Under other flags V8 would reject the bytecode of everything that is loaded later.
+    setFlagsFromString('--wasm-tier-up --wasm-dynamic-tiering');
+  }
 }
