@@ -5,8 +5,8 @@ import { type HttpRequest, type HttpResponse, send } from '../../base/http.ts';
 import { parseJson } from '../../base/json.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
+import { trustedRoots } from '../../base/trust.ts';
 import type { CloudRequest } from '../cloud.ts';
-import { trustedRoots } from './trust.ts';
 
 export interface Call extends Pick<HttpRequest, 'method' | 'headers' | 'body'> {
   /** Who is called, as an error names them. */
@@ -25,7 +25,7 @@ export async function call(what: Call, { identity, signal }: CloudRequest): Prom
   const { service, url, direct, ...message } = what;
   const route = {
     proxy: direct ? undefined : proxyFor(url, proxySettings(identity.env)),
-    ca: url.protocol === 'https:' ? trustedRoots(identity) : undefined,
+    ca: url.protocol === 'https:' ? await trustedRoots(identity.env, identity.cwd) : undefined,
   };
   try {
     for (const delay of RETRY_DELAYS) {

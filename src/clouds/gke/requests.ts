@@ -5,8 +5,8 @@ import { type HttpRequest, type HttpResponse, type Route, send } from '../../bas
 import { parseJson } from '../../base/json.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
+import { trustedRoots } from '../../base/trust.ts';
 import type { Session } from './session.ts';
-import { trustedRoots } from './trust.ts';
 
 const RETRY_DELAYS = [100, 400];
 const SECRET_FIELDS = ['assertion', 'client_secret', 'refresh_token', 'subject_token'];

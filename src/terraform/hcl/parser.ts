@@ -18,13 +18,13 @@ async function load(): Promise<Parser> {
     readFile(assetPath('web-tree-sitter/web-tree-sitter.wasm')),
     readFile(assetPath('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm')),
   ]);
-  // Optimising the WebAssembly would delay exit for longer than all the parsing takes.
-  setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+  // Compile the WebAssembly now and once: optimising it would delay exit for longer than all the parsing takes.
+  setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering --no-wasm-lazy-compilation');
   try {
     await Parser.init({ wasmBinary: runtime });
     return new Parser().setLanguage(await Language.load(grammar));
   } finally {
     // Under other flags V8 would reject the bytecode of everything that is loaded later.
-    setFlagsFromString('--wasm-tier-up --wasm-dynamic-tiering');
+    setFlagsFromString('--wasm-tier-up --wasm-dynamic-tiering --wasm-lazy-compilation');
   }
 }

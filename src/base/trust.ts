@@ -1,7 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import path from 'node:path';
 import tls from 'node:tls';
-import type { Environment } from '../../base/environment.ts';
+import type { Environment } from './environment.ts';
 
 const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
@@ -11,16 +11,17 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
-/** The roots that a Go program trusts, as PEM; Node has a list of its own. Undefined when there are none. */
-export async function trustedRoots(env: Environment, cwd: string): Promise<string | undefined> {
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+
+/** The roots that a Go program trusts, as PEM; Node has a list of its own. */
+export async function trustedRoots(env: Environment, cwd: string): Promise<string> {
   const files = [env.SSL_CERT_FILE ?? '', ...(await filesIn(env.SSL_CERT_DIR ?? '', cwd))].filter(Boolean);
   const named = await Promise.all(files.map((file) => readOrNothing(path.resolve(cwd, file))));
   // Each variable replaces only its own half of the system's store, and either half holds all of it.
   const system = env.SSL_CERT_FILE && env.SSL_CERT_DIR ? '' : await systemRoots();
-  return [...named, system]
-    .join('\n')
-    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
-    ?.join('\n');
+  const certificates = [...named, system].join('\n').match(CERTIFICATE) ?? [];
+  // Never empty, which would mean Node's own roots.
+  return `${[...new Set(certificates)].join('\n')}\n`;
 }
 
 async function systemRoots(): Promise<string> {
