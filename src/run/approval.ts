@@ -1,17 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
+import { plural } from '../base/text.ts';
 import { type Change, effectiveChanges, type PlanJson, type ResourceChange } from '../terraform/plan-json.ts';
 import type { Activity } from './activity.ts';
+import { differences } from './known-values.ts';
+
+/** Stands for the key that Terraform gives an old object once its successor exists. */
+const NEWLY_DEPOSED = 'new';
+const SHOWN = 20;
 
 /** The approved changes that have not been carried out, each with the actions that it has left. */
-export function remainingChanges(approved: PlanJson, activity: Pick<Activity, 'has'>): ResourceChange[] {
+export function remainingChanges(approved: PlanJson, activity: Activity): ResourceChange[] {
   return effectiveChanges(approved).flatMap((resource) => {
     const { address, change } = resource;
     const isDone = (action: string) =>
-      (action === 'create' || action === 'update' || action === 'delete') &&
-      activity.has('completed', action, address);
+      action === 'create' || action === 'update' || action === 'delete'
+        ? activity.has('completed', action, address)
+        : action === 'no-op' && activity.has('completed', 'import', address);
     const actions = change.actions.filter((action) => !isDone(action));
-    return actions.length > 0 ? [{ ...resource, change: { ...change, actions } }] : [];
+    const isDeposed = change.actions.length > 1 && actions.join() === 'delete';
+    const rest = {
+      ...resource,
+      ...(isDeposed && { deposed: NEWLY_DEPOSED }),
+      change: { ...change, actions },
+    };
+    return actions.length > 0 ? [rest] : [];
   });
 }
 
@@ -31,24 +44,8 @@ export function unapprovedChanges(
   next: PlanJson,
 ): string[] {
   const resources = effectiveChanges(next).flatMap((resource) => {
-    const { address, change } = resource;
-    const left = remaining.filter((each) => each.address === address);
-    const match = left.find((each) => each.change.actions.join() === change.actions.join());
-    if (!match) {
-      const instead = left[0]
-        ? `, where the plan has ${verb(left[0].change)}`
-        : ', which the plan does not have, or has done';
-      return [`${address}: ${verb(change)}${instead}`];
-    }
-    if (
-      (change.importing && !match.change.importing) ||
-      (resource.previous_address ?? match.previous_address) !== match.previous_address
-    ) {
-      return [`${address}: an import or a move that the plan does not have`];
-    }
-    const paths =
-      change.actions.join() === 'delete' ? otherObject(match, resource) : differences(match.change, change);
-    return paths.length > 0 ? [`${address}: other values for ${paths.slice(0, 5).join(', ')}`] : [];
+    const objection = objectionTo(resource, remaining);
+    return objection ? [`${resource.address}: ${objection}`] : [];
   });
   const outputs = Object.entries(next.output_changes ?? {}).flatMap(([name, change]) => {
     const match = approved.output_changes?.[name];
@@ -56,53 +53,67 @@ export function unapprovedChanges(
       change.actions.join() === 'no-op' || (match && differences(match, change).length === 0);
     return isApproved ? [] : [`output.${name}: another value than the plan has`];
   });
-  return [...resources, ...outputs];
+  const actions = (next.action_invocations ?? []).map(
+    ({ address }) => `${address}: an action, which may have been invoked already`,
+  );
+  return [...resources, ...outputs, ...actions];
 }
 
-export function verb({ actions }: Change): string {
+/** helm 3 takes a release that it cannot read to be gone, so a plan that no longer deletes one would strand it. */
+export function lostReleases(
+  remaining: readonly ResourceChange[],
+  next: PlanJson,
+  activity: Activity,
+): string[] {
+  const planned = new Set(effectiveChanges(next).map(({ address }) => address));
+  return remaining
+    .filter(({ type, change }) => type === 'helm_release' && change.actions.includes('delete'))
+    .filter(({ address }) => !planned.has(address) && !activity.has('started', 'delete', address))
+    .map(({ address }) => `${address}: taken to be gone, though this run did not delete it`);
+}
+
+/** What a failed saved plan has left undone. */
+export function describeRemainder(remaining: readonly ResourceChange[]): string {
+  // Terraform records every move before it changes anything.
+  const lines = remaining
+    .filter(({ change }) => verb(change) !== 'move')
+    .map(({ address, change }) => `${verb(change)} ${address}`);
+  if (lines.length === 0) return 'No approved change to a resource is left.';
+  return `${plural(lines.length, 'approved change is', 'approved changes are')} left:\n${indented(lines)}`;
+}
+
+export function indented(lines: readonly string[]): string {
+  const more = lines.length > SHOWN ? [`and ${lines.length - SHOWN} more`] : [];
+  return [...lines.slice(0, SHOWN), ...more].map((line) => `  ${line}`).join('\n');
+}
+
+function objectionTo(next: ResourceChange, remaining: readonly ResourceChange[]): string | undefined {
+  const { change, previous_address: previous } = next;
+  const left = remaining.filter(
+    ({ address, deposed }) =>
+      address === next.address && (deposed === NEWLY_DEPOSED ? next.deposed : deposed === next.deposed),
+  );
+  const match = left.find((each) => each.change.actions.join() === change.actions.join());
+  if (!match) {
+    return left[0]
+      ? `${verb(change)}, where the plan has ${verb(left[0].change)}`
+      : `${verb(change)}, which the plan does not have, or has done`;
+  }
+  if (change.importing && !isDeepStrictEqual(change.importing, match.change.importing))
+    return 'an import that the plan does not have';
+  if (previous !== undefined && previous !== match.previous_address)
+    return 'a move that the plan does not have';
+  if (change.actions.join() !== 'create' && !isDeepStrictEqual(idOf(match.change), idOf(change)))
+    return `${verb(change)} of another object than the plan has`;
+  const paths = change.actions.join() === 'delete' ? [] : differences(match.change, change);
+  return paths.length > 0 ? `other values for ${paths.slice(0, 5).join(', ')}` : undefined;
+}
+
+function verb({ actions, importing }: Change): string {
+  if (actions.join() === 'no-op') return importing ? 'import' : 'move';
   return actions.length > 1 ? 'replace' : actions.join();
 }
 
-function otherObject(approved: ResourceChange, next: ResourceChange): string[] {
-  const [before, now] = [approved, next].map(({ change }) =>
-    isRecord(change.before) ? change.before.id : undefined,
-  );
-  return isDeepStrictEqual(before, now) ? [] : ['id'];
-}
-
-/** The paths that were known in the approved change, and that the new one sets otherwise or does not know. */
-function differences(approved: Change, next: Change, path = ''): string[] {
-  if (approved.after_unknown === true) return [];
-  if (next.after_unknown === true) return [path || 'the value'];
-  // An attribute that neither change touches, such as a resource version, may have moved on by itself.
-  const isUntouched = (change: Change) =>
-    !hasUnknown(change.after_unknown) && isDeepStrictEqual(change.before, change.after);
-  if (path && approved.actions.join() === 'update' && isUntouched(approved) && isUntouched(next)) return [];
-  const [ours, theirs] = [approved.after, next.after];
-  const areLists = Array.isArray(ours) && Array.isArray(theirs) && ours.length === theirs.length;
-  if (!areLists && !(isRecord(ours) && isRecord(theirs)))
-    return (ours ?? null) === (theirs ?? null) ? [] : [path || 'the value'];
-  const keys = new Set([ours, theirs, next.after_unknown].flatMap((value) => Object.keys(value ?? {})));
-  return [...keys].flatMap((key) =>
-    differences(
-      within(approved, key),
-      within(next, key),
-      areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key,
-    ),
-  );
-}
-
-function within(change: Change, key: string): Change {
-  const item = (value: unknown) =>
-    value instanceof Object && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
-  return {
-    ...change,
-    before: item(change.before),
-    after: item(change.after),
-    after_unknown: item(change.after_unknown),
-  };
-}
-
-function hasUnknown(marks: unknown): boolean {
-  return marks === true || (marks instanceof Object && Object.values(marks).some(hasUnknown));
+function idOf({ before }: Change): unknown {
+  return isRecord(before) ? before.id : undefined;
 }

@@ -19,6 +19,7 @@ export interface Watch {
   readonly readsStdout: boolean;
   readonly holdsErrors: boolean;
   progress(progress: Progress): void;
+  stdout?(chunk: Buffer): void;
 }
 
 const MAX_ERRORS = 5000;
@@ -40,6 +41,7 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
     stdout: watch.readsStdout
       ? (chunk) => {
           fromStdout.write(chunk);
+          watch.stdout?.(chunk);
           return forward(process.stdout, chunk);
         }
       : undefined,

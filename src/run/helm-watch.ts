@@ -1,96 +1,111 @@
 import { formatDuration, SECOND } from '../base/duration.ts';
-import { TfauthError } from '../base/errors.ts';
 import type { Progress } from '../diagnosis/diagnostic.ts';
-import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
-import { destroys, flagsNamed } from '../terraform/arguments.ts';
-import { effectiveChanges, showPlan } from '../terraform/plan-json.ts';
-import { memberText } from '../terraform/saved-plan.ts';
-import { parseState, readState, withoutKeys } from '../terraform/state.ts';
-import type { Run } from './context.ts';
-import { blockOf } from './owners.ts';
-import type { Stage } from './stage.ts';
-import { tokenDeath } from './token-death.ts';
+import { type Alarm, alarm } from './alarms.ts';
+import { PlannedDeletions } from './planned-deletions.ts';
 
-/** Guards the releases of a helm 3 block that has no plugin to stop it. */
-export interface HelmWatch {
-  progress(progress: Progress): void;
-  /** Ends the watch, and says what went wrong if the token died under it. */
-  finish(): string | undefined;
+/** What a command may do to the releases of one helm 3 block. */
+export interface Stakes {
+  readonly releases: readonly string[];
+  /** Those that it is certain to refresh, and to delete. On a dead token, helm takes either to mean "gone". */
+  readonly refreshes: readonly string[];
+  readonly deletions: readonly string[];
+  /** Whether the plan that it prints is then applied. */
+  readonly applies: boolean;
+}
+
+export interface WatchOptions extends Stakes {
+  readonly label: string;
+  readonly diesAt: number;
+  interrupt(): void;
+  /** Whether the block turned out to have live credentials after all. */
+  wasServed(): boolean;
 }
 
 const ADVICE = 'Get a new token, or let tfauth renew it with live credentials, and run the command again.';
+/** A request needs a moment to reach the cluster. */
+const MARGIN = SECOND;
 /** setTimeout fires at once beyond this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** Throws when the token is dead already and releases are at stake. */
-export async function watchHelm(
-  run: Run,
-  stage: Stage,
-  block: KubernetesBlock,
-): Promise<HelmWatch | undefined> {
-  const { releases, deletions } = await releasesAtStake(run, stage, block);
-  const diesAt = releases.length > 0 ? await tokenDeath(run, stage, block) : undefined;
-  if (diesAt === undefined) return undefined;
-  const label = describeBlock(block);
-  if (diesAt <= Date.now()) {
-    const when = diesAt > 0 ? `died ${formatDuration(Date.now() - diesAt)} ago` : 'is dead';
-    throw new TfauthError(
-      `the token of ${label} ${when}, and helm would take ${releases[0]} to be gone. Nothing was run.\n${ADVICE}`,
-    );
-  }
-  const pending = new Set(deletions);
-  const doubtful: string[] = [];
-  let hasInterrupted = false;
-  const timer = setTimeout(
-    () => {
-      hasInterrupted = pending.size > 0;
-      if (hasInterrupted) run.tool.relay.interrupt();
-    },
-    Math.min(diesAt - Date.now() - SECOND, LONGEST_TIMER),
-  ).unref();
-  return {
-    progress({ address, action, stage: step }) {
-      if (action === 'delete') pending.delete(address);
-      const isSwallowed = (action === 'delete' && step === 'completed') || action === 'refresh';
-      if (isSwallowed && Date.now() > diesAt && releases.includes(address)) doubtful.push(address);
-    },
-    finish() {
-      clearTimeout(timer);
-      if (doubtful.length > 0) {
-        return `the token of ${label} died in mid-run, after which helm reports a release as gone whether or not it is.\nCheck ${[...new Set(doubtful)].join(', ')} with \`helm list --all-namespaces\`, and import each one that is still there.`;
-      }
-      return hasInterrupted
-        ? `tfauth interrupted the run as the token of ${label} died, before helm could drop ${[...pending][0] ?? 'a release'} from state and leave it running.\n${ADVICE}`
-        : undefined;
-    },
-  };
-}
+/** Guards the releases of a helm 3 block that has no plugin to stop it. */
+export class HelmWatch {
+  readonly #refreshes: Set<string>;
+  readonly #deletions: Set<string>;
+  readonly #doubtful = new Set<string>();
+  readonly #planned = new PlannedDeletions();
+  #timer: NodeJS.Timeout | undefined;
+  #isDying = false;
+  #saved: string | undefined;
 
-async function releasesAtStake(run: Run, { invocation, subject, shield }: Stage, block: KubernetesBlock) {
-  const { plan, configuration } = subject;
-  const blocks = shield.protections.map((protection) => protection.block);
-  const state = plan?.archive
-    ? parseState(memberText(plan.archive, 'tfstate'))
-    : await readState(run.tool, invocation, run.folder);
-  const owned = (state ?? [])
-    .filter(
-      ({ type, provider }) =>
-        type === 'helm_release' && configuration && blockOf(provider, blocks, configuration) === block,
-    )
-    .map(({ address }) => address);
-  if (plan) {
-    const shown = owned.length > 0 ? await showPlan(run.tool, invocation, plan.path) : undefined;
-    const changes = (shown ? effectiveChanges(shown) : []).filter(({ address }) => owned.includes(address));
-    const deletions = changes
-      .filter(({ change }) => change.actions.includes('delete'))
-      .map(({ address }) => address);
-    return { releases: deletions, deletions };
+  constructor(private readonly options: WatchOptions) {
+    this.#refreshes = new Set(options.refreshes);
+    this.#deletions = new Set(options.deletions);
   }
-  const targets = flagsNamed(invocation, 'target').map(({ value = '' }) => withoutKeys(value));
-  const isTargeted = (address: string) =>
-    targets.some((target) => `${withoutKeys(address)}.`.startsWith(`${target}.`));
-  const releases = targets.length > 0 ? owned.filter(isTargeted) : owned;
-  const isCertain =
-    invocation.command !== 'plan' && destroys(invocation) && flagsNamed(invocation, 'exclude').length === 0;
-  return { releases, deletions: isCertain ? releases : [] };
+
+  /** Why the command must not start. Without a veto, the watch begins. */
+  veto(): Alarm | undefined {
+    const { label, diesAt } = this.options;
+    const left = diesAt - Date.now();
+    const release = this.#pending();
+    if (release && left <= MARGIN) {
+      const when = diesAt > 0 && left < -SECOND ? `died ${formatDuration(-left)} ago` : 'is dead';
+      const why = `the token of ${label} ${when}, and helm would take ${release} to be gone. Nothing was run.`;
+      return alarm(`${why}\n${ADVICE}`, release);
+    }
+    const onDying = () => {
+      this.#isDying = true;
+      this.#protect(this.#pending());
+    };
+    if (left <= MARGIN) onDying();
+    else this.#timer = setTimeout(onDying, Math.min(left - MARGIN, LONGEST_TIMER)).unref();
+    return undefined;
+  }
+
+  /** Takes Terraform's stdout, for the plan in it. */
+  read(chunk: Buffer): void {
+    const { applies, releases } = this.options;
+    for (const address of applies ? this.#planned.read(chunk) : []) {
+      if (!releases.includes(address)) continue;
+      this.#deletions.add(address);
+      this.#protect(address);
+    }
+  }
+
+  progress({ address, action, stage }: Progress): void {
+    if (stage !== 'started' || action === 'read' || action === 'import') return;
+    if (action === 'refresh') this.#refreshes.delete(address);
+    else this.#refreshes.clear();
+    if (action === 'delete') this.#deletions.delete(address);
+    const isSwallowed = action === 'refresh' || action === 'delete';
+    if (isSwallowed && Date.now() > this.options.diesAt && this.options.releases.includes(address)) {
+      this.#doubtful.add(address);
+      this.#protect(address);
+    }
+  }
+
+  /** Ends the watch, and says what went wrong if the token died under it. */
+  finish(): Alarm | undefined {
+    clearTimeout(this.#timer);
+    const { label, wasServed } = this.options;
+    const [doubted] = this.#doubtful;
+    if (doubted && !wasServed()) {
+      const why = `the token of ${label} was dead when helm looked for ${[...this.#doubtful].join(', ')}, so it may have taken a running release to be gone.`;
+      const check =
+        'Compare `helm list --all-namespaces` with the state, and import what the state has lost.';
+      return alarm(`${why}\n${check}`, doubted);
+    }
+    if (!this.#saved || wasServed()) return undefined;
+    const why = `tfauth interrupted the run as the token of ${label} died, before helm could drop ${this.#saved} from state and leave it running.`;
+    return alarm(`${why}\n${ADVICE}`, this.#saved);
+  }
+
+  #pending(): string | undefined {
+    return [...this.#refreshes, ...this.#deletions][0];
+  }
+
+  #protect(release: string | undefined): void {
+    if (!release || !this.#isDying || this.#saved) return;
+    this.#saved = release;
+    this.options.interrupt();
+  }
 }

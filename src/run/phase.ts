@@ -1,25 +1,28 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../terraform/arguments.ts';
-import type { Activity } from './activity.ts';
-import { isGrant } from './activity.ts';
+import { type Activity, isGrant } from './activity.ts';
+import { type Alarm, haltAlarms } from './alarms.ts';
 import { type Attempt, runAttempt } from './attempt.ts';
 import type { Run } from './context.ts';
 import type { HelmWatch } from './helm-watch.ts';
 import { refreshAuth } from './refresh.ts';
-import { continuing } from './rerun.ts';
+import { actsUnasked, continuing } from './rerun.ts';
 import type { Stage } from './stage.ts';
-import { haltMessages } from './stranded.ts';
+import { ErrorStream } from './streams.ts';
 
 export interface PhaseResult extends Attempt {
   readonly startedAt: number;
-  /** Whether `activity` saw this attempt. */
-  readonly wasWatched: boolean;
-  /** Why tfauth stopped the run, or doubts its success. */
-  readonly alarms: readonly string[];
+  /** False when tfauth saw that the command would damage state. */
+  readonly hasRun: boolean;
+  /** Why tfauth stopped the run, or doubts its success. Their diagnostics are among the errors. */
+  readonly alarms: readonly Alarm[];
   /** Whether the run gave somebody access to a cluster, or, unwatched, may have. */
   readonly mayHaveGranted: boolean;
 }
 
-/** Refreshes the auth data sources if need be, then runs the user's command once. `typed` is its line as given. */
+/**
+ * Refreshes the auth data sources if need be, then runs the user's command once. `typed` is its line as given.
+ * Undefined when the user asked to stop before it began.
+ */
 export async function runPhase(
   run: Run,
   stage: Stage,
@@ -28,48 +31,71 @@ export async function runPhase(
 ): Promise<PhaseResult | undefined> {
   const { subject, shield, env } = stage;
   const startedAt = Date.now();
-  const exposed = shield.protections.filter(({ kind, block }) => {
-    return (kind === 'retry' || kind === 'none') && block.dialect?.losesResources;
-  });
-  const watchesHelm = exposed.length > 0 && !['import', 'test'].includes(stage.invocation.command);
-  const readsStdout = !process.stdout.isTTY || watchesHelm || dependsOnProgress(stage);
+  const readsStdout = !process.stdout.isTTY || dependsOnProgress(stage);
   const hasGrantedAccess = () => (readsStdout ? activity.hasGrantedAccess : mayGrant(stage));
   const usesStoredTokens = subject.plan !== undefined || !isOn(stage.invocation, 'refresh', true);
   run.keeper.begin({ startedAt, blocks: shield.blocks, usesStoredTokens, hasGrantedAccess });
 
   const refreshed = await refreshAuth(run, stage.invocation, subject, shield.protections, env);
-  let invocation: Invocation = refreshed ? continuing(run, stage.invocation, startedAt) : stage.invocation;
-  const watches: HelmWatch[] = [];
-  for (const { block } of watchesHelm ? exposed : []) {
-    const watch = await (await import('./helm-watch.ts')).watchHelm(run, { ...stage, invocation }, block);
-    if (watch) watches.push(watch);
-  }
+  const invocation = refreshed ? continuing(run.folder, stage.invocation, startedAt) : stage.invocation;
+  const watches = await helmWatches(run, { ...stage, invocation });
   if (run.stopped.aborted) return undefined;
 
-  if (shield.planCopy)
-    invocation = { ...invocation, operands: [shield.planCopy, ...invocation.operands.slice(1)] };
-  const line =
-    typed && invocation === stage.invocation ? { args: typed, env } : toCommandLine(invocation, env);
-  const attempt = await runAttempt(run, line, {
-    readsStdout,
-    // `test` reports errors as it goes.
-    holdsErrors: invocation.command !== 'test',
-    progress(progress) {
-      activity.record(progress);
-      for (const watch of watches) watch.progress(progress);
-    },
-  });
+  const vetoes = watches.flatMap((watch) => watch.veto() ?? []);
+  const hasRun = vetoes.length === 0;
+  const isAsTyped = typed && invocation === stage.invocation && !shield.planCopy;
+  const line = isAsTyped ? { args: typed, env } : toCommandLine(withPlan(invocation, shield.planCopy), env);
+  const attempt = hasRun
+    ? await runAttempt(run, line, {
+        readsStdout,
+        // `test` reports errors as it goes.
+        holdsErrors: invocation.command !== 'test',
+        progress(progress) {
+          activity.record(progress);
+          for (const watch of watches) watch.progress(progress);
+        },
+        stdout(chunk) {
+          for (const watch of watches) watch.read(chunk);
+        },
+      })
+    : { exitCode: 1, errors: [], isOverflowing: false, stderr: new ErrorStream(process.stderr, false) };
+
   const alarms = [
-    ...haltMessages(run.keeper.contacts, run.settings.strict),
+    ...vetoes,
+    ...haltAlarms(run.keeper.contacts, run.settings.strict),
     ...watches.flatMap((watch) => watch.finish() ?? []),
   ];
-  return { ...attempt, startedAt, wasWatched: readsStdout, alarms, mayHaveGranted: hasGrantedAccess() };
+  const errors = [...attempt.errors, ...alarms.map(({ diagnostic }) => diagnostic)];
+  return { ...attempt, errors, startedAt, hasRun, alarms, mayHaveGranted: hasGrantedAccess() };
 }
 
-/** Under `-json` the errors are on stdout; the others must not be carried out twice. */
-function dependsOnProgress({ invocation, subject }: Stage): boolean {
+async function helmWatches(run: Run, stage: Stage): Promise<HelmWatch[]> {
+  const blocks = exposedHelmBlocks(stage);
+  return blocks.length > 0 ? (await import('./helm-stakes.ts')).watchHelm(run, stage, blocks) : [];
+}
+
+function exposedHelmBlocks(stage: Stage) {
+  if (['import', 'test'].includes(stage.invocation.command)) return [];
+  return exposedBlocks(stage).filter(({ dialect }) => dialect?.losesResources);
+}
+
+function exposedBlocks({ shield }: Stage) {
+  return shield.protections
+    .filter(({ kind }) => kind === 'retry' || kind === 'none')
+    .map(({ block }) => block);
+}
+
+function withPlan(invocation: Invocation, copy: string | undefined): Invocation {
+  return copy ? { ...invocation, operands: [copy, ...invocation.operands.slice(1)] } : invocation;
+}
+
+/** Under `-json` the errors are on stdout. For the rest, what was done decides what may be done next. */
+function dependsOnProgress(stage: Stage): boolean {
+  const { invocation, subject } = stage;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
-  return isOn(invocation, 'json') || subject.plan !== undefined || replaces;
+  const mayRetryUnasked = actsUnasked(invocation) && exposedBlocks(stage).length > 0;
+  const watchesHelm = exposedHelmBlocks(stage).length > 0;
+  return isOn(invocation, 'json') || subject.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }
 
 function mayGrant({ invocation, subject }: Stage): boolean {

@@ -1,38 +1,65 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
 import { probe } from '../live/access.ts';
-import { describeBlock } from '../live/blocks.ts';
+import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
 import { tokenExpressions } from '../live/protection.ts';
 import type { Configuration } from '../terraform/configuration.ts';
+import type { Failure } from './attempts.ts';
 import { tokenOrigins } from './auth-sources.ts';
 import type { Run } from './context.ts';
 import type { Inspection } from './inspect.ts';
 
 const GRANT_WAIT = MINUTE;
+const PROBE_PAUSE = 2 * SECOND;
 
 /** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
 export async function whyHopeless(
   run: Run,
-  inspection: Inspection,
-  configuration: Configuration,
-  mayBeGranted: boolean,
+  { stage, result, inspect }: Failure,
 ): Promise<string | undefined> {
-  const label = describeBlock(inspection.block);
-  const isRenewable = canChange(run, inspection, configuration);
-  const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
-  const token = fresh ?? (isRenewable ? undefined : inspection.token);
-  if (!token) return undefined;
-  const deadline = Date.now() + GRANT_WAIT;
-  while ((await probe(inspection.access, token)).outcome === 'refused') {
-    if (!mayBeGranted || Date.now() > deadline || run.stopped.aborted) {
-      return fresh
-        ? `the cluster refuses a fresh token for ${label} too`
-        : `${label} would get the same refused token again`;
-    }
-    run.reporter.warn('waiting up to a minute, in case access that this run granted has yet to take effect');
-    await sleep(2 * SECOND);
+  const { configuration } = stage.subject;
+  if (!configuration) return undefined;
+  const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
+  const reasons = (await inspect()).map(async (inspection) => {
+    const isRenewable = canChange(inspection.block, configuration, handedOut);
+    const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
+    const token = fresh ?? (isRenewable ? undefined : inspection.token);
+    if (!token) return undefined;
+    const isRefused = async () => (await probe(inspection.access, token)).outcome === 'refused';
+    if (!(await staysRefused(run, isRefused, result.mayHaveGranted ? GRANT_WAIT : 0))) return undefined;
+    const label = describeBlock(inspection.block);
+    return fresh
+      ? `the cluster refuses a fresh token for ${label} too`
+      : `${label} would get the same refused token again`;
+  });
+  return (await Promise.all(reasons)).find(Boolean);
+}
+
+/** Asks once, and then for as long as new access may need to take effect. */
+export async function staysRefused(
+  { reporter, stopped }: Pick<Run, 'reporter' | 'stopped'>,
+  isRefused: () => Promise<boolean>,
+  patience: number,
+): Promise<boolean> {
+  const deadline = Date.now() + patience;
+  while (await isRefused()) {
+    if (Date.now() >= deadline || stopped.aborted) return true;
+    reporter.warn('waiting up to a minute, in case access that this run granted has yet to take effect');
+    await sleep(Math.min(PROBE_PAUSE, patience), undefined, { signal: stopped }).catch(() => {});
   }
-  return undefined;
+  return false;
+}
+
+/** Terraform reads data sources and files again, and tfauth hands out its variables again; other variables stay. */
+export function canChange(
+  block: KubernetesBlock,
+  configuration: Configuration,
+  handedOut: readonly string[],
+): boolean {
+  const origins = tokenOrigins(block, configuration);
+  if (tokenExpressions(block).some(({ text }) => text.includes('file('))) return true;
+  if (origins.length === 0) return handedOut.includes('KUBE_TOKEN');
+  return origins.some((origin) => origin.mode !== 'variable' || handedOut.includes(`TF_VAR_${origin.name}`));
 }
 
 /** A new token for the identity that the next attempt will have, where that is known. */
@@ -45,13 +72,4 @@ async function freshToken(
   const { login, isAssumed } = contact.credential;
   if (!login || (isAssumed && !wasReported)) return undefined;
   return (await keeper.minter.obtain(login.target, true).catch(() => undefined))?.token;
-}
-
-/** Terraform reads data sources and files again, and tfauth hands out its variables again; other variables stay. */
-function canChange({ settings }: Run, { block }: Inspection, configuration: Configuration): boolean {
-  const handedOut = settings.clusters.map(({ tokenEnv }) => tokenEnv);
-  const origins = tokenOrigins(block, configuration);
-  if (tokenExpressions(block).some(({ text }) => text.includes('file('))) return true;
-  if (origins.length === 0) return handedOut.includes('KUBE_TOKEN');
-  return origins.some((origin) => origin.mode !== 'variable' || handedOut.includes(`TF_VAR_${origin.name}`));
 }

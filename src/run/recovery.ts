@@ -1,127 +1,95 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../base/duration.ts';
-import { type Invocation, withoutFlags } from '../terraform/arguments.ts';
+import type { Invocation } from '../terraform/arguments.ts';
 import { type PlanJson, showPlan } from '../terraform/plan-json.ts';
 import type { Activity } from './activity.ts';
-import { remainingChanges } from './approval.ts';
+import { describeRemainder, remainingChanges } from './approval.ts';
+import type { Failure } from './attempts.ts';
 import type { Run } from './context.ts';
-import type { Inspection } from './inspect.ts';
-import type { PhaseResult } from './phase.ts';
+import type { Inputs } from './inputs.ts';
 import { whyHopeless } from './prospects.ts';
-import { changedFiles, describeRemainder, replan } from './replan.ts';
-import { continuing, rerunOf, whyUnapproved } from './rerun.ts';
-import { type Stage, setStage } from './stage.ts';
+import { replan, whyConfigurationDiffers } from './replan.ts';
+import { continuing, rerunOf, whyUnapproved, whyUnrepeatable } from './rerun.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
-export type NextStep =
+export type Decision =
   { readonly invocation: Invocation; readonly note: string } | { readonly stop: string | undefined };
+
+const NEVER_TWICE = 'a saved plan is never applied twice.';
+const PLAN_AGAIN = 'Make a new plan, review it and apply it.';
+const OFFER = 'With --replan, tfauth does that itself when the new plan holds nothing else.';
+const LONGEST_PAUSE = 8 * SECOND;
 
 /** Decides, after each failure on a 401, whether and how a run goes on. */
 export class Recovery {
   #retries = 0;
+  /** The user's plan, against which every later one is checked. */
   #approved: Promise<PlanJson | undefined> | undefined;
 
   constructor(
     private readonly run: Run,
     private readonly activity: Activity,
-    /** The fingerprint of the run's files when it began. */
-    private readonly inputs: string,
+    private readonly inputs: Inputs | undefined,
   ) {}
 
-  async next(stage: Stage, failure: PhaseResult, inspect: () => Promise<Inspection[]>): Promise<NextStep> {
-    const { run, activity } = this;
-    const { retries } = run.settings;
-    const invocation = continuing(run, stage.invocation, failure.startedAt);
+  async decide(failure: Failure): Promise<Decision> {
+    const { stage, result } = failure;
+    const invocation = continuing(this.run.folder, stage.invocation, result.startedAt);
     // A test that could not clean up would meet its own objects.
     if (invocation.command === 'test') return { stop: undefined };
-    if (stage.subject.plan) return this.#finishPlan(stage, invocation, failure, inspect);
+    const { plan } = stage.subject;
+    return plan ? this.#finishPlan(failure, invocation, plan.path) : this.#runAgain(failure, invocation);
+  }
+
+  async #runAgain(failure: Failure, invocation: Invocation): Promise<Decision> {
+    const { run, activity } = this;
+    const { retries } = run.settings;
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const watched = failure.wasWatched ? activity : undefined;
-    const obstacle =
-      (await this.#whyHopeless(stage, failure, inspect)) ??
-      (await whyUnapproved(run, invocation, {
-        inputs: this.inputs,
-        activity: watched,
-        errors: failure.errors,
-      }));
-    if (obstacle) return { stop: `not retrying: ${obstacle}` };
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyHopeless(run, failure));
+    if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
-    const note = `the cluster refused the token; running ${invocation.command} again with a fresh one (${this.#count()})`;
-    return { invocation: rerunOf(invocation, activity), note };
+    // Last, so that nothing can change during a wait.
+    const unapproved = await whyUnapproved(run, invocation, this.inputs, activity);
+    if (unapproved) return { stop: `not retrying: ${unapproved}` };
+    return {
+      invocation: rerunOf(invocation, activity),
+      note: this.#note(`running ${invocation.command} again with a fresh one`),
+    };
   }
 
   /** A saved plan is never applied twice: it is stale, or worse, it is not. */
-  async #finishPlan(
-    stage: Stage,
-    invocation: Invocation,
-    failure: PhaseResult,
-    inspect: () => Promise<Inspection[]>,
-  ) {
-    const { run } = this;
-    const { plan, sources } = stage.subject;
-    this.#approved ??= showPlan(run.tool, invocation, plan?.path ?? '');
+  async #finishPlan(failure: Failure, invocation: Invocation, path: string): Promise<Decision> {
+    const { run, activity } = this;
+    this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
-    if (!approved)
-      return { stop: 'a saved plan is never applied twice. Make a new plan, review it and apply it.' };
-    const remaining = remainingChanges(approved, this.activity);
-    const stop = (why: string, extra = '') => ({
-      stop: `${why}\n${describeRemainder(remaining)}\nMake a new plan, review it and apply it.${extra}`,
+    if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };
+    const remaining = remainingChanges(approved, activity);
+    const stop = (why: string, ...more: string[]) => ({
+      stop: [why, describeRemainder(remaining), PLAN_AGAIN, ...more].join('\n'),
     });
-    if (!run.settings.replan) {
-      return stop(
-        'a saved plan is never applied twice.',
-        '\nWith --replan, tfauth does that itself when the new plan holds nothing else.',
-      );
-    }
+    if (!run.settings.replan) return stop(NEVER_TWICE, OFFER);
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
-    if (!plan?.archive || !sources)
-      return stop("not planning again: tfauth cannot read the plan's configuration.");
-    const changed = await changedFiles(run, sources);
-    if (changed.length > 0)
-      return stop(`not planning again: since the plan was made, ${changed.join(', ')} changed.`);
-    const obstacle = await this.#whyHopeless(stage, failure, inspect);
+
+    const obstacle =
+      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyHopeless(run, failure));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
-
     await this.#backOff();
-    const planning = await setStage(run, {
-      ...withoutFlags(invocation, 'out'),
-      command: 'plan',
-      operands: [],
-    });
-    const { blocks } = planning.shield;
-    run.keeper.begin({
-      startedAt: Date.now(),
-      blocks,
-      usesStoredTokens: false,
-      hasGrantedAccess: () => false,
-    });
-    const result = await replan(run, invocation, { approved, remaining, env: planning.env }).finally(
-      planning.close,
-    );
-    if ('refusal' in result) return stop(`not going on: ${result.refusal}`);
-    const note = `the cluster refused the token; applying a new plan that holds only approved changes (${this.#count()})`;
-    return { invocation: { ...invocation, operands: [result.path] }, note };
-  }
-
-  async #whyHopeless({ subject }: Stage, failure: PhaseResult, inspect: () => Promise<Inspection[]>) {
-    const { configuration } = subject;
-    if (!configuration) return undefined;
-    const reasons = await Promise.all(
-      (await inspect()).map((inspection) =>
-        whyHopeless(this.run, inspection, configuration, failure.mayHaveGranted),
-      ),
-    );
-    return reasons.find(Boolean);
+    const rest = await replan(run, failure, { invocation, approved, remaining, activity });
+    if ('refusal' in rest) return stop(`not going on: ${rest.refusal}`);
+    return {
+      invocation: { ...invocation, operands: [rest.path] },
+      note: this.#note('applying a new plan that holds only approved changes'),
+    };
   }
 
   async #backOff(): Promise<void> {
-    const pause = Math.min(2 ** this.#retries++, 8) * SECOND;
+    const pause = Math.min(2 ** this.#retries++ * SECOND, LONGEST_PAUSE);
     await sleep(pause, undefined, { signal: this.run.stopped }).catch(() => {});
   }
 
-  #count(): string {
-    return `retry ${this.#retries} of ${this.run.settings.retries}`;
+  #note(action: string): string {
+    return `the cluster refused the token; ${action} (retry ${this.#retries} of ${this.run.settings.retries})`;
   }
 }

@@ -8,7 +8,11 @@ import type { Release } from '../terraform/tool.ts';
 import { addressOf } from '../terraform/trace.ts';
 import { authSources, isInRepeatedModule } from './auth-sources.ts';
 import type { Run } from './context.ts';
+import { singleUseFile } from './inputs.ts';
 import type { Subject } from './subject.ts';
+
+const VARIABLE_FLAGS = ['var', 'var-file'];
+const STATE_FLAGS = ['state', 'state-out', 'backup', 'lock', 'lock-timeout', 'ignore-remote-version'];
 
 /** Whether Terraform takes data sources from state for this command, rather than reading them. */
 export async function reusesStoredValues(
@@ -32,29 +36,25 @@ export async function refreshAuth(
 ): Promise<boolean> {
   const { tool, settings, reporter } = run;
   // A refresh writes state: a plan must not, and a saved plan would go stale.
-  const mayWrite = !plan && ['apply', 'destroy', 'import'].includes(invocation.command);
+  const mayWrite = !plan && ['apply', 'destroy', 'import', 'refresh'].includes(invocation.command);
   if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
   const blocks = protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
   if (authSources(blocks, configuration).length === 0) return false;
   if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.release())))
     return false;
 
+  const pipe = singleUseFile(run.folder, invocation);
+  if (pipe) {
+    reporter.warn(`not refreshing the auth data sources: ${pipe} cannot be read a second time`);
+    return false;
+  }
+
   const targets = await targetsFor(run, invocation, blocks, configuration);
   // With no target, Terraform would refresh everything, on a token that may be dead.
   if (targets.length === 0) return false;
   reporter.note(`refreshing ${targets.join(', ')}`);
   const flags = [
-    ...flagsNamed(
-      invocation,
-      'var',
-      'var-file',
-      'state',
-      'state-out',
-      'backup',
-      'lock',
-      'lock-timeout',
-      'ignore-remote-version',
-    ),
+    ...flagsNamed(invocation, ...VARIABLE_FLAGS, ...STATE_FLAGS),
     ...targets.map((target) => flag('target', target)),
     flag('input', 'false'),
     flag('no-color'),

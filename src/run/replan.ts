@@ -1,87 +1,120 @@
 import type { Environment } from '../base/environment.ts';
-import { plural } from '../base/text.ts';
 import { errorsIn } from '../diagnosis/errors-in.ts';
 import { withoutOverrides } from '../live/plan.ts';
-import { flag, flagsNamed, type Invocation } from '../terraform/arguments.ts';
+import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/arguments.ts';
 import { readSources, type Sources } from '../terraform/configuration.ts';
-import { loadedBy } from '../terraform/module-files.ts';
+import { type Flavour, loadedBy } from '../terraform/module-files.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../terraform/plan-json.ts';
-import { isDestroyPlan, unapprovedChanges, verb } from './approval.ts';
+import { planSources, readPlan } from '../terraform/saved-plan.ts';
+import type { Activity } from './activity.ts';
+import { indented, isDestroyPlan, lostReleases, unapprovedChanges } from './approval.ts';
+import type { Failure } from './attempts.ts';
 import type { Run } from './context.ts';
-import { flavourOf } from './subject.ts';
+import { differingKeys } from './inputs.ts';
+import { setStage } from './stage.ts';
+import { flavourOf, type Subject } from './subject.ts';
 
 export type Replanned = { readonly path: string } | { readonly refusal: string };
 
-const SHOWN = 20;
-
-/** What a failed saved plan has left undone. */
-export function describeRemainder(remaining: readonly ResourceChange[]): string {
-  const lines = remaining.map(({ address, change }) => `${verb(change)} ${address}`);
-  return `${plural(remaining.length, 'approved change is', 'approved changes are')} left:\n${list(lines)}`;
+export interface Remainder {
+  /** The apply that failed. */
+  readonly invocation: Invocation;
+  readonly approved: PlanJson;
+  readonly remaining: readonly ResourceChange[];
+  readonly activity: Activity;
 }
 
-/** The files on disk that differ from the plan's own copy. */
-export async function changedFiles(run: Run, planned: Sources): Promise<string[]> {
-  const current = withoutOverrides(readSources(run.folder, run.env));
-  const flavour = await flavourOf(run, current);
-  const texts = ({ modules }: Sources) => {
-    const called = modules.filter(({ key }) => planned.modules.some((module) => module.key === key));
-    return new Map(
-      called.flatMap(({ key, files }) =>
-        loadedBy(flavour, files).map(({ name, text }) => [key ? `${name} of module ${key}` : name, text]),
-      ),
-    );
-  };
-  const [before, now] = [texts(planned), texts(current)];
-  return [...new Set([...before.keys(), ...now.keys()])].filter((name) => before.get(name) !== now.get(name));
-}
+/** Terraform would not think of these replacements again: their cause is a flag, or is over. */
+const FORGOTTEN_REASONS = ['replace_by_request', 'replace_by_triggers'];
 
 /** Makes a private plan for what is left of the approved one, and checks that it holds nothing else. */
-export async function replan(
+export async function replan(run: Run, { step, stage }: Failure, rest: Remainder): Promise<Replanned> {
+  const invocation = { ...rest.invocation, command: 'plan', flags: planFlags(run, rest), operands: [] };
+  const { shield, env, close } = await setStage(run, invocation, step.withoutOverride);
+  const attempt = (targets: readonly string[]) => {
+    const flags = [...invocation.flags, ...targets.map((address) => flag('target', address))];
+    return checkedPlan(run, { ...invocation, flags }, env, stage.subject, rest);
+  };
+  try {
+    const phase = { startedAt: Date.now(), usesStoredTokens: false, hasGrantedAccess: () => false };
+    run.keeper.begin({ ...phase, blocks: shield.blocks });
+    // A whole plan also brings the outputs up to date, so it is preferred when it holds nothing more.
+    const whole = rest.approved.complete === false ? undefined : await attempt([]);
+    if (whole && ('path' in whole || rest.remaining.length === 0)) return whole;
+    return await attempt([...new Set(rest.remaining.map(({ address }) => address))]);
+  } finally {
+    await close();
+  }
+}
+
+/** How the folder's configuration, or another plan's, differs from the plan's own copy. */
+export async function whyConfigurationDiffers(
   run: Run,
-  invocation: Invocation,
-  {
-    approved,
-    remaining,
-    env,
-  }: { approved: PlanJson; remaining: readonly ResourceChange[]; env: Environment },
-): Promise<Replanned> {
-  const { tool, scratch, settings } = run;
+  { plan, sources }: Subject,
+  read: () => Sources = () => readSources(run.folder, run.env),
+): Promise<string | undefined> {
+  if (!plan?.archive || !sources) return "tfauth cannot read the plan's configuration";
+  let current: Sources;
+  try {
+    current = withoutOverrides(read());
+  } catch {
+    return "tfauth cannot read the configuration, to compare it with the plan's";
+  }
+  const changed = changedFiles(sources, current, await flavourOf(run, current));
+  return changed.length > 0 ? `since the plan was made, ${changed.join(', ')} changed` : undefined;
+}
+
+export function changedFiles(planned: Sources, current: Sources, flavour: Flavour): string[] {
+  // The manifest on disk keeps modules that are no longer called.
+  const keys = new Set(planned.modules.map(({ key }) => key));
+  const texts = ({ modules }: Sources) =>
+    new Map(
+      modules
+        .filter(({ key }) => keys.has(key))
+        .flatMap(({ key, files }) =>
+          loadedBy(flavour, files).map(({ name, text }) => [key ? `${name} of module ${key}` : name, text]),
+        ),
+    );
+  return differingKeys(texts(planned), texts(current));
+}
+
+function planFlags({ scratch, settings }: Run, { invocation, approved, remaining }: Remainder): Flag[] {
   const renewed = settings.clusters.flatMap(({ tokenEnv = '' }) => /^TF_VAR_(.+)/.exec(tokenEnv)?.[1] ?? []);
-  const path = scratch.path('rest.tfplan');
-  const replaced = remaining.filter(({ action_reason: reason, change }) => {
-    return reason === 'replace_by_request' && change.actions.length > 1;
-  });
-  const flags = [
+  const replaced = remaining.filter(
+    ({ action_reason: reason = '', change }) =>
+      FORGOTTEN_REASONS.includes(reason) && change.actions.length > 1,
+  );
+  return [
     ...flagsNamed(invocation, 'var', 'var-file', 'state', 'lock', 'lock-timeout', 'parallelism'),
     flag('var-file', scratch.write('approved.tfvars.json', variablesFile(approved, renewed))),
     ...(isDestroyPlan(approved) ? [flag('destroy')] : []),
     ...replaced.map(({ address }) => flag('replace', address)),
     flag('input', 'false'),
     flag('no-color'),
-    flag('out', path),
   ];
-  const planWith = async (targets: readonly string[]): Promise<Replanned> => {
-    const targeted = [...flags, ...targets.map((address) => flag('target', address))];
-    const { exitCode, stderr } = await tool.capture(
-      { ...invocation, command: 'plan', flags: targeted, operands: [] },
-      { env },
-    );
-    const next = exitCode === 0 ? await showPlan(tool, invocation, path) : undefined;
-    if (!next)
-      return { refusal: `a new plan failed: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}` };
-    const beyond = unapprovedChanges(approved, remaining, next);
-    return beyond.length === 0
-      ? { path }
-      : { refusal: `a new plan differs from the approved one:\n${list(beyond)}` };
-  };
-  // A whole plan also brings the outputs up to date, so it is preferred when it holds nothing more.
-  const whole = approved.complete === false ? undefined : await planWith([]);
-  if (whole && ('path' in whole || remaining.length === 0)) return whole;
-  return planWith([...new Set(remaining.map(({ address }) => address))]);
 }
 
-function list(lines: readonly string[]): string {
-  const more = lines.length > SHOWN ? [`and ${lines.length - SHOWN} more`] : [];
-  return [...lines.slice(0, SHOWN), ...more].map((line) => `  ${line}`).join('\n');
+async function checkedPlan(
+  run: Run,
+  invocation: Invocation,
+  env: Environment,
+  subject: Subject,
+  { approved, remaining, activity }: Remainder,
+): Promise<Replanned> {
+  const path = run.scratch.path('rest.tfplan');
+  const flags = [...invocation.flags, flag('out', path)];
+  const { exitCode, stderr } = await run.tool.capture({ ...invocation, flags }, { env });
+  const next = exitCode === 0 ? await showPlan(run.tool, invocation, path) : undefined;
+  if (!next)
+    return { refusal: `a new plan failed: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}` };
+
+  // No list of changes shows a provisioner's command, and the folder may have been edited a moment ago.
+  const edited = await whyConfigurationDiffers(run, subject, () => planSources(readPlan(path), run.folder));
+  if (edited) return { refusal: edited };
+  const beyond = [
+    ...unapprovedChanges(approved, remaining, next),
+    ...lostReleases(remaining, next, activity),
+  ];
+  if (beyond.length > 0) return { refusal: `a new plan differs from the approved one:\n${indented(beyond)}` };
+  return { path };
 }

@@ -1,23 +1,20 @@
-import { createHash } from 'node:crypto';
-import { readdirSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
-import { withoutOverrides } from '../live/plan.ts';
 import {
   afterStateWrite,
   destroys,
   flag,
-  flagsNamed,
+  flagValue,
   type Invocation,
   isOn,
   withFlags,
   withoutFlags,
 } from '../terraform/arguments.ts';
-import { readSources, type Sources } from '../terraform/configuration.ts';
-import { readOptional } from '../terraform/manifest.ts';
-import { readState } from '../terraform/state.ts';
+import { readState, type StateObject } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import type { Run } from './context.ts';
+import { changedInputs, type Inputs, inputsOf, singleUseFile } from './inputs.ts';
+import { readSubject } from './subject.ts';
 
 /** The same command, less what is done. It refreshes, because some providers record a failed update as done. */
 export function rerunOf(invocation: Invocation, activity: Activity): Invocation {
@@ -34,62 +31,57 @@ export function actsUnasked(invocation: Invocation): boolean {
   return ['apply', 'destroy'].includes(invocation.command) && isOn(invocation, 'auto-approve');
 }
 
+/** Why the same words would not be the same command a second time. */
+export function whyUnrepeatable(folder: string, invocation: Invocation): string | undefined {
+  const pipe = singleUseFile(folder, invocation);
+  if (pipe) return `${pipe} cannot be read a second time`;
+  const generated = flagValue(invocation, 'generate-config-out');
+  if (generated && existsSync(resolve(folder, generated))) return `${generated} has been written already`;
+  if (actsUnasked(invocation) && flagValue(invocation, 'invoke')) return 'it would invoke the action again';
+  return undefined;
+}
+
 /** Why running again without a prompt could do what the user did not approve. */
 export async function whyUnapproved(
   run: Run,
   invocation: Invocation,
-  {
-    inputs,
-    activity,
-    errors,
-  }: { inputs: string; activity: Activity | undefined; errors: readonly Diagnostic[] },
+  inputs: Inputs | undefined,
+  activity: Activity,
 ): Promise<string | undefined> {
   if (!actsUnasked(invocation)) return undefined;
-  if (flagsNamed(invocation, 'invoke').length > 0) return 'it would invoke the action a second time';
-  if (fingerprint(run, invocation) !== inputs)
-    return 'the configuration or its variables have changed since the run began';
-  if (destroys(invocation) || isOn(invocation, 'refresh-only')) return undefined;
-  const state = await readState(run.tool, invocation, run.folder);
-  if (!state) return 'tfauth cannot read the state, to see what a second apply would replace';
-  const wasCreating = (address: string) =>
-    activity ? activity.has('started', 'create', address) : errors.some((error) => error.address === address);
-  const tainted = state.find(({ address, isTainted }) => isTainted && !wasCreating(address));
-  return (
-    tainted && `it would replace ${tainted.address}, which is tainted, and which this run was not creating`
-  );
+  const mayReplace = !destroys(invocation) && !isOn(invocation, 'refresh-only');
+  const state = mayReplace ? await readState(run.tool, invocation, run.folder) : [];
+  return (await whyInputsDiffer(run, invocation, inputs)) ?? whyItWouldReplace(state, activity);
 }
 
-/** Stands for the files that decide what a command does. */
-export function fingerprint({ folder, env }: Run, invocation: Invocation, sources?: Sources): string {
-  const hash = createHash('sha256');
-  try {
-    for (const { key, files } of (sources ?? withoutOverrides(readSources(folder, env))).modules) {
-      for (const { name, text } of files) hash.update(`${key}\0${name}\0`).update(text);
-    }
-    const automatic = readdirSync(folder).filter((name) =>
-      /^(terraform|.*\.auto)\.tfvars(\.json)?$/.test(name),
-    );
-    const named = flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').map(
-      ({ value = '' }) => value,
-    );
-    // Reading a pipe such as /dev/stdin would take its content from Terraform.
-    const paths = [...automatic, ...named].map((name) => resolve(folder, name)).filter(isPlainFile);
-    for (const path of paths) hash.update(`${path}\0`).update(readOptional(path));
-  } catch (error) {
-    hash.update(String(error));
-  }
-  return hash.digest('hex');
+export async function whyInputsDiffer(
+  run: Run,
+  invocation: Invocation,
+  before: Inputs | undefined,
+): Promise<string | undefined> {
+  if (!before) return undefined;
+  const { sources } = await readSubject(run, invocation);
+  const changed = changedInputs(before, inputsOf(run, invocation, sources));
+  if (changed.length > 0) return `since the run began, ${changed.join(', ')} changed`;
+  return sources ? undefined : 'tfauth cannot read the configuration, to see that it is unchanged';
+}
+
+export function whyItWouldReplace(
+  state: readonly StateObject[] | undefined,
+  activity: Activity,
+): string | undefined {
+  if (!state) return 'tfauth cannot read the state, to see what a second apply would replace';
+  const tainted = state.find(
+    ({ address, isTainted }) => isTainted && !activity.has('started', 'create', address),
+  );
+  return tainted && `it would replace ${tainted.address}, which is tainted, and not by this run`;
 }
 
 /** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
-export function continuing({ folder }: Run, invocation: Invocation, since: number): Invocation {
-  const written = flagsNamed(invocation, 'state-out').at(-1)?.value;
+export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
+  const written = flagValue(invocation, 'state-out');
   const stats = written ? statSync(resolve(folder, written), { throwIfNoEntry: false }) : undefined;
   return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;
-}
-
-function isPlainFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }
 
 /** Terraform allows spaces around a key's brackets, and prints none. */

@@ -9,6 +9,7 @@ import { addressOf, isResource, type ResourceOrigin } from '../terraform/trace.t
 import { tokenOrigins } from './auth-sources.ts';
 import type { Run } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
+import { singleUseFile } from './inputs.ts';
 import { reusesStoredValues } from './refresh.ts';
 import type { Stage } from './stage.ts';
 
@@ -17,8 +18,12 @@ export async function tokenDeath(
   run: Run,
   stage: Stage,
   block: KubernetesBlock,
+  /** The data sources that a saved plan leaves to be read when it is applied. */
+  deferred: readonly string[],
 ): Promise<number | undefined> {
   const { invocation, subject, env } = stage;
+  // Asking Terraform would use the variables up.
+  if (singleUseFile(run.folder, invocation)) return undefined;
   const [token] = tokenExpressions(block);
   if (!token || !subject.configuration) return latestDeath(run, [env.KUBE_TOKEN]);
   const sources = tokenOrigins(block, subject.configuration).filter(isResource);
@@ -30,8 +35,11 @@ export async function tokenDeath(
   const isStored =
     subject.plan !== undefined || (await reusesStoredValues(invocation, () => run.tool.release()));
   const [cloud] = sources.flatMap((source) => tokenSourceOf(source)?.cloud ?? []);
-  const isEphemeral = sources.some(({ mode }) => mode === 'ephemeral');
-  if (cloud && (!isStored || isEphemeral)) return Date.now() + run.keeper.minter.timing(cloud).lifetime;
+  const isReadLate = sources.some(
+    (source) => source.mode === 'ephemeral' || deferred.includes(addressOf(source)),
+  );
+  if (cloud && (!isStored || isReadLate)) return Date.now() + run.keeper.minter.timing(cloud).lifetime;
+  if (isReadLate) return undefined;
 
   const addresses = sources.filter(({ mode }) => mode === 'data').map(addressOf);
   const state = subject.plan?.archive

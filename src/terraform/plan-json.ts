@@ -28,6 +28,7 @@ const planSchema = z.object({
   variables: z.optional(z.record(z.string(), z.object({ value: z.optional(z.unknown()) }))),
   resource_changes: z.optional(z.array(resourceChangeSchema)),
   output_changes: z.optional(z.record(z.string(), changeSchema)),
+  action_invocations: z.optional(z.array(z.object({ address: z.string() }))),
 });
 
 /** Terraform's numbers have any number of digits, so long ones travel as text behind this mark. */

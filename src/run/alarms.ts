@@ -1,0 +1,33 @@
+import type { Diagnostic } from '../diagnosis/diagnostic.ts';
+import type { KubernetesBlock } from '../live/blocks.ts';
+import type { Contact } from '../live/keeper.ts';
+import { haltMessages } from './stranded.ts';
+
+/** A dead token that tfauth saw and Terraform did not report. */
+export interface Alarm {
+  readonly message: string;
+  /** The error that the provider should have given, for the diagnosis and the report. */
+  readonly diagnostic: Diagnostic;
+}
+
+export function alarm(message: string, address: string | null): Alarm {
+  return { message, diagnostic: { severity: 'error', summary: 'Unauthorized', detail: '', address } };
+}
+
+/** One for each block whose provider tfauth ended. */
+export function haltAlarms(contacts: readonly Contact[], strict: boolean): Alarm[] {
+  const alarms = contacts.flatMap((contact) =>
+    haltMessages([contact], strict).map((message) => alarm(message, addressOf(contact.block))),
+  );
+  return [...new Map(alarms.map((each) => [each.message, each])).values()];
+}
+
+/** A provider configuration, as Terraform's errors and state name it. */
+function addressOf(block: KubernetesBlock | undefined): string | null {
+  // A bare "Unauthorized" counts as the cluster's only from these, or from nobody.
+  if (!block || !['kubernetes', 'helm', 'kubectl'].includes(block.type)) return null;
+  const { module, provider } = block;
+  return [module.address, `provider["${module.providerSource(provider.name)}"]`, provider.alias]
+    .filter(Boolean)
+    .join('.');
+}

@@ -1,0 +1,137 @@
+import type { Finding } from '../diagnosis/findings.ts';
+import type { Invocation } from '../terraform/arguments.ts';
+import { Activity } from './activity.ts';
+import type { Run } from './context.ts';
+import { type Inputs, inputsOf } from './inputs.ts';
+import type { Inspection } from './inspect.ts';
+import { blamesOverride, judge } from './judge.ts';
+import { type PhaseResult, runPhase } from './phase.ts';
+import type { Recovery } from './recovery.ts';
+import { actsUnasked, whyInputsDiffer } from './rerun.ts';
+import { unprotected } from './shield.ts';
+import { type Stage, setStage } from './stage.ts';
+
+export interface Outcome {
+  readonly exitCode: number;
+  readonly attempts: number;
+  readonly findings: readonly Finding[];
+}
+
+/** A command to run. */
+export interface Step {
+  readonly invocation: Invocation;
+  /** The user's own words, for as long as tfauth has changed nothing. */
+  readonly typed?: readonly string[] | undefined;
+  /** Why there is to be no override. */
+  readonly withoutOverride?: string | undefined;
+}
+
+/** An attempt that did not succeed. */
+export interface Failure {
+  readonly step: Step;
+  readonly stage: Stage;
+  readonly result: PhaseResult;
+  inspect(): Promise<Inspection[]>;
+}
+
+export interface Hooks {
+  /** Takes the text of errors that a retry follows, which otherwise goes to stderr. */
+  readonly onRetriedErrors?: ((text: Buffer) => void) | undefined;
+}
+
+/** Runs a command, and again for as long as that is both useful and safe. */
+export class Attempts {
+  readonly #activity = new Activity();
+  #count = 0;
+  /** What an `-auto-approve` run began with, and so what the user approved. */
+  #inputs: Inputs | undefined;
+  #recovery: Recovery | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly hooks: Hooks,
+  ) {}
+
+  async untilDone(first: Step): Promise<Outcome> {
+    let next: Step | Outcome = first;
+    while ('invocation' in next) next = await this.#attempt(next);
+    return next;
+  }
+
+  async #attempt(step: Step): Promise<Step | Outcome> {
+    const { run } = this;
+    const stage = await setStage(run, step.invocation, step.withoutOverride);
+    const result = await this.#runPhase(stage, step).finally(stage.close);
+    if (!result) return this.#outcome(1);
+    if (result.hasRun) this.#count++;
+
+    const verdict = judge(result, {
+      wasSignalled: run.stopped.aborted,
+      isOverriding: stage.shield.isOverriding && !this.#activity.hasChanged,
+      hasHalted: result.alarms.length > 0,
+    });
+    const failure = failureOf(run, step, stage, result);
+    try {
+      if (verdict === 'succeeded') return this.#outcome(result.exitCode);
+      if (verdict === 'override-rejected') return await this.#dropOverride(failure);
+      if (verdict === 'unauthorized') return await this.#recover(failure);
+      return await this.#giveUp(failure);
+    } finally {
+      await result.stderr.release();
+    }
+  }
+
+  async #runPhase(stage: Stage, { invocation, typed }: Step): Promise<PhaseResult | undefined> {
+    if (actsUnasked(invocation) && !stage.subject.plan)
+      this.#inputs ??= inputsOf(this.run, invocation, stage.subject.sources);
+    return runPhase(this.run, stage, this.#activity, typed);
+  }
+
+  async #dropOverride(failure: Failure): Promise<Step | Outcome> {
+    const { step, result } = failure;
+    const obstacle = await whyInputsDiffer(this.run, step.invocation, this.#inputs);
+    if (obstacle) return this.#giveUp(failure, `not running again without the override: ${obstacle}`);
+    result.stderr.take();
+    const why = `Terraform rejected the override (${result.errors.find(blamesOverride)?.summary})`;
+    unprotected(this.run, why);
+    return { ...step, withoutOverride: why };
+  }
+
+  async #recover(failure: Failure): Promise<Step | Outcome> {
+    const { run, hooks } = this;
+    const { stderr } = failure.result;
+    if (!hooks.onRetriedErrors) await stderr.release();
+    this.#recovery ??= new (await import('./recovery.ts')).Recovery(run, this.#activity, this.#inputs);
+    const decision = await this.#recovery.decide(failure);
+    if (run.stopped.aborted) return this.#giveUp(failure);
+    if ('stop' in decision) return this.#giveUp(failure, decision.stop);
+    hooks.onRetriedErrors?.(stderr.take());
+    run.reporter.note(decision.note);
+    return { invocation: decision.invocation, withoutOverride: failure.step.withoutOverride };
+  }
+
+  async #giveUp({ stage, result, inspect }: Failure, why?: string): Promise<Outcome> {
+    const { run } = this;
+    await result.stderr.release();
+    const messages = new Set([why, ...result.alarms.map(({ message }) => message)]);
+    for (const message of messages) if (message) run.reporter.error(message);
+    const findings = await (await import('./post-mortem.ts')).explainFailure(run, stage, result, inspect);
+    return this.#outcome(result.alarms.length > 0 ? 1 : result.exitCode, findings);
+  }
+
+  #outcome(exitCode: number, findings: readonly Finding[] = []): Outcome {
+    return { exitCode, attempts: this.#count, findings };
+  }
+}
+
+function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Failure {
+  // Both the retry and the diagnosis ask, and Terraform is slow to answer.
+  let inspections: Promise<Inspection[]> | undefined;
+  const inspect = () => {
+    inspections ??= import('./evidence.ts').then(({ inspectFailure }) =>
+      inspectFailure(run, stage, result.errors, result.startedAt),
+    );
+    return inspections;
+  };
+  return { step, stage, result, inspect };
+}

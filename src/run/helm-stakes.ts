@@ -1,0 +1,80 @@
+import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
+import { destroys, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
+import { effectiveChanges, type PlanJson, showPlan } from '../terraform/plan-json.ts';
+import { memberText } from '../terraform/saved-plan.ts';
+import { parseState, readState, withoutKeys } from '../terraform/state.ts';
+import type { Run } from './context.ts';
+import { HelmWatch, type Stakes } from './helm-watch.ts';
+import { blockOf } from './owners.ts';
+import type { Stage } from './stage.ts';
+import { tokenDeath } from './token-death.ts';
+
+/** A watch for each of the blocks that has releases, and a token whose death can be foreseen. */
+export async function watchHelm(
+  run: Run,
+  stage: Stage,
+  blocks: readonly KubernetesBlock[],
+): Promise<HelmWatch[]> {
+  const { invocation, subject, shield } = stage;
+  const { plan, configuration } = subject;
+  const state = plan?.archive
+    ? parseState(memberText(plan.archive, 'tfstate'))
+    : await readState(run.tool, invocation, run.folder);
+  const all = (state ?? []).filter(({ type }) => type === 'helm_release');
+  if (!configuration || all.length === 0) return [];
+  const shown = plan && (await showPlan(run.tool, invocation, plan.path));
+  // An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does.
+  const mayBeLive = plan !== undefined && !plan.archive && run.settings.live === true;
+  const known = shield.protections.map(({ block }) => block);
+
+  const watches: HelmWatch[] = [];
+  for (const block of blocks) {
+    const releases = all
+      .filter(({ provider }) => blockOf(provider, known, configuration) === block)
+      .map(({ address }) => address);
+    const stakes = plan ? planStakes(releases, shown) : commandStakes(releases, invocation);
+    if (stakes.releases.length === 0) continue;
+    const diesAt = await tokenDeath(run, stage, block, deferredReads(shown));
+    if (diesAt === undefined) continue;
+    watches.push(
+      new HelmWatch({
+        ...stakes,
+        ...(mayBeLive && { deletions: [] }),
+        label: describeBlock(block),
+        diesAt,
+        interrupt: () => mayBeLive || run.tool.relay.interrupt(),
+        wasServed: () => run.keeper.contacts.some((contact) => contact.block === block && contact.served),
+      }),
+    );
+  }
+  return watches;
+}
+
+export function commandStakes(releases: readonly string[], invocation: Invocation): Stakes {
+  const targets = flagsNamed(invocation, 'target').map(({ value = '' }) => value);
+  const isTargeted = (address: string) =>
+    targets.some((target) => [`${target}.`, `${target}[`].some((start) => `${address}.`.startsWith(start)));
+  const isUnclear = flagsNamed(invocation, 'exclude', 'exclude-file', 'target-file').length > 0;
+  const certain = isUnclear ? [] : targets.length > 0 ? releases.filter(isTargeted) : releases;
+  const applies = ['apply', 'destroy'].includes(invocation.command);
+  return {
+    releases,
+    refreshes: isOn(invocation, 'refresh', true) ? certain : [],
+    deletions: applies && destroys(invocation) ? certain : [],
+    applies,
+  };
+}
+
+/** A saved plan is not refreshed. Where it cannot be shown, any release may be one that it deletes. */
+export function planStakes(releases: readonly string[], plan: PlanJson | undefined): Stakes {
+  const deletions = (plan ? effectiveChanges(plan) : [])
+    .filter(({ address, change }) => releases.includes(address) && change.actions.includes('delete'))
+    .map(({ address }) => address);
+  return { releases: plan ? deletions : releases, refreshes: [], deletions, applies: false };
+}
+
+function deferredReads(plan: PlanJson | undefined): string[] {
+  return (plan?.resource_changes ?? [])
+    .filter(({ change }) => change.actions.includes('read'))
+    .map(({ address }) => withoutKeys(address));
+}

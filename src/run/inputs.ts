@@ -1,0 +1,89 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { displayPath } from '../base/paths.ts';
+import { cloudOf } from '../clouds/registry.ts';
+import { flagsNamed, type Invocation } from '../terraform/arguments.ts';
+import type { Sources } from '../terraform/configuration.ts';
+import { dataFolder, readOptional } from '../terraform/manifest.ts';
+import type { Run } from './context.ts';
+
+/** The texts that decide what a command does, by a name to show the user. */
+export interface Inputs {
+  readonly files: ReadonlyMap<string, string>;
+  /** Files that the configuration reads. One that appears later is the run's own work. */
+  readonly read: ReadonlyMap<string, string>;
+}
+
+const AUTOMATIC_VARIABLES = /^(terraform|.*\.auto)\.tfvars(\.json)?$/;
+const FILE_CALL = /\b(?:file|filebase64|templatefile)\(\s*"(?:\$\{path\.(module|root)\}\/)?([^"$]+)"/g;
+
+export function inputsOf(
+  { folder, env }: Pick<Run, 'folder' | 'env'>,
+  invocation: Invocation,
+  sources: Sources | undefined,
+): Inputs {
+  const modules = sources?.modules ?? [];
+  const entry = (path: string) => [displayPath(path, folder), readOptional(path)] as const;
+  const configuration = modules.flatMap((module) =>
+    module.files.map(({ name, text }) => [displayPath(join(module.folder, name), folder), text] as const),
+  );
+  const variables = [...automaticVariables(folder), ...namedFiles(invocation)]
+    .map((name) => resolve(folder, name))
+    .filter(isPlainFile);
+  const read = modules.flatMap((module) =>
+    module.files
+      .flatMap(({ text }) => [...text.matchAll(FILE_CALL)])
+      .map(([, base, name = '']) => resolve(base === 'module' ? module.folder : folder, name)),
+  );
+  const data = dataFolder(folder, env);
+  return {
+    files: new Map([
+      ...configuration,
+      ...variables.map(entry),
+      ['the selected workspace', env.TF_WORKSPACE || readOptional(join(data, 'environment'))],
+      ['the backend', readOptional(join(data, 'terraform.tfstate'))],
+      ['.terraform.lock.hcl', sources?.lockFile ?? ''],
+    ]),
+    // A file with a token in it is meant to change.
+    read: new Map(
+      [...new Set(read)]
+        .filter(isPlainFile)
+        .map(entry)
+        .filter(([, text]) => !cloudOf(text.trim())),
+    ),
+  };
+}
+
+export function changedInputs(before: Inputs, now: Inputs): string[] {
+  const edited = [...before.read].filter(([name, text]) => now.read.get(name) !== text);
+  return [...differingKeys(before.files, now.files), ...edited.map(([name]) => name)];
+}
+
+export function differingKeys(a: ReadonlyMap<string, string>, b: ReadonlyMap<string, string>): string[] {
+  return [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));
+}
+
+/** A variables file such as /dev/stdin, which a second command would find empty and replace with defaults. */
+export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
+  return namedFiles(invocation).find((name) => !isPlainFile(resolve(folder, name)));
+}
+
+function namedFiles(invocation: Invocation): string[] {
+  return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').map(({ value = '' }) => value);
+}
+
+function automaticVariables(folder: string): string[] {
+  try {
+    return readdirSync(folder).filter((name) => AUTOMATIC_VARIABLES.test(name));
+  } catch {
+    return [];
+  }
+}
+
+function isPlainFile(path: string): boolean {
+  try {
+    return !/^\/(dev\/(stdin$|fd\/)|proc\/)/.test(path) && statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
