@@ -5,6 +5,8 @@ import { LAB_AGENT } from './client.ts';
 export interface ApiRequest {
   /** Absent when the credential was refused; `system:anonymous` when there was none. */
   readonly user: string | undefined;
+  /** The `tokenId` of a cloud token. */
+  readonly uid: string | undefined;
   readonly verb: string;
   readonly path: string;
   readonly resource: string | undefined;
@@ -32,6 +34,7 @@ export function readAuditLog(folder: string): ApiRequest[] {
   // A watch is logged when it starts and again when it ends.
   return [...new Map(events.map((event) => [event.auditID, event])).values()].map((event) => ({
     user: event.user?.username,
+    uid: event.user?.uid,
     verb: event.verb,
     path: event.requestURI,
     resource: event.objectRef?.resource,

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Authenticator, Verdict } from '../authenticator.ts';
 import { serve } from '../serve.ts';
 
@@ -33,7 +34,7 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
     const status =
       'refused' in review
         ? { authenticated: false }
-        : { authenticated: true, user: { username: review.user, groups: review.groups } };
+        : { authenticated: true, user: { username: review.user, groups: review.groups, uid: tokenId(review.token) } };
     return { body: { apiVersion, kind, status } };
   });
 
@@ -46,4 +47,9 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
       return new Set(reviews.filter((each) => !each.refused && isCutOff(each)).map(({ token }) => token));
     },
   };
+}
+
+/** Stands for a token in the audit log. */
+export function tokenId(token: string): string {
+  return createHash('sha256').update(token).digest('hex');
 }
