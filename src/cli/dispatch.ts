@@ -1,6 +1,10 @@
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
+import type { Environment } from '../base/environment.ts';
 import { type Options, optionsFromEnvironment } from '../base/settings.ts';
 import { survivePipeErrors } from '../base/stdio.ts';
+import { REAL_ENDING, SHIM_VARIABLE } from '../terragrunt/protocol.ts';
+import { routeOf } from '../terragrunt/route.ts';
 import { OWN_COMMANDS, splitArguments } from './split.ts';
 
 /** Decides whose arguments these are, before anything heavy is loaded. */
@@ -8,16 +12,28 @@ export async function dispatch(args: readonly string[]): Promise<number> {
   survivePipeErrors();
   const { own, rest } = splitArguments(args);
   const given = own.length > 0 ? (await import('./program.ts')).parseOptions(own) : {};
-  const options: Options = { ...linkedAs(), ...optionsFromEnvironment(process.env), ...given };
+  const options: Options = { ...optionsFromEnvironment(process.env), ...given };
   const [first = '--help'] = rest;
   if (OWN_COMMANDS.includes(first) || first === '--help' || first === '-h') {
     return (await import('./own-commands.ts')).runOwnCommand(rest.length > 0 ? rest : [first], options);
   }
-  return (await import('./wrap.ts')).wrap(rest, options);
+
+  const { linkedAs, env } = startedAs(process.argv[1] ?? '', process.env);
+  const chosen = { binary: linkedAs, ...options };
+  switch (routeOf({ args: rest, env, folder: process.cwd(), linkedAs, binary: options.binary })) {
+    case 'terraform':
+      return (await import('./wrap.ts')).wrap(rest, chosen);
+    case 'terragrunt':
+      return (await import('./wrap-terragrunt.ts')).wrapTerragrunt(rest, chosen);
+    case 'unit':
+      return (await import('../terragrunt/unit.ts')).runUnit(rest, env, chosen);
+  }
 }
 
-/** A link named `tofu` stands for tofu. */
-function linkedAs(): Options {
-  const name = basename(process.argv[1] ?? '');
-  return ['terraform', 'tofu', 'terragrunt'].includes(name) ? { binary: name } : {};
+/** A link named `tofu` stands for tofu. Where no shell will do, Terragrunt's shims are such links too. */
+function startedAs(path: string, env: Environment): { linkedAs: string | undefined; env: Environment } {
+  return {
+    linkedAs: ['terraform', 'tofu', 'terragrunt'].find((name) => name === basename(path)),
+    env: existsSync(path + REAL_ENDING) ? { ...env, [SHIM_VARIABLE]: path } : env,
+  };
 }

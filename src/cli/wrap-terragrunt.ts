@@ -1,0 +1,21 @@
+import manifest from '../../package.json' with { type: 'json' };
+import { createReporter } from '../base/reporter.ts';
+import type { Options } from '../base/settings.ts';
+import { guardsAnything, runStack } from '../terragrunt/stack.ts';
+import { summarise, toReport } from '../terragrunt/summary.ts';
+
+/** Runs Terragrunt in the user's place, and accounts for its units at the end. */
+export async function wrapTerragrunt(args: readonly string[], options: Options): Promise<number> {
+  const { env } = process;
+  const reporter = createReporter(options.log ?? 'normal', process.stderr, env);
+  const { exitCode, units } = await runStack({ args, env, options, reporter });
+  if (args[0] === '--version') process.stdout.write(`tfauth ${manifest.version}\n`);
+
+  const summary = summarise(units);
+  if (summary) reporter[units.some(({ problem }) => problem) ? 'error' : 'note'](summary);
+  if (units.length > 0 || guardsAnything(args)) {
+    const { publish } = await import('../run/report.ts');
+    publish({ exitCode, units: units.map(toReport) }, options.report, env, reporter);
+  }
+  return exitCode;
+}

@@ -1,0 +1,59 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
+
+const CACHE = '.terragrunt-cache';
+/** A SHA-1 in base64. */
+const HASH = /^[\w-]{27}$/;
+
+/**
+ * The unit that Terraform is working for. Terragrunt downloads a module to `DOWNLOADS/<hash of the unit's
+ * folder>/<hash of the source>`, and says nothing else of it. Undefined when no folder near `root` has that hash.
+ */
+export function unitFolderOf(workingFolder: string, root: string): string | undefined {
+  const steps = workingFolder.split(sep);
+  const at = steps.findIndex((step, index) => HASH.test(step) && HASH.test(steps[index + 1] ?? ''));
+  if (at === -1) return workingFolder;
+  const beside = steps[at - 1] === CACHE ? steps.slice(0, at - 1).join(sep) : undefined;
+  const isUnit = (folder: string) => hashOf(folder) === steps[at];
+  if (beside !== undefined && isUnit(beside)) return beside;
+  // A dependency may lie outside the stack.
+  for (const top of new Set([root, foldersAbove(root).at(-1) ?? root])) {
+    for (const folder of foldersBelow(top)) if (isUnit(folder)) return folder;
+  }
+  // Terragrunt may know the unit by a path with a link in it.
+  return beside;
+}
+
+/** The folder, and those under it that may hold units. */
+export function* foldersBelow(folder: string): Generator<string> {
+  yield folder;
+  for (const entry of entriesOf(folder)) {
+    const isHidden = entry.name.startsWith('.') && entry.name !== '.terragrunt-stack';
+    if (entry.isDirectory() && !isHidden && entry.name !== 'node_modules') {
+      yield* foldersBelow(join(folder, entry.name));
+    }
+  }
+}
+
+/** From the folder's parent up to the repository's root. None outside a repository. */
+export function foldersAbove(folder: string): string[] {
+  const above: string[] = [];
+  for (let at = folder; !existsSync(join(at, '.git')); at = dirname(at)) {
+    if (dirname(at) === at) return [];
+    above.push(dirname(at));
+  }
+  return above;
+}
+
+export function entriesOf(folder: string) {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+function hashOf(folder: string): string {
+  return createHash('sha1').update(folder.replaceAll(sep, '/')).digest('base64url');
+}

@@ -1,0 +1,81 @@
+import { relative, resolve } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { ask } from '../base/channel.ts';
+import type { Environment } from '../base/environment.ts';
+import { messageOf } from '../base/errors.ts';
+import { loadSettings } from '../base/load-settings.ts';
+import { createReporter, type Reporter, type Sink } from '../base/reporter.ts';
+import type { Options } from '../base/settings.ts';
+import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
+import { isOn, parseInvocation } from '../terraform/arguments.ts';
+import type { SignalRelay } from '../terraform/signals.ts';
+import { unitFolderOf } from './folders.ts';
+import { outcomeOf, refusalOf } from './outcome.ts';
+import type { Request } from './requests.ts';
+import { readLink, Uplink } from './uplink.ts';
+
+type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
+
+/**
+ * One unit's guarded command. Terragrunt's `errors` rules search all of a failed command's stderr, so nothing
+ * goes there but the errors that ended it.
+ */
+export async function guardUnit(command: UnitCommand, given: Environment, options: Options): Promise<number> {
+  const link = readLink(given);
+  const workingFolder = process.cwd();
+  // Terragrunt leaves PWD as its user's shell set it.
+  const root = link?.root ?? resolve(given.PWD ?? '.');
+  const unitFolder = unitFolderOf(workingFolder, root);
+  const path = relative(root, unitFolder ?? workingFolder).replaceAll('\\', '/') || '.';
+  const local = createReporter(options.log ?? 'normal', stdoutSink(command), command.env);
+  let retried: Buffer | undefined;
+  const run = async (reporter: Reporter, pool?: Uplink) => {
+    const config = options.config && resolve(root, options.config);
+    const settings = await loadSettings({ ...options, config }, unitFolder ?? root);
+    const onRetriedErrors = (text: Buffer) => {
+      retried = text;
+      if (text.length > 0)
+        reporter.note(`this attempt failed:\n${stripVTControlCharacters(text.toString()).trim()}`);
+    };
+    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors });
+  };
+
+  if (!link) {
+    if (options.report)
+      local.warn('no report is written when Terragrunt starts tfauth. Run it through tfauth.');
+    return (await run(local)).exitCode;
+  }
+  if (link.isVisit) {
+    const { binary, args, env } = command;
+    const unit = { path, unitFolder: unitFolder ?? root, workingFolder, binary, args, env };
+    await ask(link, { type: 'visit', unit } satisfies Request);
+    return 0;
+  }
+
+  const uplink = new Uplink(link, path);
+  uplink.attend(workingFolder, () => stop(command.relay));
+  try {
+    const result = await run(uplink.reporter(local, options.log === 'verbose'), uplink);
+    await uplink.finish(
+      await outcomeOf(path, result, command, { retried, withPrincipals: link.wantsPrincipals }),
+    );
+    return result.exitCode;
+  } catch (error) {
+    await uplink.finish(refusalOf(path, messageOf(error)));
+    throw error;
+  }
+}
+
+/** As a signal, so that the relay can tell whether Terraform has had one already, with its whole group. */
+function stop(relay: SignalRelay): void {
+  if (process.platform === 'win32') relay.interrupt();
+  else process.kill(process.pid, 'SIGINT');
+}
+
+/** With no tfauth above Terragrunt to speak for the unit, stdout is all there is. */
+function stdoutSink({ args, env }: UnitCommand): Sink {
+  const invocation = parseInvocation(args, env);
+  if (!invocation || !isOn(invocation, 'json')) return { write: (text) => process.stdout.write(text) };
+  const entry = (text: string) => ({ '@level': 'info', '@message': text.trimEnd(), type: 'log' });
+  return { write: (text) => process.stdout.write(`${JSON.stringify(entry(text))}\n`) };
+}

@@ -1,0 +1,100 @@
+import { dirname, resolve } from 'node:path';
+import { type Channel, openChannel } from '../base/channel-server.ts';
+import { type Environment, firstSet } from '../base/environment.ts';
+import { TfauthError } from '../base/errors.ts';
+import { loadSettings } from '../base/load-settings.ts';
+import { displayPath } from '../base/paths.ts';
+import type { Reporter } from '../base/reporter.ts';
+import { type Options, variableFor } from '../base/settings.ts';
+import { clearLeftovers } from '../live/leases.ts';
+import { type ChildOptions, runChild } from '../terraform/child.ts';
+import { isGuarded } from '../terraform/command.ts';
+import { SignalRelay } from '../terraform/signals.ts';
+import { intercept, PATH_VARIABLES } from './choice.ts';
+import { flagValue, operandsOf, readArguments } from './flags.ts';
+import { Hub, type Visitor } from './hub.ts';
+import { argumentsFor, locatePrograms } from './installed.ts';
+import { STACK_VARIABLE, type StackLink } from './protocol.ts';
+import type { Outcome } from './requests.ts';
+import { Shims, withoutShims } from './shims.ts';
+import { byUnit } from './summary.ts';
+
+export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input' | 'stdout' | 'stderr'> {
+  readonly options: Options;
+  readonly reporter: Reporter;
+  /** Called in place of each unit's guarded command. */
+  readonly visit?: Visitor;
+}
+
+/** Runs Terragrunt, with tfauth standing in for the Terraform of every unit. */
+export async function runStack(command: StackCommand): Promise<{ exitCode: number; units: Outcome[] }> {
+  const { options, reporter, visit } = command;
+  const relay = new SignalRelay();
+  const usersEnv = withoutShims(command.env);
+  const { terragrunt, terraform } = locatePrograms(options.binary, usersEnv);
+  const args = argumentsFor(terragrunt, command.args, usersEnv);
+  const env = { ...usersEnv, ...optionVariables(options, terraform) };
+  const root = resolve(
+    flagValue(args, 'working-dir') ?? firstSet(env, 'TG_WORKING_DIR', 'TERRAGRUNT_WORKING_DIR') ?? '.',
+  );
+
+  const hub = new Hub(reporter, relay.stopped, visit);
+  const channel = await openChannel(hub.answer);
+  const shims = new Shims(env, temporaryFolder(channel));
+  try {
+    const { bypassedIn, ...line } = intercept({ args, env }, root, shims);
+    if (guardsAnything(args)) await objectToBypass(bypassedIn, root, command);
+    const { path, key } = channel;
+    const link: StackLink = { path, key, root, wantsPrincipals: !!options.report, isVisit: !!visit };
+    if (relay.stopped.aborted) return { exitCode: 1, units: [] };
+    const exitCode = await runChild({
+      ...command,
+      binary: terragrunt,
+      args: line.args,
+      env: { ...line.env, [STACK_VARIABLE]: JSON.stringify(link) },
+      relay,
+      surviveHangUp: true,
+    });
+    await hub.unitsEnded();
+    for (const folder of hub.untidy) await clearLeftovers(folder, env);
+    return { exitCode, units: byUnit(hub.outcomes) };
+  } finally {
+    channel.close();
+    shims.remove();
+  }
+}
+
+export function guardsAnything(args: readonly string[]): boolean {
+  return operandsOf(readArguments(args)).some((word) => isGuarded([word]));
+}
+
+/** Options reach the units as variables. Units work in other folders, and only the top writes the report. */
+export function optionVariables(options: Options, terraform: string | undefined): Environment {
+  const { config, tokenLifetime } = options;
+  const forUnits = {
+    ...options,
+    binary: terraform,
+    report: undefined,
+    config: config && resolve(config),
+    tokenLifetime: tokenLifetime && `${tokenLifetime}ms`,
+  };
+  return Object.fromEntries([
+    ...Object.entries(forUnits).map(([key, value]) => [variableFor(key), value?.toString()]),
+    ...(terraform ? PATH_VARIABLES.map((name) => [name, terraform]) : []),
+  ]);
+}
+
+/** The channel has found one that can be written. */
+function temporaryFolder({ path }: Channel): string | undefined {
+  return process.platform === 'win32' ? undefined : dirname(dirname(path));
+}
+
+async function objectToBypass(files: readonly string[], root: string, { options, reporter }: StackCommand) {
+  const [file] = files;
+  if (file === undefined) return;
+  const problem = `terraform_binary in ${displayPath(file, root)} is a path, so tfauth cannot protect the units that use it. Give that path to --binary`;
+  if ((await loadSettings(options, root)).strict) {
+    throw new TfauthError(`${problem}. Stopping, because --strict allows no unprotected token.`);
+  }
+  reporter.warn(`${problem}.`);
+}

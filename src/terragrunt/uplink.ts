@@ -1,0 +1,71 @@
+import { ask } from '../base/channel.ts';
+import type { Environment } from '../base/environment.ts';
+import { isRecord, parseJson } from '../base/json.ts';
+import type { Reporter } from '../base/reporter.ts';
+import type { MintedToken } from '../clouds/cloud.ts';
+import type { TokenPool } from '../live/minter.ts';
+import { STACK_VARIABLE, type StackLink } from './protocol.ts';
+import { type Outcome, type Request, tokenSchema } from './requests.ts';
+
+/** Undefined when Terragrunt was started without tfauth. */
+export function readLink(env: Environment): StackLink | undefined {
+  const link = parseJson(env[STACK_VARIABLE] ?? '');
+  if (!isRecord(link)) return undefined;
+  const { path, key, root, wantsPrincipals, isVisit } = link;
+  if (typeof path !== 'string' || typeof key !== 'string' || typeof root !== 'string') return undefined;
+  return { path, key, root, wantsPrincipals: wantsPrincipals === true, isVisit: isVisit === true };
+}
+
+/** A unit's line to the tfauth that started Terragrunt. The unit works on without it, if that one is killed. */
+export class Uplink implements TokenPool {
+  readonly #run = `${process.pid}-${performance.timeOrigin}`;
+  #said: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly link: StackLink,
+    private readonly path: string,
+  ) {}
+
+  /** Makes this unit known until its process ends. */
+  attend(workingFolder: string, onStop: () => void): void {
+    void this.#send({ type: 'attend', run: this.#run, path: this.path, workingFolder });
+    void this.#send({ type: 'await-stop' }).then((reply) => reply === true && onStop());
+  }
+
+  /** Lines go to the top in order, and to `fallback` when nobody is there. */
+  reporter(fallback: Reporter, isVerbose: boolean): Reporter {
+    const say = (level: keyof Reporter) => (text: string) => {
+      this.#said = this.#said
+        .then(() => ask(this.link, { type: 'say', path: this.path, level, text } satisfies Request))
+        .catch(() => fallback[level](text));
+    };
+    return {
+      debug: isVerbose ? say('debug') : () => {},
+      note: say('note'),
+      warn: say('warn'),
+      error: say('error'),
+    };
+  }
+
+  async obtain(key: string, since: number, mint: () => Promise<MintedToken>): Promise<MintedToken> {
+    const run = this.#run;
+    const shared = tokenSchema.safeParse(await this.#send({ type: 'take', run, key, since }));
+    if (shared.success) return shared.data;
+    let token: MintedToken | undefined;
+    try {
+      token = await mint();
+      return token;
+    } finally {
+      await this.#send({ type: 'give', run, key, token });
+    }
+  }
+
+  async finish(outcome: Outcome): Promise<void> {
+    await this.#said;
+    await this.#send({ type: 'finish', run: this.#run, outcome });
+  }
+
+  #send(request: Request): Promise<unknown> {
+    return ask(this.link, request).catch(() => undefined);
+  }
+}
