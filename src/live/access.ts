@@ -1,6 +1,7 @@
 import { SECOND } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
 import { proxyFor, proxySettings } from '../base/proxy.ts';
+import type { Principal } from '../clouds/cloud.ts';
 import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../clouds/cluster-api.ts';
 import type { Spec, SpecSecrets } from './spec.ts';
 
@@ -32,4 +33,19 @@ export async function probe(
 ): Promise<ProbeResult> {
   if (!access) return { outcome: 'unknown', detail: 'the host is not known' };
   return probeCluster(access, token, AbortSignal.timeout(PROBE_TIMEOUT));
+}
+
+/** Whether the cluster answers this token with a 401. */
+export async function isRefused(access: ClusterAccess | undefined, token: string): Promise<boolean> {
+  return (await probe(access, token)).outcome === 'refused';
+}
+
+/** The user that the cluster takes this token for, if it says. */
+export async function userOf(
+  access: ClusterAccess | undefined,
+  token: string,
+): Promise<Principal | undefined> {
+  const result = await probe(access, token);
+  const name = result.outcome === 'accepted' ? result.username : undefined;
+  return name ? { id: name, label: name } : undefined;
 }

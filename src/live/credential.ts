@@ -2,34 +2,27 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../base/duration.ts';
 import { messageOf, TfauthError } from '../base/errors.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Cloud, Principal } from '../clouds/cloud.ts';
+import type { Cloud } from '../clouds/cloud.ts';
+import type { ClusterAccess } from '../clouds/cluster-api.ts';
+import { isRefused } from './access.ts';
 import type { Candidate } from './candidates.ts';
-import { type Choice, type Comparison, chooseLogin, type Original } from './identity.ts';
-import type { LiveToken, Minter, Target } from './minter.ts';
+import { haveSameSigner } from './continuity.ts';
+import { type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
+import type { Minter } from './minter.ts';
+import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
 import type { Timing } from './timing.ts';
 
 export interface CredentialOptions {
   /** The provider block, for messages. */
   readonly label: string;
   readonly cloud: Cloud;
-  readonly original: string | undefined;
+  readonly access: ClusterAccess | undefined;
+  readonly original: OriginalToken | undefined;
   readonly candidates: readonly Candidate[];
-  readonly isStored: boolean;
-  readonly startedAt: number;
   readonly strict: boolean;
   readonly knowsConfiguration: boolean;
   readonly minter: Minter;
   readonly reporter: Reporter;
-  /** Whether the cluster answers this token with a 401. */
-  isRefused(token: string): Promise<boolean>;
-  /** The user that the cluster takes this token for, if it says. */
-  userOf(token: string): Promise<string | undefined>;
-}
-
-export interface Served {
-  readonly token: string;
-  readonly issuedAt?: number | undefined;
-  readonly diesAt: number | undefined;
 }
 
 /** A token to serve, or why there is no new one, with the best that is left. */
@@ -39,59 +32,68 @@ export type Supply =
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
 const LONGEST_WAIT = 25 * SECOND;
+/** How long a mint may take while a living token is at hand. */
 const PATIENCE = 10 * SECOND;
+const LONGEST_PAUSE = 2 * SECOND;
+/** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
+const FIRST_ATTEMPTS = 3;
 
 /** The life of one provider block's token: who renews it, and what to serve now. */
 export class Credential {
   readonly timing: Timing;
-  #original: Served | undefined;
-  #isDeadByCloud = false;
-  #choice: Choice | undefined;
+  readonly original: OriginalToken | undefined;
   #choosing: Promise<Choice> | undefined;
-  #isOriginalPreferred = false;
+  #chosen: { login: ChosenLogin; assumed: boolean; isWorse: boolean } | undefined;
 
   constructor(private readonly options: CredentialOptions) {
-    const { cloud, original, minter } = options;
-    this.timing = minter.timing(cloud);
-    const facts = original ? cloud.read(original) : {};
-    this.#original = original
-      ? { token: original, issuedAt: facts.issuedAt, diesAt: this.timing.deathOf(facts) }
-      : undefined;
+    this.timing = options.minter.timing(options.cloud);
+    this.original = options.original;
   }
 
-  get original(): Served | undefined {
-    return this.#original;
-  }
-
-  get login(): (Candidate & { readonly target: Target }) | undefined {
-    return this.#choice && 'login' in this.#choice ? this.#choice.login : undefined;
+  get login(): ChosenLogin | undefined {
+    return this.#chosen?.login;
   }
 
   /** Nothing ties the login to the original token's principal. */
   get isAssumed(): boolean {
-    return this.#choice !== undefined && 'login' in this.#choice && this.#choice.assumed;
+    return this.#chosen?.assumed === true;
+  }
+
+  /** tfauth has minted a token that can take the original's place. */
+  get isProtected(): boolean {
+    return this.#chosen?.isWorse === false;
   }
 
   /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
   async supply(): Promise<Supply> {
-    const deadline = Date.now() + LONGEST_WAIT;
+    // Unlike the date, this clock stands still while the machine sleeps.
+    const deadline = performance.now() + LONGEST_WAIT;
     for (let attempt = 1; ; attempt++) {
-      const spare = this.#spare();
-      const patience = spare
-        ? Math.min(PATIENCE, Math.max(SECOND, lifeLeft(spare) / 2))
-        : deadline - Date.now();
       try {
-        return await within(patience, this.#renew());
+        return await this.#renewInTime(deadline - performance.now());
       } catch (error) {
-        // A login that has worked is worth waiting for; one that never has is most likely wrong.
-        const attempts =
-          this.login && this.options.minter.cached(this.login.target) ? Number.POSITIVE_INFINITY : 3;
-        const served = this.#spare();
-        if (served) return { served, problem: messageOf(error) };
-        if (attempt >= attempts || Date.now() + 2 * SECOND > deadline) return { problem: messageOf(error) };
-        await sleep(Math.min(250 * 2 ** attempt, 2 * SECOND));
+        const [served, problem] = [this.#spare(), messageOf(error)];
+        if (served) return { served, problem };
+        const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
+        const isLast = !hasWorked && attempt >= FIRST_ATTEMPTS;
+        if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
+        await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
       }
     }
+  }
+
+  async #renewInTime(timeLeft: number): Promise<Supply> {
+    const renewal = this.#renew();
+    // A strict run must learn whether it is protected before it uses the original.
+    const spare = this.options.strict && !this.#chosen ? undefined : this.#spare();
+    if (spare && lifeLeft(spare) < 2 * PATIENCE) {
+      // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
+      const early = await within(lifeLeft(spare) / 2, renewal);
+      if (early || lifeLeft(spare) > 0) return early ?? { served: spare };
+    }
+    const supply = await within(spare && lifeLeft(spare) > 0 ? PATIENCE : timeLeft, renewal);
+    if (!supply) throw new TfauthError('the cloud did not answer in time');
+    return supply;
   }
 
   async #renew(): Promise<Supply> {
@@ -103,138 +105,77 @@ export class Credential {
     const original = this.#aliveOriginal();
     if ('refusal' in choice)
       return original ? { served: original, problem: choice.refusal } : { problem: choice.refusal };
-    if (original && this.#isOriginalPreferred && lifeLeft(original) > this.timing.pause) {
+    if (original && !this.isProtected && lifeLeft(original) > this.timing.pause)
       return { served: original, problem: `the cluster refuses the identity of ${choice.login.label}` };
-    }
-    const served = await this.options.minter.obtain(choice.login.target);
-    if (lifeLeft(served) <= 0) throw new TfauthError('the cloud gave a token that had already expired');
+
+    const { minter } = this.options;
+    const served = await minter.obtain(choice.login.target);
+    if (lifeLeft(served) <= 0)
+      throw new TfauthError('the cloud gave a token that had already expired. Check the clock');
+    minter.keepFresh(choice.login.target);
     return { served };
   }
 
   async #choose(): Promise<Choice> {
-    const { candidates, strict, knowsConfiguration, minter, cloud } = this.options;
-    await this.#learnExpiry();
-    const inquire = (original: Original) =>
-      chooseLogin({
-        original,
-        candidates,
-        strict,
-        knowsConfiguration,
-        compare: (target) => this.#compare(target),
-      });
-    const original = this.#standing();
-    // Comparing principals is how a token that looked alive turns out to be dead.
-    const choice = await inquire(original).catch((error) => {
-      if (this.#standing().state === original.state) throw error;
-      return inquire(this.#standing());
-    });
-    if ('login' in choice) {
-      const minted = await minter.obtain(choice.login.target);
-      const alive = this.#aliveOriginal();
-      const isEquivalent =
-        alive && choice.login.role === 'traced' && sameSigner(cloud, alive.token, minted.token);
-      this.#isOriginalPreferred =
-        Boolean(alive) && !isEquivalent && (await this.options.isRefused(minted.token));
-      if (choice.assumed) await this.#announce(choice.login, minted);
-    }
-    this.#choice = choice;
+    const choice = await this.#inquire();
+    if ('refusal' in choice) return choice;
+    const { token } = await this.options.minter.obtain(choice.login.target);
+    const isWorse = await this.#isWorseThanOriginal(choice.login, token);
+    if (choice.assumed) await this.#announce(choice.login, token);
+    this.#chosen = { ...choice, isWorse };
     return choice;
   }
 
-  /** Some tokens do not say when they expire. */
-  async #learnExpiry(): Promise<void> {
-    const target = this.options.candidates.find((candidate) => candidate.target)?.target;
-    if (this.#original && this.#original.diesAt === undefined && target) {
-      await this.#identifyOriginal(this.#original, target).catch(async () => {
-        this.#isDeadByCloud = await this.options.isRefused(this.#original?.token ?? '');
+  async #inquire(): Promise<Choice> {
+    const { original, candidates, strict, knowsConfiguration } = this.options;
+    const anyTarget = candidates.find(({ target }) => target)?.target;
+    if (anyTarget) await original?.learnExpiry(anyTarget);
+    const ask = () =>
+      chooseLogin({
+        original: original && { ...original.standing, compare: (target) => original.compareWith(target) },
+        candidates,
+        strict,
+        knowsConfiguration,
       });
-    }
+    const wasAlive = original?.isAlive;
+    const choice = await ask();
+    // Comparing principals is how a token that looked alive turns out to be dead.
+    return original?.isAlive === wasAlive ? choice : ask();
   }
 
-  async #identifyOriginal(original: Served, target: Target) {
-    const standing = await this.options.minter.identify(original.token, target);
-    this.#isDeadByCloud = standing.dead;
-    this.#original = { ...original, diesAt: original.diesAt ?? this.timing.deathOf(standing) };
-    return standing;
+  /** A stored token may be another role's, and a cluster's name may be wrong. Only the cluster can tell. */
+  async #isWorseThanOriginal(login: ChosenLogin, token: string): Promise<boolean> {
+    const { cloud, access } = this.options;
+    const original = this.#aliveOriginal();
+    if (!original || (login.role === 'traced' && haveSameSigner(cloud, original.token, token))) return false;
+    return (await isRefused(access, token)) && !(await isRefused(access, original.token));
   }
 
-  async #compare(target: Target): Promise<Comparison> {
-    const { minter, cloud } = this.options;
-    const original = this.#original;
-    const { token } = await minter.obtain(target);
-    if (original && sameSigner(cloud, original.token, token)) return { same: true };
-    const [theirs, ours] = await Promise.all([
-      original && this.#identifyOriginal(original, target),
-      minter.identify(token, target),
-    ]);
-    if (theirs?.principal && ours.principal) return comparePrincipals(theirs.principal, ours.principal);
-    // Google may not name a federated identity, but the cluster does.
-    const { userOf } = this.options;
-    const [theirUser, ourUser] = await Promise.all([original && userOf(original.token), userOf(token)]);
-    if (!theirUser || !ourUser) throw new TfauthError('the cloud does not say whose the token is');
-    return comparePrincipals({ id: theirUser, label: theirUser }, { id: ourUser, label: ourUser });
-  }
-
-  #standing(): Original {
-    const { isStored, startedAt } = this.options;
-    const original = this.#original;
-    if (!original) return { state: 'absent', isStored };
-    // An issue time is rounded down to the second.
-    const isOlder = original.issuedAt !== undefined && original.issuedAt < startedAt - SECOND;
-    const diedAt = Math.min(
-      original.diesAt ?? 0,
-      this.#isDeadByCloud && lifeLeft(original) > 0 ? 0 : Number.POSITIVE_INFINITY,
-    );
-    const death = diedAt > startedAt ? 'died-in-run' : 'dead-from-start';
-    return { state: this.#aliveOriginal() ? 'alive' : death, isStored: isStored || isOlder };
-  }
-
-  #aliveOriginal(): Served | undefined {
-    return this.#original && !this.#isDeadByCloud && lifeLeft(this.#original) > 0
-      ? this.#original
-      : undefined;
-  }
-
-  /** The longer-lived of the tokens at hand. */
-  #spare(): Served | undefined {
-    const minted =
-      this.login && !this.#isOriginalPreferred ? this.options.minter.cached(this.login.target) : undefined;
-    return minted && lifeLeft(minted) > 0 ? minted : this.#aliveOriginal();
-  }
-
-  async #announce(login: Candidate & { readonly target: Target }, minted: LiveToken): Promise<void> {
+  async #announce(login: ChosenLogin, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
-    const standing = await within(PATIENCE, minter.identify(minted.token, login.target)).catch(
-      () => undefined,
-    );
+    const standing = await within(PATIENCE, minter.identify(token, login.target)).catch(() => undefined);
     const who = standing?.principal
       ? `${standing.principal.label}, from ${login.label}`
       : `the identity of ${login.label}`;
-    reporter.note(`${label} has ${this.#original ? 'a dead token' : 'no credentials'}; minting as ${who}`);
+    reporter.note(`${label} has ${this.original ? 'a dead token' : 'no credentials'}; minting as ${who}`);
+  }
+
+  /** The last minted token while it lives, else the original while that does. */
+  #spare(): Served | undefined {
+    const minted = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
+    return minted && lifeLeft(minted) > 0 ? minted : this.#aliveOriginal();
+  }
+
+  #aliveOriginal(): OriginalToken | undefined {
+    return this.original?.isAlive ? this.original : undefined;
   }
 }
 
-function lifeLeft({ diesAt }: Served): number {
-  return (diesAt ?? Number.POSITIVE_INFINITY) - Date.now();
-}
-
-function comparePrincipals(theirs: Principal, ours: Principal): Comparison {
-  return theirs.id === ours.id ? { same: true } : { same: false, theirs, ours };
-}
-
-function sameSigner(cloud: Cloud, a: string, b: string): boolean {
-  const { signer } = cloud.read(a);
-  return a === b || (signer !== undefined && signer === cloud.read(b).signer);
-}
-
-/** The work goes on after the time is up, so that a later request finds it done. */
-async function within<Result>(time: number, work: Promise<Result>): Promise<Result> {
+/** Undefined once the time is up. The work goes on, so that a later request finds it done. */
+async function within<Result>(time: number, work: Promise<Result>): Promise<Result | undefined> {
   const timer = new AbortController();
-  const late = sleep(time, undefined, { signal: timer.signal }).then(() => {
-    throw new TfauthError('the cloud did not answer in time');
-  });
   try {
-    return await Promise.race([work, late]);
+    return await Promise.race([work, sleep(Math.max(time, 0), undefined, { signal: timer.signal })]);
   } finally {
     timer.abort();
   }

@@ -4,29 +4,34 @@ import type { Target } from './minter.ts';
 
 /** What is known of the token that Terraform handed to the provider. */
 export interface Original {
-  /** `absent` when Terraform has not read it yet, or the cluster uses Entra ID. */
-  readonly state: 'absent' | 'alive' | 'died-in-run' | 'dead-from-start';
+  readonly state: 'alive' | 'died-in-run' | 'dead-from-start';
   /** It comes from a saved plan or from state, and may be another role's by design. */
   readonly isStored: boolean;
+  /** Mints as the target and compares principals. Rejects when that fails, and may work later. */
+  compare(target: Target): Promise<Comparison>;
 }
 
 export type Comparison =
-  { readonly same: true } | { readonly same: false; readonly theirs: Principal; readonly ours: Principal };
+  | { readonly outcome: 'same' }
+  | { readonly outcome: 'different'; readonly theirs: Principal; readonly ours: Principal }
+  /** The original is dead, and its cloud no longer says whose it was. */
+  | { readonly outcome: 'too-late' };
+
+export type ChosenLogin = Candidate & { readonly target: Target };
 
 export type Choice =
   /** `assumed` when nothing ties the identity to the original's, so that the user must be told. */
-  | { readonly login: Candidate & { readonly target: Target }; readonly assumed: boolean }
+  | { readonly login: ChosenLogin; readonly assumed: boolean }
   /** Final for this run. */
   | { readonly refusal: string };
 
 export interface Inquiry {
-  readonly original: Original;
+  /** Undefined when Terraform has not read the token yet, or the cluster uses Entra ID. */
+  readonly original: Original | undefined;
   readonly candidates: readonly Candidate[];
   readonly strict: boolean;
   /** Whether the configuration is known, so that a missing default provider means that there is none. */
   readonly knowsConfiguration: boolean;
-  /** Mints as the target and compares principals. Rejects when either cannot be established. */
-  compare(target: Target): Promise<Comparison>;
 }
 
 const PIN_ADVICE = 'Pin the identity for this host in .tfauth.yaml';
@@ -35,18 +40,16 @@ const PIN_ADVICE = 'Pin the identity for this host in .tfauth.yaml';
 export async function chooseLogin(inquiry: Inquiry): Promise<Choice> {
   const { original, candidates } = inquiry;
   const withRole = (role: Candidate['role']) => candidates.find((candidate) => candidate.role === role);
-  const traced = withRole('traced');
-  if (traced?.target && (original.state !== 'alive' || original.isStored)) return take(traced, false);
-  if (original.state === 'alive') return samePrincipal(traced?.target ? [traced] : candidates, inquiry);
-
-  const pinned = withRole('pinned');
-  if (original.state === 'died-in-run') {
-    // Two tokens with one signer can be compared even when one is dead.
-    const choice = await samePrincipal(candidates, inquiry).catch(() => undefined);
-    if (choice && 'login' in choice) return choice;
-    if (pinned && !choice) return take(pinned, true);
-    return choice ?? { refusal: `it died before tfauth could learn whose it was. ${PIN_ADVICE}` };
+  const [traced, pinned] = [withRole('traced'), withRole('pinned')];
+  if (original?.state === 'alive') {
+    if (!traced?.target) return samePrincipal(candidates, original);
+    return original.isStored ? take(traced, false) : samePrincipal([traced], original);
   }
+  if (traced?.target) return take(traced, false);
+
+  // Two tokens with one signer can be compared even when one is dead.
+  if (original?.state === 'died-in-run') return samePrincipal(candidates, original);
+
   if (pinned) return take(pinned, true);
   if (inquiry.strict) return { refusal: `--strict forbids guessing whose it was. ${PIN_ADVICE}` };
   const fallback =
@@ -60,20 +63,25 @@ function take(login: Candidate, assumed: boolean): Choice {
   return { refusal: `tfauth cannot evaluate the arguments of ${login.label}. ${PIN_ADVICE}` };
 }
 
-async function samePrincipal(candidates: readonly Candidate[], { compare }: Inquiry): Promise<Choice> {
-  const failures: { error: unknown; isLikely: boolean }[] = [];
-  let refusal: string | undefined;
+/** The first candidate that proves to be the original's principal, or else the verdict on the likeliest. */
+async function samePrincipal(candidates: readonly Candidate[], { compare }: Original): Promise<Choice> {
+  const verdicts: (Choice | { readonly error: unknown })[] = [];
   for (const candidate of candidates) {
-    if (!candidate.target) continue;
-    try {
-      const result = await compare(candidate.target);
-      if (result.same) return take(candidate, false);
-      refusal ??= `it is for ${result.theirs.label}, but ${candidate.label} logs in as ${result.ours.label}`;
-    } catch (error) {
-      failures.push({ error, isLikely: refusal === undefined });
-    }
+    const result = candidate.target && (await compare(candidate.target).catch((error) => ({ error })));
+    if (result && 'error' in result) verdicts.push(result);
+    else if (result?.outcome === 'same') return take(candidate, false);
+    else verdicts.push(result ? unproven(candidate, result) : take(candidate, false));
   }
-  const [failure] = failures;
-  if (failure?.isLikely) throw failure.error;
-  return { refusal: refusal ?? 'tfauth has no identity to mint as' };
+  const [verdict = { refusal: 'tfauth has no identity to mint as' }] = verdicts;
+  if ('error' in verdict) throw verdict.error;
+  return verdict;
+}
+
+function unproven(candidate: Candidate, result: Comparison): Choice {
+  if (result.outcome === 'different') {
+    const [theirs, ours] = [result.theirs.label, result.ours.label];
+    return { refusal: `it is for ${theirs}, but ${candidate.label} logs in as ${ours}` };
+  }
+  if (candidate.role === 'pinned') return take(candidate, true);
+  return { refusal: `it died before tfauth could learn whose it was. ${PIN_ADVICE}` };
 }

@@ -2,48 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, HOUR, SECOND } from '../base/duration.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings.ts';
-import type { Cloud } from '../clouds/cloud.ts';
-import type { ClusterAccess } from '../clouds/cluster-api.ts';
-import { CLOUDS, cloudOf } from '../clouds/registry.ts';
-import { accessOf, probe } from './access.ts';
-import { describeBlock, type KubernetesBlock } from './blocks.ts';
-import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts';
-import { Credential, type Served } from './credential.ts';
+import { isRefused, probe } from './access.ts';
+import { type Contact, createContact, type Phase } from './contact.ts';
 import { Minter, type TokenPool } from './minter.ts';
-import { type PluginReply, type PluginRequest, TOKEN_VARIABLE } from './protocol.ts';
-import { readSpec } from './spec.ts';
+import { lifeLeft, type Served } from './original-token.ts';
+import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
 
-export interface KnownBlock {
-  readonly block: KubernetesBlock;
-  readonly logins: readonly KnownLogin[];
-  /** `TF_VAR_` names of the root variables that its token is built from. */
-  readonly variables: readonly string[];
-}
-
-/** One Terraform process, as the keeper needs to know it. */
-export interface Phase {
-  readonly startedAt: number;
-  /** By the ID in the override. */
-  readonly blocks: ReadonlyMap<string, KnownBlock>;
-  readonly usesStoredTokens: boolean;
-  /** Whether this run has just given somebody access, which takes a moment to reach the cluster. */
-  hasGrantedAccess(): boolean;
-}
-
-/** A provider's connection as its plugin reported it, and what became of it. */
-export interface Contact {
-  readonly block: KubernetesBlock | undefined;
-  readonly label: string;
-  readonly cloud: Cloud;
-  readonly access: ClusterAccess | undefined;
-  readonly candidates: readonly Candidate[];
-  readonly credential: Credential;
-  served?: Served | undefined;
-  /** Why the provider was left without a live token. */
-  stranded?: string | undefined;
-  /** Set when the provider was ended to keep its releases in state. */
-  halted?: 'dead' | 'refused' | undefined;
-}
+export type { Contact, KnownBlock, Phase } from './contact.ts';
 
 const GRANT_WAIT = 20 * SECOND;
 
@@ -51,8 +16,9 @@ const GRANT_WAIT = 20 * SECOND;
 export class Keeper {
   readonly minter: Minter;
   phase: Phase | undefined;
-  #contacts = new Map<string, Contact>();
+  readonly #contacts = new Map<string, Contact>();
   readonly #renewed = new Set<string>();
+  readonly #warned = new Set<string>();
 
   constructor(
     private readonly options: { settings: Settings; reporter: Reporter; pool?: TokenPool | undefined },
@@ -73,8 +39,8 @@ export class Keeper {
   async principals(): Promise<string[]> {
     const labels = this.contacts.map(async ({ served, credential, candidates }) => {
       const target = credential.login?.target ?? candidates.find((candidate) => candidate.target)?.target;
-      const standing =
-        served && target && (await this.minter.identify(served.token, target).catch(() => undefined));
+      if (!served || !target) return [];
+      const standing = await this.minter.identify(served.token, target).catch(() => undefined);
       return standing?.principal?.label ?? [];
     });
     return [...new Set((await Promise.all(labels)).flat())];
@@ -86,129 +52,94 @@ export class Keeper {
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
-    const original = request.env[TOKEN_VARIABLE] || undefined;
     const contact = this.contactFor(request);
-    if (!contact) {
-      if (original) return { token: original, renewAt: Date.now() + HOUR };
-      return { error: 'the provider has no credentials, or its cluster is not known yet', halt: false };
-    }
-    const { credential, label } = contact;
-    const { served, problem } = await credential.supply();
-    const isFragile = request.fragile || contact.block?.dialect?.losesResources === true;
-    if (!served) return this.#strand(contact, problem, isFragile);
-    if (problem && this.options.settings.strict && !credential.login)
-      return this.#strand(contact, problem, true);
-    if (problem) this.#warnOnce(contact, `cannot renew the token of ${label}: ${problem}`, served);
+    if (!contact) return unmanaged(request.env[TOKEN_VARIABLE]);
+    const { credential, block } = contact;
+    const isFragile = request.fragile || block?.dialect?.losesResources === true;
 
-    const isNew = served.token !== contact.served?.token;
-    if (
-      isFragile &&
-      isNew &&
-      (!contact.served || problem) &&
-      (await this.#staysRefused(contact, served.token))
-    ) {
-      contact.halted = 'refused';
-      contact.stranded = 'the cluster refuses it';
-      return { error: contact.stranded, halt: true };
-    }
-    if (isNew) this.#count(contact, served);
-    contact.served = served;
-    contact.stranded = undefined;
-    return { token: served.token, renewAt: credential.timing.renewAt(served.diesAt, Date.now()) };
+    const { served, problem } = await credential.supply();
+    if (!served) return this.#strand(contact, problem, isFragile);
+    if (problem && this.options.settings.strict && !credential.isProtected)
+      return halt(contact, 'dead', problem);
+    if (problem) this.#warn(contact, problem, served);
+
+    const isUntried = !contact.served || (problem !== undefined && served.token !== contact.served.token);
+    if (isFragile && isUntried && (await this.#staysRefused(contact, served.token)))
+      return halt(contact, 'refused', 'the cluster refuses it');
+    return this.#serve(contact, served);
   }
 
   /** Undefined when the request has no token that tfauth knows, and asks for none. */
   contactFor(request: PluginRequest): Contact | undefined {
-    const original = request.env[TOKEN_VARIABLE] || undefined;
-    const { spec, secrets } = readSpec(request);
-    const cloud = original ? cloudOf(original) : spec?.cloud && CLOUDS[spec.cloud];
-    if (!cloud) return undefined;
-    const key = JSON.stringify([request.spec, original, secrets]);
-    const existing = this.#contacts.get(key);
-    if (existing) return existing;
-
-    const { settings, reporter } = this.options;
-    const known = spec && this.phase?.blocks.get(spec.block);
-    const label = known
-      ? describeBlock(known.block)
-      : spec
-        ? `provider "${spec.block.replace(/@.*/, '')}"`
-        : 'a provider';
-    const access = spec && accessOf(spec, secrets, request.env);
-    const candidates = spec
-      ? candidatesFor(
-          cloud,
-          { request, spec, secrets, known: known?.logins, variables: known?.variables ?? [] },
-          settings.clusters,
-        )
-      : [];
-    const credential = new Credential({
-      label,
-      cloud,
-      original,
-      candidates,
-      isStored: this.phase?.usesStoredTokens ?? false,
-      startedAt: this.phase?.startedAt ?? Date.now(),
-      strict: settings.strict,
-      knowsConfiguration: known !== undefined,
-      minter: this.minter,
-      reporter,
-      isRefused: async (token) => (await probe(access, token)).outcome === 'refused',
-      userOf: (token) =>
-        probe(access, token).then((result) => (result.outcome === 'accepted' ? result.username : undefined)),
-    });
-    const contact = { block: known?.block, label, cloud, access, candidates, credential };
-    this.#contacts.set(key, contact);
+    const { spec, env } = request;
+    const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
+    const contact =
+      this.#contacts.get(key) ??
+      createContact(request, { ...this.options, minter: this.minter, phase: this.phase });
+    if (contact) this.#contacts.set(key, contact);
     return contact;
   }
 
-  /** Most providers get the dead token and fail as they would have. One that would lose resources is ended. */
-  async #strand(contact: Contact, problem: string, mustStop: boolean): Promise<PluginReply> {
-    const last = contact.served ?? contact.credential.original;
-    const reply = last && { token: last.token, renewAt: Date.now() + contact.credential.timing.pause };
-    const { strict } = this.options.settings;
-    // The cluster has the last word on whether a token is dead.
-    if (reply && mustStop && !strict && (await probe(contact.access, reply.token)).outcome === 'accepted')
-      return reply;
-    contact.stranded = problem;
-    if (reply && !mustStop && !strict) {
-      this.#warnOnce(contact, `cannot renew the dead token of ${contact.label}: ${problem}`);
-      return reply;
+  #serve(contact: Contact, served: Served): PluginReply {
+    const { timing, original } = contact.credential;
+    const replaced = contact.served ?? original;
+    const isDying = (replaced?.diesAt ?? 0) - Date.now() < timing.margin + SECOND;
+    if (replaced && replaced.token !== served.token && isDying) {
+      this.#renewed.add(served.token);
+      this.options.reporter.debug(`renewed the token of ${contact.label}`);
     }
-    contact.halted = 'dead';
-    return { error: problem, halt: true };
+    contact.served = served;
+    contact.stranded = undefined;
+    return { token: served.token, renewAt: timing.renewAt(served.diesAt, Date.now()) };
   }
 
+  /** Most providers get the dead token and fail as they would have. One that would lose resources is ended. */
+  async #strand(contact: Contact, problem: string, isFragile: boolean): Promise<PluginReply> {
+    const last = contact.served ?? contact.credential.original;
+    if (!last || this.options.settings.strict) return halt(contact, 'dead', problem);
+    // The cluster has the last word on whether a token is dead.
+    if (isFragile && (await probe(contact.access, last.token)).outcome !== 'accepted')
+      return halt(contact, 'dead', problem);
+    contact.stranded = problem;
+    this.#warn(contact, problem, undefined);
+    return { token: last.token, renewAt: Date.now() + contact.credential.timing.pause };
+  }
+
+  /** Access that this run has granted takes a moment to reach the cluster. */
   async #staysRefused({ access }: Contact, token: string): Promise<boolean> {
-    for (
-      const deadline = Date.now() + GRANT_WAIT;
-      (await probe(access, token)).outcome === 'refused';
-      await sleep(2 * SECOND)
-    ) {
-      if (!this.phase?.hasGrantedAccess() || Date.now() > deadline) return true;
+    const deadline = performance.now() + GRANT_WAIT;
+    while (await isRefused(access, token)) {
+      if (!this.phase?.hasGrantedAccess() || performance.now() > deadline) return true;
+      await sleep(2 * SECOND);
     }
     return false;
   }
 
-  readonly #warned = new Set<string>();
-
-  /** Blocks that share a token share its trouble, so one of them speaks for all. */
-  #warnOnce({ credential, candidates }: Contact, message: string, spare?: Served): void {
-    const key = `${credential.original?.token} ${spare === undefined}`;
+  /** Once while there is a spare token and once after. One block speaks for all that share its token or problem. */
+  #warn({ label, credential, candidates }: Contact, problem: string, spare: Served | undefined): void {
     // While Terraform withholds the plugin's arguments there is nothing to tell.
-    if (this.#warned.has(key) || candidates.length === 0) return;
-    this.#warned.add(key);
-    const left = spare?.diesAt === undefined ? '' : ` for ${formatDuration(spare.diesAt - Date.now())}`;
-    this.options.reporter.warn(
-      spare ? `${message.replace(/\.$/, '')}. The current one is good${left || ' for now'}.` : message,
-    );
+    if (candidates.length === 0) return;
+    const keys = [credential.original?.token ?? label, problem].map((key) => `${Boolean(spare)} ${key}`);
+    const isRepeat = keys.some((key) => this.#warned.has(key));
+    for (const key of keys) this.#warned.add(key);
+    if (!isRepeat) this.options.reporter.warn(warning(label, problem.replace(/\.$/, ''), spare));
   }
+}
 
-  #count(contact: Contact, served: Served): void {
-    const replaced = contact.served ?? contact.credential.original;
-    const isDying = (replaced?.diesAt ?? 0) - Date.now() < contact.credential.timing.margin + SECOND;
-    if (!replaced || replaced.token === served.token || !isDying) return;
-    this.#renewed.add(served.token);
-    this.options.reporter.debug(`renewed the token of ${contact.label}`);
-  }
+/** A token that is no cloud's goes back as it came. */
+function unmanaged(token: string | undefined): PluginReply {
+  if (token) return { token, renewAt: Date.now() + HOUR };
+  return { error: 'the provider has no credentials, or its cluster is not known yet', halt: false };
+}
+
+function halt(contact: Contact, why: 'dead' | 'refused', problem: string): PluginReply {
+  contact.halted = why;
+  contact.stranded = problem;
+  return { error: problem, halt: true };
+}
+
+function warning(label: string, problem: string, spare: Served | undefined): string {
+  if (!spare) return `cannot renew the dead token of ${label}: ${problem}.`;
+  const left = spare.diesAt === undefined ? 'now' : formatDuration(lifeLeft(spare));
+  return `cannot renew the token of ${label}: ${problem}. The current one is good for ${left}.`;
 }

@@ -10,6 +10,7 @@ import type {
   TokenStanding,
 } from '../clouds/cloud.ts';
 import { clientOf } from '../clouds/registry.ts';
+import { Continuity } from './continuity.ts';
 import { Timing } from './timing.ts';
 
 /** One identity, for one cluster. */
@@ -39,6 +40,8 @@ export class Minter {
   readonly #tokens = new Map<string, LiveToken>();
   readonly #minting = new Map<string, Promise<LiveToken>>();
   readonly #standings = new Map<string, Promise<TokenStanding>>();
+  readonly #continuities = new Map<string, Continuity>();
+  readonly #keptFresh = new Set<string>();
 
   constructor(
     private readonly lifetimeLimit: number | undefined,
@@ -68,6 +71,25 @@ export class Minter {
     return minting;
   }
 
+  /**
+   * Renews the target's token even while no provider asks, so that one that wakes during an outage of the
+   * cloud still finds a living token. It gives up when the last token dies, and holds no process open.
+   */
+  keepFresh(target: Target): void {
+    const key = keyOf(target, target.identity.cwd);
+    const life = (this.#tokens.get(key)?.diesAt ?? 0) - Date.now();
+    if (life <= 0 || this.#keptFresh.has(key)) return;
+    this.#keptFresh.add(key);
+    const renew = async () => {
+      // The next provider to ask meets the same failure, and reports it.
+      await this.obtain(target).catch(() => {});
+      this.#keptFresh.delete(key);
+      this.keepFresh(target);
+    };
+    const { margin, pause } = this.timing(target.cloud);
+    setTimeout(renew, Math.max(life - margin, pause)).unref();
+  }
+
   /** What the cloud says of a token. Only an answer is remembered. */
   identify(token: string, target: Target): Promise<TokenStanding> {
     const standing =
@@ -83,19 +105,28 @@ export class Minter {
     const mint = async () => (await clientOf(target.cloud)).mint(requestFor(target));
     const since = Date.now() - (fresh ? timing.pause : timing.margin);
     const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
+    await this.#continuityOf(target, key).admit(minted.token);
     const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
     this.#tokens.set(key, token);
-    const cloud = target.cloud.name.toUpperCase();
-    this.reporter.debug(
-      `minted a token for ${cloud}; it has ${formatDuration(token.diesAt - Date.now())} to live`,
-    );
-    if (minted.loginEndsAt !== undefined && minted.loginEndsAt - Date.now() < timing.lifetime) {
-      const time = new Date(minted.loginEndsAt).toISOString().slice(11, 19);
-      this.reporter.warn(
-        `the cloud login behind the ${cloud} token ends at ${time} UTC, and tfauth cannot renew it`,
-      );
-    }
+    this.#report(token, target.cloud);
     return token;
+  }
+
+  #continuityOf(target: Target, key: string): Continuity {
+    const identify = async (token: string) => (await this.identify(token, target)).principal;
+    const continuity = this.#continuities.get(key) ?? new Continuity(target.cloud, identify);
+    this.#continuities.set(key, continuity);
+    return continuity;
+  }
+
+  #report({ diesAt, loginEndsAt }: LiveToken, cloud: Cloud): void {
+    const name = cloud.name.toUpperCase();
+    this.reporter.debug(`minted a token for ${name}; it has ${formatDuration(diesAt - Date.now())} to live`);
+    if (loginEndsAt === undefined || loginEndsAt - Date.now() > this.timing(cloud).lifetime) return;
+    const time = new Date(loginEndsAt).toISOString().slice(11, 19);
+    this.reporter.warn(
+      `the cloud login behind the ${name} token ends at ${time} UTC, and tfauth cannot renew it`,
+    );
   }
 }
 

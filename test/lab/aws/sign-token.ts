@@ -6,13 +6,17 @@ import type { Identity } from './iam.ts';
 export async function signEksToken(
   { accessKeyId, secretAccessKey, sessionToken }: Identity,
   clusterName: string,
-  { ageMs = 0, region = 'eu-west-1', host = `sts.${region}.amazonaws.com`, expiresIn = 60 }: Options = {},
+  options: Options = {},
 ): Promise<string> {
+  const { ageMs = 0, region = 'eu-west-1', expiresIn = 60 } = options;
+  const { protocol, host } = new URL(
+    options.origin ?? `https://${options.host ?? `sts.${region}.amazonaws.com`}`,
+  );
   const credentials = { accessKeyId, secretAccessKey, sessionToken };
   const { query } = await new SignatureV4({ service: 'sts', region, credentials, sha256: Sha256 }).presign(
     {
       method: 'GET',
-      protocol: 'https:',
+      protocol,
       hostname: host,
       path: '/',
       query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
@@ -20,7 +24,7 @@ export async function signEksToken(
     },
     { expiresIn, signingDate: new Date(Date.now() - ageMs) },
   );
-  const url = `https://${host}/?${new URLSearchParams(query as Record<string, string>)}`;
+  const url = `${protocol}//${host}/?${new URLSearchParams(query as Record<string, string>)}`;
   return `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`;
 }
 
@@ -28,6 +32,8 @@ interface Options {
   readonly ageMs?: number;
   readonly region?: string;
   readonly host?: string;
+  /** In place of `host`: a stand-in's URL, so that it can be asked whose the token is. */
+  readonly origin?: string;
   readonly expiresIn?: number;
 }
 

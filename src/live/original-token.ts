@@ -1,0 +1,91 @@
+import { SECOND } from '../base/duration.ts';
+import { TfauthError } from '../base/errors.ts';
+import type { Cloud, TokenStanding } from '../clouds/cloud.ts';
+import type { ClusterAccess } from '../clouds/cluster-api.ts';
+import { isRefused, userOf } from './access.ts';
+import { haveSameSigner } from './continuity.ts';
+import type { Comparison, Original } from './identity.ts';
+import type { Minter, Target } from './minter.ts';
+
+export interface Served {
+  readonly token: string;
+  readonly issuedAt?: number | undefined;
+  /** Undefined for a token that does not say, until its cloud has. */
+  readonly diesAt: number | undefined;
+}
+
+export function lifeLeft({ diesAt }: Served): number {
+  return (diesAt ?? Number.POSITIVE_INFINITY) - Date.now();
+}
+
+interface Context {
+  readonly cloud: Cloud;
+  readonly access: ClusterAccess | undefined;
+  readonly minter: Minter;
+  readonly phase: { readonly startedAt: number; readonly usesStoredTokens: boolean } | undefined;
+}
+
+/** The token that Terraform handed to a provider, and what its cloud has said of it since. */
+export class OriginalToken implements Served {
+  readonly issuedAt: number | undefined;
+  diesAt: number | undefined;
+  #isKnownDead = false;
+
+  constructor(
+    readonly token: string,
+    private readonly context: Context,
+  ) {
+    const { cloud, minter } = context;
+    const facts = cloud.read(token);
+    this.issuedAt = facts.issuedAt;
+    this.diesAt = minter.timing(cloud).deathOf(facts);
+  }
+
+  get isAlive(): boolean {
+    return !this.#isKnownDead && lifeLeft(this) > 0;
+  }
+
+  get standing(): Pick<Original, 'state' | 'isStored'> {
+    const { issuedAt, diesAt = 0, isAlive } = this;
+    const { phase } = this.context;
+    // With no phase, Terraform may have been using the token for any length of time.
+    if (!phase) return { state: isAlive ? 'alive' : 'died-in-run', isStored: false };
+    // An issue time is rounded down to the second.
+    const isOlder = issuedAt !== undefined && issuedAt < phase.startedAt - SECOND;
+    const isStored = phase.usesStoredTokens || isOlder;
+    if (isAlive) return { state: 'alive', isStored };
+    const diedInRun = diesAt > phase.startedAt && diesAt <= Date.now();
+    return { state: diedInRun ? 'died-in-run' : 'dead-from-start', isStored };
+  }
+
+  /** For a token that does not say when it expires: asks the cloud, and failing that, the cluster. */
+  async learnExpiry(target: Target): Promise<void> {
+    if (this.diesAt !== undefined) return;
+    await this.#identify(target).catch(async () => {
+      this.#isKnownDead = await isRefused(this.context.access, this.token);
+    });
+  }
+
+  async compareWith(target: Target): Promise<Comparison> {
+    const { cloud, access, minter } = this.context;
+    const { token } = await minter.obtain(target);
+    if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
+    const standings = await Promise.all([this.#identify(target), minter.identify(token, target)]);
+    let [theirs, ours] = standings.map(({ principal }) => principal);
+    // Google may not name a federated identity, but the cluster does.
+    if (!theirs || !ours)
+      [theirs, ours] = await Promise.all([userOf(access, this.token), userOf(access, token)]);
+    if (theirs && ours)
+      return theirs.id === ours.id ? { outcome: 'same' } : { outcome: 'different', theirs, ours };
+    if (!this.isAlive) return { outcome: 'too-late' };
+    throw new TfauthError('the cloud does not say whose the token is');
+  }
+
+  async #identify(target: Target): Promise<TokenStanding> {
+    const { cloud, minter } = this.context;
+    const standing = await minter.identify(this.token, target);
+    this.#isKnownDead = standing.dead;
+    this.diesAt ??= minter.timing(cloud).deathOf(standing);
+    return standing;
+  }
+}
