@@ -1,3 +1,4 @@
+import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/arguments.ts';
 import { Activity } from './activity.ts';
@@ -15,6 +16,8 @@ export interface Outcome {
   readonly exitCode: number;
   readonly attempts: number;
   readonly findings: readonly Finding[];
+  /** The first error of the attempt that ended the run, whatever its cause. */
+  readonly error?: Diagnostic | undefined;
 }
 
 /** A command to run. */
@@ -116,7 +119,8 @@ export class Attempts {
     const messages = new Set([why, ...result.alarms.map(({ message }) => message)]);
     for (const message of messages) if (message) run.reporter.error(message);
     const findings = await (await import('./post-mortem.ts')).explainFailure(run, stage, result, inspect);
-    return this.#outcome(result.alarms.length > 0 ? 1 : result.exitCode, findings);
+    const exitCode = result.alarms.length > 0 ? 1 : result.exitCode;
+    return { ...this.#outcome(exitCode, findings), error: result.errors[0] };
   }
 
   #outcome(exitCode: number, findings: readonly Finding[] = []): Outcome {

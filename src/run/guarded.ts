@@ -3,6 +3,7 @@ import type { Environment } from '../base/environment.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings.ts';
+import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { Keeper } from '../live/keeper.ts';
 import { clearLeftovers } from '../live/leases.ts';
@@ -30,6 +31,8 @@ export interface RunResult {
   readonly attempts: number;
   readonly renewals: number;
   readonly findings: readonly Finding[];
+  /** The first error of the attempt that ended the run, whatever its cause. */
+  readonly error?: Diagnostic | undefined;
   /** Who tokens were minted as. It may have to ask the cloud. */
   principals(): Promise<string[]>;
 }
