@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import type { ChannelAddress } from './channel.ts';
 import { isRecord, parseJson } from './json.ts';
-import { PrivateFolder } from './private-folder.ts';
+import { PrivateFolder, SHORT_PARENT } from './private-folder.ts';
 
 export interface Channel extends ChannelAddress {
   close(): void;
@@ -61,7 +61,7 @@ function socketPath(): { path: string; folder?: PrivateFolder } {
     // The user's temporary folder is missing or read-only.
   }
   usual.remove();
-  const folder = new PrivateFolder('/tmp');
+  const folder = new PrivateFolder(SHORT_PARENT);
   return { path: folder.path('socket'), folder };
 }
 

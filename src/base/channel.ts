@@ -1,4 +1,5 @@
 import { connect } from 'node:net';
+import { parseJson } from './json.ts';
 
 /** Where a channel listens, and the key that it asks for. */
 export interface ChannelAddress {
@@ -16,7 +17,7 @@ export function ask({ path, key }: ChannelAddress, request: unknown): Promise<un
         reply += text;
       })
       .on('error', reject)
-      .on('close', () => (reply.endsWith('\n') ? resolve(JSON.parse(reply)) : reject(new Error('no reply'))))
+      .on('close', () => (reply.endsWith('\n') ? resolve(parseJson(reply)) : reject(new Error('no reply'))))
       .write(`${JSON.stringify({ key, request })}\n`);
   });
 }

@@ -4,6 +4,8 @@ import { join, resolve } from 'node:path';
 import { ownerState, ownerTag } from './owner.ts';
 
 const PREFIX = 'tfauth-';
+/** For when the user's own temporary folder will not do. */
+export const SHORT_PARENT = '/tmp';
 
 /** A temporary folder that only this user can enter. It is made on first use, and removed at exit. */
 export class PrivateFolder {
@@ -13,7 +15,6 @@ export class PrivateFolder {
 
   path(name: string): string {
     if (this.#path === undefined) {
-      removeAbandoned(this.parent);
       this.#path = mkdtempSync(join(this.parent, `${PREFIX}${ownerTag()}-`));
       process.once('exit', this.remove);
     }
@@ -33,21 +34,28 @@ export class PrivateFolder {
   };
 }
 
-/** What a run left when it was killed outright. */
-function removeAbandoned(parent: string): void {
-  try {
-    for (const name of readdirSync(parent)) {
-      if (!name.startsWith(PREFIX) || ownerState(name) !== 'gone') continue;
-      const stats = lstatSync(join(parent, name), { throwIfNoEntry: false });
-      if (stats?.isDirectory() && stats.uid === (process.getuid?.() ?? stats.uid))
-        removeQuietly(join(parent, name));
+/** The private folders of this user's runs that were killed outright. */
+export function abandonedFolders(): string[] {
+  const parents = new Set([resolve(tmpdir()), ...(process.platform === 'win32' ? [] : [SHORT_PARENT])]);
+  return [...parents].flatMap((parent) => {
+    try {
+      return readdirSync(parent)
+        .filter((name) => name.startsWith(PREFIX) && ownerState(name) === 'gone')
+        .map((name) => join(parent, name))
+        .filter(isOwnFolder);
+    } catch {
+      // A temporary folder need not be listable.
+      return [];
     }
-  } catch {
-    // A temporary folder need not be listable.
-  }
+  });
 }
 
-function removeQuietly(path: string): void {
+function isOwnFolder(path: string): boolean {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  return stats?.isDirectory() === true && stats.uid === (process.getuid?.() ?? stats.uid);
+}
+
+export function removeQuietly(path: string): void {
   try {
     rmSync(path, { recursive: true, force: true });
   } catch {

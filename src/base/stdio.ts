@@ -1,3 +1,6 @@
+import { fstatSync } from 'node:fs';
+import { isatty } from 'node:tty';
+
 /** A reader that goes away, as `head` does, must not end tfauth while Terraform is running. */
 export function survivePipeErrors(): void {
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
@@ -9,4 +12,17 @@ export async function flushed(): Promise<void> {
     (stream) => stream.writableLength > 0 && !stream.destroyed,
   );
   await Promise.all(busy.map((stream) => new Promise((resolve) => stream.write('', resolve))));
+}
+
+/** As after `2>&1`, or at a terminal. */
+export function outputsAreJoined(): boolean {
+  const [stdout, stderr] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
+  return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
+}
+
+/** No terminal, and output to a file, as nohup arranges. Node forgets at start-up that SIGHUP was ignored. */
+export function isInBackground(): boolean {
+  if (process.platform === 'win32' || [0, 1, 2].some(isatty)) return false;
+  const stdout = fstatSync(1);
+  return stdout.isFile() || stdout.isCharacterDevice();
 }

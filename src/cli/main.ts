@@ -8,17 +8,34 @@ const isPlugin =
 
 async function main(): Promise<number> {
   if (isPlugin) return (await import('../live/plugin.ts')).runPlugin(args[1]);
-  return (await import('./dispatch.ts')).dispatch(args);
+  const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([
+    import('./dispatch.ts'),
+    import('./split.ts'),
+    import('../live/leftovers.ts'),
+  ]);
+  // A bug in tfauth must not take a running Terraform down with it.
+  process.on('uncaughtException', reportFailure);
+  await clearAbandoned();
+  await clearLeftovers('.', process.env);
+  const exitCode = await dispatch(args);
+  const option = exitCode === 1 && misplacedOption(args);
+  if (option) await say(`if ${option} was meant for tfauth, put it before the command.`);
+  return exitCode;
 }
 
 async function reportFailure(error: unknown): Promise<number> {
-  const { createReporter } = await import('../base/reporter.ts');
   const isBug = !(error instanceof TfauthError) && error instanceof Error;
-  createReporter('normal', process.stderr, process.env).error(
-    isBug ? `internal error: ${error.stack}` : messageOf(error),
-  );
+  await say(isBug ? `internal error: ${error.stack}` : messageOf(error));
   return 1;
 }
+
+async function say(message: string): Promise<void> {
+  const { createReporter } = await import('../base/reporter.ts');
+  createReporter('normal', process.stderr, process.env).error(message);
+}
+
+// With nothing left to wait for and no verdict, Node would exit 0.
+process.once('beforeExit', () => process.exit(1));
 
 void main()
   .catch(reportFailure)

@@ -1,5 +1,8 @@
+import { TfauthError } from '../base/errors.ts';
+
 const VALUE_OPTIONS = ['--binary', '--retries', '--refresh-auth', '--token-lifetime', '--report', '--config'];
 const SWITCHES = ['--live', '--no-live', '--replan', '--strict', '--verbose', '--quiet'];
+const OPTIONS = [...VALUE_OPTIONS, ...SWITCHES];
 
 export const OWN_COMMANDS = ['token', 'doctor', 'explain'];
 
@@ -7,10 +10,45 @@ export const OWN_COMMANDS = ['token', 'doctor', 'explain'];
 export function splitArguments(args: readonly string[]): { own: string[]; rest: string[] } {
   let at = 0;
   for (let word = args[0]; word !== undefined; word = args[at]) {
-    const name = word.replace(/=.*/s, '');
     if (VALUE_OPTIONS.includes(word)) at += 2;
-    else if (VALUE_OPTIONS.includes(name) || SWITCHES.includes(name)) at += 1;
+    else if (OPTIONS.includes(nameOf(word))) at += 1;
     else break;
   }
-  return { own: args.slice(0, at), rest: args.slice(at) };
+  const [own, rest] = [args.slice(0, at), args.slice(at)];
+  const name = nameOf(rest[0] ?? '');
+  const meant = name.startsWith('-') && OPTIONS.find((option) => resembles(name, option));
+  if (meant) throw new TfauthError(`unknown option ${name}. Did you mean ${meant}?`);
+  // In `tfauth --report plan`, the command has become a file's name.
+  if (at > 0 && at === args.length)
+    throw new TfauthError(`no command follows ${own.slice(-2).join(' ')}. See \`tfauth --help\`.`);
+  return { own, rest };
+}
+
+/** For a command that failed: an option of tfauth's that went to the wrapped tool, because it came too late. */
+export function misplacedOption(args: readonly string[]): string | undefined {
+  const { rest } = splitArguments(args);
+  // Terraform or Terragrunt has these two as well.
+  const ours = OPTIONS.filter((option) => option !== '--config' && option !== '--verbose');
+  return rest.map(nameOf).find((name) => ours.includes(name));
+}
+
+function nameOf(word: string): string {
+  return word.replace(/=.*/s, '');
+}
+
+/** Cut short or mistyped, and yet far from all of Terraform's and Terragrunt's own options. */
+function resembles(word: string, option: string): boolean {
+  const letters = (text: string) => text.toLowerCase().replace(/[-_]/g, '');
+  const [typed, real] = [letters(word), letters(option)];
+  const isCutShort = typed.length > 4 && typed.length < real.length && real.startsWith(typed.slice(0, -1));
+  return isCutShort || isOneSlipFrom(typed, real);
+}
+
+/** The same, but for a letter added, dropped or changed, or two swapped. */
+function isOneSlipFrom(typed: string, real: string): boolean {
+  let at = 0;
+  while (at < real.length && typed[at] === real[at]) at++;
+  const [a, b] = [typed.slice(at), real.slice(at)];
+  const swapped = a.charAt(1) + a.charAt(0) + a.slice(2);
+  return a.slice(1) === b || a === b.slice(1) || a.slice(1) === b.slice(1) || swapped === b;
 }

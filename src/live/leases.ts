@@ -11,15 +11,14 @@ import {
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
-import type { Environment } from '../base/environment.ts';
 import { codeOf } from '../base/errors.ts';
 import { PARTIAL_ENDING } from '../base/files.ts';
 import { ownerState, ownerTag } from '../base/owner.ts';
-import { installedModules, readOptional } from '../terraform/manifest.ts';
+import { readOptional } from '../terraform/manifest.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
 
 /** Beside the override: a file for each run that is using it. */
-const LEASES = '.tfauth-runs';
+export const LEASES = '.tfauth-runs';
 const LOCK = 'lock';
 const LOCK_TIMEOUT = 10 * SECOND;
 export const HEARTBEAT = 15 * SECOND;
@@ -62,17 +61,6 @@ export function leave(folder: string): Promise<void> {
     rmSync(join(folder, LEASES, ownerTag()), { force: true });
     if (others.length === 0) removeOurFiles(folder);
   });
-}
-
-/** Removes overrides that no live run owns, from a root module and the modules that it calls. */
-export async function clearLeftovers(root: string, env: Environment): Promise<void> {
-  for (const folder of new Set([root, ...installedModules(root, env).map((module) => module.folder)])) {
-    try {
-      if (existsSync(join(folder, LEASES)) || ourFiles(folder).length > 0) await leave(folder);
-    } catch {
-      // A folder that is missing or read-only is for Terraform to judge.
-    }
-  }
 }
 
 /** The override, and what is left of one that was being written. */

@@ -1,17 +1,20 @@
-import { realpathSync } from 'node:fs';
+import { lstatSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { writeAtomically } from '../base/files.ts';
 import { ownerPid } from '../base/owner.ts';
+import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import { HEARTBEAT, leave, ourFiles, removeOurFiles, renewLease, takeLease, withLeases } from './leases.ts';
+import { FOLDER_LIST } from './leftovers.ts';
 import type { ModuleOverride } from './plan.ts';
 
 /** The override files that this run holds on disk. */
 export class OverrideFiles {
   readonly #held = new Set<string>();
+  readonly #notes = new PrivateFolder();
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(
@@ -20,21 +23,17 @@ export class OverrideFiles {
   ) {}
 
   /** Resolves to the reason when the folder cannot take the file. */
-  async write({ folder, name, text }: ModuleOverride): Promise<string | undefined> {
+  async write({ folder, name, text }: Omit<ModuleOverride, 'module'>): Promise<string | undefined> {
     try {
       const real = realpathSync(folder);
-      for (
-        let rival = await this.#share(real, name, text);
-        rival;
-        rival = await this.#share(real, name, text)
-      ) {
+      for (;;) {
+        const rival = await this.#share(real, name, text);
+        if (!rival || this.stopped.aborted) return undefined;
         this.reporter.warn(
           `waiting for process ${ownerPid(rival)}, whose override in ${folder} differs from this run's`,
         );
-        if (this.stopped.aborted) return undefined;
         await sleep(250);
       }
-      return undefined;
     } catch (error) {
       return `cannot write to ${folder} (${codeOf(error) ?? messageOf(error)})`;
     }
@@ -52,20 +51,32 @@ export class OverrideFiles {
       });
     }
     this.#held.clear();
+    this.#notes.remove();
   }
 
   /** Resolves to a run that needs another text there. Its override could give this run another identity. */
   #share(folder: string, name: string, text: string): Promise<string | undefined> {
     return withLeases(folder, (others) => {
-      if (readOptional(join(folder, name)) !== text) {
-        if (others.length > 0 && ourFiles(folder).length > 0) return others[0];
-        removeOurFiles(folder);
-        writeAtomically(join(folder, name), text);
-      }
-      this.#held.add(folder);
-      takeLease(folder);
-      this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
+      const path = join(folder, name);
+      const isThere = readOptional(path) === text;
+      if (!isThere && others.length > 0 && ourFiles(folder).length > 0) return others[0];
+      this.#hold(folder);
+      if (isThere) return undefined;
+      removeOurFiles(folder);
+      if (lstatSync(path, { throwIfNoEntry: false })) throw new Error(`${name} is taken`);
+      writeAtomically(path, text);
       return undefined;
     });
+  }
+
+  #hold(folder: string): void {
+    this.#held.add(folder);
+    takeLease(folder);
+    this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
+    try {
+      this.#notes.write(FOLDER_LIST, [...this.#held].map((each) => `${each}\0`).join(''));
+    } catch {
+      // Without the list, a leftover is still found by a command in the same project.
+    }
   }
 }

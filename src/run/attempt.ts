@@ -1,7 +1,9 @@
+import { outputsAreJoined } from '../base/stdio.ts';
 import type { Diagnostic, Progress } from '../diagnosis/diagnostic.ts';
 import { OutputParser } from '../diagnosis/output-parser.ts';
 import type { CommandLine } from '../terraform/arguments.ts';
-import { runChild } from '../terraform/child.ts';
+import { type Consumer, runChild } from '../terraform/child.ts';
+import { HAS_REAL_PIPES } from '../terraform/pipes.ts';
 import type { Run } from './context.ts';
 import { ErrorStream, forward } from './streams.ts';
 
@@ -33,22 +35,28 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   const fromStdout = new OutputParser({ diagnostic, progress: watch.progress });
   const fromStderr = new OutputParser({ diagnostic });
   const stderr = new ErrorStream(process.stderr, watch.holdsErrors);
+  // Two pipes that lead to one place would lose the order between them.
+  const isJoined = watch.readsStdout && HAS_REAL_PIPES && outputsAreJoined();
+  const readStdout = (chunk: Buffer) => {
+    fromStdout.write(chunk);
+    watch.stdout?.(chunk);
+  };
+  const onStdout: Consumer = (chunk) => {
+    readStdout(chunk);
+    return forward(process.stdout, chunk);
+  };
+  const onStderr: Consumer = (chunk) => {
+    if (isJoined) readStdout(chunk);
+    else fromStderr.write(chunk);
+    return stderr.write(chunk);
+  };
   const exitCode = await runChild({
     ...line,
     binary: tool.binary,
     relay: tool.relay,
     surviveHangUp: true,
-    stdout: watch.readsStdout
-      ? (chunk) => {
-          fromStdout.write(chunk);
-          watch.stdout?.(chunk);
-          return forward(process.stdout, chunk);
-        }
-      : undefined,
-    stderr(chunk) {
-      fromStderr.write(chunk);
-      return stderr.write(chunk);
-    },
+    stdout: isJoined ? onStderr : watch.readsStdout ? onStdout : undefined,
+    stderr: onStderr,
   });
   for (const reader of [fromStdout, fromStderr, stderr]) reader.end();
   return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, stderr };

@@ -6,7 +6,7 @@ import type { Settings } from '../base/settings.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { Keeper } from '../live/keeper.ts';
-import { clearLeftovers } from '../live/leases.ts';
+import { clearLeftovers } from '../live/leftovers.ts';
 import type { TokenPool } from '../live/minter.ts';
 import { parseInvocation } from '../terraform/arguments.ts';
 import type { SignalRelay } from '../terraform/signals.ts';

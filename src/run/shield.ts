@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
@@ -5,12 +6,14 @@ import { describeBlock } from '../live/blocks.ts';
 import { readsOwnFolder, whyNotOnDisk } from '../live/hazards.ts';
 import type { KnownBlock } from '../live/keeper.ts';
 import { type Evaluator, knownBlocks } from '../live/known.ts';
+import { isInUse } from '../live/leftovers.ts';
 import { OverrideFiles } from '../live/override-files.ts';
 import { demote, environmentFor, liveOnes, overridesFor, planProtection } from '../live/plan.ts';
 import type { Protection } from '../live/protection.ts';
 import { surroundingsOf } from '../live/surroundings.ts';
 import { flagValue, type Invocation } from '../terraform/arguments.ts';
 import type { Configuration } from '../terraform/configuration.ts';
+import { byteOrder } from '../terraform/module-files.ts';
 import type { Run } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
 import type { SavedPlan, Subject } from './subject.ts';
@@ -49,9 +52,17 @@ export async function raiseShield(
   if (!configuration) return NO_SHIELD;
   const evaluate = evaluatorFor(run, invocation, plan, env);
   const files = new OverrideFiles(run.reporter, run.stopped);
+  // Also with no override of this run's, since Terraform loads another run's just the same.
+  const isLeased = () => configuration.modules.some(({ folder }) => isInUse(folder));
+  const wasLeased = isLeased();
+  const lower = async () => {
+    const mayBeInPlan = wasLeased || isLeased();
+    await files.release();
+    if (mayBeInPlan) await cleanWrittenPlan(run, invocation);
+  };
   try {
     const possible = await protectionsFor(run, configuration, env, evaluate);
-    if (off) return { ...NO_SHIELD, protections: demote(possible, () => off) };
+    if (off) return { ...NO_SHIELD, lower, protections: demote(possible, () => off) };
     const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
     if (plan && !plan.archive) return { ...NO_SHIELD, blocks, protections: demote(possible, () => problem) };
 
@@ -60,10 +71,6 @@ export async function raiseShield(
       : { protections: await ontoDisk(run, possible, configuration, invocation, files), planCopy: undefined };
     announce(run, protections);
     const isOverriding = liveOnes(protections).length > 0;
-    const lower = async () => {
-      await files.release();
-      if (isOverriding) await cleanWrittenPlan(run, invocation);
-    };
     return { protections, blocks, isOverriding, env: environmentFor(protections), planCopy, lower };
   } catch (error) {
     await files.release();
@@ -104,7 +111,8 @@ async function ontoDisk(
     if (hazard || run.settings.live || !readsOwnFolder(block.module)) return hazard;
     return 'its module reads its own folder, and would see the override; add --live if that is harmless';
   });
-  for (const override of overridesFor(protections)) {
+  // In one order for all runs, so that no two wait for each other.
+  for (const override of overridesFor(protections).sort((a, b) => byteOrder(a.folder, b.folder))) {
     const failure = await files.write(override);
     protections = demote(protections, ({ block }) => block.module === override.module && failure);
   }
@@ -147,10 +155,12 @@ async function cleanWrittenPlan({ folder, reporter, settings }: Run, invocation:
   const out = invocation.command === 'plan' ? flagValue(invocation, 'out') : undefined;
   if (!out) return;
   try {
+    // A plan that failed early was never written, and `/dev/null` is no plan.
+    if (!statSync(resolve(folder, out), { throwIfNoEntry: false })?.isFile()) return;
     (await import('../live/plan-file.ts')).cleanPlanFile(resolve(folder, out));
   } catch (error) {
-    // A plan that failed early was never written, and an encrypted one keeps the override by design.
-    if (/ENOENT/.test(messageOf(error)) || (settings.live && /encrypted/.test(messageOf(error)))) return;
+    // An encrypted plan keeps the override by design.
+    if (settings.live && /encrypted/.test(messageOf(error))) return;
     reporter.error(
       `cannot take the override out of ${out} (${messageOf(error)}). Apply it with tfauth, or plan again.`,
     );

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import type { Broker } from '../live/broker.ts';
@@ -19,8 +20,7 @@ export interface Stage {
 /** Reads the configuration, hands out tokens, starts the broker and puts the overrides in place. */
 export async function setStage(run: Run, invocation: Invocation, withoutOverride?: string): Promise<Stage> {
   const subject = await readSubject(run, invocation);
-  const handedOut =
-    run.settings.clusters.length > 0 ? await (await import('./handout.ts')).handOutTokens(run, subject) : {};
+  const handedOut = await handOut(run, subject);
   let env = { ...run.env, ...handedOut };
   let off = withoutOverride ?? (run.settings.live === false ? 'live credentials are off' : undefined);
   let broker: Broker | undefined;
@@ -44,4 +44,12 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
     broker?.close();
     throw error;
   }
+}
+
+/** A cloud that does not answer must not hold up Ctrl-C. */
+async function handOut(run: Run, subject: Subject): Promise<Environment> {
+  if (run.settings.clusters.length === 0) return {};
+  const { handOutTokens } = await import('./handout.ts');
+  if (run.stopped.aborted) return {};
+  return Promise.race([handOutTokens(run, subject), once(run.stopped, 'abort').then(() => ({}))]);
 }

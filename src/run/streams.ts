@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { SECOND } from '../base/duration.ts';
-import { startsError } from '../diagnosis/output-parser.ts';
+import { startsError, withoutEscapes } from '../diagnosis/line-reader.ts';
 
 /** Resolves when there is room for more. Once the reader has gone, output is dropped, so that Terraform lives on. */
 export function forward(target: Writable, chunk: Uint8Array): Promise<void> | undefined {
@@ -18,7 +18,7 @@ const LINE_HEAD = 80;
 
 /**
  * Terraform's stderr. Its errors come last, and are held until the run is judged: an error about the override
- * is not the user's to see. All else passes at once.
+ * is not the user's to see. All else passes at once, also when stdout comes the same way.
  */
 export class ErrorStream {
   #held: Buffer[] | undefined;
@@ -65,14 +65,17 @@ export class ErrorStream {
   }
 }
 
+/** Where the first error begins, with its box's top or the empty line before it. A warning has a box too. */
 function errorOffset(chunk: Buffer): number {
-  if (!chunk.includes('Error') && !chunk.includes('╷')) return -1;
+  if (!chunk.includes('Error') && !chunk.includes('Failed to ')) return -1;
+  let lead: number | undefined;
   for (let start = 0; start < chunk.length; ) {
     const found = chunk.indexOf(0x0a, start);
     const end = found === -1 ? chunk.length : found;
-    // An error with no box comes after an empty line, which goes with it.
-    if (startsError(chunk.toString('utf8', start, Math.min(end, start + LINE_HEAD))))
-      return start < 8 ? 0 : start;
+    const head = withoutEscapes(chunk.toString('utf8', start, Math.min(end, start + LINE_HEAD))).trimEnd();
+    if (head === '' || head === '╷') lead = start;
+    else if (startsError(head)) return lead ?? start;
+    else lead = undefined;
     start = end + 1;
   }
   return -1;

@@ -1,7 +1,7 @@
-import { split } from 'shlex';
 import type { Environment } from '../base/environment.ts';
 import { shellCommand } from '../base/shell.ts';
 import { type CommandStart, findCommand } from './command.ts';
+import { splitVariable } from './split-variable.ts';
 
 export interface Flag {
   readonly name: string;
@@ -28,6 +28,9 @@ const VALUE_FLAGS = new Set(
   ),
 );
 
+/** Terraform picks these out before it parses the rest. */
+const ANYWHERE = new Set(['-no-color', '-compact-warnings', '-concise']);
+
 /** Undefined when Terraform itself will reject the line. */
 export function parseInvocation(args: readonly string[], env: Environment): Invocation | undefined {
   const { rest, ...start } = findCommand(args);
@@ -45,7 +48,7 @@ export function parseInvocation(args: readonly string[], env: Environment): Invo
   for (let next = words.shift(); next; next = words.shift()) {
     const [word, origin] = next;
     const [, name, inline] = /^--?([^-=][^=]*)(?:=(.*))?$/s.exec(word) ?? [];
-    if (name !== undefined && (!flagsEnded || word === '-no-color')) {
+    if (name !== undefined && (!flagsEnded || ANYWHERE.has(word))) {
       const value = inline ?? (VALUE_FLAGS.has(name) ? words.shift()?.[0] : undefined);
       if (value === undefined && VALUE_FLAGS.has(name)) return undefined;
       flags.push({ name, value, origin });
@@ -110,12 +113,4 @@ export function destroys(invocation: Invocation): boolean {
 export function afterStateWrite(invocation: Invocation): Invocation {
   const written = flagValue(invocation, 'state-out');
   return written ? withFlags(withoutFlags(invocation, 'state'), flag('state', written)) : invocation;
-}
-
-function splitVariable(text: string | undefined): string[] | undefined {
-  try {
-    return split(text ?? '');
-  } catch {
-    return undefined;
-  }
 }

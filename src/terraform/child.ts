@@ -1,9 +1,11 @@
 import { spawnSync } from 'node:child_process';
+import { fstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
-import { execa } from 'execa';
+import { execa, type Options } from 'execa';
 import { TfauthError } from '../base/errors.ts';
 import type { CommandLine } from './arguments.ts';
+import { handOver, openPipes } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 
 /** Takes a stream's chunks in order. The child waits while a promise is pending. */
@@ -15,6 +17,7 @@ export interface ChildOptions extends CommandLine {
   /** Text for the child's stdin. Without it, and without a consumer for an output, the child shares tfauth's. */
   readonly input?: string | undefined;
   readonly stdout?: Consumer | undefined;
+  /** With the same consumer as for stdout, the two share one pipe and so keep their order. */
   readonly stderr?: Consumer | undefined;
   /** Lets the child outlive a closed terminal for long enough to save state, where the system allows. */
   readonly surviveHangUp?: boolean;
@@ -24,29 +27,38 @@ export interface ChildOptions extends CommandLine {
 export async function runChild(options: ChildOptions): Promise<number> {
   const { binary, args, env, relay, input, stdout, stderr } = options;
   const [file = binary, ...words] = [...(options.surviveHangUp ? hangUpShield(binary) : []), binary, ...args];
-  const draining: Promise<void>[] = [];
-  const result = await relay.supervise(() => {
-    const child = execa(file, words, {
-      env,
-      extendEnv: false,
-      ...(input === undefined ? { stdin: 'inherit' } : { input }),
-      stdout: stdout ? 'pipe' : 'inherit',
-      stderr: stderr ? 'pipe' : 'inherit',
-      buffer: false,
-      reject: false,
-      // execa would otherwise kill Terraform while it is saving state.
-      cleanup: false,
-      forceKillAfterDelay: false,
-    });
-    draining.push(drain(child.stdout, stdout), drain(child.stderr, stderr));
-    return child;
+  const named = namedDescriptors(options);
+  const consumers = [...new Set([stdout, stderr])].filter((consumer) => consumer !== undefined);
+  const pipes = openPipes(consumers.length);
+  const pipeFor = (consumer: Consumer | undefined) => consumer && pipes[consumers.indexOf(consumer)];
+  const outputs = [stdout, stderr].map((each) => (each ? (pipeFor(each)?.input ?? 'pipe') : 'inherit'));
+
+  const child = execa(file, words, {
+    env,
+    extendEnv: false,
+    ...(input === undefined ? {} : { input }),
+    // execa's types allow no descriptor above 9.
+    stdio: [input === undefined ? 'inherit' : 'pipe', ...outputs, ...named] as unknown as Stdio,
+    buffer: false,
+    reject: false,
+    // execa would otherwise kill Terraform while it is saving state.
+    cleanup: false,
+    forceKillAfterDelay: false,
   });
-  await Promise.all(draining);
+  const endStandby = handOver(pipes, child.pid, relay.stopped);
+  const [result] = await Promise.all([
+    relay.supervise(() => child).finally(endStandby),
+    drain(child.stdout, stdout),
+    drain(child.stderr, stderr),
+    ...consumers.map((consumer) => drain(pipeFor(consumer)?.output, consumer)),
+  ]);
   if (result.signal) return 128 + constants.signals[result.signal];
   if (result.exitCode === undefined)
     throw new TfauthError(`cannot run ${binary}: ${result.code ?? 'it did not start'}`);
   return result.exitCode;
 }
+
+type Stdio = NonNullable<Options['stdio']>;
 
 function drain(stream: Readable | null | undefined, consume: Consumer | undefined): Promise<void> {
   if (!stream || !consume) return Promise.resolve();
@@ -58,6 +70,25 @@ function drain(stream: Readable | null | undefined, consume: Consumer | undefine
     void pending.then(() => stream.resume());
   });
   return new Promise((resolve) => stream.once('close', () => resolve(pending)));
+}
+
+/** Node keeps inherited descriptors from a child, which would break `-var-file=<(sops -d secrets)`. */
+function namedDescriptors({ args, env }: CommandLine): (number | 'ignore')[] {
+  const variables = Object.entries(env).filter(([name]) => name.startsWith('TF_'));
+  const text = [...args, ...variables.map(([, value]) => value)].join(' ');
+  const named = [...text.matchAll(/\/(?:dev|proc\/self)\/fd\/(\d{1,3})\b/g)].map(([, fd]) => Number(fd));
+  const open = named.filter(isOpen);
+  return Array.from({ length: Math.max(2, ...open) - 2 }, (_, at) =>
+    open.includes(at + 3) ? at + 3 : 'ignore',
+  );
+}
+
+function isOpen(fd: number): boolean {
+  try {
+    return Boolean(fstatSync(fd));
+  } catch {
+    return false;
+  }
 }
 
 let shield: string[] | undefined;

@@ -11,7 +11,7 @@ const GUARDED = new Set(['plan', 'apply', 'destroy', 'import', 'refresh', 'test'
 const ONLY_PRINTS = new Set(['-h', '-help', '--help', '-v', '-version', '--version']);
 
 export function findCommand(args: readonly string[]): CommandStart {
-  const found = args.findIndex((word) => !word.startsWith('-'));
+  const found = args.findIndex((word) => word !== '' && !word.startsWith('-'));
   const at = found === -1 ? args.length : found;
   const global = args.slice(0, at);
   const chdir = global.findLast((word) => word.startsWith('-chdir='))?.slice('-chdir='.length);

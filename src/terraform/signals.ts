@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isInBackground } from '../base/stdio.ts';
 import { Witness } from './witness.ts';
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
@@ -7,23 +8,27 @@ interface Child {
   kill(signal: NodeJS.Signals): unknown;
 }
 
-/** npm, `timeout` and the like pass on a signal that the whole group has already had. */
+/** npm, `timeout` and the like deliver one signal twice. */
 const ECHO_WINDOW = 500;
 /** A supervisor that signals each process in turn needs a moment to reach the witness. */
 const SETTLE_TIME = 50;
+/** What tfauth's own work gets after a second request to stop, once no child is left. */
+const LAST_CHANCE = 5000;
 
 /** Keeps tfauth alive through a signal, and lets the child see each one exactly once. */
 export class SignalRelay {
   readonly #stopped = new AbortController();
-  readonly #children = new Set<Child>();
-  #witness: Witness | undefined;
-  #lastAt = Number.NEGATIVE_INFINITY;
+  readonly #children = new Map<Child, Witness | undefined>();
+  #stoppedAt = 0;
+  /** The signal that came to the whole group. Its sender can repeat it without tfauth. */
+  #sentToGroup: StopSignal | undefined;
+  #firstRelay: Promise<unknown> | undefined;
 
   /** With `repeats` off, the child never gets the second signal that would make it quit unsaved. */
   constructor(private readonly options: { readonly repeats: boolean } = { repeats: true }) {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-      process.on(signal, () => void this.#receive(signal));
-    }
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => void this.#receive(signal));
+    // A hang-up would kill Terraform before it saves state. Under nohup it means nothing.
+    process.on('SIGHUP', isInBackground() ? () => {} : () => this.interrupt());
   }
 
   /** Aborted from the first request to stop. */
@@ -33,40 +38,49 @@ export class SignalRelay {
 
   /** Starts a child, and relays to it until it ends. */
   async supervise<Result>(start: () => Child & Promise<Result>): Promise<Result> {
-    if (process.platform !== 'win32') this.#witness ??= new Witness();
     const child = start();
-    this.#children.add(child);
+    // Younger than the child, so that it cannot have seen a signal that the child missed.
+    const witness = process.platform === 'win32' ? undefined : new Witness();
+    this.#children.set(child, witness);
     try {
       return await child;
     } finally {
       this.#children.delete(child);
+      witness?.dismiss();
     }
   }
 
   /** Asks the child to stop gracefully, unless it has been asked already. */
   interrupt(): void {
-    if (this.stopped.aborted) return;
-    this.#stopped.abort();
-    // On Windows this would end Terraform outright.
-    if (process.platform !== 'win32') this.#send('SIGINT');
+    if (this.#stop()) this.#send('SIGINT');
   }
 
   async #receive(signal: StopSignal): Promise<void> {
-    // A hang-up would kill Terraform before it saves state.
-    if (signal === 'SIGHUP') return this.interrupt();
-    const isEcho = performance.now() - this.#lastAt < ECHO_WINDOW;
-    const isRepeat = this.stopped.aborted;
-    this.#lastAt = performance.now();
+    if (this.#stop()) {
+      this.#firstRelay = Promise.all(
+        [...this.#children].map(async ([child, witness]) => {
+          await sleep(SETTLE_TIME);
+          if (await witness?.wasSignalled()) this.#sentToGroup = signal;
+          else if (witness) child.kill(signal);
+        }),
+      );
+    } else if (this.options.repeats && performance.now() - this.#stoppedAt > ECHO_WINDOW) {
+      await this.#firstRelay;
+      if (signal !== this.#sentToGroup) this.#send(signal);
+      if (this.#children.size === 0) setTimeout(() => process.exit(1), LAST_CHANCE).unref();
+    }
+  }
+
+  /** Whether this is the first request. */
+  #stop(): boolean {
+    if (this.stopped.aborted) return false;
+    this.#stoppedAt = performance.now();
     this.#stopped.abort();
-    const witness = this.#witness;
-    if (isEcho || !witness || (isRepeat && !this.options.repeats)) return;
-    await sleep(SETTLE_TIME);
-    if (!(await witness.wasSignalled())) this.#send(signal);
-    witness.dismiss();
-    this.#witness = this.#children.size > 0 ? new Witness() : undefined;
+    return true;
   }
 
   #send(signal: StopSignal): void {
-    for (const child of this.#children) child.kill(signal);
+    // On Windows this would end Terraform outright, and the console tells it of Ctrl-C.
+    if (process.platform !== 'win32') for (const child of this.#children.keys()) child.kill(signal);
   }
 }

@@ -1,6 +1,7 @@
-import { basename } from 'node:path';
+import { statSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { type Invocation, toCommandLine } from './arguments.ts';
+import { flagsNamed, type Invocation, toCommandLine } from './arguments.ts';
 import { runChild } from './child.ts';
 import type { Flavour } from './module-files.ts';
 import type { SignalRelay } from './signals.ts';
@@ -38,6 +39,8 @@ export class Tool {
     options: { env?: Environment; input?: string } = {},
   ): Promise<Captured> {
     if (this.relay.stopped.aborted) return { exitCode: 1, stdout: '', stderr: '' };
+    const once = readOnceFile(invocation);
+    if (once) return { exitCode: 1, stdout: '', stderr: `Error: ${once} can be read only once\n` };
     // The user's log would be overwritten, and Terraform's update check only costs time.
     const env = {
       ...(options.env ?? this.env),
@@ -64,6 +67,18 @@ export class Tool {
     this.#release ??= this.capture(invocation).then(({ stdout }) => parseRelease(stdout));
     return this.#release;
   }
+}
+
+/** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
+export function readOnceFile(invocation: Invocation): string | undefined {
+  return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').find(({ value = '' }) => {
+    try {
+      const stats = statSync(resolve(invocation.chdir ?? '.', value));
+      return value === '/dev/stdin' || stats.isFIFO() || stats.isSocket();
+    } catch {
+      return false;
+    }
+  })?.value;
 }
 
 export function parseRelease(output: string): Release | undefined {

@@ -1,5 +1,4 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import type { Socket } from 'node:net';
 
 /**
  * An idle shell in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a
@@ -18,8 +17,6 @@ export class Witness {
       this.#shell.once('exit', () => resolve('died')).once('error', () => resolve('missing'));
     });
     this.#shell.stdin?.on('error', () => {});
-    this.#shell.unref();
-    for (const pipe of [this.#shell.stdin, this.#shell.stdout]) (pipe as Socket | null)?.unref();
   }
 
   /** Asks rather than waits, because a signalled process cannot answer however busy the machine is. */
