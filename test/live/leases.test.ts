@@ -1,0 +1,110 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ownerTag } from '../../src/base/owner.ts';
+import { createReporter } from '../../src/base/reporter.ts';
+import { LEASES } from '../../src/live/leases.ts';
+import { clearAbandoned, clearLeftovers, FOLDER_LIST } from '../../src/live/leftovers.ts';
+import { OverrideFiles } from '../../src/live/override-files.ts';
+import { OVERRIDE_MARKER, overrideName } from '../../src/live/override-name.ts';
+import { scratchFolder } from '../scratch.ts';
+
+const name = overrideName([]);
+const text = `${OVERRIDE_MARKER}\n`;
+const ENDED = ownerTag().replace(`-${process.pid}-`, `-${spawnSync(process.execPath, ['-v']).pid}-`);
+const ELSEWHERE = `${LEASES}/000000-1-1`;
+const LONG_AGO = new Date(0);
+
+function folderWith(files: Record<string, string>): string {
+  const folder = scratchFolder();
+  for (const [file, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
+    writeFileSync(join(folder, file), content);
+  }
+  return folder;
+}
+
+function overrideFiles(stopped = new AbortController().signal) {
+  const said: string[] = [];
+  const files = new OverrideFiles(
+    createReporter('normal', { write: (line) => said.push(line) }, {}),
+    stopped,
+  );
+  onTestFinished(() => files.release());
+  return { files, said };
+}
+
+test('a run leaves the folder as it found it', async () => {
+  const folder = folderWith({ 'main.tf': '' });
+  const { files } = overrideFiles();
+  expect(await files.write({ folder, name, text })).toBeUndefined();
+  expect(readFileSync(join(folder, name), 'utf8')).toBe(text);
+  await files.release();
+  expect(readdirSync(folder)).toEqual(['main.tf']);
+});
+
+test('an override stays while a run in another container keeps its lease fresh', async () => {
+  const folder = folderWith({ [name]: text, [ELSEWHERE]: '' });
+  const { files } = overrideFiles();
+  await files.write({ folder, name, text });
+  await files.release();
+  expect(readdirSync(folder)).toContain(name);
+
+  utimesSync(join(folder, ELSEWHERE), LONG_AGO, LONG_AGO);
+  await clearLeftovers(folder, {});
+  expect(readdirSync(folder)).toEqual([]);
+});
+
+test('a run that needs another text waits, and can be stopped', async () => {
+  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: '' });
+  await overrideFiles(AbortSignal.abort()).files.write({ folder, name, text });
+  const { files, said } = overrideFiles();
+  const writing = files.write({ folder, name, text });
+  await expect.poll(() => said.join(), { timeout: 20_000 }).toContain('waiting for process 1,');
+  expect(readFileSync(join(folder, name), 'utf8')).toContain('theirs');
+
+  rmSync(join(folder, ELSEWHERE));
+  await writing;
+  expect(readFileSync(join(folder, name), 'utf8')).toBe(text);
+});
+
+test("a killed run's override, lease, lock and half-written file go, in child modules too", async () => {
+  const folder = folderWith({
+    '.terraform/modules/modules.json': '{"Modules": [{"Key": "child", "Dir": "child"}]}',
+    [`child/${name}`]: text,
+    [`child/.${name}.1.tfauth-partial`]: '',
+    [`child/${LEASES}/${ENDED}`]: '',
+  });
+  const lock = join(folder, 'child', LEASES, 'lock');
+  mkdirSync(lock);
+  utimesSync(lock, LONG_AGO, LONG_AGO);
+  await clearLeftovers(folder, {});
+  expect(readdirSync(join(folder, 'child'))).toEqual([]);
+});
+
+test("a killed run's private folder goes, with the overrides that it lists", async () => {
+  const project = folderWith({ [name]: text });
+  const running = `tfauth-${ownerTag()}-a`;
+  const temporary = folderWith({
+    [`tfauth-${ENDED}-a/${FOLDER_LIST}`]: `${project}\0`,
+    [`${running}/plan`]: '',
+  });
+  for (const variable of ['TMPDIR', 'TEMP']) vi.stubEnv(variable, temporary);
+  await clearAbandoned().finally(vi.unstubAllEnvs);
+  expect([readdirSync(project), readdirSync(temporary)]).toEqual([[], [running]]);
+});
+
+test("a user's file with the override's name is neither replaced nor removed", async () => {
+  const folder = folderWith({ [name]: '# mine' });
+  const { files } = overrideFiles();
+  expect(await files.write({ folder, name, text })).toContain(`${name} is taken`);
+  await files.release();
+  await clearLeftovers(folder, {});
+  expect(readdirSync(folder)).toEqual([name]);
+  expect(readFileSync(join(folder, name), 'utf8')).toBe('# mine');
+});
+
+test.each([name, 'zzzz_override.tf.json', 'é_override.tofu'])('the name sorts after %s', (theirs) => {
+  expect(overrideName(['override.tf', theirs, 'ü.tf'])).toBe(`${theirs}_tfauth_override.tf`);
+});
