@@ -14,7 +14,7 @@ export async function wrap(args: readonly string[], options: Options): Promise<n
   const command = { binary, args, env: loop.environment(binary), relay: new SignalRelay() };
   if (!isGuarded(args) || loop.visited.length > 0) {
     const exitCode = await passThrough(command);
-    if (args[0] === '--version' && loop.visited.length === 0)
+    if (args.join() === '--version' && loop.visited.length === 0)
       process.stdout.write(`tfauth ${manifest.version}\n`);
     return exitCode;
   }

@@ -45,9 +45,10 @@ export async function runChild(options: ChildOptions): Promise<number> {
     cleanup: false,
     forceKillAfterDelay: false,
   });
+  const ended = relay.supervise(() => child);
   const endStandby = handOver(pipes, child.pid, relay.stopped);
   const [result] = await Promise.all([
-    relay.supervise(() => child).finally(endStandby),
+    ended.finally(endStandby),
     drain(child.stdout, stdout),
     drain(child.stderr, stderr),
     ...consumers.map((consumer) => drain(pipeFor(consumer)?.output, consumer)),

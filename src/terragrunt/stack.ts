@@ -6,7 +6,7 @@ import { loadSettings } from '../base/load-settings.ts';
 import { displayPath } from '../base/paths.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { type Options, variableFor } from '../base/settings.ts';
-import { clearLeftovers } from '../live/leases.ts';
+import { clearLeftovers } from '../live/leftovers.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { isGuarded } from '../terraform/command.ts';
 import { SignalRelay } from '../terraform/signals.ts';

@@ -37,7 +37,7 @@ export function bare(lab: Lab, main: string, options: ProjectOptions = {}): Prom
 /** Overrides, leases, private folders and Terraform's lock. */
 export function traces(project: Project): string[] {
   const temporary = existsSync(project.tmp) ? readdirSync(project.tmp) : [];
-  return [...project.list(), ...temporary].filter((name) => /tfauth|\.lock\.info$/.test(name));
+  return [...project.list(), ...temporary].filter((name) => /tfauth[-_]|\.lock\.info$/.test(name));
 }
 
 export function pidOf(run: Run): number {

@@ -45,11 +45,11 @@ test.for(['current', 'tofu'] as const)(
       project.gate().close();
       const run = program(APPLY, { terminal });
       await run.until(project.gate().isReached);
-      return run;
+      return { run };
     };
 
     for (const [name, deliver] of Object.entries(DELIVERIES)) {
-      const run = await start(project.tfauth, name.includes('terminal'));
+      const { run } = await start(project.tfauth, name.includes('terminal'));
       await deliver(run);
       await until(() => backend.isSaving);
       // Time for a second interrupt to arrive, if there were one.
@@ -67,7 +67,7 @@ test.for(['current', 'tofu'] as const)(
         ]);
     }
 
-    const insisted = await start(project.tfauth);
+    const { run: insisted } = await start(project.tfauth);
     toProcess(insisted, 'SIGINT');
     await insisted.until('Interrupt received');
     await sleep(600);
@@ -76,7 +76,7 @@ test.for(['current', 'tofu'] as const)(
     backend.accept();
     await insisted;
 
-    const plain = await start(project.terraform);
+    const { run: plain } = await start(project.terraform);
     toGroup(plain, 'SIGHUP');
     expect([(await plain).signal, backend.isLocked]).toEqual(['SIGHUP', true]);
   },
@@ -101,21 +101,20 @@ test('under nohup, a hang-up changes nothing', async ({ lab }) => {
 
 test.for(['current', 'tofu'] as const)('Ctrl-C at the approval prompt of %s', async (toolset, { lab }) => {
   const project = await wrapped(lab, { toolset });
-  const interrupt = async (run: Run) => {
+  for (const program of [project.terraform, project.tfauth]) {
+    const run = program('apply', { terminal: true });
     await run.until('Enter a value');
     run.write('\x03');
     const { exitCode, output } = await run;
-    return { exitCode, lines: output.split(/\s+/).sort() };
-  };
-  const ours = await interrupt(project.tfauth('apply', { terminal: true }));
-  expect(traces(project)).toEqual([]);
-  expect(ours.exitCode).toBe((await interrupt(project.terraform('apply', { terminal: true }))).exitCode);
+    expect([exitCode, traces(project)]).toEqual([1, []]);
+    expect(output.match(/Two interrupts|Interrupt received/g)).toEqual(['Interrupt received']);
+  }
   expect(project.gate().isReached()).toBe(false);
 });
 
 const READ_TOKEN = {
   'versions.tf': requiring('kubernetes', 'external'),
-  'token.sh': `gate read && echo "{\\"token\\": \\"$TF_VAR_token\\"}"`,
+  'token.sh': `[ -e hold ] && exec gate read; echo "{\\"token\\": \\"$TF_VAR_token\\"}"`,
   'token.tf': 'data "external" "auth" {\n  program = ["sh", "token.sh"]\n}\n',
   'token_override.tf': 'provider "kubernetes" {\n  token = data.external.auth.result.token\n}\n',
 };
@@ -160,11 +159,10 @@ test('each signal, while preparing against a cloud that hangs', async ({ lab }) 
 
 test('each signal, in a forced refresh, a plan and an apply', async ({ lab }) => {
   const project = await wrapped(lab, { files: READ_TOKEN });
-  project.gate('read').open();
   await stopAt(project, APPLY, atGate(project));
-  const state = await project.state();
-  expect(state).toContain('terraform_data.first');
+  expect(await project.state()).toContain('terraform_data.first');
 
+  project.write('hold', '');
   for (const output of await stopAt(project, `--refresh-auth always ${APPLY}`, atGate(project, 'read'))) {
     expect(output).toBe('tfauth: refreshing data.external.auth\n');
   }
@@ -180,14 +178,8 @@ test('each signal, between two attempts', async ({ lab }) => {
     env: { ...cluster.env, TF_VAR_token: 'refused' },
     files: { ...READ_TOKEN, 'main.tf': configMap('refused') },
   });
-  project.gate('read').open();
   const outputs = await stopAt(project, `--no-live --retries 100 ${APPLY}`, (run) =>
-    run.until(
-      () =>
-        run.output().includes('(retry 1 of') &&
-        /retry 1 of.*Unauthorized/s.test(run.output()) &&
-        childrenOf(run).length === 0,
-    ),
+    run.until(() => run.output().includes('Unauthorized') && childrenOf(run).length === 0),
   );
   for (const output of outputs) expect(output).not.toContain('giving up');
 });

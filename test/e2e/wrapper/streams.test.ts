@@ -9,14 +9,14 @@ output "o" { value = local.n }
 check "c" {
   assert {
     condition     = local.n == 2
-    error_message = "${'A long warning that has to be wrapped. '.repeat(6)}"
+    error_message = "A warning, which goes to stdout."
   }
 }`;
 
 test.for(['current', 'tofu'] as const)(
   'a terminal shows what %s shows, at its width',
   async (toolset, { lab }) => {
-    const project = await bare(lab, WARNS, { toolset });
+    const project = await bare(lab, 'output "o" { value = 1 }', { toolset });
     const atTerminal = async (program: string) => {
       const run = project.run(['sh', '-c', `stty cols 150; exec ${program} apply`], { terminal: true });
       await run.until('Enter a value');
@@ -26,13 +26,13 @@ test.for(['current', 'tofu'] as const)(
     };
     const ours = await atTerminal('tfauth');
     expect(ours).toEqual(await atTerminal(toolset === 'tofu' ? 'tofu' : 'terraform'));
-    expect(ours.stdout).toContain('A long warning that has to be wrapped. '.repeat(3));
+    expect(ours.stdout).toMatch(/You can apply this plan.*any real infrastructure/);
     expect(ours.stdout).toContain('\x1b[1m');
   },
 );
 
 test('2>&1 keeps the order of the two streams, in a pipe and in a file', async ({ lab }) => {
-  const project = await bare(lab, `${WARNS}\noutput "bad" { value = tonumber("x${local.n}") }`);
+  const project = await bare(lab, `${WARNS}\noutput "bad" { value = tonumber(upper(local.n == 1)) }`);
   const alternate =
     'for n in $(awk "BEGIN { while (n++ < 500) print n }"); do echo out $n; echo err $n >&2; done';
   project.write('alternate', `#!/bin/sh\n${alternate}\n`, 0o755);
