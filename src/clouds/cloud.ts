@@ -27,9 +27,12 @@ export interface Cloud {
   load(): Promise<CloudClient>;
 }
 
-/** Attributes, and nested blocks with their own attributes. A `secret` never reaches a file or an argv. */
+/**
+ * Attributes, and nested blocks with their own attributes. A `secret` never reaches a file or an argv, nor does
+ * a `url` that may hold a password.
+ */
 export interface ArgumentSchema {
-  readonly [name: string]: 'plain' | 'secret' | ArgumentSchema;
+  readonly [name: string]: 'plain' | 'secret' | 'url' | ArgumentSchema;
 }
 
 export interface TokenSource {

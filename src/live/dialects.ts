@@ -12,10 +12,14 @@ export interface Dialect {
   /** Variables that name a kubeconfig when the block does not. */
   readonly kubeconfigVariables: readonly string[];
   /** Loads `~/.kube/config` when nothing names a kubeconfig. */
-  readonly defaultKubeconfig?: 'always' | 'unless-exec';
+  readonly loadsHomeKubeconfig?: true;
+  /** Has `load_config_file`. Some of its releases ignore a kubeconfig beside an exec plugin, and some do not. */
+  readonly hasLoadSwitch?: true;
+  /** Fails to start when its exec plugin is unknown at plan: as a whole, or in any one value. */
+  readonly rejectsUnknown?: 'plugin' | 'any-value';
   /** Takes credentials from `KUBE_TOKEN` and its kin. */
   readonly readsVariables: boolean;
-  /** `token = ""` counts as unset, so `KUBE_TOKEN` fills it; likewise `config_path`. */
+  /** `token = ""` counts as unset, so `KUBE_TOKEN` fills it. */
   readonly emptyIsUnset?: true;
   /** For some resources, a variable beats the block's own argument. */
   readonly variablesWin?: true;
@@ -25,9 +29,10 @@ export interface Dialect {
 
 const words = (text: string) => text.trim().split(/\s+/);
 
-const CONNECTION = words(`
+export const CONNECTION_ARGUMENTS = words(`
   host username password insecure tls_server_name client_certificate client_key cluster_ca_certificate token
   config_path config_paths config_context config_context_auth_info config_context_cluster proxy_url`);
+export const EXEC_ARGUMENTS = words('api_version command args env');
 const KUBECONFIG_VARIABLES = ['KUBE_CONFIG_PATH', 'KUBE_CONFIG_PATHS'];
 
 const HASHICORP = {
@@ -39,7 +44,7 @@ const KUBERNETES = {
   ...HASHICORP,
   type: 'kubernetes',
   nesting: 'none',
-  attributes: [...CONNECTION, 'ignore_annotations', 'ignore_labels'],
+  attributes: [...CONNECTION_ARGUMENTS, 'ignore_annotations', 'ignore_labels'],
   blocks: ['exec', 'experiments'],
 } as const;
 const HELM = words(`
@@ -66,15 +71,17 @@ export const DIALECTS: readonly Dialect[] = [
     attributes: [...HELM, 'qps', 'kubernetes', 'experiments', 'registries'],
     blocks: [],
     losesResources: true,
+    rejectsUnknown: 'plugin',
   },
   {
     type: 'kubectl',
     namespaces: ['alekc', 'gavinbunney', 'hashicorp'],
     nesting: 'none',
-    attributes: [...CONNECTION, 'apply_retry_count', 'load_config_file', 'lazy_load'],
+    attributes: [...CONNECTION_ARGUMENTS, 'apply_retry_count', 'load_config_file', 'lazy_load'],
     blocks: ['exec'],
     kubeconfigVariables: ['KUBE_CONFIG', 'KUBECONFIG', ...KUBECONFIG_VARIABLES],
-    defaultKubeconfig: 'unless-exec',
+    loadsHomeKubeconfig: true,
+    hasLoadSwitch: true,
     readsVariables: true,
   },
   {
@@ -85,6 +92,7 @@ export const DIALECTS: readonly Dialect[] = [
     blocks: [],
     kubeconfigVariables: KUBECONFIG_VARIABLES,
     readsVariables: false,
+    rejectsUnknown: 'any-value',
   },
   {
     type: 'argocd',
@@ -96,7 +104,8 @@ export const DIALECTS: readonly Dialect[] = [
       insecure plain_text user_agent`),
     blocks: ['kubernetes'],
     kubeconfigVariables: ['KUBECONFIG'],
-    defaultKubeconfig: 'always',
+    loadsHomeKubeconfig: true,
+    rejectsUnknown: 'plugin',
     readsVariables: true,
   },
 ];

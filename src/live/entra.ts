@@ -1,11 +1,18 @@
 import { CLOUDS } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { quote } from '../terraform/hcl/quote.ts';
-import { isResource, originsOf, providerOf } from '../terraform/trace.ts';
+import type { Expression } from '../terraform/hcl/syntax.ts';
+import { addressOf, isResource, originsOf, providerOf, type ResourceOrigin } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
-import { all, any, hasNoItems, isEmpty, matches } from './hcl-text.ts';
+import { all, any, choose, hasNoItems, isEmpty, isSet, matches } from './hcl-text.ts';
 import { clusterCloudOf, instancesOf, type Login } from './logins.ts';
+
+export interface EntraTrace {
+  /** HCL: the block has no secret at all, and its host is an AKS cluster. */
+  readonly condition: string;
+  readonly logins: readonly Login[];
+}
 
 const SECRETS = ['client_certificate', 'client_key', 'password', 'token'];
 const AKS_HOST = quote(
@@ -13,61 +20,68 @@ const AKS_HOST = quote(
 );
 
 /**
- * On an AKS cluster that uses Entra ID, `kube_config` has a username and empty secrets. The condition is true
- * for just such a block; undefined when the block cannot be one.
+ * On an AKS cluster that uses Entra ID, `kube_config` has a username and empty secrets. Undefined when the block
+ * cannot be one that was filled from such a `kube_config`.
  */
 export function traceEntra(
   { module }: KubernetesBlock,
   connection: Connection,
   configuration: Configuration,
-): { condition: string; logins: Login[] } | undefined {
+): EntraTrace | undefined {
   const host = connection.get('host');
+  const hasOwnLogin = SECRETS.some(connection.isAlwaysSet) || connection.exec.some(({ dynamic }) => !dynamic);
+  if (!host || hasOwnLogin) return undefined;
   const secrets = SECRETS.flatMap((name) => connection.get(name) ?? []);
-  const origins = originsOf(secrets, module, configuration).filter(isResource);
-  const clusters = origins.filter((origin) => clusterCloudOf(origin) === CLOUDS.aks);
-  const mentionsAzure =
-    configuration.providerMajors.has('hashicorp/azurerm') ||
-    secrets.some(({ text }) => /aks|azure|kube_config/i.test(text));
-  const isCertificateStyle = ['client_certificate', 'password'].some((name) => connection.get(name));
-  if (!host || (clusters.length === 0 && !(isCertificateStyle && mentionsAzure))) return undefined;
-  if (connection.exec.some(({ dynamic }) => !dynamic)) return undefined;
+  const sources = originsOf(secrets, module, configuration).filter(isResource);
+  const clusters = sources.filter((origin) => clusterCloudOf(origin) === CLOUDS.aks);
+  if (clusters.length === 0 && !looksLikeAks(connection, secrets, configuration)) return undefined;
 
-  const own = clusters.filter((origin) => origin.module === module);
-  const hostsOf = (origin: (typeof own)[number]) =>
-    `[for tfauth_cluster in ${instancesOf(origin)} : tfauth_cluster.kube_config[0].host]`;
-  const isHostOf = (origin: (typeof own)[number]) => `can(index(${hostsOf(origin)}, ${host.text}))`;
-  const username = connection.get('username');
-  const exec = connection.get('exec');
-  const onlyFromCluster = own.length === 0 && clusters.length === 1 && origins.length === 1;
-  const hostOrigins = originsOf([host], module, configuration);
-  const isItsHost =
-    onlyFromCluster &&
-    hostOrigins.every(
-      (origin) =>
-        isResource(origin) &&
-        origin.block.line === clusters[0]?.block.line &&
-        origin.module === clusters[0].module,
-    );
-  const condition = all([
-    ...secrets.map(({ text }) => isEmpty(text)),
-    ...connection.exec.map(({ dynamic }) => hasNoItems(dynamic?.forEach.text ?? '')),
-    ...(exec ? [`!can(${exec.text}.command)`] : []),
-    // An Entra token goes to an AKS cluster and nowhere else.
-    isItsHost && hostOrigins.length > 0
-      ? `!${isEmpty(host.text)}`
-      : any([
-          matches(AKS_HOST, host.text),
-          ...(username ? [matches('"^clusterUser_"', username.text)] : []),
-          ...own.map(isHostOf),
-        ]),
-  ]);
-  const logins = (onlyFromCluster ? clusters : own).map((origin): Login => {
-    return {
-      cloud: CLOUDS.aks,
-      role: 'traced',
-      provider: providerOf(origin.block, origin.module, configuration),
-      clusters: own.length > 1 ? `(${isHostOf(origin)} ? [{}] : [])` : '[{}]',
-    };
+  const login = (cluster: ResourceOrigin, when: string): Login => ({
+    cloud: CLOUDS.aks,
+    role: 'traced',
+    provider: providerOf(cluster.block, cluster.module, configuration),
+    clusters: choose(when, '[{}]', '[]'),
   });
-  return { condition, logins };
+  // Only this module's clusters can be named here. Another's counts when the secrets have no other source.
+  const own = clusters.filter((cluster) => cluster.module === module);
+  const foreign = own.length === 0 && sources.length === 1 ? clusters[0] : undefined;
+  const hostOrigins = originsOf([host], module, configuration).map((it) => isResource(it) && addressOf(it));
+  const isForeignHost = foreign && hostOrigins.length === 1 && hostOrigins[0] === addressOf(foreign);
+  // An Entra token goes to an AKS cluster and nowhere else.
+  const isAks = isForeignHost ? isSet(host.text) : isAksHost(host, connection, own);
+  return {
+    condition: all([...secrets.map(({ text }) => isEmpty(text)), hasNoPlugin(connection), isAks]),
+    logins: foreign
+      ? [login(foreign, 'true')]
+      : own.map((cluster) => login(cluster, own.length === 1 ? 'true' : isHostOf(cluster, host))),
+  };
+}
+
+/** For a certificate-style block that is fed from variables or remote state. */
+function looksLikeAks({ get }: Connection, secrets: readonly Expression[], { providerMajors }: Configuration) {
+  const isCertificateStyle = ['client_certificate', 'password'].some(get);
+  const mentionsAzure = secrets.some(({ text }) => /aks|azure|kube_config/i.test(text));
+  return isCertificateStyle && (mentionsAzure || providerMajors.has('hashicorp/azurerm'));
+}
+
+function hasNoPlugin({ get, exec }: Connection): string {
+  const attribute = get('exec');
+  return all([
+    ...exec.map(({ dynamic }) => (dynamic ? hasNoItems(dynamic.forEach.text) : 'false')),
+    attribute ? `!can(${attribute.text}.command)` : 'true',
+  ]);
+}
+
+function isAksHost(host: Expression, { get }: Connection, clusters: readonly ResourceOrigin[]): string {
+  const username = get('username');
+  return any([
+    matches(AKS_HOST, host.text),
+    username ? matches('"^clusterUser_"', username.text) : 'false',
+    ...clusters.map((cluster) => isHostOf(cluster, host)),
+  ]);
+}
+
+function isHostOf(cluster: ResourceOrigin, host: Expression): string {
+  const hosts = `[for tfauth_cluster in ${instancesOf(cluster)} : tfauth_cluster.kube_config[0].host]`;
+  return `can(index(${hosts}, ${host.text}))`;
 }

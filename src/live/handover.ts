@@ -2,13 +2,15 @@ import { createHash } from 'node:crypto';
 import type { Configuration } from '../terraform/configuration.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { type Expression, expressionsIn, referencesIn } from '../terraform/hcl/syntax.ts';
-import { isResource, originsOf } from '../terraform/trace.ts';
+import { isResource, mayBeDeferred, originsOf, type ResourceOrigin, upstreamOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
-import { type Connection, resolveAlias } from './connection.ts';
+import type { Connection } from './connection.ts';
+import { KUBERNETES_TYPES } from './dialects.ts';
 import { object, orNull } from './hcl-text.ts';
 import { copyIdentity, type IdentityCopy } from './identity-copy.ts';
-import { clusterCloudOf, instanceOf, type Login } from './logins.ts';
+import { clusterCloudOf, type Login } from './logins.ts';
 import { hidesSecret } from './secrets.ts';
+import { soleRead } from './sole-read.ts';
 
 /** What the override hands to the plugin, as HCL for Terraform to evaluate. */
 export interface Handover {
@@ -53,7 +55,7 @@ export function buildHandover(
     id,
     spec: object([
       ['block', quote(id)],
-      ['cloud', found.cloud],
+      ['cloud', found.cloud === 'null' ? undefined : found.cloud],
       ['name', clusterName(connection.get('host'), block, configuration)],
       ['host', written('host')],
       ['ca', written('cluster_ca_certificate')],
@@ -93,19 +95,13 @@ function copyFor(
 /** A reference to a resource would reorder the graph, and pull the resource into a targeted run. */
 function isIndependent(
   expressions: readonly Expression[],
-  block: KubernetesBlock,
+  { module }: KubernetesBlock,
   configuration: Configuration,
 ) {
-  const seen = new Set<unknown>();
-  const pending = originsOf(expressions, block.module, configuration);
-  for (const origin of pending) {
-    if (origin.mode === 'unknown' || origin.mode === 'resource') return false;
-    if (!isResource(origin) || seen.has(`${origin.module.key} ${origin.reference}`)) continue;
-    if (origin.module !== block.module || origin.block.body.names.includes('depends_on')) return false;
-    seen.add(`${origin.module.key} ${origin.reference}`);
-    pending.push(...originsOf(expressionsIn(origin.block.body), origin.module, configuration));
-  }
-  return true;
+  const isRemote = (origin: ResourceOrigin) =>
+    origin.module !== module || KUBERNETES_TYPES.some((type) => origin.type.startsWith(`${type}_`));
+  const upstream = upstreamOf(expressions, module, configuration).filter(isResource);
+  return !mayBeDeferred(expressions, module, configuration) && !upstream.some(isRemote);
 }
 
 /** Spares the search by endpoint, and the permission that it needs, when the host is a cluster's own. */
@@ -117,8 +113,8 @@ function clusterName(
   if (!host) return undefined;
   const [origin] = originsOf([host], module, configuration).filter(isResource);
   if (!origin || origin.module !== module || !clusterCloudOf(origin)) return undefined;
-  const instance = instanceOf(resolveAlias(host, module), origin, 'endpoint');
-  return instance && orNull(`${instance}.name`);
+  const read = soleRead(host, origin, 'endpoint');
+  return read && orNull(`${read.instance}.name`);
 }
 
 function idOf({ module, provider }: KubernetesBlock): string {

@@ -1,7 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { initialisedBackend } from '../terraform/manifest.ts';
-import type { Module } from '../terraform/module.ts';
 
 /** Why an override on disk could end up where there is no tfauth. `--live` overrules these. */
 export function whyNotOnDisk(
@@ -23,15 +22,4 @@ export function whyNotOnDisk(
   return writesPlan && isEncrypted
     ? 'an override cannot be taken out of an encrypted plan; if tfauth will apply it, add --live'
     : undefined;
-}
-
-const OWN_FOLDER = String.raw`(?:path\.(?:module|root|cwd)|"(?:\$\{path\.(?:module|root|cwd)\}|\.)/?")`;
-const READS_OWN_FOLDER = new RegExp(
-  String.raw`fileset\(\s*${OWN_FOLDER}\s*,\s*"(?:\*\*/)?\*+(?:\.tf)?"|\bsource_dir\s*=\s*${OWN_FOLDER}\s*(?:#|$)`,
-  'm',
-);
-
-/** A module that lists or archives its own folder would see the override, and plan a change for it. */
-export function readsOwnFolder({ files }: Module): boolean {
-  return files.some(({ text }) => READS_OWN_FOLDER.test(text));
 }

@@ -1,7 +1,7 @@
 import type { ArgumentSchema } from '../clouds/cloud.ts';
 import { type Body, constantValue, type Expression } from '../terraform/hcl/syntax.ts';
 import { blockValues, type Entries, object, orNull } from './hcl-text.ts';
-import { spellsOutSecret } from './secrets.ts';
+import { hidesSecret, spellsOutSecret } from './secrets.ts';
 
 /** A cloud provider's identity arguments, split by how each may travel. */
 export interface IdentityCopy {
@@ -25,7 +25,7 @@ export function copyIdentity(body: Body, schema: ArgumentSchema): IdentityCopy |
   const withheld: Record<string, unknown> = {};
   for (const [name, shape] of Object.entries(schema).filter(([name]) => body.names.includes(name))) {
     const leaves = leavesOf(body, name, shape);
-    if (leaves.some(({ expression, isSecret }) => isSecret && spellsOutSecret(expression))) {
+    if (leaves.some(({ isSpeltOut }) => isSpeltOut)) {
       const constant = constantOf(body, name, shape);
       if (!constant) return undefined;
       withheld[name] = constant.value;
@@ -51,15 +51,28 @@ export function constantIdentity(body: Body, schema: ArgumentSchema): Record<str
 
 type Shape = ArgumentSchema[string];
 
-function leavesOf(body: Body, name: string, shape: Shape): { expression: Expression; isSecret: boolean }[] {
+interface Leaf {
+  readonly expression: Expression;
+  readonly isSecret: boolean;
+  readonly isSpeltOut: boolean;
+}
+
+function leafOf(expression: Expression, shape: Extract<Shape, string>): Leaf {
+  const isSpeltOut = shape === 'secret' ? spellsOutSecret(expression) : hidesSecret('', expression);
+  // Only a URL that is written out can be seen to hold no password.
+  const isSecret = shape === 'secret' || (shape === 'url' && expression.kind !== 'literal');
+  return { expression, isSecret, isSpeltOut };
+}
+
+function leavesOf(body: Body, name: string, shape: Shape): Leaf[] {
   if (typeof shape === 'string') {
     const expression = body.attribute(name);
-    return expression ? [{ expression, isSecret: shape === 'secret' }] : [];
+    return expression ? [leafOf(expression, shape)] : [];
   }
   return body
     .blocks(name)
     .flatMap((block) => [
-      ...(block.dynamic ? [{ expression: block.dynamic.forEach, isSecret: false }] : []),
+      ...(block.dynamic ? [leafOf(block.dynamic.forEach, 'plain')] : []),
       ...Object.entries(shape).flatMap(([inner, innerShape]) => leavesOf(block.body, inner, innerShape)),
     ]);
 }

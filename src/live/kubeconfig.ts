@@ -11,6 +11,9 @@ export interface KubeconfigFacts {
   readonly supplies: readonly string[];
 }
 
+/** A context's name, undefined for the current one, or `any` when it cannot be told. */
+export type ContextChoice = string | undefined | { readonly any: true };
+
 const CLUSTER_KEYS: Readonly<Record<string, string>> = {
   server: 'host',
   'certificate-authority': 'cluster_ca_certificate',
@@ -28,10 +31,9 @@ const schema = z.nullable(
   z.object({ 'current-context': z.nullish(z.string()), contexts: items, clusters: items, users: items }),
 );
 
-/** `context` is a name, undefined for the current one, or `any` when it cannot be told. */
 export function readKubeconfigs(
   texts: readonly string[],
-  context: string | undefined | { any: true },
+  context: ContextChoice,
 ): KubeconfigFacts {
   let files: z.output<typeof schema>[];
   try {

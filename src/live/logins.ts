@@ -12,9 +12,9 @@ import {
   providerOf,
   type ResourceOrigin,
 } from '../terraform/trace.ts';
-import { resolveAlias } from './connection.ts';
-import { object, orNull } from './hcl-text.ts';
+import { choose, object, orNull } from './hcl-text.ts';
 import type { LoginRole } from './protocol.ts';
+import { soleRead } from './sole-read.ts';
 
 /** A cloud provider configuration that may be the identity behind a block's token. */
 export interface Login {
@@ -27,31 +27,32 @@ export interface Login {
 
 export interface TokenTrace {
   readonly logins: readonly Login[];
-  /** Set when the token is an auth data source's attribute and nothing else. */
-  readonly certainCloud: Cloud | undefined;
+  /** Set when the token is one auth data source's or nothing, so that its cloud is known before it is read. */
+  readonly certain?: { readonly cloud: Cloud; readonly when: string };
 }
 
 /** Finds the auth data sources that a token expression draws on, and the cloud providers behind them. */
 export function traceToken(token: Expression, module: Module, configuration: Configuration): TokenTrace {
   const origins = originsOf([token], module, configuration);
-  const plain = resolveAlias(token, module);
-  let certainCloud: Cloud | undefined;
-  const logins = origins.filter(isResource).flatMap((origin): Login[] => {
+  const logins: Login[] = [];
+  for (const origin of origins.filter(isResource)) {
     const { cloud, source } = tokenSourceOf(origin) ?? {};
-    if (!cloud || !source) return [];
-    const login = {
-      cloud,
-      role: 'traced',
-      provider: providerOf(origin.block, origin.module, configuration),
-    } as const;
+    if (!cloud || !source) continue;
+    const provider = providerOf(origin.block, origin.module, configuration);
+    const login = (clusters: string): Login => ({ cloud, role: 'traced', provider, clusters });
     // Another module's source cannot be named here, so it counts only when the token has no other origin.
-    if (origin.module !== module) return origins.length === 1 ? [{ ...login, clusters: '[{}]' }] : [];
-    const instance = instanceOf(plain, origin, source.tokenAttribute);
-    if (!instance) return [{ ...login, clusters: matchingClusters(origin, source, token) }];
-    certainCloud = cloud;
-    return [{ ...login, clusters: `[${clusterOf(origin, source, instance)}]` }];
-  });
-  return { logins, certainCloud };
+    if (origin.module !== module) {
+      if (origins.length === 1) logins.push(login('[{}]'));
+      continue;
+    }
+    const read = soleRead(token, origin, source.tokenAttribute);
+    if (read) {
+      const clusters = `[${clusterOf(origin, source, read.instance)}]`;
+      return { logins: [login(clusters)], certain: { cloud, when: read.when } };
+    }
+    logins.push(login(matchingClusters(origin, source, token)));
+  }
+  return { logins };
 }
 
 /** The cloud providers to try for a token that could not be traced, each cloud's default first. */
@@ -76,10 +77,10 @@ export function fallbackLogins({ root }: Configuration, clouds: readonly Cloud[]
 
 /** The logins for a block with this token, whether or not it can be live. */
 export function loginsFor(token: Expression | undefined, module: Module, configuration: Configuration) {
-  const { logins = [], certainCloud } = token ? traceToken(token, module, configuration) : {};
+  const { logins = [], certain } = token ? traceToken(token, module, configuration) : {};
   return {
-    logins: [...logins, ...fallbackLogins(configuration, token && !certainCloud ? ALL_CLOUDS : [])],
-    cloud: certainCloud && quote(certainCloud.name),
+    logins: [...logins, ...fallbackLogins(configuration, token && !certain ? ALL_CLOUDS : [])],
+    cloud: certain && choose(certain.when, quote(certain.cloud.name), 'null'),
   };
 }
 
@@ -96,20 +97,6 @@ export function clusterCloudOf(origin: Origin): Cloud | undefined {
 export function instancesOf({ block, reference }: ResourceOrigin): string {
   if (block.body.names.includes('count')) return reference;
   return block.body.names.includes('for_each') ? `values(${reference})` : `[${reference}]`;
-}
-
-/** `data.a.b[0]`, when the expression is `data.a.b[0].attribute`. */
-export function instanceOf(
-  expression: Expression,
-  origin: ResourceOrigin,
-  attribute: string,
-): string | undefined {
-  const isThat =
-    expression.kind === 'reference' && expression.names.join('.') === `${origin.reference}.${attribute}`;
-  const { text } = expression;
-  return isThat && text.endsWith(`.${attribute}`) && !text.includes('*')
-    ? text.slice(0, -attribute.length - 1)
-    : undefined;
 }
 
 function matchingClusters(origin: ResourceOrigin, source: TokenSource, token: Expression): string {

@@ -1,79 +1,57 @@
 import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import type { Body, NestedBlock } from '../terraform/hcl/syntax.ts';
-import { any, choose, type Entries, object, pick } from './hcl-text.ts';
+import type { KubernetesBlock } from './blocks.ts';
+import { type Entries, object, pick } from './hcl-text.ts';
 import { OVERRIDE_MARKER } from './override-name.ts';
-import type { LiveProtection } from './protection.ts';
 import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
+import type { Takeover } from './takeover.ts';
 
 /** The override file for one module's blocks. */
-export function overrideText(protections: readonly LiveProtection[]): string {
+export function overrideText(blocks: readonly (Takeover & { readonly block: KubernetesBlock })[]): string {
   const header = `${OVERRIDE_MARKER}\n# It exists while tfauth runs. If none is running, it is safe to delete.`;
-  return `${[header, ...protections.map((protection) => providerLines(protection).join('\n'))].join('\n\n')}\n`;
+  return `${[header, ...blocks.map((takeover) => providerText(takeover.block, takeover))].join('\n\n')}\n`;
 }
 
-function providerLines(protection: LiveProtection): string[] {
-  const { name, alias } = protection.block.provider;
-  const { container } = protection.connection;
-  const lines = !container
-    ? blockSyntax(protection)
-    : 'body' in container
-      ? nested('kubernetes', container, [
-          ...copied(container.body, [...protection.blanked, 'exec']),
-          ...blockSyntax(protection),
-        ])
-      : attributeSyntax(protection, container.text);
-  return braces(`provider ${quote(name)}`, [...assignments([['alias', alias && quote(alias)]]), ...lines]);
+export function providerText({ provider, module }: KubernetesBlock, takeover: Takeover): string {
+  const { name, alias, body } = provider;
+  // Terraform takes an overridden block in a child module for an empty one, unless it has a version.
+  const needsVersion = module.key !== '' && !body.names.includes('version');
+  const head = assignments([
+    ['alias', alias && quote(alias)],
+    ['version', needsVersion ? '">= 0.0.0"' : undefined],
+  ]);
+  return braces(`provider ${quote(name)}`, [...head, ...connectionLines(takeover)]).join('\n');
 }
 
-function blockSyntax(protection: LiveProtection): string[] {
-  const { condition, connection } = protection;
-  const plugin = assignments(execArguments(protection));
-  if (condition === 'true') return [...assignments(blanks(protection)), ...braces('exec', plugin)];
+function connectionLines(takeover: Takeover): string[] {
+  const { container } = takeover.connection;
+  if (!container) return blockSyntax(takeover);
+  if (!('body' in container)) return attributeSyntax(takeover, container.text);
+  const kept = copied(container.body, [...takeover.changes.map(([name]) => name), 'exec']);
+  return nested('kubernetes', container, [...kept, ...blockSyntax(takeover)]);
+}
+
+function blockSyntax(takeover: Takeover): string[] {
+  const { declaresPlugin, connection, changes } = takeover;
+  const plugin = assignments(execArguments(takeover));
+  if (declaresPlugin === 'true') return [...assignments(changes), ...braces('exec', plugin)];
   // One exec block in an override replaces all of the user's.
-  const theirs = connection.exec.flatMap(({ body, dynamic }) =>
-    dynamicBlock(
-      'exec',
-      pick(condition, '[]', dynamic?.forEach.text ?? '[1]'),
-      dynamic?.iterator,
-      copied(body),
-    ),
-  );
-  return [
-    ...assignments(blanks(protection)),
-    ...dynamicBlock('exec', `${condition} ? [1] : []`, undefined, plugin),
-    ...theirs,
-  ];
-}
-
-function attributeSyntax(protection: LiveProtection, original: string): string[] {
-  const { condition, connection, yieldsToKubeconfig } = protection;
-  const theirs = connection.get('exec')?.text;
-  const rivals = [
-    ...(theirs ? [`can(${theirs}.command)`] : []),
-    ...(yieldsToKubeconfig === 'false' ? [] : [yieldsToKubeconfig]),
-  ];
-  const ours = object(execArguments(protection));
-  // helm rejects an exec that is unknown as a whole, so the condition decides only where another exec could win.
-  const exec =
-    condition === 'true' || rivals.length === 0
-      ? ours
-      : pick(`(${any(rivals)} ? ${condition} : true)`, ours, theirs ?? 'null');
-  const changes = assignments([...blanks(protection), ['exec', exec]]);
-  return [`kubernetes = merge(${original}, {`, ...indent(changes), '})'];
-}
-
-function blanks({ blanked, condition, connection }: LiveProtection): Entries {
-  // Null would let KUBE_TOKEN and its kin fill the gap.
-  return blanked.map((name) => {
-    return [
-      name,
-      choose(condition, name === 'config_paths' ? 'null' : '""', connection.get(name)?.text ?? 'null'),
-    ];
+  const theirs = connection.exec.flatMap(({ body, dynamic }) => {
+    const forEach = pick(declaresPlugin, '[]', dynamic?.forEach.text ?? '[1]');
+    return dynamicBlock('exec', forEach, dynamic?.iterator, copied(body));
   });
+  const ours = dynamicBlock('exec', `${declaresPlugin} ? [1] : []`, undefined, plugin);
+  return [...assignments(changes), ...ours, ...theirs];
 }
 
-function execArguments({ handover, connection, condition }: LiveProtection): Entries {
+function attributeSyntax(takeover: Takeover, original: string): string[] {
+  const { declaresPlugin, connection, changes } = takeover;
+  const exec = pick(declaresPlugin, object(execArguments(takeover)), connection.get('exec')?.text ?? 'null');
+  return [`kubernetes = merge(${original}, {`, ...indent(assignments([...changes, ['exec', exec]])), '})'];
+}
+
+function execArguments({ handover, connection, condition }: Takeover): Entries {
   const token = connection.get('token')?.text;
   // Naming the token here also keeps the provider waiting for its source.
   const original = token && (condition === 'true' ? token : `try(coalesce(${token}), "")`);

@@ -2,11 +2,11 @@ import type { Environment } from '../base/environment.ts';
 import type { Configuration, Sources } from '../terraform/configuration.ts';
 import type { Module } from '../terraform/module.ts';
 import { findKubernetesBlocks } from './blocks.ts';
-import { connectionOf } from './connection.ts';
+import { needsKubeToken } from './kube-token.ts';
 import { isOurOverride, overrideName } from './override-name.ts';
 import { overrideText } from './override-text.ts';
 import { decideProtection, type LiveProtection, type Protection } from './protection.ts';
-import type { Surroundings } from './rivals.ts';
+import type { Surroundings } from './surroundings.ts';
 
 export interface ModuleOverride {
   readonly module: Module;
@@ -67,19 +67,4 @@ export function overridesFor(protections: readonly Protection[]): ModuleOverride
 /** What must change in Terraform's environment for the overrides to take effect. */
 export function environmentFor(protections: readonly Protection[]): Environment {
   return liveOnes(protections).some(({ dialect }) => dialect.emptyIsUnset) ? { KUBE_TOKEN: undefined } : {};
-}
-
-function needsKubeToken(protections: readonly Protection[], { modules }: Configuration): boolean {
-  const mentions = (pattern: RegExp) =>
-    modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
-  const hasBlock = (type: string) =>
-    protections.some(({ block }) => block.type === type && !block.provider.alias);
-  const isImplied = (type: string) => !hasBlock(type) && mentions(new RegExp(`"${type}_\\w+"\\s*["{:]`));
-  const mayRead = ({ block }: Protection) =>
-    block.dialect?.readsVariables &&
-    (connectionOf(block, block.dialect).get('token')?.kind !== 'reference' ||
-      (block.dialect.variablesWin && mentions(/kubernetes_(manifest|resources?)"/)));
-  return (
-    mentions(/KUBE_TOKEN/) || protections.some(mayRead) || ['kubernetes', 'helm', 'kubectl'].some(isImplied)
-  );
 }

@@ -1,149 +1,101 @@
-import { ALL_CLOUDS, CLOUDS, cloudOf } from '../clouds/registry.ts';
+import { cloudOf } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
-import { quote } from '../terraform/hcl/quote.ts';
 import { type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
+import { mayBeDeferred } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import { type Connection, connectionOf } from './connection.ts';
-import { type Dialect, WITHOUT_EXEC } from './dialects.ts';
+import { WITHOUT_EXEC } from './dialects.ts';
 import { traceEntra } from './entra.ts';
-import { buildHandover, type Handover } from './handover.ts';
-import { all, any, choose, isEmpty, matches } from './hcl-text.ts';
-import { fallbackLogins, traceToken } from './logins.ts';
-import { findRivals, type Surroundings } from './rivals.ts';
-import { bodyHidesSecret, hidesSecret, spellsOutSecret } from './secrets.ts';
+import { providerText } from './override-text.ts';
+import { findRivals } from './rivals.ts';
+import { secretsIn } from './secrets.ts';
+import { strayArgument } from './strays.ts';
+import type { Surroundings } from './surroundings.ts';
+import { planTakeover, type Takeover } from './takeover.ts';
 
 /** How tfauth can protect one provider block. */
-export type Protection = { readonly block: KubernetesBlock; readonly reason: string } & (
-  | ({ readonly kind: 'live' } & LivePlan)
+export type Protection = { readonly block: KubernetesBlock } & Verdict;
+
+export type LiveProtection = Extract<Protection, { kind: 'live' }>;
+
+type Verdict = { readonly reason: string } & (
+  | ({ readonly kind: 'live' } & Takeover)
   /** `retry` can still get a new token by running again; `none` cannot. */
   | { readonly kind: 'retry' | 'none' | 'unneeded' }
 );
 
-export type LiveProtection = Extract<Protection, { kind: 'live' }>;
-
-export interface LivePlan {
-  readonly dialect: Dialect;
-  readonly connection: Connection;
-  /** HCL: when the plugin takes over. Otherwise the block behaves as written. */
-  readonly condition: string;
-  /** Arguments that would switch the plugin off. */
-  readonly blanked: readonly string[];
-  /** HCL: a kubeconfig may bring an exec plugin of its own. */
-  readonly yieldsToKubeconfig: string;
-  readonly handover: Handover;
-}
+const retry = (reason: string): Verdict => ({ kind: 'retry', reason });
+const unneeded = (reason: string): Verdict => ({ kind: 'unneeded', reason });
 
 export async function decideProtection(
   block: KubernetesBlock,
   configuration: Configuration,
   around: Surroundings,
 ): Promise<Protection> {
-  const { dialect, module } = block;
-  const not = (kind: 'retry' | 'none' | 'unneeded', reason: string) => ({ block, kind, reason });
-  if (!dialect) return withoutDialect(block);
-  const stray = strayArgument(block, dialect);
-  const connection = connectionOf(block, dialect);
-  const token = connection.get('token');
-  const entra = traceEntra(block, connection, configuration);
-  if (!token && !entra) {
-    const isFromVariable = dialect.readsVariables && cloudOf(around.env.KUBE_TOKEN);
-    return isFromVariable
-      ? not('retry', 'its token comes from KUBE_TOKEN')
-      : not('unneeded', 'it sets no token');
-  }
-  if (token?.kind === 'literal') {
-    return cloudOf(literalString(token))
-      ? not('none', 'its token is written out in the configuration')
-      : not('unneeded', 'its token is a fixed one');
-  }
-  if (stray) return not('retry', `tfauth does not know its argument ${stray}`);
-
-  const rivals = await findRivals(connection, dialect, around);
-  if ('obstacle' in rivals) return not(token ? 'retry' : 'unneeded', rivals.obstacle);
-  const trace = token ? traceToken(token, module, configuration) : { logins: [], certainCloud: undefined };
-  // A certificate beats a token, and a username beside one is an error.
-  const others = ['client_certificate', 'username', 'password'].flatMap((name) => connection.get(name) ?? []);
-  const isCloudToken = ({ text }: Expression) =>
-    matches(quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).join('|')), text);
-  const tokenCondition =
-    token &&
-    all([trace.certainCloud ? 'true' : isCloudToken(token), ...others.map(({ text }) => isEmpty(text))]);
-  const hasOtherWay = rivals.noOtherWay === 'false' || Boolean(around.env.KUBE_TOKEN);
-  const entraCondition =
-    entra && !hasOtherWay && !trace.certainCloud ? all([entra.condition, rivals.noOtherWay]) : undefined;
-  if (!tokenCondition && !entraCondition) return not('unneeded', 'it has other credentials');
-  const condition = all([
-    any([tokenCondition, entraCondition].filter((test) => test !== undefined)),
-    ...rivals.guards,
-  ]);
-  if (wouldCopySecret(connection, condition))
-    return not('retry', 'the override would have to copy a secret that is written out');
-
-  const traced = [...trace.logins, ...(entraCondition ? (entra?.logins ?? []) : [])];
-  const untracedClouds = trace.certainCloud ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
-  const cloud = trace.certainCloud
-    ? choose(condition, quote(trace.certainCloud.name), 'null')
-    : entraCondition && `${entraCondition} ? "aks" : null`;
-  const logins = [...traced, ...fallbackLogins(configuration, untracedClouds)];
-  return {
-    block,
-    kind: 'live',
-    reason: token ? 'an exec plugin renews its token' : 'it gets an Entra token if its cluster uses Entra ID',
-    dialect,
-    connection,
-    condition,
-    blanked: [
-      'token',
-      ...(entraCondition ? ['username', 'password'].filter((name) => connection.get(name)) : []),
-      ...(rivals.dropKubeconfig ? [connection.get('config_paths') ? 'config_paths' : 'config_path'] : []),
-    ],
-    yieldsToKubeconfig: rivals.noOtherWay === 'true' ? 'false' : `!${rivals.noOtherWay}`,
-    handover: buildHandover(block, connection, { logins, cloud }, configuration),
-  };
+  return { ...(await decide(block, configuration, around)), block };
 }
 
 /** The expressions that may carry a block's token. */
 export function tokenExpressions(block: KubernetesBlock): Expression[] {
-  const { body } = block.provider;
   if (block.dialect) return [connectionOf(block, block.dialect).get('token') ?? []].flat();
-  const carriers = (WITHOUT_EXEC[block.type] ?? ['token', 'kubernetes']).filter((name) =>
-    body.names.includes(name),
-  );
-  const expressions = expressionsIn({ ...body, names: carriers });
-  return WITHOUT_EXEC[block.type] || carriers.includes('token')
-    ? expressions
-    : expressions.filter(mentionsToken);
+  const { body } = block.provider;
+  const within = (names: readonly string[]) => expressionsIn({ ...body, names });
+  const carriers = WITHOUT_EXEC[block.type];
+  if (carriers) return within(carriers);
+  const nested = [...within(['kubernetes']), ...body.blocks('kubernetes').map((it) => it.body.attribute('token'))];
+  const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
+  return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
 }
 
-const mentionsToken = ({ text }: Expression) => /token/i.test(text);
-
-function withoutDialect(block: KubernetesBlock): Protection {
-  if (tokenExpressions(block).every(({ kind }) => kind === 'literal')) {
-    return { block, kind: 'unneeded', reason: 'it sets no token' };
+async function decide(
+  block: KubernetesBlock,
+  configuration: Configuration,
+  around: Surroundings,
+): Promise<Verdict> {
+  const { dialect } = block;
+  if (!dialect) return withoutDialect(block);
+  const connection = connectionOf(block, dialect);
+  const token = connection.get('token');
+  if (token?.kind === 'literal') return withLiteralToken(token);
+  const variableToken = dialect.readsVariables ? around.env.KUBE_TOKEN : undefined;
+  const entra = variableToken ? undefined : traceEntra(block, connection, configuration);
+  if (!token && !entra) {
+    return cloudOf(variableToken) ? retry('its token comes from KUBE_TOKEN') : unneeded('it sets no token');
   }
-  const reason = WITHOUT_EXEC[block.type]
-    ? `the ${block.type} provider takes no exec plugin`
-    : `tfauth cannot tell which syntax this ${block.module.providerSource(block.provider.name)} provider takes`;
-  return { block, kind: 'retry', reason };
+
+  const leftAlone = token ? retry : unneeded;
+  const stray = strayArgument(block.provider.body, dialect);
+  if (stray) return leftAlone(`tfauth does not know its argument ${stray}`);
+  const rivals = await findRivals(connection, dialect, around);
+  if ('obstacle' in rivals) return leftAlone(rivals.obstacle);
+  if (dialect.rejectsUnknown === 'any-value' && mayBeUnknown(connection, block, configuration)) {
+    return leftAlone(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
+  }
+
+  const takeover = planTakeover({ block, dialect, connection, entra, clearance: rivals, configuration });
+  if (takeover.condition === 'false') return leftAlone('it has other credentials');
+  const text = providerText(block, takeover);
+  if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
+    return leftAlone('the override would have to copy a secret that is written out');
+  }
+  const reason = token ? 'an exec plugin renews its token' : 'it gets an Entra token if its cluster uses Entra ID';
+  return { kind: 'live', reason, ...takeover };
 }
 
-function strayArgument({ provider: { body } }: KubernetesBlock, dialect: Dialect): string | undefined {
-  if (dialect.nesting === 'block' && body.blocks('kubernetes').length > 1) return 'kubernetes, given twice';
-  const attributes = [...dialect.attributes, 'alias', 'version', 'for_each'];
-  return body.names.find((name) =>
-    dialect.blocks.includes(name)
-      ? body.blocks(name).length === 0
-      : !attributes.includes(name) || !body.attribute(name),
-  );
+function withoutDialect(block: KubernetesBlock): Verdict {
+  if (tokenExpressions(block).every(({ kind }) => kind === 'literal')) return unneeded('it sets no token');
+  if (WITHOUT_EXEC[block.type]) return retry(`the ${block.type} provider takes no exec plugin`);
+  const source = block.module.providerSource(block.provider.name);
+  return retry(`tfauth cannot tell which syntax this ${source} provider takes`);
 }
 
-function wouldCopySecret({ container, exec, get }: Connection, condition: string): boolean {
-  const isReplaced = condition === 'true';
-  const tested = ['token', 'password', 'client_key'].flatMap((name) => get(name) ?? []);
-  if (tested.some((expression) => condition.includes(expression.text) && spellsOutSecret(expression)))
-    return true;
-  if (!container) return !isReplaced && exec.some(({ body }) => bodyHidesSecret(body));
-  return 'body' in container
-    ? bodyHidesSecret(container.body, isReplaced ? ['exec'] : [])
-    : hidesSecret('', container);
+function withLiteralToken(token: Expression): Verdict {
+  return cloudOf(literalString(token))
+    ? { kind: 'none', reason: 'its token is written out in the configuration' }
+    : unneeded('its token is a fixed one');
+}
+
+function mayBeUnknown({ get }: Connection, { module }: KubernetesBlock, configuration: Configuration) {
+  const names = ['token', 'host', 'cluster_ca_certificate', 'client_certificate'];
+  return mayBeDeferred(names.flatMap((name) => get(name) ?? []), module, configuration);
 }

@@ -1,18 +1,22 @@
 import type { Environment } from '../base/environment.ts';
 import { resolveUserPath } from '../base/paths.ts';
 import { readOptional } from '../terraform/manifest.ts';
-import type { Surroundings } from './rivals.ts';
+import type { ContextChoice, KubeconfigFacts } from './kubeconfig.ts';
+
+/** What the override must know of the machine. */
+export interface Surroundings {
+  readonly env: Environment;
+  /** The files as client-go merges them. Undefined when none of them exists. */
+  kubeconfigs(paths: readonly string[], context: ContextChoice): Promise<KubeconfigFacts | undefined>;
+}
 
 export function surroundingsOf(folder: string, env: Environment): Surroundings {
   return {
     env,
     async kubeconfigs(paths, context) {
-      const texts = paths
-        .map((path) => readOptional(resolveUserPath(String(path), folder, env)))
-        .filter(Boolean);
-      return texts.length === 0
-        ? undefined
-        : (await import('./kubeconfig.ts')).readKubeconfigs(texts, context);
+      const texts = paths.map((path) => readOptional(resolveUserPath(path, folder, env))).filter(Boolean);
+      if (texts.length === 0) return undefined;
+      return (await import('./kubeconfig.ts')).readKubeconfigs(texts, context);
     },
   };
 }

@@ -1,8 +1,8 @@
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { loadParser } from './hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
-import { installedModules, lockedMajors, type ModuleRecord, readOptional } from './manifest.ts';
+import { installedModules, lockedMajors, type ModuleRecord, readLockFile } from './manifest.ts';
 import { Module } from './module.ts';
 import { type Flavour, loadedBy, readSourceFiles, type SourceFile } from './module-files.ts';
 
@@ -37,7 +37,7 @@ export function readSources(root: string, env: Environment): Sources {
   });
   return {
     modules: [{ key: '', folder: root, files: readSourceFiles(root) }, ...children],
-    lockFile: readOptional(join(root, '.terraform.lock.hcl')),
+    lockFile: readLockFile(root, env),
   };
 }
 

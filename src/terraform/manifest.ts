@@ -33,9 +33,17 @@ export function initialisedBackend(root: string, env: Environment): string | und
   return typeof type === 'string' ? type : undefined;
 }
 
-/** Major versions by `namespace/type`, from the text of a dependency lock file. */
+/** The text that names each provider's version: the lock file, or what Terraform 0.13 has in its place. */
+export function readLockFile(root: string, env: Environment): string {
+  return (
+    readOptional(join(root, '.terraform.lock.hcl')) ||
+    readOptional(join(dataFolder(root, env), 'plugins', 'selections.json'))
+  );
+}
+
+/** Major versions by `namespace/type`. */
 export function lockedMajors(lockFile: string): Map<string, number> {
-  const entries = lockFile.matchAll(/^provider\s+"[^"]*?([^"/]+\/[^"/]+)"\s*\{\s*version\s*=\s*"(\d+)/gm);
+  const entries = lockFile.matchAll(/([\w-]+\/[\w-]+)":?\s*\{[^{}]*?\bversion"?\s*[=:]\s*"(\d+)/g);
   return new Map([...entries].map(([, source = '', major]) => [source.toLowerCase(), Number(major)]));
 }
 

@@ -1,5 +1,5 @@
 import type { Configuration } from './configuration.ts';
-import { type Block, bareName, type Expression, type Reference, referencesIn } from './hcl/syntax.ts';
+import { type Block, bareName, type Expression, expressionsIn, type Reference, referencesIn } from './hcl/syntax.ts';
 import type { Module, ProviderBlock } from './module.ts';
 
 /** A resource, data source or root variable that a value is built from. */
@@ -52,6 +52,34 @@ export function originsOf(
     for (const reference of referencesIn(expression)) visit(reference, module);
   }
   return origins;
+}
+
+/** The origins of some expressions, and of the data sources among those, however far back. */
+export function upstreamOf(
+  expressions: readonly Expression[],
+  module: Module,
+  configuration: Configuration,
+): Origin[] {
+  const origins = originsOf(expressions, module, configuration);
+  const seen = new Set<string>();
+  for (const origin of origins) {
+    if (!isResource(origin) || origin.mode === 'resource' || seen.has(addressOf(origin))) continue;
+    seen.add(addressOf(origin));
+    origins.push(...originsOf(expressionsIn(origin.block.body), origin.module, configuration));
+  }
+  return origins;
+}
+
+/** Whether a value may wait for a managed resource, and so be unknown at plan. */
+export function mayBeDeferred(
+  expressions: readonly Expression[],
+  module: Module,
+  configuration: Configuration,
+): boolean {
+  return upstreamOf(expressions, module, configuration).some((origin) => {
+    if (!isResource(origin)) return origin.mode === 'unknown';
+    return origin.mode === 'resource' || origin.block.body.names.includes('depends_on');
+  });
 }
 
 export function isResource(origin: Origin): origin is ResourceOrigin {

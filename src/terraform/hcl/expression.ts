@@ -1,6 +1,6 @@
 import type { Node } from 'web-tree-sitter';
 import { unquote } from './quote.ts';
-import { type Expression, literalString, MAX_NESTING, UnreadableConfiguration } from './syntax.ts';
+import { type Expression, IDENTIFIER, literalString, MAX_NESTING, UnreadableConfiguration } from './syntax.ts';
 
 const STEPS = new Set(['get_attr', 'index', 'splat']);
 const WRAPPERS = new Set(['expression', 'literal_value', 'collection_value', 'template_expr']);
@@ -91,7 +91,7 @@ function entriesOf(parts: readonly Expression[], children: readonly Node[]) {
     .filter((child) => child.type === 'object_elem')
     .map((element, at) => {
       const [key, value] = parts.slice(2 * at) as [Expression, Expression];
-      const bare = /^[\p{L}_][\p{L}\p{N}_-]*$/u.exec(significant(element)[0]?.text ?? '')?.[0];
+      const bare = IDENTIFIER.exec(significant(element)[0]?.text ?? '')?.[0];
       return [bare ?? literalString(key), value] as const;
     });
 }

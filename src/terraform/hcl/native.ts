@@ -1,13 +1,14 @@
 import type { Node } from 'web-tree-sitter';
 import { toExpression } from './expression.ts';
 import type { HclParser } from './parser.ts';
-import { unquote } from './quote.ts';
+import { quote, unquote } from './quote.ts';
 import {
   type Block,
   type Body,
   bareName,
   EMPTY_BODY,
   type Expression,
+  IDENTIFIER,
   type NestedBlock,
   UnreadableConfiguration,
 } from './syntax.ts';
@@ -90,9 +91,11 @@ function nestedBlock(name: string, node: Node): NestedBlock {
 export function dynamicBlock(name: string, body: Body): NestedBlock {
   const forEach = body.attribute('for_each');
   if (!forEach) throw new UnreadableConfiguration(`a dynamic "${name}" block has no for_each`);
+  const iterator = bareName(body.attribute('iterator')) ?? name;
+  if (!IDENTIFIER.test(iterator)) throw new UnreadableConfiguration(`${quote(iterator)} cannot name an iterator`);
   return {
     labels: [],
     body: body.blocks('content')[0]?.body ?? EMPTY_BODY,
-    dynamic: { forEach, iterator: bareName(body.attribute('iterator')) ?? name },
+    dynamic: { forEach, iterator },
   };
 }

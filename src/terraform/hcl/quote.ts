@@ -1,13 +1,14 @@
 /** An HCL string that stays text, whatever it holds. */
 export function quote(text: string): string {
-  return `"${escapeCharacters(text).replace(/([$%])\{/g, '$1$1{')}"`;
+  return `"${escapeCharacters(text).replace(/[$%](?=\{)/g, unicodeEscape)}"`;
 }
 
 export function escapeCharacters(text: string): string {
-  return text.replace(/["\\]|\p{Cc}/gu, (character) => {
-    if (character === '"' || character === '\\') return `\\${character}`;
-    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  });
+  return text.replace(/["\\]/g, '\\$&').replace(/\p{Cc}/gu, unicodeEscape);
+}
+
+function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };

@@ -39,6 +39,8 @@ export class UnreadableConfiguration extends TfauthError {}
 
 export const MAX_NESTING = 256;
 
+export const IDENTIFIER = /^[\p{ID_Start}_][\p{ID_Continue}-]*$/u;
+
 export const EMPTY_BODY: Body = { names: [], attribute: () => undefined, blocks: () => [] };
 
 /** An override file's body on top of the original: each name that it sets replaces the original's. */
@@ -57,12 +59,13 @@ export function referencesIn(expression: Expression): Reference[] {
 }
 
 /** Every expression in a body, at any depth. */
-export function expressionsIn(body: Body): Expression[] {
+export function expressionsIn(body: Body, depth = 0): Expression[] {
+  if (depth > MAX_NESTING) throw new UnreadableConfiguration(`blocks nest more than ${MAX_NESTING} levels deep`);
   return body.names.flatMap((name) => {
     const attribute = body.attribute(name);
     if (attribute) return [attribute];
     return body.blocks(name).flatMap((block) => {
-      return [...(block.dynamic ? [block.dynamic.forEach] : []), ...expressionsIn(block.body)];
+      return [...(block.dynamic ? [block.dynamic.forEach] : []), ...expressionsIn(block.body, depth + 1)];
     });
   });
 }
@@ -71,6 +74,11 @@ export function literalString(expression: Expression | undefined): string | unde
   return expression?.kind === 'literal' && typeof expression.value === 'string'
     ? expression.value
     : undefined;
+}
+
+/** Written as null or "". */
+export function isBlank(expression: Expression | undefined): boolean {
+  return expression?.kind === 'literal' && (expression.value ?? '') === '';
 }
 
 /** The value of an expression that is written out in full. */
