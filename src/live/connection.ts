@@ -1,4 +1,10 @@
-import { type Body, EMPTY_BODY, type Expression, isBlank, type NestedBlock } from '../terraform/hcl/syntax.ts';
+import {
+  type Body,
+  EMPTY_BODY,
+  type Expression,
+  isBlank,
+  type NestedBlock,
+} from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Dialect } from './dialects.ts';

@@ -58,7 +58,11 @@ export function traceEntra(
 }
 
 /** For a certificate-style block that is fed from variables or remote state. */
-function looksLikeAks({ get }: Connection, secrets: readonly Expression[], { providerMajors }: Configuration) {
+function looksLikeAks(
+  { get }: Connection,
+  secrets: readonly Expression[],
+  { providerMajors }: Configuration,
+) {
   const isCertificateStyle = ['client_certificate', 'password'].some(get);
   const mentionsAzure = secrets.some(({ text }) => /aks|azure|kube_config/i.test(text));
   return isCertificateStyle && (mentionsAzure || providerMajors.has('hashicorp/azurerm'));

@@ -39,7 +39,9 @@ function readersIn(module: Module, root: Module): Reader[] {
     .flatMap((body) => expressionsIn(body))
     .flatMap(filesetCalls)
     .flatMap(({ parts: [where, glob] }) => reader(where, (glob && globOf(glob, module)) ?? '**'));
-  const archives = PACKERS.flatMap((name) => bodies(name).flatMap((body) => reader(body.attribute(name), '**')));
+  const archives = PACKERS.flatMap((name) =>
+    bodies(name).flatMap((body) => reader(body.attribute(name), '**')),
+  );
   return [...listings, ...archives];
 }
 
@@ -72,12 +74,18 @@ function globOf(written: Expression, module: Module): string | undefined {
   return isQuoted ? expression.text.slice(1, -1).replace(/\$\{.*?\}/g, '*') : literalString(expression);
 }
 
-const GLOB_PARTS: Readonly<Record<string, string>> = { '**/': '(.*/)?', '**': '.*', '*': '[^/]*', '?': '[^/]' };
+const GLOB_PARTS: Readonly<Record<string, string>> = {
+  '**/': '(.*/)?',
+  '**': '.*',
+  '*': '[^/]*',
+  '?': '[^/]',
+};
 
 function globPattern(glob: string): RegExp {
   const translate = (text: string): string =>
     text.replace(/\*\*\/?|\{[^{}]*\}|\[[^\]]*\]|\W/g, (part) => {
-      if (part.length > 1 && part.startsWith('{')) return `(${part.slice(1, -1).split(',').map(translate).join('|')})`;
+      if (part.length > 1 && part.startsWith('{'))
+        return `(${part.slice(1, -1).split(',').map(translate).join('|')})`;
       return part.length > 1 && part.startsWith('[') ? '[^/]' : (GLOB_PARTS[part] ?? `\\${part}`);
     });
   return new RegExp(`^${translate(glob.replace(/^\.\//, ''))}$`);

@@ -18,8 +18,10 @@ export async function foresee(
   return protections.map((protection) => {
     const { block, kind } = protection;
     const [first, second] = questionsFor(protection).map((text) => answers[texts.indexOf(text)]?.value);
-    if (kind === 'live' && first !== false && second === false) return { block, kind: 'retry', reason: OPPOSED };
-    if (kind === 'retry' && first === true) return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
+    if (kind === 'live' && first !== false && second === false)
+      return { block, kind: 'retry', reason: OPPOSED };
+    if (kind === 'retry' && first === true)
+      return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
     return protection;
   });
 }

@@ -7,7 +7,8 @@ const MANIFESTS = /kubernetes_(manifest|resources?)"/;
 
 /** Whether anything in the run might read KUBE_TOKEN, so that it must stay in Terraform's environment. */
 export function needsKubeToken(protections: readonly Protection[], { modules }: Configuration): boolean {
-  const mentions = (pattern: RegExp) => modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
+  const mentions = (pattern: RegExp) =>
+    modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
   const mayRead = (protection: Protection) => {
     const { dialect } = protection.block;
     if (dialect?.readsVariables === false) return false;
@@ -16,7 +17,10 @@ export function needsKubeToken(protections: readonly Protection[], { modules }: 
     return !alwaysHasToken || (dialect?.variablesWin && mentions(MANIFESTS));
   };
   const isImplied = (type: string) =>
-    !protections.some(({ block }) => block.type === type && !block.provider.alias && block.module.key === '') &&
-    mentions(new RegExp(`"${type}_\\w+"\\s*["{:]`));
-  return mentions(OTHER_READERS) || protections.some(mayRead) || ['kubernetes', 'helm', 'kubectl'].some(isImplied);
+    !protections.some(
+      ({ block }) => block.type === type && !block.provider.alias && block.module.key === '',
+    ) && mentions(new RegExp(`"${type}_\\w+"\\s*["{:]`));
+  return (
+    mentions(OTHER_READERS) || protections.some(mayRead) || ['kubernetes', 'helm', 'kubectl'].some(isImplied)
+  );
 }

@@ -49,7 +49,9 @@ export async function clearKubeconfigs(
   const dropsKubeconfig = mustDrop ? 'true' : dropsLate;
   const isClear = all([
     mustDrop ? setsAll(connection, facts.supplies) : 'true',
-    latePath ? isHarmless(latePath, mustDrop ? standsAlone : dropsLate, mustDrop || dialect.hasLoadSwitch) : 'true',
+    latePath
+      ? isHarmless(latePath, mustDrop ? standsAlone : dropsLate, mustDrop || dialect.hasLoadSwitch)
+      : 'true',
     latePaths ? hasNoItems(latePaths) : 'true',
   ]);
   const hasLogin = facts?.hasToken || facts?.hasExec ? 'true' : latePath ? isSet(latePath) : 'false';

@@ -31,10 +31,7 @@ const schema = z.nullable(
   z.object({ 'current-context': z.nullish(z.string()), contexts: items, clusters: items, users: items }),
 );
 
-export function readKubeconfigs(
-  texts: readonly string[],
-  context: ContextChoice,
-): KubeconfigFacts {
+export function readKubeconfigs(texts: readonly string[], context: ContextChoice): KubeconfigFacts {
   let files: z.output<typeof schema>[];
   try {
     files = texts.map((text) => schema.parse(parse(text, { logLevel: 'error', uniqueKeys: false })));

@@ -42,7 +42,10 @@ export function tokenExpressions(block: KubernetesBlock): Expression[] {
   const within = (names: readonly string[]) => expressionsIn({ ...body, names });
   const carriers = WITHOUT_EXEC[block.type];
   if (carriers) return within(carriers);
-  const nested = [...within(['kubernetes']), ...body.blocks('kubernetes').map((it) => it.body.attribute('token'))];
+  const nested = [
+    ...within(['kubernetes']),
+    ...body.blocks('kubernetes').map((it) => it.body.attribute('token')),
+  ];
   const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
   return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
 }
@@ -78,7 +81,9 @@ async function decide(
   if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
     return leftAlone('the override would have to copy a secret that is written out');
   }
-  const reason = token ? 'an exec plugin renews its token' : 'it gets an Entra token if its cluster uses Entra ID';
+  const reason = token
+    ? 'an exec plugin renews its token'
+    : 'it gets an Entra token if its cluster uses Entra ID';
   return { kind: 'live', reason, ...takeover };
 }
 
@@ -97,5 +102,9 @@ function withLiteralToken(token: Expression): Verdict {
 
 function mayBeUnknown({ get }: Connection, { module }: KubernetesBlock, configuration: Configuration) {
   const names = ['token', 'host', 'cluster_ca_certificate', 'client_certificate'];
-  return mayBeDeferred(names.flatMap((name) => get(name) ?? []), module, configuration);
+  return mayBeDeferred(
+    names.flatMap((name) => get(name) ?? []),
+    module,
+    configuration,
+  );
 }

@@ -21,7 +21,9 @@ export function secretsIn({ get, exec, container }: Connection): Expression[] {
     ...exec.flatMap(({ body, dynamic }) => [...attributes(body), ['', dynamic?.forEach] as const]),
     ['', container && 'body' in container ? container.dynamic?.forEach : container] as const,
   ];
-  return named.flatMap(([name, expression]) => (expression && hidesSecret(name, expression) ? [expression] : []));
+  return named.flatMap(([name, expression]) =>
+    expression && hidesSecret(name, expression) ? [expression] : [],
+  );
 }
 
 /** Whether an expression that gives a secret has it written out. Terraform prints source in its errors. */

@@ -35,12 +35,15 @@ export function soleRead(
     return { instance: `${origin.reference}[0]`, when: `(length(${origin.reference}) > 0)` };
   }
   const index = indexIn(expression, origin, attribute);
-  return index === undefined || index.includes('*') ? undefined : { instance: origin.reference + index, when: 'true' };
+  return index === undefined || index.includes('*')
+    ? undefined
+    : { instance: origin.reference + index, when: 'true' };
 }
 
 /** What stands between the resource and the attribute: `[0]` in `data.a.b[0].c`. */
 function indexIn(expression: Expression | undefined, { reference }: ResourceOrigin, attribute: string) {
-  if (expression?.kind !== 'reference' || expression.names.join('.') !== `${reference}.${attribute}`) return undefined;
+  if (expression?.kind !== 'reference' || expression.names.join('.') !== `${reference}.${attribute}`)
+    return undefined;
   const { text } = expression;
   const isPlain = text.startsWith(reference) && text.endsWith(`.${attribute}`);
   return isPlain ? text.slice(reference.length, -attribute.length - 1) : undefined;

@@ -20,6 +20,8 @@ export function strayArgument(body: Body, dialect: Dialect): string | undefined 
 
 function strayIn(body: Body, attributes: readonly string[], blocks: readonly string[]): string | undefined {
   return body.names.find((name) =>
-    blocks.includes(name) ? body.blocks(name).length === 0 : !(attributes.includes(name) && body.attribute(name)),
+    blocks.includes(name)
+      ? body.blocks(name).length === 0
+      : !(attributes.includes(name) && body.attribute(name)),
   );
 }

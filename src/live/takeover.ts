@@ -79,7 +79,8 @@ export function planTakeover(findings: Findings): Takeover {
  */
 function mustYield({ block, connection, entra, clearance, configuration }: Findings, trace?: TokenTrace) {
   const [token, exec] = [connection.get('token'), connection.get('exec')];
-  const isInput = token && originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
+  const isInput =
+    token && originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
   return any([
     exec ? `can(${exec.text}.command)` : 'false',
     ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),
@@ -88,7 +89,11 @@ function mustYield({ block, connection, entra, clearance, configuration }: Findi
   ]);
 }
 
-function changesFor({ connection, dialect, clearance }: Findings, condition: string, isEntra: string): Entries {
+function changesFor(
+  { connection, dialect, clearance }: Findings,
+  condition: string,
+  isEntra: string,
+): Entries {
   // Null would let KUBE_TOKEN and its kin fill the gap.
   const change = (name: string, when: string, value = '""') =>
     [name, choose(when, value, connection.get(name)?.text ?? 'null')] as const;

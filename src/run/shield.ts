@@ -3,7 +3,9 @@ import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
 import { describeBlock } from '../live/blocks.ts';
-import { readsOwnFolder, whyNotOnDisk } from '../live/hazards.ts';
+import { isFolderRead } from '../live/folder-readers.ts';
+import { foresee } from '../live/foresight.ts';
+import { whyNotOnDisk } from '../live/hazards.ts';
 import type { KnownBlock } from '../live/keeper.ts';
 import { type Evaluator, knownBlocks } from '../live/known.ts';
 import { isInUse } from '../live/leftovers.ts';
@@ -89,12 +91,10 @@ export function unprotected({ settings, reporter }: Run, why: string): void {
   reporter.warn(`${why}. Running without live credentials.`);
 }
 
-function protectionsFor(run: Run, configuration: Configuration, env: Environment, evaluate: Evaluator) {
-  const around = surroundingsOf(run.folder, env);
-  // Otherwise the override decides on a computed kubeconfig as it runs, which is too late to stop.
-  const inRoot = configuration.modules.every((module) => module.key === '' || module.providers.length === 0);
-  const evaluated = async ({ text }: { text: string }) => (await evaluate([text]))[0];
-  return planProtection(configuration, run.settings.strict && inRoot ? { ...around, evaluated } : around);
+async function protectionsFor(run: Run, configuration: Configuration, env: Environment, evaluate: Evaluator) {
+  const protections = await planProtection(configuration, surroundingsOf(run.folder, env));
+  // What the override decides as it runs is decided too late to stop.
+  return run.settings.strict ? foresee(protections, evaluate) : protections;
 }
 
 async function ontoDisk(
@@ -108,8 +108,8 @@ async function ontoDisk(
     ? undefined
     : whyNotOnDisk(configuration, run.env, Boolean(flagValue(invocation, 'out')));
   let protections = demote(possible, ({ block }) => {
-    if (hazard || run.settings.live || !readsOwnFolder(block.module)) return hazard;
-    return 'its module reads its own folder, and would see the override; add --live if that is harmless';
+    if (hazard || run.settings.live || !isFolderRead(block.module, configuration)) return hazard;
+    return 'the configuration lists or archives its folder, and would see the override; add --live if that is harmless';
   });
   // In one order for all runs, so that no two wait for each other.
   for (const override of overridesFor(protections).sort((a, b) => byteOrder(a.folder, b.folder))) {

@@ -1,5 +1,12 @@
 import type { Configuration } from './configuration.ts';
-import { type Block, bareName, type Expression, expressionsIn, type Reference, referencesIn } from './hcl/syntax.ts';
+import {
+  type Block,
+  bareName,
+  type Expression,
+  expressionsIn,
+  type Reference,
+  referencesIn,
+} from './hcl/syntax.ts';
 import type { Module, ProviderBlock } from './module.ts';
 
 /** A resource, data source or root variable that a value is built from. */

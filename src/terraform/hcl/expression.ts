@@ -1,6 +1,12 @@
 import type { Node } from 'web-tree-sitter';
 import { unquote } from './quote.ts';
-import { type Expression, IDENTIFIER, literalString, MAX_NESTING, UnreadableConfiguration } from './syntax.ts';
+import {
+  type Expression,
+  IDENTIFIER,
+  literalString,
+  MAX_NESTING,
+  UnreadableConfiguration,
+} from './syntax.ts';
 
 const STEPS = new Set(['get_attr', 'index', 'splat']);
 const WRAPPERS = new Set(['expression', 'literal_value', 'collection_value', 'template_expr']);

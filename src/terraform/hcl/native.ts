@@ -92,7 +92,8 @@ export function dynamicBlock(name: string, body: Body): NestedBlock {
   const forEach = body.attribute('for_each');
   if (!forEach) throw new UnreadableConfiguration(`a dynamic "${name}" block has no for_each`);
   const iterator = bareName(body.attribute('iterator')) ?? name;
-  if (!IDENTIFIER.test(iterator)) throw new UnreadableConfiguration(`${quote(iterator)} cannot name an iterator`);
+  if (!IDENTIFIER.test(iterator))
+    throw new UnreadableConfiguration(`${quote(iterator)} cannot name an iterator`);
   return {
     labels: [],
     body: body.blocks('content')[0]?.body ?? EMPTY_BODY,

@@ -60,7 +60,8 @@ export function referencesIn(expression: Expression): Reference[] {
 
 /** Every expression in a body, at any depth. */
 export function expressionsIn(body: Body, depth = 0): Expression[] {
-  if (depth > MAX_NESTING) throw new UnreadableConfiguration(`blocks nest more than ${MAX_NESTING} levels deep`);
+  if (depth > MAX_NESTING)
+    throw new UnreadableConfiguration(`blocks nest more than ${MAX_NESTING} levels deep`);
   return body.names.flatMap((name) => {
     const attribute = body.attribute(name);
     if (attribute) return [attribute];

@@ -34,7 +34,10 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
     const status =
       'refused' in review
         ? { authenticated: false }
-        : { authenticated: true, user: { username: review.user, groups: review.groups, uid: tokenId(review.token) } };
+        : {
+            authenticated: true,
+            user: { username: review.user, groups: review.groups, uid: tokenId(review.token) },
+          };
     return { body: { apiVersion, kind, status } };
   });
 
