@@ -16,6 +16,8 @@ export default defineConfig({
         test: {
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
+          // It waits for 16 minutes.
+          exclude: process.env.TFAUTH_TEST_REAL_LIFETIME ? [] : ['test/e2e/real-lifetime.test.ts'],
           globalSetup: 'test/lab/global-setup.ts',
           // The first test to need a program also downloads it.
           testTimeout: 600_000,
