@@ -21,6 +21,8 @@ export interface EksCluster {
   awsAuth: string[];
   /** Makes it a local Outposts cluster, whose tokens are signed for this id. */
   outpostId?: string;
+  /** Hides it from the EKS API until CreateCluster asks for its name. */
+  awaitsCreation?: boolean;
   /** How long its webhook accepts a token; 15 minutes at most. */
   tokenLifetimeMs: number;
 }
@@ -41,11 +43,11 @@ export function newCluster(fields: Pick<EksCluster, 'name' | 'region'> & Partial
 }
 
 /** The action that a path asks for, if it is one of the EKS API's. */
-export function routeEks(path: string): { action: string; name?: string } | undefined {
+export function routeEks(method: string, path: string): { action: string; name?: string } | undefined {
   const match = /^\/clusters(?:\/([^/]+)(\/access-entries)?)?\/?$/.exec(path);
   if (!match) return undefined;
   const [, name, entries] = match;
-  if (name === undefined) return { action: 'ListClusters' };
+  if (name === undefined) return { action: method === 'POST' ? 'CreateCluster' : 'ListClusters' };
   return { action: entries ? 'ListAccessEntries' : 'DescribeCluster', name: decodeURIComponent(name) };
 }
 
@@ -55,9 +57,17 @@ type Params = Readonly<Record<string, string | undefined>>;
 export function answerEks(
   action: string,
   params: Params,
-  visible: EksCluster[],
+  own: EksCluster[],
   { partition, pageSize }: { partition: string; pageSize: number },
 ): Reply {
+  const awaited = own.find(({ name, awaitsCreation }) => awaitsCreation && name === params.name);
+  if (action === 'CreateCluster') {
+    if (!awaited)
+      throw new AwsError(409, 'ResourceInUseException', `The lab awaits no cluster ${params.name}`);
+    awaited.awaitsCreation = false;
+    return { body: { cluster: describe(awaited, partition) } };
+  }
+  const visible = own.filter(({ awaitsCreation }) => !awaitsCreation);
   if (action === 'ListClusters') {
     const names = visible.map(({ name }) => name);
     return page('clusters', names, params, pageSize);

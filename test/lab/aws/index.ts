@@ -102,10 +102,11 @@ export async function startAws(options: AwsOptions = {}) {
   };
 }
 
-function readCall({ url, headers, body }: Request): AwsCall {
+function readCall({ method, url, headers, body }: Request): AwsCall {
   const params = Object.fromEntries([...url.searchParams, ...new URLSearchParams(body)]);
-  const route = routeEks(url.pathname);
+  const route = routeEks(method, url.pathname);
   if (!route) return { service: 'sts', action: params.Action ?? url.pathname, params, headers };
   const { action, ...named } = route;
-  return { service: 'eks', action, params: { ...params, ...named }, headers };
+  const given = action === 'CreateCluster' ? { name: JSON.parse(body).name } : params;
+  return { service: 'eks', action, params: { ...given, ...named }, headers };
 }
