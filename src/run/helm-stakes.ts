@@ -24,7 +24,7 @@ export async function watchHelm(
   if (!configuration || all.length === 0) return [];
   const shown = plan && (await showPlan(run.tool, invocation, plan.path));
   // An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does.
-  const mayBeLive = plan !== undefined && !plan.archive && run.settings.live === true;
+  const mayBeLive = plan?.isEncrypted === true && run.settings.live === true;
   const known = shield.protections.map(({ block }) => block);
 
   const watches: HelmWatch[] = [];

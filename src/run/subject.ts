@@ -28,6 +28,7 @@ export interface SavedPlan {
   readonly path: string;
   /** Undefined for a plan that tfauth cannot open. */
   readonly archive: PlanArchive | undefined;
+  readonly isEncrypted?: boolean;
 }
 
 export async function readSubject(run: Run, invocation: Invocation): Promise<Subject> {
@@ -38,13 +39,16 @@ export async function readSubject(run: Run, invocation: Invocation): Promise<Sub
   let sources: Sources | undefined;
   try {
     if (plan) {
-      const { planSources, readPlan } = await import('../terraform/saved-plan.ts');
+      const { EncryptedPlan, planSources, readPlan } = await import('../terraform/saved-plan.ts');
       try {
         const archive = readPlan(plan.path);
         sources = planSources(archive, run.folder);
         plan = { ...plan, archive };
       } catch (error) {
-        problem = `cannot open the plan ${invocation.operands[0]}: ${messageOf(error)}`;
+        plan = { ...plan, isEncrypted: error instanceof EncryptedPlan };
+        problem = plan.isEncrypted
+          ? `the plan ${invocation.operands[0]} is encrypted, so it has live credentials only if it was made with --live`
+          : `cannot open the plan ${invocation.operands[0]}: ${messageOf(error)}`;
       }
     }
     // An encrypted plan may carry an override, whose plugin needs what the folder's files say.

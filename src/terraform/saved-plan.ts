@@ -7,27 +7,35 @@ import { decodeText } from '../base/text.ts';
 import type { Sources } from './configuration.ts';
 import { moduleRecords } from './manifest.ts';
 import { isSourceName, sourceFile } from './module-files.ts';
+import { verifyChecksums } from './zip-checksums.ts';
 
 /** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
 export type PlanArchive = Readonly<Record<string, Uint8Array>>;
 
 export class UnreadablePlan extends TfauthError {}
+export class EncryptedPlan extends UnreadablePlan {}
 
 export const MAX_PLAN_BYTES = 1024 * 1024 * 1024;
+/** OpenTofu's envelope starts with what its key providers need. */
+const ENVELOPE_BYTES = 64 * 1024;
 const MANIFEST = 'tfconfig/modules.json';
 
 export function readPlan(path: string): PlanArchive {
   try {
-    if (statSync(path).size > MAX_PLAN_BYTES) throw new Error('it is larger than 1 GiB');
+    const stats = statSync(path);
+    // To read a pipe would be to take the plan from Terraform.
+    if (!stats.isFile()) throw new Error('it is not a file');
+    if (stats.size > MAX_PLAN_BYTES) throw new Error('it is larger than 1 GiB');
     return openPlan(readFileSync(path));
   } catch (error) {
-    throw new UnreadablePlan(messageOf(error));
+    throw error instanceof UnreadablePlan ? error : new UnreadablePlan(messageOf(error));
   }
 }
 
 export function openPlan(bytes: Uint8Array): PlanArchive {
-  if (bytes[0] !== 0x50 || bytes[1] !== 0x4b)
-    throw new UnreadablePlan('it is encrypted, remote or not a plan');
+  const start = decodeText(bytes.subarray(0, ENVELOPE_BYTES));
+  if (start.startsWith('{') && start.includes('"encrypted_data"')) throw new EncryptedPlan('it is encrypted');
+  if (!start.startsWith('PK')) throw new UnreadablePlan('it is remote, or not a plan');
   let total = 0;
   const withinLimit = ({ originalSize }: { originalSize: number }) => {
     total += originalSize;
@@ -37,6 +45,7 @@ export function openPlan(bytes: Uint8Array): PlanArchive {
   let archive: PlanArchive;
   try {
     archive = unzipSync(bytes, { filter: withinLimit });
+    verifyChecksums(bytes, archive);
   } catch (error) {
     throw new UnreadablePlan(messageOf(error));
   }
