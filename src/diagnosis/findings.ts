@@ -60,14 +60,14 @@ export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], kno
   };
 }
 
-export function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
+function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
   return {
     ...clues,
     ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
   };
 }
 
-export function factsFrom(all: readonly Clues[]): Fact[] {
+function factsFrom(all: readonly Clues[]): Fact[] {
   const fact = (label: string, pick: (clues: Clues) => string | undefined) => labelled(label, all.map(pick));
   return [
     ...fact('cluster', ({ cluster, host }) => cluster ?? host),
@@ -88,19 +88,18 @@ function labelled(label: string, values: readonly (string | undefined)[]): Fact[
 }
 
 /** Says each thing once, with the commands of all the errors that it was said for. */
-export function merge(steps: readonly Step[]): Step[] {
+function merge(steps: readonly Step[]): Step[] {
   const byText = new Map<string, { step: Step; commands: Set<string> }>();
   for (const step of steps) {
-    const key = `${step.text}${step.snippet ?? ''}`;
-    const entry = byText.get(key) ?? { step, commands: new Set<string>() };
+    const entry = byText.get(step.text) ?? { step, commands: new Set<string>() };
     for (const command of step.commands ?? []) entry.commands.add(command);
-    byText.set(key, entry);
+    byText.set(step.text, entry);
   }
   return [...byText.values()].map(({ step, commands }) =>
     commands.size > 0 ? { ...step, commands: [...commands] } : step,
   );
 }
 
-export function unique(values: readonly (string | null | undefined)[]): string[] {
+function unique(values: readonly (string | null | undefined)[]): string[] {
   return [...new Set(values)].filter((value) => typeof value === 'string');
 }

@@ -1,5 +1,6 @@
+import { Chalk, type ChalkInstance } from 'chalk';
 import { redact } from '../base/redact.ts';
-import { printable, type Styles } from '../base/reporter.ts';
+import { printable } from '../base/reporter.ts';
 import type { Step } from './advice/advice.ts';
 import type { Diagnostic } from './diagnostic.ts';
 import type { Fact, Finding } from './findings.ts';
@@ -7,13 +8,13 @@ import type { Fact, Finding } from './findings.ts';
 const WIDTH = 80 - 'tfauth: '.length;
 const MAX_VALUES = 5;
 const MAX_VALUE_LENGTH = 300;
-const NO_COLOUR = { bold: String, dim: String, cyan: String };
+const NO_COLOUR = new Chalk({ level: 0 });
 
 /**
  * A block that fits 80 columns behind the `tfauth: ` prefix, but for commands and names, which are never
- * broken.
+ * broken. A reporter removes escapes, so give a palette only for text that is written directly.
  */
-export function renderFinding(finding: Finding, palette: Styles = NO_COLOUR): string {
+export function renderFinding(finding: Finding, palette: ChalkInstance = NO_COLOUR): string {
   const places = [...new Set(finding.diagnostics.map(placeOf))].filter(Boolean);
   const facts = shorten([...places.map((place): Fact => ['failed', place]), ...finding.facts]);
   const column = Math.max(0, ...facts.map(([label]) => label.length)) + 2;
@@ -42,8 +43,8 @@ function sentence({ text, guess }: Step): string {
   return guess ? `A guess: ${text.replace(/^[A-Z](?=[a-z ])/, (letter) => letter.toLowerCase())}` : text;
 }
 
-function code({ commands = [], snippet }: Step): string[] {
-  return [...commands, ...(snippet?.split('\n') ?? [])].map(safe);
+function code({ commands = [], hcl }: Step): string[] {
+  return [...commands, ...(hcl?.split('\n') ?? [])].map(safe);
 }
 
 function placeOf({ unit, address, file, line }: Diagnostic): string {
@@ -68,7 +69,7 @@ function shorten(facts: readonly Fact[]): Fact[] {
   });
 }
 
-export function wrap(text: string, width: number): string[] {
+function wrap(text: string, width: number): string[] {
   const lines: string[] = [];
   for (const word of safe(text).split(' ')) {
     const last = lines.at(-1);
@@ -79,6 +80,6 @@ export function wrap(text: string, width: number): string[] {
   return lines;
 }
 
-export function safe(text: string): string {
+function safe(text: string): string {
   return printable(redact(text)).replace(/[\n\t]/g, ' ');
 }

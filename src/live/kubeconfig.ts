@@ -32,12 +32,8 @@ const schema = z.nullable(
 );
 
 export function readKubeconfigs(texts: readonly string[], context: ContextChoice): KubeconfigFacts {
-  let files: z.output<typeof schema>[];
-  try {
-    files = texts.map((text) => schema.parse(parse(text, { logLevel: 'error', uniqueKeys: false })));
-  } catch {
-    return { outranks: true, hasToken: false, hasExec: false, supplies: [] };
-  }
+  const files = parseKubeconfigs(texts);
+  if (!files) return { outranks: true, hasToken: false, hasExec: false, supplies: [] };
   const name = context ?? files.map((file) => file?.['current-context']).find(Boolean);
   const chosen = files.flatMap((file) => file?.contexts ?? []).find((item) => item.name === name)?.context;
   const keysOf = (kind: 'user' | 'cluster') =>
@@ -53,4 +49,13 @@ export function readKubeconfigs(texts: readonly string[], context: ContextChoice
     hasExec: user.includes('exec'),
     supplies: keysOf('cluster').flatMap((key) => CLUSTER_KEYS[key] ?? []),
   };
+}
+
+/** Undefined when one of them does not parse. */
+export function parseKubeconfigs(texts: readonly string[]): z.output<typeof schema>[] | undefined {
+  try {
+    return texts.map((text) => schema.parse(parse(text, { logLevel: 'error', uniqueKeys: false })));
+  } catch {
+    return undefined;
+  }
 }

@@ -1,5 +1,7 @@
 import { clusterUrl } from '../clouds/cluster-api.ts';
 import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
+import { isSameHost } from './candidates.ts';
+import type { KubeContext } from './kubeconfig-contexts.ts';
 import type { Target } from './minter.ts';
 import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from './protocol.ts';
 
@@ -10,18 +12,32 @@ export interface KubeconfigCluster {
   readonly target: Target;
 }
 
-/** A kubeconfig with no secret in it: each user is tfauth's plugin. The first cluster is the current one. */
-export function privateKubeconfig(clusters: readonly KubeconfigCluster[]): string {
+/**
+ * A kubeconfig with no secret in it: each user is tfauth's plugin. The user's own contexts for these clusters keep
+ * their names, and the current one stays current. Otherwise the first cluster is.
+ */
+export function privateKubeconfig(
+  clusters: readonly KubeconfigCluster[],
+  theirs: readonly KubeContext[] = [],
+): string {
   const named = clusters.map((cluster, at) => {
     const isTaken = clusters.slice(0, at).some(({ name }) => name === cluster.name);
     return { ...cluster, name: isTaken ? `${cluster.name}-${at + 1}` : cluster.name };
   });
+  const kept = theirs.flatMap(({ name, isCurrent, namespace, server }) => {
+    const ours = named.find(({ host }) => isSameHost(host, server))?.name;
+    return ours ? [{ name, isCurrent, context: { cluster: ours, user: ours, namespace } }] : [];
+  });
+  const own = named.map(({ name }) => ({ name, context: { cluster: name, user: name } }));
   const base64 = (text: string) => Buffer.from(text).toString('base64');
   const kubeconfig = {
     apiVersion: 'v1',
     kind: 'Config',
-    'current-context': named[0]?.name,
-    contexts: named.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
+    'current-context': kept.find(({ isCurrent }) => isCurrent)?.name ?? named[0]?.name,
+    contexts: [
+      ...kept.map(({ name, context }) => ({ name, context })),
+      ...own.filter(({ name }) => !kept.some((context) => context.name === name)),
+    ],
     clusters: named.map(({ name, host, ca }) => {
       return {
         name,

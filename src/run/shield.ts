@@ -50,7 +50,9 @@ export async function raiseShield(
   off?: string,
 ): Promise<Shield> {
   const { configuration, plan, problem } = subject;
-  if (problem && !off) unprotected(run, problem);
+  // An encrypted plan may be live already, and with `--live` the user says that it is.
+  const mayBeLive = plan?.isEncrypted && (run.settings.live || !run.settings.strict);
+  if (problem && !off) mayBeLive ? run.reporter.warn(problem) : unprotected(run, problem);
   if (!configuration) return NO_SHIELD;
   const evaluate = evaluatorFor(run, invocation, plan, env);
   const files = new OverrideFiles(run.reporter, run.stopped);
@@ -92,9 +94,12 @@ export function unprotected({ settings, reporter }: Run, why: string): void {
 }
 
 async function protectionsFor(run: Run, configuration: Configuration, env: Environment, evaluate: Evaluator) {
-  const protections = await planProtection(configuration, surroundingsOf(run.folder, env));
+  const planned = await planProtection(configuration, surroundingsOf(run.folder, env));
   // What the override decides as it runs is decided too late to stop.
-  return run.settings.strict ? foresee(protections, evaluate) : protections;
+  const protections = run.settings.strict ? await foresee(planned, evaluate) : planned;
+  if (!run.settings.clusters.some(({ kubeconfig }) => kubeconfig)) return protections;
+  const { protectKubeconfigBlocks } = await import('./kubeconfig-handout.ts');
+  return protectKubeconfigBlocks(run, protections, configuration, evaluate);
 }
 
 async function ontoDisk(
