@@ -1,0 +1,80 @@
+import { expect } from 'vitest';
+import { type Lab, type Project, succeed, test } from '../lab/index.ts';
+import { configMaps } from './config-maps.ts';
+
+const RELEASE = 'helm_release.web[0]';
+const STATE = 'terraform.tfstate';
+const COMMANDS = ['plan', 'refresh', 'apply -auto-approve', 'destroy -auto-approve', 'apply destroy.tfplan'];
+
+const hasRelease = (project: Project) => project.read(STATE).includes('"type": "helm_release"');
+
+/** An installed release, and a project with no cloud login, so that no token can be renewed. */
+async function installedRelease(lab: Lab) {
+  const eks = await lab.eks();
+  const project = await lab.project({
+    fixture: { '.': 'helm-release', chart: 'charts/web' },
+    env: { ...eks.env, AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined },
+  });
+  await succeed(project.terraform('apply -auto-approve', { env: { TF_VAR_token: eks.staticToken } }));
+  project.env.TF_VAR_token = await eks.deadToken();
+  return { eks, project };
+}
+
+test('on a dead token, plain Terraform loses a release and exits 0; tfauth keeps it and fails', async ({
+  lab,
+}) => {
+  const { eks, project } = await installedRelease(lab);
+  const state = project.read(STATE);
+  await succeed(project.terraform('plan -destroy -refresh=false -out=destroy.tfplan'));
+  expect((await succeed(project.terraform('plan'))).output).toContain('1 to add');
+  for (const command of ['refresh', 'destroy -auto-approve', 'apply destroy.tfplan']) {
+    await succeed(project.terraform(command));
+    expect(hasRelease(project), command).toBe(false);
+    project.write(STATE, state);
+  }
+
+  for (const command of COMMANDS.flatMap((words) => [words, `--no-live ${words}`])) {
+    const result = await project.tfauth(`--report report.json ${command}`);
+    expect(result.exitCode, command).toBe(1);
+    expect(result.stderr, command).toContain('run the command again');
+    expect(hasRelease(project), command).toBe(true);
+    const [{ failures }] = JSON.parse(project.read('report.json')).units;
+    expect(failures, command).toMatchObject([{ cause: 'kubernetes-unauthorized' }]);
+    project.write(STATE, state);
+  }
+  expect(await configMaps(eks)).toEqual(['web']);
+
+  // No harm: this one leaves the release alone.
+  expect((await project.tfauth('--no-live apply -auto-approve -refresh=false')).exitCode).toBe(0);
+  expect(hasRelease(project)).toBe(true);
+});
+
+test('helm 3 is stopped where a real installation puts it, too', async ({ lab }) => {
+  const cliConfig = `${lab.folder()}/terraform.rc`;
+  const { project } = await installedRelease(lab);
+  const plugins = `${await lab.install('kubernetes-3')}/plugins`;
+  project.write(cliConfig, `provider_installation {\n filesystem_mirror { path = "${plugins}" }\n}`);
+  Object.assign(project.env, { TF_CLI_CONFIG_FILE: cliConfig, TF_DATA_DIR: '.installed' });
+  project.write('.terraform.lock.hcl', '');
+  await succeed(project.terraform('init'));
+
+  expect((await project.tfauth('destroy -auto-approve')).exitCode).toBe(1);
+  expect(hasRelease(project)).toBe(true);
+});
+
+test('without live credentials, a run is interrupted when the token dies before a planned deletion', async ({
+  lab,
+}) => {
+  const { eks, project } = await installedRelease(lab);
+  // The token must outlive the plan on a slow machine, and need not outlive it by much.
+  for (let lifetime = 10; ; lifetime *= 3) {
+    const env = { TF_VAR_token: await eks.token() };
+    const command = `--no-live --token-lifetime ${lifetime}s apply -var enabled=false`;
+    const result = await project.tfauth(command, { env, interactive: true });
+    expect(result.exitCode).toBe(1);
+    expect(hasRelease(project)).toBe(true);
+    if (!result.output.includes('Enter a value')) continue;
+    expect(result.stderr).toContain(`before helm could drop ${RELEASE} from state`);
+    return;
+  }
+});

@@ -1,0 +1,101 @@
+import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { changedInputs, inputsOf } from '../../src/run/inputs.ts';
+import { actsUnasked, continuing, rerunOf, whyItWouldReplace, whyUnrepeatable } from '../../src/run/rerun.ts';
+import { toCommandLine } from '../../src/terraform/arguments.ts';
+import { readSources } from '../../src/terraform/configuration.ts';
+import { activityOf, invocationOf, lineOf } from './support.ts';
+
+function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), 'rerun-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const write = (name: string, text: string) => {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  };
+  return { folder, write };
+}
+
+test('a rerun drops the replacements that are done, and keeps the rest', () => {
+  const activity = activityOf('completed create a.done', 'completed delete a.half', 'started create a.half');
+  const first = invocationOf('apply -replace a.done -replace=a.half -replace=a.untouched -var x=1');
+  expect(lineOf(rerunOf(first, activity))).toBe('apply -replace=a.half -replace=a.untouched -var=x=1');
+});
+
+test('a rerun drops a replacement from the environment, however its key is spaced', () => {
+  const env = { TF_CLI_ARGS_apply: `'-replace=a.b[ "x y" ]'` };
+  const rerun = rerunOf(invocationOf('apply', env), activityOf('completed create a.b["x y"]'));
+  expect(toCommandLine(rerun, env).env.TF_CLI_ARGS_apply).toBeUndefined();
+});
+
+test('a rerun always refreshes', () => {
+  expect(lineOf(rerunOf(invocationOf('destroy -refresh=0'), activityOf()))).toBe('destroy -refresh=true');
+  expect(lineOf(rerunOf(invocationOf('import a.b c'), activityOf()))).toBe('import a.b c');
+});
+
+test.for([
+  ['apply -auto-approve', true],
+  ['destroy --auto-approve=true', true],
+  ['apply -auto-approve -auto-approve=false', false],
+  ['apply', false],
+] as const)('%s acts unasked: %s', ([line, expected]) => {
+  expect(actsUnasked(invocationOf(line))).toBe(expected);
+});
+
+test('a tainted object may be replaced only if this run was creating it', () => {
+  const state = [
+    { address: 'a.b', mode: 'managed', type: 'a', provider: '', isTainted: true, attributes: {} },
+  ];
+  expect(whyItWouldReplace(state, activityOf('started create a.b'))).toBeUndefined();
+  expect(whyItWouldReplace(state, activityOf('started delete a.b'))).toContain('would replace a.b');
+  expect(whyItWouldReplace(undefined, activityOf())).toContain('cannot read the state');
+});
+
+test.for([
+  ['apply -var-file=/dev/stdin', 'cannot be read a second time'],
+  ['apply -var-file=/dev/fd/63', 'cannot be read a second time'],
+  ['plan -generate-config-out=there', 'written already'],
+  ['apply -auto-approve -invoke=action.a.b', 'invoke the action again'],
+  ['plan -var-file=there -generate-config-out=absent', /^$/],
+] as const)('whether %s can be repeated', ([line, reason]) => {
+  const { folder, write } = scratch();
+  write('there', '');
+  expect(whyUnrepeatable(folder, invocationOf(line)) ?? '').toMatch(reason);
+});
+
+test('a second command reads -state-out only once this run has written it', () => {
+  const { folder, write } = scratch();
+  const next = () => lineOf(continuing(folder, invocationOf('apply -state=in -state-out=out'), 5000));
+  expect(next()).toContain('-state=in');
+  write('out', '{}');
+  expect(next()).toBe('apply -state-out=out -state=out');
+  utimesSync(join(folder, 'out'), 1, 1);
+  expect(next()).toContain('-state=in');
+});
+
+test.for([
+  ['main.tf', ['main.tf']],
+  ['new.tf.json', ['new.tf.json']],
+  ['a.auto.tfvars', ['a.auto.tfvars']],
+  ['prod.tfvars', ['prod.tfvars']],
+  ['values.yaml', ['values.yaml']],
+  ['.terraform/environment', ['the selected workspace']],
+  ['.terraform/terraform.tfstate', ['the backend']],
+  ['token', []],
+  ['generated.txt', []],
+  ['terraform.tfstate', []],
+] as const)('writing %s in mid-run changes the inputs %j', ([name, expected]) => {
+  const { folder, write } = scratch();
+  const main = `locals { a = [file("\${path.module}/values.yaml"), file("token"), file("generated.txt")] }`;
+  write('main.tf', main);
+  write('values.yaml', 'a: 1');
+  write('prod.tfvars', 'a = 1');
+  write('token', 'k8s-aws-v1.abc\n');
+  const read = () =>
+    inputsOf({ folder, env: {} }, invocationOf('apply -var-file=prod.tfvars'), readSources(folder, {}));
+  const before = read();
+  write(name, `${main} `);
+  expect(changedInputs(before, read())).toEqual(expected);
+});

@@ -1,0 +1,37 @@
+import type { Progress } from '../../src/diagnosis/diagnostic.ts';
+import { Activity } from '../../src/run/activity.ts';
+import { type Invocation, parseInvocation, toCommandLine } from '../../src/terraform/arguments.ts';
+import { parseConfiguration, type Sources } from '../../src/terraform/configuration.ts';
+
+export function invocationOf(line: string, env = {}): Invocation {
+  const invocation = parseInvocation(line.split(' '), env);
+  if (!invocation) throw new Error(`Terraform would reject "${line}"`);
+  return invocation;
+}
+
+export const lineOf = (invocation: Invocation) => toCommandLine(invocation, {}).args.join(' ');
+
+/** Each step is a stage, an action and an address: `completed create a.b`. */
+export function activityOf(...steps: string[]): Activity {
+  const activity = new Activity();
+  for (const step of steps) activity.record(progressOf(step));
+  return activity;
+}
+
+export function progressOf(step: string): Progress {
+  const [stage, action, ...address] = step.split(' ');
+  return { stage, action, address: address.join(' ') } as Progress;
+}
+
+/** One `main.tf` for each module key. */
+export function sourcesOf(texts: Record<string, string>, folder = '/project'): Sources {
+  const modules = Object.entries(texts).map(([key, text]) => ({
+    key,
+    folder: key ? `${folder}/${key}` : folder,
+    files: [{ name: 'main.tf', text }],
+  }));
+  return { modules, lockFile: '' };
+}
+
+export const configurationOf = (texts: Record<string, string>) =>
+  parseConfiguration(sourcesOf(texts), 'terraform');
