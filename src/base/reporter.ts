@@ -21,11 +21,21 @@ export interface Sink {
   readonly isTTY?: boolean;
 }
 
+export type Styles = Readonly<Record<'bold' | 'dim' | 'cyan', (line: string) => string>>;
+
+/** A private-use character. Text from outside that imitates it gets a colour for one line, and no more. */
+const MARK = '\u{10fffd}';
+const STYLED = new RegExp(`${MARK}(bold|dim|cyan):(.*?)${MARK}:|${MARK}\\w*:`, 'g');
+const marked = (style: keyof Styles) => (line: string) => `${MARK}${style}:${line}${MARK}:`;
+
+/** Styles for a reporter's messages, from which real escapes are removed. They do not nest. */
+export const REPORTED: Styles = { bold: marked('bold'), dim: marked('dim'), cyan: marked('cyan') };
+
 export function createReporter(level: LogLevel, sink: Sink, env: Environment): Reporter {
   const chalk = paletteFor(sink, env);
   const warned = new Set<string>();
   const say = (colour: ChalkInstance, message: string) => {
-    const lines = printable(redact(message)).split('\n');
+    const lines = paint(printable(redact(message)), chalk).split('\n');
     sink.write(lines.map((line) => `${`${colour('tfauth:')} ${line}`.trimEnd()}\n`).join(''));
   };
   return {
@@ -38,6 +48,12 @@ export function createReporter(level: LogLevel, sink: Sink, env: Environment): R
     },
     error: (message) => say(chalk.red.bold, message),
   };
+}
+
+function paint(text: string, styles: Styles): string {
+  return text.replace(STYLED, (_, style: keyof Styles | undefined, line) =>
+    style ? styles[style](line) : '',
+  );
 }
 
 export function paletteFor(sink: Sink, env: Environment): ChalkInstance {

@@ -13,6 +13,8 @@ export async function dispatch(args: readonly string[]): Promise<number> {
   const { own, rest } = splitArguments(args);
   const given = own.length > 0 ? (await import('./program.ts')).parseOptions(own) : {};
   const options: Options = { ...optionsFromEnvironment(process.env), ...given };
+  // Terraform's -chdir stands before the command.
+  if (rest[0]?.startsWith('-chdir=') && rest[1] === 'doctor') rest.push(...rest.splice(0, 1));
   const [first = '--help'] = rest;
   if (OWN_COMMANDS.includes(first) || first === '--help' || first === '-h') {
     return (await import('./own-commands.ts')).runOwnCommand(rest.length > 0 ? rest : [first], options);

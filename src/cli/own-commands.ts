@@ -16,6 +16,7 @@ const COMMANDS: Readonly<Record<string, (options: Options) => Promise<Command>>>
       .addCommand(gke.gkeTokenCommand())
       .addCommand(aks.aksTokenCommand());
   },
+  doctor: async (options) => (await import('./doctor.ts')).doctorCommand(options),
   explain: async () => (await import('./explain.ts')).explainCommand(),
 };
 

@@ -60,7 +60,7 @@ export async function probeCluster(
   token: string | undefined,
   signal: AbortSignal,
 ): Promise<ProbeResult> {
-  let reply = await ask(access, token, REVIEW_PATH, signal, REVIEW);
+  let reply = await ask(access, token, REVIEW_PATH, signal, { body: REVIEW });
   // Before 1.28 there is no review; discovery is open to all who are logged in.
   if (reply.outcome === 'answered' && reply.status === 404) reply = await ask(access, token, '/api', signal);
   if (reply.outcome !== 'answered') return reply;
@@ -75,6 +75,17 @@ export function clusterGet(
   signal: AbortSignal,
 ): Promise<ClusterReply> {
   return ask(access, token, path, signal);
+}
+
+/** Lists objects' metadata without their contents, which for a secret is none of tfauth's business. */
+export function clusterList(
+  access: ClusterAccess,
+  token: string | undefined,
+  path: string,
+  signal: AbortSignal,
+): Promise<ClusterReply> {
+  const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+  return ask(access, token, path, signal, { accept });
 }
 
 /** The URL that a provider's `host` stands for, as for choosing a proxy. */
@@ -105,7 +116,7 @@ async function ask(
   token: string | undefined,
   path: string,
   signal: AbortSignal,
-  body?: string,
+  { body, accept = 'application/json' }: { body?: string; accept?: string } = {},
 ): Promise<ClusterReply> {
   const base = clusterUrl(host);
   if (!base) return { outcome: 'unknown', detail: redact(`the host ${JSON.stringify(host)} is not a URL`) };
@@ -115,7 +126,7 @@ async function ask(
   try {
     const url = new URL(`${base.origin}${base.pathname.replace(/\/$/, '')}/${path.replace(/^\//, '')}`);
     const headers = {
-      accept: 'application/json',
+      accept,
       'user-agent': 'tfauth',
       ...(body && { 'content-type': 'application/json' }),
       ...(token && { authorization: `Bearer ${token}` }),

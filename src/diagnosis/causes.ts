@@ -152,3 +152,12 @@ function originOf(address: string | null): Origin {
   if (KUBERNETES_PROVIDER.test(provider)) return 'kubernetes';
   return CLOUD_PROVIDER.test(provider) ? 'cloud' : 'unrelated';
 }
+
+const CLUSTER_SOURCE =
+  /(?:^|\.)data\.(?:aws_eks_cluster|google_container_cluster|azurerm_kubernetes_cluster)\./;
+
+/** A data source found no cluster. That is tfauth's business only if the cluster's objects are in state. */
+export function isMissingCluster({ address, summary, detail }: Diagnostic): boolean {
+  const notFound = /couldn't find resource|No cluster found|not ?found/i;
+  return CLUSTER_SOURCE.test(address ?? '') && notFound.test(`${summary} ${detail}`);
+}

@@ -5,6 +5,13 @@ export interface Clues {
   /** The program that the user types. */
   readonly tool?: string | undefined;
   readonly unit?: string | undefined;
+  /** Such as `-chdir=infra`. */
+  readonly globalOptions?: readonly string[] | undefined;
+  /** The run's `-var-file` options. A `-var` may be a secret, and is not repeated. */
+  readonly variableOptions?: readonly string[] | undefined;
+  readonly hasVariablesOnLine?: boolean | undefined;
+  /** The value of `-state`. */
+  readonly stateFile?: string | undefined;
   /** Only an address that is whole, and so fit for a command. */
   readonly address?: string | undefined;
   readonly host?: string | undefined;

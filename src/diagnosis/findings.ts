@@ -60,14 +60,14 @@ export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], kno
   };
 }
 
-function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
+export function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
   return {
     ...clues,
     ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
   };
 }
 
-function factsFrom(all: readonly Clues[]): Fact[] {
+export function factsFrom(all: readonly Clues[]): Fact[] {
   const fact = (label: string, pick: (clues: Clues) => string | undefined) => labelled(label, all.map(pick));
   return [
     ...fact('cluster', ({ cluster, host }) => cluster ?? host),
@@ -88,18 +88,19 @@ function labelled(label: string, values: readonly (string | undefined)[]): Fact[
 }
 
 /** Says each thing once, with the commands of all the errors that it was said for. */
-function merge(steps: readonly Step[]): Step[] {
+export function merge(steps: readonly Step[]): Step[] {
   const byText = new Map<string, { step: Step; commands: Set<string> }>();
   for (const step of steps) {
-    const entry = byText.get(step.text) ?? { step, commands: new Set<string>() };
+    const key = `${step.text}${step.snippet ?? ''}`;
+    const entry = byText.get(key) ?? { step, commands: new Set<string>() };
     for (const command of step.commands ?? []) entry.commands.add(command);
-    byText.set(step.text, entry);
+    byText.set(key, entry);
   }
   return [...byText.values()].map(({ step, commands }) =>
     commands.size > 0 ? { ...step, commands: [...commands] } : step,
   );
 }
 
-function unique(values: readonly (string | null | undefined)[]): string[] {
+export function unique(values: readonly (string | null | undefined)[]): string[] {
   return [...new Set(values)].filter((value) => typeof value === 'string');
 }

@@ -1,6 +1,5 @@
-import { Chalk, type ChalkInstance } from 'chalk';
 import { redact } from '../base/redact.ts';
-import { printable } from '../base/reporter.ts';
+import { printable, type Styles } from '../base/reporter.ts';
 import type { Step } from './advice/advice.ts';
 import type { Diagnostic } from './diagnostic.ts';
 import type { Fact, Finding } from './findings.ts';
@@ -8,13 +7,13 @@ import type { Fact, Finding } from './findings.ts';
 const WIDTH = 80 - 'tfauth: '.length;
 const MAX_VALUES = 5;
 const MAX_VALUE_LENGTH = 300;
-const NO_COLOUR = new Chalk({ level: 0 });
+const NO_COLOUR = { bold: String, dim: String, cyan: String };
 
 /**
  * A block that fits 80 columns behind the `tfauth: ` prefix, but for commands and names, which are never
- * broken. A reporter removes escapes, so give a palette only for text that is written directly.
+ * broken.
  */
-export function renderFinding(finding: Finding, palette: ChalkInstance = NO_COLOUR): string {
+export function renderFinding(finding: Finding, palette: Styles = NO_COLOUR): string {
   const places = [...new Set(finding.diagnostics.map(placeOf))].filter(Boolean);
   const facts = shorten([...places.map((place): Fact => ['failed', place]), ...finding.facts]);
   const column = Math.max(0, ...facts.map(([label]) => label.length)) + 2;
@@ -43,8 +42,8 @@ function sentence({ text, guess }: Step): string {
   return guess ? `A guess: ${text.replace(/^[A-Z](?=[a-z ])/, (letter) => letter.toLowerCase())}` : text;
 }
 
-function code({ commands = [], hcl }: Step): string[] {
-  return [...commands, ...(hcl?.split('\n') ?? [])].map(safe);
+function code({ commands = [], snippet }: Step): string[] {
+  return [...commands, ...(snippet?.split('\n') ?? [])].map(safe);
 }
 
 function placeOf({ unit, address, file, line }: Diagnostic): string {
@@ -69,7 +68,7 @@ function shorten(facts: readonly Fact[]): Fact[] {
   });
 }
 
-function wrap(text: string, width: number): string[] {
+export function wrap(text: string, width: number): string[] {
   const lines: string[] = [];
   for (const word of safe(text).split(' ')) {
     const last = lines.at(-1);
@@ -80,6 +79,6 @@ function wrap(text: string, width: number): string[] {
   return lines;
 }
 
-function safe(text: string): string {
+export function safe(text: string): string {
   return printable(redact(text)).replace(/[\n\t]/g, ' ');
 }

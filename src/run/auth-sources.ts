@@ -25,7 +25,10 @@ export function tokenOrigins(block: KubernetesBlock, configuration: Configuratio
 }
 
 /** Whether its address needs the key of a module's instance. */
-export function isInRepeatedModule({ module }: ResourceOrigin, configuration: Configuration): boolean {
+export function isInRepeatedModule(
+  { module }: Pick<ResourceOrigin, 'module'>,
+  configuration: Configuration,
+): boolean {
   for (let caller = configuration.callerOf(module); caller; caller = configuration.callerOf(caller.module)) {
     if (caller.call.body.names.some((name) => name === 'count' || name === 'for_each')) return true;
   }

@@ -10,6 +10,8 @@ export interface Run {
   readonly tool: Tool;
   /** The root module's folder, after `-chdir`. */
   readonly folder: string;
+  /** The Terragrunt unit's folder, from where the user stands. */
+  readonly unit?: string | undefined;
   readonly env: Environment;
   readonly settings: Settings;
   readonly reporter: Reporter;

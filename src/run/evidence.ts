@@ -1,31 +1,80 @@
+import { SECOND } from '../base/duration.ts';
+import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
-import type { Evaluator } from '../live/known.ts';
-import { evaluate } from '../terraform/console.ts';
+import type { KubernetesBlock } from '../live/blocks.ts';
+import type { Configuration } from '../terraform/configuration.ts';
+import { expressionsIn } from '../terraform/hcl/syntax.ts';
+import { withoutKeys } from '../terraform/state.ts';
+import { addressOf, isResource, originsOf } from '../terraform/trace.ts';
 import type { Run } from './context.ts';
-import { evaluatorFor } from './evaluator.ts';
+import { Oracle } from './inquiry/oracle.ts';
 import { type Inspection, inspectBlocks } from './inspect.ts';
 import { blocksBehind } from './owners.ts';
 import type { Stage } from './stage.ts';
 
-/** Inspects the provider blocks that the errors can have come through. */
+/** Inspects the provider blocks that the errors can have come through. Never rejects. */
 export async function inspectFailure(
   run: Run,
-  { invocation, subject, shield, env }: Stage,
+  stage: Stage,
   errors: readonly Diagnostic[],
   startedAt: number,
 ): Promise<Inspection[]> {
+  try {
+    const oracle = oracleFor(run, stage);
+    if (!oracle) return [];
+    const involved = new Set(errors.flatMap((error) => suspectsOf(error, run, stage)));
+    const unreported = [...involved].filter(
+      (block) => !run.keeper.contacts.some((each) => each.block === block),
+    );
+    const sources = dataSourcesOf(unreported, oracle.setting.configuration);
+    // A run that failed while planning has left no data source in state.
+    const state = sources.length > 0 ? await oracle.state() : [];
+    const stored = new Set(state?.map(({ address }) => withoutKeys(address)));
+    if (!sources.every((address) => stored.has(address))) await oracle.read(sources);
+    const protections = stage.shield.protections.filter(({ block }) => involved.has(block));
+    return await inspectBlocks(protections, oracle, startedAt);
+  } catch (error) {
+    run.reporter.debug(`cannot inspect the providers: ${error instanceof Error ? error.stack : error}`);
+    return [];
+  }
+}
+
+const oracles = new WeakMap<Stage, Oracle>();
+
+/** One for each attempt, so that the retry and the diagnosis share what it has learnt. */
+export function oracleFor(run: Run, stage: Stage): Oracle | undefined {
+  const { invocation, subject, env } = stage;
   const { configuration, plan } = subject;
+  if (configuration && !oracles.has(stage))
+    oracles.set(stage, new Oracle(run, { invocation, configuration, plan, env, patience: 30 * SECOND }));
+  return oracles.get(stage);
+}
+
+/** The blocks that are worth a look for this error: none when no cluster has a part in it. */
+export function suspectsOf(error: Diagnostic, run: Run, { subject, shield }: Stage): KubernetesBlock[] {
+  const { configuration } = subject;
   if (!configuration) return [];
   const blocks = shield.protections.map(({ block }) => block);
-  const involved = new Set(errors.flatMap((error) => blocksBehind(error, blocks, configuration)));
-  const fromState = evaluatorFor(run, invocation, plan, env);
-  // A run that failed while planning has left no data source in state.
-  const evaluateFully: Evaluator = async (expressions) => {
-    const values = await fromState(expressions);
-    if (plan || !values.includes(undefined)) return values;
-    const planned = await evaluate(run.tool, invocation, expressions, { env, plan: true });
-    return values.map((value, at) => value ?? planned[at]);
-  };
-  const protections = shield.protections.filter(({ block }) => involved.has(block));
-  return inspectBlocks(run, protections, configuration, { evaluate: evaluateFully, env, startedAt });
+  if (isMissingCluster(error))
+    return blocks.filter((block) =>
+      dataSourcesOf([block], configuration).includes(withoutKeys(error.address ?? '')),
+    );
+  const behind = () => blocksBehind(error, blocks, configuration);
+  if (/^(?:kubernetes|cluster|aws-auth|helm|exec)-/.test(classify(error))) return behind();
+  // A provider that tfauth ended fails in any words.
+  const halted = run.keeper.contacts.flatMap(({ halted, block }) => (halted && block ? [block] : []));
+  const [owner, ...others] = halted.length > 0 ? behind() : [];
+  return owner && others.length === 0 && halted.includes(owner) ? [owner] : [];
+}
+
+/** The addresses of the data sources that feed the blocks' arguments. */
+export function dataSourcesOf(blocks: readonly KubernetesBlock[], configuration: Configuration): string[] {
+  const origins = blocks.flatMap(({ provider, module }) =>
+    originsOf(expressionsIn(provider.body), module, configuration),
+  );
+  return [
+    ...new Set(
+      origins.filter(isResource).flatMap((origin) => (origin.mode === 'data' ? addressOf(origin) : [])),
+    ),
+  ];
 }

@@ -12,6 +12,7 @@ import { parseInvocation } from '../terraform/arguments.ts';
 import type { SignalRelay } from '../terraform/signals.ts';
 import { Tool } from '../terraform/tool.ts';
 import { Attempts, type Outcome } from './attempts.ts';
+import type { Run } from './context.ts';
 import { passThrough } from './pass-through.ts';
 
 export interface GuardedCommand {
@@ -22,6 +23,7 @@ export interface GuardedCommand {
   readonly reporter: Reporter;
   readonly relay: SignalRelay;
   readonly pool?: TokenPool | undefined;
+  readonly unit?: Run['unit'];
   /** Takes the text of errors that a retry follows, which otherwise goes to stderr. */
   readonly onRetriedErrors?: ((text: Buffer) => void) | undefined;
 }
@@ -54,6 +56,16 @@ async function guard(command: GuardedCommand, keeper: Keeper): Promise<Outcome> 
   const folder = resolve(invocation.chdir ?? '.');
   const scratch = new PrivateFolder();
   await clearLeftovers(folder, env);
-  const run = { tool, folder, env, settings, reporter, keeper, scratch, stopped: relay.stopped };
+  const run = {
+    tool,
+    folder,
+    env,
+    settings,
+    reporter,
+    keeper,
+    scratch,
+    unit: command.unit,
+    stopped: relay.stopped,
+  };
   return new Attempts(run, command).untilDone({ invocation, typed: args }).finally(scratch.remove);
 }

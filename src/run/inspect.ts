@@ -1,21 +1,19 @@
-import type { Environment } from '../base/environment.ts';
 import { createReporter } from '../base/reporter.ts';
 import type { ClusterAccess } from '../clouds/cluster-api.ts';
-import { accessOf } from '../live/access.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
 import { connectionOf } from '../live/connection.ts';
-import { buildHandover } from '../live/handover.ts';
+import { buildHandover, type Handover } from '../live/handover.ts';
 import { type Contact, Keeper } from '../live/keeper.ts';
-import { type Evaluator, knownBlocks } from '../live/known.ts';
+import { knownBlocks } from '../live/known.ts';
 import { loginsFor } from '../live/logins.ts';
 import type { Protection } from '../live/protection.ts';
 import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../live/protocol.ts';
-import { readSpec } from '../live/spec.ts';
-import type { Configuration } from '../terraform/configuration.ts';
-import type { Run } from './context.ts';
+import type { Oracle } from './inquiry/oracle.ts';
+import { type Reach, reachOf } from './inquiry/reach.ts';
+import { wiringOf } from './inquiry/wiring.ts';
 
 /** What is established about one provider block's connection. Any part may be unknown. */
-export interface Inspection {
+export interface Inspection extends Reach {
   readonly block: KubernetesBlock;
   readonly access: ClusterAccess | undefined;
   /** The token that Terraform gives the block. */
@@ -27,58 +25,63 @@ export interface Inspection {
 }
 
 /** What each block's plugin reported, and for the rest, what Terraform evaluates its arguments to. */
-export async function inspectBlocks(
-  run: Run,
+export function inspectBlocks(
   protections: readonly Protection[],
-  configuration: Configuration,
-  { evaluate, env, startedAt }: { evaluate: Evaluator; env: Environment; startedAt: number },
+  oracle: Oracle,
+  startedAt: number,
 ): Promise<Inspection[]> {
-  const reported = (block: KubernetesBlock) =>
-    run.keeper.contacts.findLast((contact) => contact.block === block);
-  const asked = protections.flatMap((protection) => {
-    const { block } = protection;
-    // The console sees the root module only.
-    if (reported(block) || !block.dialect || block.module !== configuration.root) return [];
-    const connection = connectionOf(block, block.dialect);
-    const token = connection.get('token');
-    const handover =
-      protection.kind === 'live'
-        ? protection.handover
-        : buildHandover(block, connection, loginsFor(token, block.module, configuration), configuration);
-    return [{ block, handover, texts: [handover.spec, handover.secrets ?? 'null', token?.text ?? 'null'] }];
-  });
-  const values = asked.length > 0 ? await evaluate(asked.flatMap(({ texts }) => texts)) : [];
-  // This keeper serves nobody, so it has nothing to tell the user.
-  const keeper = new Keeper({
-    settings: { ...run.settings, strict: false },
-    reporter: createReporter('quiet', process.stderr, env),
-  });
-  const blocks = await knownBlocks(asked, configuration, evaluate);
-  keeper.begin({ startedAt, blocks, usesStoredTokens: false, hasGrantedAccess: () => false });
+  return Promise.all(
+    protections.map((protection) => {
+      const { block } = protection;
+      const contact = oracle.run.keeper.contacts.findLast((each) => each.block === block);
+      if (!contact) return evaluateBlock(protection, oracle, startedAt);
+      const token = contact.credential.original?.token;
+      return { block, access: contact.access, token, contact, wasReported: true };
+    }),
+  );
+}
 
-  return protections.map(({ block }): Inspection => {
-    const contact = reported(block);
-    if (contact)
-      return {
-        block,
-        access: contact.access,
-        token: contact.credential.original?.token,
-        contact,
-        wasReported: true,
-      };
-    const at = asked.findIndex((question) => question.block === block);
-    const [spec, secrets, written] = at === -1 ? [] : values.slice(3 * at, 3 * at + 3);
-    const fromVariable =
-      written?.value === null && block.dialect?.readsVariables ? env.KUBE_TOKEN : undefined;
-    const token = typeof written?.value === 'string' ? written.value : fromVariable;
-    const request = {
+async function evaluateBlock(protection: Protection, oracle: Oracle, startedAt: number): Promise<Inspection> {
+  const { block } = protection;
+  const { configuration, env } = oracle.setting;
+  const unknown = { block, access: undefined, token: undefined, contact: undefined, wasReported: false };
+  if (!block.dialect)
+    return { ...unknown, gap: `tfauth cannot read the ${block.type} provider's connection` };
+  const connection = connectionOf(block, block.dialect);
+  const logins = loginsFor(connection.get('token'), block.module, configuration);
+  const handover =
+    protection.kind === 'live'
+      ? protection.handover
+      : buildHandover(block, connection, logins, configuration);
+  const [wiring, contactFor] = await Promise.all([
+    wiringOf(block, connection, oracle),
+    rehearse(block, handover, oracle, startedAt),
+  ]);
+  const reach = reachOf(wiring, block.dialect, env, oracle.run.folder);
+  const hasOwnWay = reach.exec ?? reach.access?.route.clientCertificate;
+  return { ...unknown, ...reach, contact: hasOwnWay ? undefined : contactFor(reach.token) };
+}
+
+/** Puts to a keeper of its own the request that the block's plugin would make. */
+async function rehearse(block: KubernetesBlock, handover: Handover, oracle: Oracle, startedAt: number) {
+  const { settings, folder } = oracle.run;
+  const { configuration, env, plan } = oracle.setting;
+  const inRoot = (texts: readonly string[]) =>
+    Promise.all(texts.map((text) => oracle.value(text, { module: configuration.root })));
+  const [spec, secrets, blocks] = await Promise.all([
+    oracle.value(handover.spec, block),
+    oracle.value(handover.secrets ?? 'null', block),
+    knownBlocks([{ block, handover }], configuration, inRoot),
+  ]);
+  // This keeper serves nobody, so it has nothing to tell the user.
+  const reporter = createReporter('quiet', process.stderr, env);
+  const keeper = new Keeper({ settings: { ...settings, strict: false }, reporter });
+  keeper.begin({ startedAt, blocks, usesStoredTokens: plan !== undefined, hasGrantedAccess: () => false });
+  return (token: string | undefined) =>
+    keeper.contactFor({
       spec: spec && Buffer.from(JSON.stringify(spec.value)).toString('base64'),
       env: { ...env, [TOKEN_VARIABLE]: token, [SECRETS_VARIABLE]: JSON.stringify(secrets?.value) },
-      cwd: run.folder,
+      cwd: folder,
       fragile: false,
-    };
-    const read = readSpec(request);
-    const access = read.spec && accessOf(read.spec, read.secrets, env);
-    return { block, access, token, contact: keeper.contactFor(request), wasReported: false };
-  });
+    });
 }

@@ -1,18 +1,48 @@
-import { type Finding, findingsFor } from '../diagnosis/findings.ts';
+import { REPORTED } from '../base/reporter.ts';
+import type { Finding } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render-finding.ts';
+import { type Case, sharpen } from '../diagnosis/sharpen.ts';
 import type { Run } from './context.ts';
+import { suspectsOf } from './evidence.ts';
+import { commandClues } from './inquiry/command-clues.ts';
 import type { Inspection } from './inspect.ts';
 import type { PhaseResult } from './phase.ts';
 import type { Stage } from './stage.ts';
 
-/** Tells the user the cause of each failure that is tfauth's business. */
+/** Tells the user the cause of each failure that is tfauth's business. Never rejects: the run's result stands. */
 export async function explainFailure(
   run: Run,
-  _stage: Stage,
-  { errors }: PhaseResult,
-  _inspect: () => Promise<Inspection[]>,
+  stage: Stage,
+  failure: PhaseResult,
+  inspect: () => Promise<Inspection[]>,
 ): Promise<Finding[]> {
-  const findings = findingsFor(errors, () => ({ tool: run.tool.name }));
-  for (const finding of findings) run.reporter.error(renderFinding(finding));
-  return findings;
+  const giveUp = (error: unknown) => {
+    run.reporter.debug(`cannot finish the diagnosis: ${error instanceof Error ? error.stack : error}`);
+    return undefined;
+  };
+  try {
+    const cases =
+      (await withEvidence(run, stage, failure, inspect).catch(giveUp)) ??
+      failure.errors.map((error) => ({ error, suspects: [] }));
+    const findings = sharpen(cases, commandClues(run, stage.invocation));
+    if (findings.length > 0)
+      run.reporter.error(findings.map((finding) => renderFinding(finding, REPORTED)).join('\n\n'));
+    return findings;
+  } catch (error) {
+    return giveUp(error) ?? [];
+  }
+}
+
+async function withEvidence(
+  run: Run,
+  stage: Stage,
+  failure: PhaseResult,
+  inspect: () => Promise<Inspection[]>,
+): Promise<Case[] | undefined> {
+  if (run.stopped.aborted || failure.errors.every((error) => suspectsOf(error, run, stage).length === 0))
+    return undefined;
+  const [{ investigate }, inspections] = await Promise.all([import('./inquiry/investigate.ts'), inspect()]);
+  const cases = await investigate(run, stage, failure, inspections);
+  // What was cut short is no evidence.
+  return run.stopped.aborted ? undefined : cases;
 }

@@ -21,6 +21,8 @@ export interface ChildOptions extends CommandLine {
   readonly stderr?: Consumer | undefined;
   /** Lets the child outlive a closed terminal for long enough to save state, where the system allows. */
   readonly surviveHangUp?: boolean;
+  /** Milliseconds after which the child is asked to stop. */
+  readonly timeout?: number | undefined;
 }
 
 /** Runs a program to its end and gives its exit code, as a shell would. */
@@ -39,6 +41,7 @@ export async function runChild(options: ChildOptions): Promise<number> {
     ...(input === undefined ? {} : { input }),
     // execa's types allow no descriptor above 9.
     stdio: [input === undefined ? 'inherit' : 'pipe', ...outputs, ...named] as unknown as Stdio,
+    timeout: options.timeout ?? 0,
     buffer: false,
     reject: false,
     // execa would otherwise kill Terraform while it is saving state.

@@ -36,7 +36,7 @@ export class Tool {
   /** Runs with no terminal. Nothing starts once the user has asked to stop. */
   async capture(
     invocation: Invocation,
-    options: { env?: Environment; input?: string } = {},
+    options: { env?: Environment; input?: string; timeout?: number } = {},
   ): Promise<Captured> {
     if (this.relay.stopped.aborted) return { exitCode: 1, stdout: '', stderr: '' };
     const once = readOnceFile(invocation);
@@ -55,6 +55,7 @@ export class Tool {
       binary: this.binary,
       relay: this.relay,
       input: options.input ?? '',
+      timeout: options.timeout,
       stdout: (chunk) => void stdout.push(chunk),
       stderr: (chunk) => void stderr.push(chunk),
       surviveHangUp: true,

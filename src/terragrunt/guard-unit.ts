@@ -37,7 +37,7 @@ export async function guardUnit(command: UnitCommand, given: Environment, option
       if (text.length > 0)
         reporter.note(`this attempt failed:\n${stripVTControlCharacters(text.toString()).trim()}`);
     };
-    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors });
+    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors, unit: path });
   };
 
   if (!link) {

@@ -28,7 +28,9 @@ test("warnings and failures that are not tfauth's business add nothing", () => {
 
 test.each(allFindings(ALL))('$cause fits 80 columns, but for code and names, which stay whole', (finding) => {
   const text = renderFinding(finding);
-  const code = finding.steps.flatMap(({ commands = [], hcl }) => (hcl ? [...commands, hcl] : commands));
+  const code = finding.steps.flatMap(({ commands = [], snippet }) =>
+    snippet ? [...commands, snippet] : commands,
+  );
   const lines = text.split('\n');
   for (const line of code) expect(lines).toContain(`    ${line}`);
   const prose = lines.filter((line) => !code.includes(line.trim()));

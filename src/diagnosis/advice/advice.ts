@@ -1,3 +1,4 @@
+import { isAbsolute, join } from 'node:path';
 import { shellCommand, shellWord } from '../../base/shell.ts';
 import type { Clues } from '../clues.ts';
 
@@ -7,7 +8,8 @@ export interface Step {
   readonly guess?: boolean;
   /** Each is one line for a POSIX shell. */
   readonly commands?: readonly string[];
-  readonly hcl?: string;
+  /** HCL or YAML to add. */
+  readonly snippet?: string;
 }
 
 export interface Advice {
@@ -16,12 +18,38 @@ export interface Advice {
 }
 
 /** A Terraform command as this user would type it, in the unit's folder if there is one. */
-export function terraform({ tool, unit }: Clues, ...words: readonly string[]): string {
-  if (unit === undefined || unit === '.') return shellCommand([tool ?? 'terraform', ...words]);
+export function terraform({ tool, unit, globalOptions = [] }: Clues, ...words: readonly string[]): string {
+  if (unit === undefined || unit === '.')
+    return shellCommand([tool ?? 'terraform', ...globalOptions, ...words]);
   const folder = shellWord(unit.startsWith('-') ? `./${unit}` : unit);
   return `(cd ${folder} && ${shellCommand(['terragrunt', ...words])})`;
 }
 
 export function describeEks({ cluster = 'CLUSTER' }: Clues, query: string): string {
   return shellCommand(['aws', 'eks', 'describe-cluster', '--name', cluster, '--query', `cluster.${query}`]);
+}
+
+export function importCommand(clues: Clues, id: string): string {
+  const { address = 'ADDRESS', variableOptions = [] } = clues;
+  return terraform(clues, 'import', ...variableOptions, ...stateOption(clues), address, id);
+}
+
+/** A backup, then `state rm`. A stamp in the backup's name keeps a second try from overwriting the first. */
+export function forgetCommands(clues: Clues, addresses: readonly string[], stamp?: string): string[] {
+  const { unit, stateFile, globalOptions = [] } = clues;
+  const name = ['backup', unit !== '.' && unit?.replace(/\W/g, '-'), stamp].filter(Boolean).join('-');
+  const folder = globalOptions.find((option) => option.startsWith('-chdir='))?.slice('-chdir='.length);
+  // `state pull` takes no -state.
+  const backup = stateFile
+    ? shellCommand([
+        'cp',
+        isAbsolute(stateFile) ? stateFile : join(folder ?? '.', stateFile),
+        `${name}.tfstate`,
+      ])
+    : `${terraform(clues, 'state', 'pull')} > ${name}.tfstate`;
+  return [backup, terraform(clues, 'state', 'rm', ...stateOption(clues), ...addresses)];
+}
+
+function stateOption({ stateFile }: Clues): string[] {
+  return stateFile ? [`-state=${stateFile}`] : [];
 }

@@ -1,6 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
 import type { Clues } from '../clues.ts';
-import { type Advice, describeEks, type Step, terraform } from './advice.ts';
+import { type Advice, describeEks, forgetCommands, importCommand, type Step, terraform } from './advice.ts';
 
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
@@ -12,10 +12,7 @@ export const unconfigured: Advice = {
     },
     {
       text: 'Only if the cloud confirms that the cluster is gone, back the state up and forget the objects that were in it:',
-      commands: [
-        `${terraform(clues, 'state', 'pull')} > ${backupName(clues)}`,
-        terraform(clues, 'state', 'rm', clues.address ?? 'ADDRESS'),
-      ],
+      commands: forgetCommands(clues, [clues.address ?? 'ADDRESS']),
     },
   ],
 };
@@ -50,7 +47,7 @@ export const awsAuthExists: Advice = {
   steps: (clues) => [
     {
       text: 'EKS creates it with the first managed node group or Fargate profile. Import it, and check that the next plan keeps the node roles:',
-      commands: [terraform(clues, 'import', clues.address ?? 'ADDRESS', 'kube-system/aws-auth')],
+      commands: [importCommand(clues, 'kube-system/aws-auth')],
     },
   ],
 };
@@ -77,12 +74,12 @@ export const releaseStuck: Advice = {
 export const nameInUse: Advice = {
   headline: 'A Helm release is in the cluster, but not in state',
   steps(clues) {
-    const { address = 'ADDRESS', namespace = 'NAMESPACE', release = 'RELEASE' } = clues;
+    const { namespace = 'NAMESPACE', release = 'RELEASE' } = clues;
     return [
       ...findRelease(clues, '--deployed', '--failed', '--pending'),
       {
         text: 'If it is deployed and belongs to this configuration, import it:',
-        commands: [terraform(clues, 'import', address, `${namespace}/${release}`)],
+        commands: [importCommand(clues, `${namespace}/${release}`)],
       },
       {
         text: 'If its install never finished, remove it and its objects, then apply again:',
@@ -92,7 +89,7 @@ export const nameInUse: Advice = {
   },
 };
 
-function whyUnreachable(text: string): string {
+export function whyUnreachable(text: string): string {
   if (/x509: |tls: /.test(text))
     return 'The CA in the provider block is missing or belongs to another cluster, or a proxy intercepts TLS.';
   if (/proxyconnect/.test(text)) return 'The proxy is down, or the endpoint belongs in NO_PROXY.';
@@ -111,8 +108,4 @@ function findRelease({ release, namespace }: Clues, ...filters: readonly string[
 
 function helm(verb: string, { release = 'RELEASE', namespace = 'NAMESPACE' }: Clues): string {
   return shellCommand(['helm', verb, release, `--namespace=${namespace}`]);
-}
-
-function backupName({ unit }: Clues): string {
-  return unit === undefined || unit === '.' ? 'backup.tfstate' : `backup-${unit.replace(/\W/g, '-')}.tfstate`;
 }

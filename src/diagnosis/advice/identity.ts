@@ -26,7 +26,7 @@ export const anonymous: Advice = {
     {
       guess: true,
       text: 'The token was empty or not yet known. A depends_on on its data source, or on the module around it, puts the read off until apply. Remove that, and set the token in the provider block. On EKS:',
-      hcl: 'token = data.aws_eks_cluster_auth.this.token',
+      snippet: 'token = data.aws_eks_cluster_auth.this.token',
     },
     {
       text: 'On AKS with Entra ID, kube_config holds no credential; the block needs an Entra token or an exec plugin.',
@@ -43,11 +43,11 @@ export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
   steps({ text, plugin }) {
     if (/apiVersion|API version/.test(text)) {
-      const hcl = 'api_version = "client.authentication.k8s.io/v1beta1"';
+      const snippet = 'api_version = "client.authentication.k8s.io/v1beta1"';
       return [
         {
           text: 'The plugin and the provider speak different versions. Update the plugin, and in the exec block set:',
-          hcl,
+          snippet,
         },
       ];
     }

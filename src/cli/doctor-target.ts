@@ -1,0 +1,73 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { TfauthError } from '../base/errors.ts';
+import { loadSettings } from '../base/load-settings.ts';
+import type { Options } from '../base/settings.ts';
+import { type Checkup, joinCheckups } from '../diagnosis/checkup.ts';
+import { offlineFlavour, survey } from '../run/checkup/survey.ts';
+import { parseInvocation } from '../terraform/arguments.ts';
+import { readSources } from '../terraform/configuration.ts';
+import { readSourceFiles } from '../terraform/module-files.ts';
+import { hasConfig } from '../terragrunt/route.ts';
+
+/** Checks the Terraform folder or Terragrunt stack that the words name. */
+export async function checkUp(
+  words: readonly string[],
+  isOffline: boolean,
+  options: Options,
+): Promise<Checkup> {
+  const { given, variables } = readWords(words);
+  const folder = resolve(given ?? '.');
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    throw new TfauthError(
+      `${JSON.stringify(given)} is not a folder. Name one with Terraform or Terragrunt files.`,
+    );
+  const { env } = process;
+  if (hasConfig(folder) || readSourceFiles(folder).length === 0) {
+    const surveyed = await (await import('../terragrunt/checkup.ts')).surveyStack(folder, options, env);
+    if (surveyed.size === 0)
+      throw new TfauthError(
+        `${given ?? 'this folder'} has no Terraform files and no Terragrunt units. Name a folder that has.`,
+      );
+    if (isOffline) return joinCheckups([...surveyed.values()]);
+    const config = options.config && resolve(options.config);
+    process.chdir(folder);
+    const check = { surveyed, variables, options: { ...options, config }, env: { ...env, PWD: folder } };
+    return (await import('../terragrunt/checkup-online.ts')).checkStack(check);
+  }
+
+  const site = { folder, env, settings: await loadSettings(options, folder) };
+  if (isOffline) {
+    const sources = readSources(folder, env);
+    return joinCheckups([await survey(sources, offlineFlavour(sources, options.binary), site)]);
+  }
+  // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
+  const invocation = parseInvocation([...(given ? [`-chdir=${given}`] : []), 'plan', ...variables], env);
+  if (!invocation) throw new TfauthError('TF_CLI_ARGS or TF_CLI_ARGS_plan cannot be read. Check its quotes.');
+  const [{ checkOnline }, { locateBinary }, { SignalRelay }, { Tool }] = await Promise.all([
+    import('../run/checkup/index.ts'),
+    import('../terraform/binary.ts'),
+    import('../terraform/signals.ts'),
+    import('../terraform/tool.ts'),
+  ]);
+  const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
+  return joinCheckups([await checkOnline(site, tool, invocation)]);
+}
+
+function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {
+  const misuse = (what: string) => new TfauthError(`${what}. See \`tfauth doctor --help\`.`);
+  const folders: string[] = [];
+  const variables: string[] = [];
+  const rest = [...words];
+  for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
+    const [, name, inline] = /^--?([^=]*)(?:=(.*))?$/s.exec(word) ?? [];
+    if (name !== undefined && !['chdir', 'var', 'var-file'].includes(name))
+      throw misuse(`unknown option '${word.replace(/=.*/s, '')}'`);
+    const value = name === undefined ? word : (inline ?? rest.shift());
+    if (!value) throw misuse(name === undefined ? "the folder's name is empty" : `-${name} needs a value`);
+    if (name === undefined || name === 'chdir') folders.push(value);
+    else variables.push(`-${name}=${value}`);
+  }
+  if (folders.length > 1) throw misuse('doctor checks one folder at a time');
+  return { given: folders[0], variables };
+}

@@ -1,0 +1,95 @@
+import { ADVICE } from './advice/index.ts';
+import { type Cause, classify, isMissingCluster } from './causes.ts';
+import { type Clues, cluesIn } from './clues.ts';
+import type { Diagnostic } from './diagnostic.ts';
+import type { Evidence, ReleaseEvidence } from './evidence.ts';
+import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
+import { byTextAlone, verdictAhead, verdictOn } from './verdicts/index.ts';
+import { releaseVerdict } from './verdicts/release.ts';
+import { commonFacts, descriptionOf, type Verdict } from './verdicts/verdict.ts';
+import { isGone } from './verdicts/whereabouts.ts';
+
+/** One error, with what is established about the provider blocks that it can have come through. */
+export interface Case {
+  readonly error: Diagnostic;
+  readonly suspects: readonly Evidence[];
+  readonly release?: ReleaseEvidence | undefined;
+  /** tfauth ended the provider for want of a good token, so the error's words mean nothing. */
+  readonly wasHalted?: boolean | undefined;
+}
+
+/** One finding for each cause that the evidence tells apart. Errors without any keep their general advice. */
+export function sharpen(cases: readonly Case[], known: Partial<Clues>): Finding[] {
+  const findings = cases.flatMap((each): Finding[] => {
+    const verdicts = verdictsOn(each, known);
+    if (verdicts.length === 0) return findingsFor([each.error], () => known);
+    const addresses = unique([each.error.address]);
+    return verdicts.map((verdict) => ({ ...verdict, diagnostics: [each.error], addresses }));
+  });
+  return combine(findings);
+}
+
+/** What is wrong with a block and its releases, with no error to go by. */
+export function foresee(
+  evidence: Evidence,
+  releases: readonly ReleaseEvidence[],
+  known: Partial<Clues>,
+): Finding[] {
+  const clues = withEvidence({ ...known, text: '' }, evidence);
+  return [
+    verdictAhead(evidence, clues),
+    ...releases.map((release) => releaseVerdict(release, evidence, clues)),
+  ]
+    .filter((verdict) => verdict !== undefined)
+    .map((verdict) => ({ ...complete(verdict, evidence), diagnostics: [], addresses: [] }));
+}
+
+/** Joins the findings that say the same thing. */
+export function combine(findings: readonly Finding[]): Finding[] {
+  const causes = Object.keys(ADVICE);
+  return unique(findings.map(({ headline }) => headline))
+    .flatMap((headline) => {
+      const group = findings.filter((finding) => finding.headline === headline);
+      const facts = new Map(
+        group.flatMap(({ facts }) => facts.map((fact) => [fact.join('\n'), fact] as const)),
+      );
+      return group.slice(0, 1).map((first) => ({
+        ...first,
+        diagnostics: [...new Set(group.flatMap(({ diagnostics }) => diagnostics))],
+        addresses: unique(group.flatMap(({ addresses }) => addresses)),
+        facts: [...facts.values()],
+        steps: merge(group.flatMap(({ steps }) => steps)),
+      }));
+    })
+    .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
+}
+
+function verdictsOn({ error, suspects, release, wasHalted }: Case, known: Partial<Clues>): Verdict[] {
+  const isLookup = isMissingCluster(error);
+  const cause: Cause = wasHalted
+    ? 'kubernetes-unauthorized'
+    : isLookup
+      ? 'cluster-unconfigured'
+      : classify(error);
+  const told = withKnown(cluesIn(error), { ...known, release: release?.name, namespace: release?.namespace });
+  const isSuspect = (evidence: Evidence) =>
+    isLookup
+      ? isGone(evidence) && Boolean(evidence.objects?.length)
+      : suspects.length === 1 || evidence.probe?.outcome !== 'accepted';
+  return suspects.filter(isSuspect).flatMap((evidence) => {
+    const clues = withEvidence(told, evidence);
+    const verdict =
+      verdictOn(cause, evidence, clues, release) ??
+      (suspects.length === 1 ? byTextAlone(cause, clues) : undefined);
+    return verdict ? [complete(verdict, { ...evidence, host: evidence.host ?? told.host })] : [];
+  });
+}
+
+function withEvidence(clues: Clues, evidence: Evidence): Clues {
+  const { host, principal, home } = evidence;
+  return withKnown(clues, { host, principal, cluster: descriptionOf(evidence)?.name ?? home?.name });
+}
+
+function complete(verdict: Verdict, evidence: Evidence): Verdict {
+  return { ...verdict, facts: [...commonFacts(evidence), ...verdict.facts] };
+}

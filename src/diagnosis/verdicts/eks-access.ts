@@ -1,0 +1,85 @@
+import { shellCommand, shellWord } from '../../base/shell.ts';
+import type { Step } from '../advice/advice.ts';
+import type { Evidence } from '../evidence.ts';
+import { descriptionOf, known, type Verdict } from './verdict.ts';
+
+/** How to let into an EKS cluster a principal that it refuses. */
+export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'> {
+  const { authenticationMode: mode, entry, problem } = evidence.home ?? {};
+  const facts = known([
+    ['auth mode', mode],
+    ['entry', mode !== 'CONFIG_MAP' && (entry === null ? 'none for this principal' : entry)],
+    ['cloud', problem],
+  ]);
+  const { otherSigner } = evidence;
+  const steps = [
+    ...(otherSigner?.isAccepted ? [signAsProvider(otherSigner.principal)] : []),
+    entry ? recreateEntry(evidence) : mode === 'CONFIG_MAP' ? addMapping(evidence) : addEntry(evidence),
+  ];
+  return { facts, steps };
+}
+
+/** For a principal that has an entry, and too few rights. */
+export function widenEntry(evidence: Evidence): Step[] {
+  if (!evidence.home?.entry) return [];
+  return [
+    {
+      text: 'Or attach a policy to its access entry. This one allows everything:',
+      commands: [associate(evidence)],
+    },
+  ];
+}
+
+function signAsProvider(principal: string): Step {
+  const text = "The cluster accepts the aws provider's identity. To sign as that, ";
+  return principal.includes(':role/')
+    ? { text: `${text}add to the exec block's args:`, snippet: `"--role-arn", "${principal}"` }
+    : { text: `${text}give the exec block the provider's profile, and no role.` };
+}
+
+function addEntry(evidence: Evidence): Step {
+  const condition = evidence.home?.authenticationMode ? 'An' : 'If the cluster uses access entries, an';
+  return {
+    text: `${condition} administrator can add an entry. The policy below allows everything; choose a narrower one if you can:`,
+    commands: [eks('create-access-entry', evidence), associate(evidence)],
+  };
+}
+
+function recreateEntry(evidence: Evidence): Step {
+  return {
+    guess: true,
+    text: 'The entry is seconds old, or the principal was deleted and made again, which voids it. If waiting does not help, note its policies and groups, and make it again:',
+    commands: [eks('delete-access-entry', evidence), eks('create-access-entry', evidence)],
+  };
+}
+
+function addMapping({ principal = 'ROLE_ARN' }: Evidence): Step {
+  const kind = principal.includes(':user/') ? 'user' : 'role';
+  const list = kind === 'user' ? 'mapUsers' : 'mapRoles';
+  const name = principal.replace(/.*\//, '');
+  return {
+    text: `An administrator can add it under ${list} in aws-auth${kind === 'role' ? ", with no path in the role's ARN" : ''}. The group below allows everything; choose a narrower one if you can:`,
+    commands: ['kubectl edit configmap aws-auth --namespace=kube-system'],
+    snippet: [`- ${kind}arn: ${principal}`, `  username: ${name}`, '  groups: ["system:masters"]'].join('\n'),
+  };
+}
+
+function associate(evidence: Evidence): string {
+  const partition = /^arn:([\w-]+):/.exec(evidence.principal ?? '')?.[1] ?? 'aws';
+  const policy = `arn:${partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`;
+  return `${eks('associate-access-policy', evidence)} --policy-arn ${policy} --access-scope type=cluster`;
+}
+
+function eks(verb: string, evidence: Evidence): string {
+  const { name = 'CLUSTER', region } = { ...evidence.home, ...descriptionOf(evidence) };
+  const where = [...(region ? ['--region', region] : []), '--cluster-name', name];
+  return `${shellCommand(['aws', 'eks', verb, ...where])} --principal-arn ${fullArn(evidence)}`;
+}
+
+/** An entry needs a role's path, which every SSO role has and STS leaves out. */
+function fullArn({ principal = 'ROLE_ARN', home }: Evidence): string {
+  const whole = home?.entry ?? home?.roleArn;
+  const role = /:role\/(.+)$/.exec(principal)?.[1];
+  if (whole || !role) return shellWord(whole ?? principal);
+  return `"$(aws iam get-role --role-name ${shellWord(role)} --query Role.Arn --output text)"`;
+}

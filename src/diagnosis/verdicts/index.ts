@@ -1,0 +1,84 @@
+import { ADVICE } from '../advice/index.ts';
+import type { Cause } from '../causes.ts';
+import type { Clues } from '../clues.ts';
+import type { Evidence, ReleaseEvidence } from '../evidence.ts';
+import { factsFrom } from '../findings.ts';
+import { awsAuth } from './aws-auth.ts';
+import { widenEntry } from './eks-access.ts';
+import { noLogin, refusal } from './refusal.ts';
+import { releaseVerdict } from './release.ts';
+import { known, type Verdict } from './verdict.ts';
+import { gone, isGone, unanswered, upcoming } from './whereabouts.ts';
+
+/** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
+export function verdictOn(
+  cause: Cause,
+  evidence: Evidence,
+  clues: Clues,
+  release?: ReleaseEvidence,
+): Verdict | undefined {
+  const { probe } = evidence;
+  switch (cause) {
+    case 'kubernetes-unauthorized':
+      return refusal(evidence, clues);
+    case 'kubernetes-forbidden':
+      return missingRight(evidence, clues);
+    case 'exec-plugin':
+      return noLogin(evidence, clues);
+    case 'cluster-unconfigured':
+      if (isGone(evidence)) return gone(evidence, clues, cause);
+      return evidence.upcoming && upcoming(evidence.upcoming, clues);
+    case 'cluster-unreachable':
+      return whereabouts(evidence, clues) ?? (probe && probe.outcome !== 'unknown' ? BACK_AGAIN : undefined);
+    case 'aws-auth-missing':
+      return probe?.outcome === 'accepted' ? awsAuth(evidence) : verdictAhead(evidence, clues);
+    case 'helm-release-stuck':
+    case 'helm-name-in-use':
+      return release && releaseVerdict(release, evidence, clues);
+    default:
+      return undefined;
+  }
+}
+
+/** What would go wrong with a block, before anything has. */
+export function verdictAhead(evidence: Evidence, clues: Clues): Verdict | undefined {
+  const { probe, token } = evidence;
+  if (isGone(evidence) && evidence.objects?.length === 0 && evidence.upcoming) return undefined;
+  if (evidence.upcoming?.fate === 'replaced') return upcoming(evidence.upcoming, clues);
+  if (probe?.outcome === 'anonymous') return byTextAlone('kubernetes-anonymous', clues);
+  const isRefused = probe?.outcome === 'refused' || (token?.isDead && probe?.outcome !== 'accepted');
+  return whereabouts(evidence, clues) ?? (isRefused ? refusal(evidence, clues) : noLogin(evidence, clues));
+}
+
+export function byTextAlone(cause: Cause, clues: Clues): Verdict {
+  const { headline, steps } = ADVICE[cause];
+  const facts = factsFrom([clues]).filter(([label]) => label !== 'cluster' && label !== 'principal');
+  return { cause, headline, facts, steps: steps(clues) };
+}
+
+function whereabouts(evidence: Evidence, clues: Clues): Verdict | undefined {
+  const { probe } = evidence;
+  if (isGone(evidence)) return gone(evidence, clues, 'cluster-unreachable');
+  return probe?.outcome === 'unreachable' ? unanswered(evidence, probe, clues) : undefined;
+}
+
+function missingRight(evidence: Evidence, clues: Clues): Verdict {
+  const plain = byTextAlone('kubernetes-forbidden', clues);
+  const groups = evidence.probe?.outcome === 'accepted' ? evidence.probe.groups : undefined;
+  const facts = plain.facts.filter(([label, value]) => label !== 'user' || value !== evidence.principal);
+  return {
+    ...plain,
+    facts: [
+      ...facts,
+      ...known([['groups', groups?.filter((group) => group !== 'system:authenticated').join(', ')]]),
+    ],
+    steps: [...plain.steps, ...widenEntry(evidence)],
+  };
+}
+
+const BACK_AGAIN: Verdict = {
+  cause: 'cluster-unreachable',
+  headline: 'The cluster could not be reached, but answers now',
+  facts: [],
+  steps: [{ guess: true, text: 'It was starting or being upgraded, or the network dropped. Run again.' }],
+};

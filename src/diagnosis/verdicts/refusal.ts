@@ -1,0 +1,132 @@
+import type { Step } from '../advice/advice.ts';
+import { execPlugin, loginExpired } from '../advice/identity.ts';
+import { classify } from '../causes.ts';
+import type { Clues } from '../clues.ts';
+import type { Evidence } from '../evidence.ts';
+import { admitToEks } from './eks-access.ts';
+import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './verdict.ts';
+
+const cause = 'kubernetes-unauthorized';
+
+/** Tells apart the faults that a cluster answers with the same 401. */
+export function refusal(evidence: Evidence, clues: Clues): Verdict | undefined {
+  const { credential, probe, token } = evidence;
+  const isNew = credential === 'fresh' || credential === 'exec';
+  if (probe?.outcome === 'accepted') return isNew ? deadToken(evidence) : undefined;
+  if (probe?.outcome === 'refused' && skewOf(evidence) && evidence.cloud === 'eks') return SKEWED_CLOCK;
+  if (!isNew && token?.isDead) return noLogin(evidence, clues) ?? deadToken(evidence);
+  if (probe?.outcome !== 'refused') return noLogin(evidence, clues);
+  if (!isNew && !(evidence.cloud && token)) return noLogin(evidence, clues) ?? fixedCredential(evidence);
+  return evidence.cloud === 'eks' && isOtherCluster(evidence) ? wrongName(evidence) : stranger(evidence);
+}
+
+/** No new credential could be made. */
+export function noLogin({ loginProblem, plugin }: Evidence, clues: Clues): Verdict | undefined {
+  if (loginProblem === undefined) return undefined;
+  const facts = known([['login', loginProblem]]);
+  const told = { ...clues, plugin, text: loginProblem };
+  if (
+    classify({ severity: 'error', summary: loginProblem, detail: '', address: null }) ===
+    'cloud-credentials-expired'
+  )
+    return {
+      cause: 'cloud-credentials-expired',
+      headline: loginExpired.headline,
+      facts,
+      steps: loginExpired.steps(told),
+    };
+  if (plugin === undefined) {
+    const text = 'Mend the login, or pin the identity for this host in .tfauth.yaml.';
+    return { cause, headline: 'No new token can be made', facts, steps: [{ text }] };
+  }
+  const steps = /^\S+ was not found/.test(loginProblem)
+    ? execPlugin.steps(told)
+    : [{ text: "That is the plugin's own message, which Terraform hides. Mend what it names." }];
+  return { cause: 'exec-plugin', headline: execPlugin.headline, facts, steps };
+}
+
+const SKEWED_CLOCK: Verdict = {
+  cause,
+  headline: "This machine's clock is wrong",
+  facts: [],
+  steps: [
+    {
+      text: 'An EKS token is signed with the time, so even a new one is refused. Set the clock; with systemd:',
+      commands: ['sudo timedatectl set-ntp true'],
+    },
+  ],
+};
+
+function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict {
+  const isAccepted = probe?.outcome === 'accepted';
+  const steps: Step[] = [
+    ...(token?.isDead
+      ? []
+      : [{ guess: true, text: 'The token had expired, or the identity was given access only just now.' }]),
+    unprotected
+      ? { text: `Run again with a new token. tfauth could not renew it: ${unprotected}.` }
+      : { text: 'Nothing needs mending in the cluster. Run again with a new token.' },
+  ];
+  if (credential !== 'fresh' && credential !== 'exec') {
+    steps.push({
+      text: 'To have tfauth make one for each run, name its variable as tokenEnv in .tfauth.yaml.',
+    });
+  }
+  return {
+    cause,
+    headline: token?.isDead ? 'The token had expired' : 'The cluster refused a token, but accepts a new one',
+    facts: known([['new token', isAccepted && `accepted${probe.username ? ` as ${probe.username}` : ''}`]]),
+    steps,
+  };
+}
+
+function fixedCredential({ credential, cloud }: Evidence): Verdict {
+  const what = credential === 'certificate' ? 'client certificate' : 'token';
+  return {
+    cause,
+    headline: `The cluster refuses the ${what}`,
+    facts: [['probe', 'refused again just now']],
+    steps: [
+      { guess: true, text: 'It has expired, was revoked, or is for another cluster.' },
+      {
+        text: cloud
+          ? 'Supply a new one.'
+          : "It is not a cloud's, so tfauth cannot renew it. Supply a new one.",
+      },
+    ],
+  };
+}
+
+function wrongName(evidence: Evidence): Verdict {
+  const { name, host } = descriptionOf(evidence) ?? {};
+  return {
+    cause,
+    headline: 'The token is signed for another cluster',
+    facts: [['signed for', `${name} (${host})`]],
+    steps: [
+      {
+        text: "An EKS token names its cluster. Take the token's name, the host and the CA from the same one.",
+      },
+    ],
+  };
+}
+
+const GUESSES = {
+  gke: 'The token lacks the cloud-platform and userinfo.email scopes, or the account is disabled.',
+  aks: "The cluster does not use Entra ID, or trusts another tenant than this identity's.",
+  other: "The plugin's identity has no access to this cluster, or its token is for another one.",
+};
+
+function stranger(evidence: Evidence): Verdict {
+  const { cloud, credential } = evidence;
+  const { facts, steps } =
+    cloud === 'eks'
+      ? admitToEks(evidence)
+      : { facts: [], steps: [{ guess: true, text: GUESSES[cloud ?? 'other'] }] };
+  return {
+    cause,
+    headline: 'The cluster does not know this identity',
+    facts: [...known([['new token', credential !== 'token' && 'refused too']]), ...facts],
+    steps,
+  };
+}

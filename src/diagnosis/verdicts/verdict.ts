@@ -1,0 +1,45 @@
+import { formatDuration, MINUTE } from '../../base/duration.ts';
+import type { ClusterDescription } from '../../clouds/cloud.ts';
+import type { Evidence } from '../evidence.ts';
+import type { Fact, Finding } from '../findings.ts';
+
+/** What the evidence says of one error. */
+export type Verdict = Pick<Finding, 'cause' | 'headline' | 'facts' | 'steps'>;
+
+/** AWS refuses a signature that is dated further ahead than this. */
+const TOLERATED_SKEW = 5 * MINUTE;
+
+/** The facts that every verdict begins with. */
+export function commonFacts(evidence: Evidence): Fact[] {
+  const { provider, host, home, principal, token, otherSigner } = evidence;
+  const name = descriptionOf(evidence)?.name ?? home?.name;
+  const skew = skewOf(evidence);
+  return known([
+    ['provider', provider.replace(/^provider "([^"]*)"/, '$1')],
+    ['cluster', name && host ? `${name} (${host})` : (name ?? host)],
+    ['principal', principal],
+    ['token', token && `${formatDuration(token.age)} old${token.isDead ? ', expired' : ''}`],
+    ['signer', otherSigner && `the exec block, not the aws provider, which is ${otherSigner.principal}`],
+    ['clock', skew && `${formatDuration(Math.abs(skew))} ${skew > 0 ? 'ahead of' : 'behind'} the cluster's`],
+  ]);
+}
+
+export function known(facts: readonly (readonly [string, string | 0 | false | null | undefined])[]): Fact[] {
+  return facts.flatMap(([label, value]) => (value ? [[label, value] as const] : []));
+}
+
+export function descriptionOf({ home }: Evidence): ClusterDescription | undefined {
+  return typeof home?.cluster === 'object' ? home.cluster : undefined;
+}
+
+export function skewOf({ probe }: Evidence): number | undefined {
+  return probe?.clockSkew !== undefined && Math.abs(probe.clockSkew) > TOLERATED_SKEW
+    ? probe.clockSkew
+    : undefined;
+}
+
+/** Whether the cloud knows a cluster of this name with another CA than the block's, which makes it another cluster. */
+export function isOtherCluster(evidence: Evidence): boolean {
+  const [theirs, ours] = [descriptionOf(evidence)?.ca, evidence.ca].map((pem) => pem?.replace(/\s/g, ''));
+  return Boolean(theirs && ours && !ours.includes(theirs));
+}

@@ -1,0 +1,129 @@
+import { isIP } from 'node:net';
+import { plural } from '../../base/text.ts';
+import { clusterUrl, type Unreachable } from '../../clouds/cluster-api.ts';
+import { forgetCommands, type Step, terraform } from '../advice/advice.ts';
+import { unreachable, whyUnreachable } from '../advice/cluster.ts';
+import type { Cause } from '../causes.ts';
+import type { Clues } from '../clues.ts';
+import type { Evidence } from '../evidence.ts';
+import { descriptionOf, isOtherCluster, known, type Verdict } from './verdict.ts';
+
+const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, asInGo: string]>> = {
+  dns: ['its name does not resolve', 'no such host'],
+  timeout: ['does not answer', 'i/o timeout'],
+  'connection-refused': ['refuses connections', 'connection refused'],
+  tls: ['answers, but its certificate is not trusted', 'x509: '],
+  network: ['cannot be reached', 'i/o timeout'],
+};
+
+/** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
+export function isGone({ home, probe, host }: Evidence): boolean {
+  if (home?.cluster !== 'absent') return false;
+  if (host === undefined) return true;
+  if (probe?.outcome !== 'unreachable') return false;
+  // A name is deleted with its cluster, so one that resolves and stays silent is more likely private.
+  const isAddress = isIP(clusterUrl(host)?.hostname.replace(/^\[|\]$/g, '') ?? '') !== 0;
+  return probe.reason === 'dns' || isAddress;
+}
+
+export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
+  const { home, objects, at } = evidence;
+  const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
+  const forget: Step = {
+    text: 'Its objects went with it. Back the state up, then forget them:',
+    commands: forgetCommands(clues, objects ?? ['ADDRESS'], stamp),
+  };
+  return {
+    cause,
+    headline: 'The cluster is gone',
+    facts: known([
+      [
+        'cloud',
+        `${home?.cloud.toUpperCase()} has no such cluster${home?.region ? ` in ${home.region}` : ''}`,
+      ],
+      ['endpoint', symptomOf(evidence)],
+      ['in state', objects && plural(objects.length, 'object')],
+    ]),
+    steps: [
+      objects?.length === 0
+        ? { text: 'Create the cluster first, or point the provider at another.' }
+        : forget,
+    ],
+  };
+}
+
+export function upcoming({ address, fate }: NonNullable<Evidence['upcoming']>, clues: Clues): Verdict {
+  const first = terraform(clues, 'apply', ...(clues.variableOptions ?? []), `-target=${address}`);
+  const warning = {
+    text: 'Everything in the cluster will be lost. If that is not what you want, undo the change that forces the replacement.',
+  };
+  return {
+    cause: 'cluster-unconfigured',
+    headline: fate === 'replaced' ? 'The cluster is being replaced' : 'The cluster does not exist yet',
+    facts: [['host', `comes from ${address}, which is to be ${fate}`]],
+    steps: [
+      ...(fate === 'replaced' ? [warning] : []),
+      { text: 'The provider has no host until that is done. To go on, apply it first:', commands: [first] },
+    ],
+  };
+}
+
+export function unanswered(evidence: Evidence, probe: Unreachable, clues: Clues): Verdict {
+  const { home } = evidence;
+  const cluster = descriptionOf(evidence);
+  const [, tryIt] = unreachable.steps(clues);
+  const guess = { guess: true, text: whyUnreachable(SYMPTOMS[probe.reason][1]) };
+  const reason = establishedReason(evidence, probe);
+  return {
+    cause: 'cluster-unreachable',
+    headline: unreachable.headline,
+    facts: known([
+      ['endpoint', symptomOf(evidence)],
+      ['status', cluster?.status],
+      ['access', cluster?.publicEndpoint === false && 'private endpoint only'],
+      ['access', cluster?.allowedRanges && `only from ${cluster.allowedRanges.join(', ')}`],
+      ['access', cluster?.publicEndpoint && !cluster.allowedRanges && 'public'],
+      [
+        'cloud',
+        typeof home?.cluster === 'string' && 'found no such cluster, perhaps in the wrong account or region',
+      ],
+      ['cloud', home?.problem],
+    ]),
+    steps: reason
+      ? [reason]
+      : [cluster?.publicEndpoint && probe.reason !== 'tls' ? ON_THE_WAY : guess, tryIt ?? []].flat(),
+  };
+}
+
+const ON_THE_WAY: Step = {
+  guess: true,
+  text: 'A firewall, a proxy or a tunnel on the way is at fault, since the endpoint is public.',
+};
+
+function establishedReason(evidence: Evidence, { reason }: Unreachable): Step | undefined {
+  const cluster = descriptionOf(evidence);
+  if (!cluster) return undefined;
+  if (/^(?:DELETING|STOPPING|STOPPED|CREATING|PROVISIONING)$/i.test(cluster.status))
+    return { text: `The cluster is ${cluster.status.toLowerCase()}, and no token will help while it is.` };
+  if (isOtherCluster(evidence)) {
+    return {
+      text: `The cluster of this name has another CA than the provider block's, as after a replacement. Take the host (${cluster.host}) and the CA from the cluster as it is now.`,
+    };
+  }
+  if (reason === 'tls') return undefined;
+  if (cluster.publicEndpoint === false) {
+    return {
+      text: "No token will help. Run Terraform inside the cluster's network, or set proxy_url to a proxy there.",
+    };
+  }
+  return (
+    cluster.allowedRanges && {
+      guess: true,
+      text: "This machine's public address is not in those ranges. Add it, or run Terraform from one of them.",
+    }
+  );
+}
+
+function symptomOf({ probe }: Evidence): string | undefined {
+  return probe?.outcome === 'unreachable' ? SYMPTOMS[probe.reason][0] : undefined;
+}

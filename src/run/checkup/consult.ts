@@ -1,0 +1,122 @@
+import { basename } from 'node:path';
+import { MINUTE } from '../../base/duration.ts';
+import type { Checkup, Row } from '../../diagnosis/checkup.ts';
+import type { Evidence } from '../../diagnosis/evidence.ts';
+import { foresee } from '../../diagnosis/sharpen.ts';
+import { isGone } from '../../diagnosis/verdicts/whereabouts.ts';
+import type { KubernetesBlock } from '../../live/blocks.ts';
+import type { Invocation } from '../../terraform/arguments.ts';
+import { isRepeated } from '../../terraform/root-scope.ts';
+import { isInRepeatedModule } from '../auth-sources.ts';
+import type { Run } from '../context.ts';
+import { dataSourcesOf } from '../evidence.ts';
+import { commandClues } from '../inquiry/command-clues.ts';
+import { examine } from '../inquiry/examine.ts';
+import { Oracle } from '../inquiry/oracle.ts';
+import { examineRelease } from '../inquiry/releases.ts';
+import { inspectBlocks } from '../inspect.ts';
+import { blockOf } from '../owners.ts';
+import { labelOf, type Survey } from './survey.ts';
+
+const ANSWERS = {
+  accepted: 'accepts',
+  refused: 'refuses',
+  anonymous: 'anonymous',
+  unreachable: 'unreachable',
+  unknown: 'unknown',
+};
+
+/** Adds to a survey what Terraform, the clusters and their clouds say. */
+export async function consult(run: Run, invocation: Invocation, surveyed: Survey): Promise<Checkup> {
+  const { configuration, protections } = surveyed;
+  if (protections.length === 0) return surveyed;
+  const blocks = protections.map(({ block }) => block);
+  const oracle = new Oracle(run, {
+    invocation,
+    configuration,
+    plan: undefined,
+    env: run.env,
+    patience: 3 * MINUTE,
+  });
+  const inquiry = { oracle, protections, startedAt: Date.now() };
+  await oracle.read(dataSourcesOf(blocks, configuration));
+  const inspections = await inspectBlocks(protections, oracle, inquiry.startedAt);
+  const results = await Promise.all(
+    inspections.map(async (inspection) => {
+      const { evidence, login } = await examine(inspection, [], inquiry);
+      const addresses =
+        evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, oracle) : [];
+      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, oracle)));
+      const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
+      const known = releases.filter((release) => release !== undefined);
+      return { evidence, findings: foresee(named, known, commandClues(run, invocation)) };
+    }),
+  );
+  const isShort = results.some(({ evidence }) => evidence.gap);
+  return {
+    ...surveyed,
+    rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
+    findings: [...surveyed.findings, ...results.flatMap(({ findings }) => findings)],
+    unknown: [
+      ...surveyed.unknown,
+      ...(isShort && oracle.complaint
+        ? [{ unit: run.unit ?? null, reason: `${run.tool.name} says: ${oracle.complaint}` }]
+        : []),
+    ],
+  };
+}
+
+function withEvidence(row: Row, evidence: Evidence): Row {
+  const { probe, cloud, credential, plugin, gap, otherSigner } = evidence;
+  const outcome = probe?.outcome ?? 'unknown';
+  const username = probe?.outcome === 'accepted' ? probe.username : undefined;
+  const principal = evidence.principal ?? username ?? null;
+  const logins = {
+    fresh: `${cloud?.toUpperCase()} token`,
+    exec: `exec ${basename(plugin ?? '')}`,
+    certificate: 'certificate',
+  };
+  const notes = [
+    username !== principal && username && `known to the cluster as ${username}`,
+    otherSigner && `the aws provider is somebody else: ${otherSigner.principal}`,
+    outcome === 'unknown' && (gap ?? (credential && probe?.outcome === 'unknown' && probe.detail)),
+  ];
+  return {
+    ...row,
+    principal,
+    accepted: outcome === 'unknown' || outcome === 'unreachable' ? null : outcome === 'accepted',
+    authentication:
+      credential && credential !== 'token' && credential !== 'none' ? logins[credential] : row.authentication,
+    cluster: isGone(evidence) ? 'gone' : ANSWERS[outcome],
+    host: evidence.host ?? null,
+    notes: notes.filter((note) => typeof note === 'string'),
+  };
+}
+
+/** The block's releases in state, and those that the next apply would be sure to install. */
+async function releasesOf(
+  block: KubernetesBlock,
+  blocks: readonly KubernetesBlock[],
+  oracle: Oracle,
+): Promise<string[]> {
+  if (block.type !== 'helm') return [];
+  const { configuration } = oracle.setting;
+  const stored = ((await oracle.state()) ?? [])
+    .filter(({ type }) => type === 'helm_release')
+    .map(({ address }) => address);
+  const imports = configuration.root.blocks('import').map(({ body }) => body.attribute('to')?.text);
+  const configured = configuration.modules.flatMap((module) =>
+    module
+      .blocks('resource', 'helm_release')
+      .filter((resource) => resource.labels[0] === 'helm_release' && !isRepeated(resource))
+      .filter(
+        ({ body }) =>
+          !isInRepeatedModule({ module }, configuration) && !body.names.includes('upgrade_install'),
+      )
+      .map(({ labels }) => [module.address, ...labels].filter(Boolean).join('.'))
+      .filter((address) => !imports.includes(address)),
+  );
+  return [...new Set([...stored, ...configured])].filter(
+    (address) => blockOf(address, blocks, configuration) === block,
+  );
+}

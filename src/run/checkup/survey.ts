@@ -1,0 +1,118 @@
+import { basename, join } from 'node:path';
+import type { Environment } from '../../base/environment.ts';
+import { displayPath } from '../../base/paths.ts';
+import type { Settings } from '../../base/settings.ts';
+import type { Checkup, Row } from '../../diagnosis/checkup.ts';
+import type { Finding } from '../../diagnosis/findings.ts';
+import { describeBlock, type KubernetesBlock } from '../../live/blocks.ts';
+import { isFolderRead } from '../../live/folder-readers.ts';
+import { whyNotOnDisk } from '../../live/hazards.ts';
+import { demote, overridesFor, planProtection, withoutOverrides } from '../../live/plan.ts';
+import type { Protection } from '../../live/protection.ts';
+import { surroundingsOf } from '../../live/surroundings.ts';
+import {
+  type Configuration,
+  parseConfiguration,
+  type Sources,
+  withLocalModules,
+} from '../../terraform/configuration.ts';
+import type { Flavour } from '../../terraform/module-files.ts';
+import { authenticationOf } from './authentication.ts';
+
+export interface Site {
+  /** The root module's folder. */
+  readonly folder: string;
+  readonly unit?: string | undefined;
+  readonly env: Environment;
+  readonly settings: Settings;
+}
+
+/** What files alone say. There is one row for each protection, in the same order. */
+export interface Survey extends Checkup {
+  readonly configuration: Configuration;
+  readonly protections: readonly Protection[];
+}
+
+export async function survey(sources: Sources, flavour: Flavour, site: Site): Promise<Survey> {
+  const { folder, env, settings, unit = null } = site;
+  const configuration = await parseConfiguration(
+    withoutOverrides(await withLocalModules(sources, flavour)),
+    flavour,
+  );
+  const possible = await planProtection(configuration, surroundingsOf(folder, env));
+  const protections = demote(possible, ({ block }) => {
+    if (settings.live !== undefined) return !settings.live && 'live credentials are off';
+    return (
+      whyNotOnDisk(configuration, env, false) ??
+      (isFolderRead(block.module, configuration) &&
+        'the configuration reads its folder, and would see the override')
+    );
+  });
+  const rows = protections.map(({ block, kind, reason }): Row => {
+    const { name, alias = null, file, line } = block.provider;
+    const place = {
+      unit,
+      module: block.module.address || null,
+      file: displayPath(join(block.module.folder, file), folder),
+      line,
+    };
+    const authentication = authenticationOf(block, configuration, env);
+    const unasked = { principal: null, accepted: null, authentication, cluster: null, host: null, notes: [] };
+    return { name, alias, ...place, protection: kind, reason, ...unasked };
+  });
+  return {
+    configuration,
+    protections,
+    rows,
+    findings: protections.flatMap((protection) => exposure(protection, site)),
+    unknown: uninstalledModules(configuration).map((reason) => ({ unit, reason })),
+    overrides: overridesFor(protections).map((override) => ({
+      path: `${unit ? `[${unit}] ` : ''}${displayPath(join(override.folder, override.name), folder)}`,
+      text: override.text,
+    })),
+  };
+}
+
+/** Without running the tool, its name or the files' endings must tell which it is. */
+export function offlineFlavour({ modules }: Sources, binary: string | undefined): Flavour {
+  const hasTofuFiles = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
+  return hasTofuFiles && !basename(binary ?? '').startsWith('terraform') ? 'tofu' : 'terraform';
+}
+
+export function labelOf(block: KubernetesBlock, unit: string | undefined): string {
+  return `${unit ? `[${unit}] ` : ''}${describeBlock(block).replace(/^provider "([^"]*)"/, '$1')}`;
+}
+
+function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
+  const { kind, reason } = protection;
+  if (kind !== 'none' && !(kind === 'retry' && settings.strict)) return [];
+  const [headline, text] =
+    kind === 'none'
+      ? [
+          'Nothing can renew the token',
+          "Take the token from the cloud's auth data source, or from a variable.",
+        ]
+      : [
+          'The token has no live credentials',
+          '--strict stops such a run. Remove the reason, or run without it.',
+        ];
+  const facts = [
+    ['provider', labelOf(protection.block, unit)],
+    ['reason', reason],
+  ] as const;
+  return [
+    { cause: 'kubernetes-unauthorized', diagnostics: [], addresses: [], headline, facts, steps: [{ text }] },
+  ];
+}
+
+function uninstalledModules(configuration: Configuration): string[] {
+  const addresses = configuration.modules.flatMap((module) =>
+    module
+      .blocks('module')
+      .filter(({ labels: [name = ''] }) => !configuration.childOf(module, name))
+      .map(({ labels }) => [module.address, 'module', labels[0]].filter(Boolean).join('.')),
+  );
+  return addresses.length > 0
+    ? [`any provider blocks in ${addresses.join(', ')}, which init has not installed`]
+    : [];
+}

@@ -1,0 +1,16 @@
+import type { Clues } from '../../diagnosis/clues.ts';
+import { flagsNamed, flagValue, type Invocation } from '../../terraform/arguments.ts';
+import type { Run } from '../context.ts';
+
+/** What a printed command needs to work on the same configuration and state as this one. */
+export function commandClues({ tool, unit }: Run, invocation: Invocation): Partial<Clues> {
+  // Terragrunt supplies a unit's options itself.
+  if (unit !== undefined) return { tool: 'terragrunt', unit };
+  return {
+    tool: tool.name,
+    globalOptions: invocation.chdir === undefined ? [] : [`-chdir=${invocation.chdir}`],
+    variableOptions: flagsNamed(invocation, 'var-file').map(({ value }) => `-var-file=${value}`),
+    hasVariablesOnLine: flagsNamed(invocation, 'var').length > 0,
+    stateFile: flagValue(invocation, 'state-out') ?? flagValue(invocation, 'state'),
+  };
+}

@@ -1,0 +1,93 @@
+import { dirname, resolve } from 'node:path';
+import { parse } from 'yaml';
+import * as z from 'zod/mini';
+import { readOptional } from '../../terraform/manifest.ts';
+import type { Arguments } from './wiring.ts';
+
+const text = z.nullish(z.string());
+const named = <Shape extends z.core.$ZodLooseShape>(shape: Shape) =>
+  z.nullish(z.array(z.object({ name: z.coerce.string(), ...shape })));
+const schema = z.object({
+  'current-context': text,
+  contexts: named({ context: z.object({ cluster: text, user: text }) }),
+  clusters: named({ cluster: z.record(z.string(), z.unknown()) }),
+  users: named({
+    user: z.looseObject({
+      exec: z.nullish(
+        z.object({
+          apiVersion: z.optional(z.string()),
+          command: z.string(),
+          args: z.nullish(z.array(z.coerce.string())),
+          env: z.nullish(z.array(z.object({ name: z.string(), value: z.coerce.string() }))),
+        }),
+      ),
+    }),
+  }),
+});
+
+/** What kubeconfig files add to a block, in the block's own terms. Undefined when tfauth cannot follow them. */
+export function kubeconfigArguments(paths: readonly string[], chosen: Arguments): Arguments | undefined {
+  const files = paths.flatMap((path) => {
+    const content = readOptional(path);
+    return content.trim() ? [{ folder: dirname(path), config: parseKubeconfig(content) }] : [];
+  });
+  if (files.some(({ config }) => !config)) return undefined;
+  const name = chosen.config_context ?? files.map(({ config }) => config?.['current-context']).find(Boolean);
+  const context = files
+    .flatMap(({ config }) => config?.contexts ?? [])
+    .find((each) => each.name === name)?.context;
+  if (chosen.config_context && !context) return undefined;
+  const [cluster] = files.flatMap(({ folder, config }) =>
+    (config?.clusters ?? [])
+      .filter((each) => each.name === (chosen.config_context_cluster ?? context?.cluster))
+      .map((each) => ({ folder, fields: each.cluster })),
+  );
+  const [user] = files.flatMap(({ folder, config }) =>
+    (config?.users ?? [])
+      .filter((each) => each.name === (chosen.config_context_auth_info ?? context?.user))
+      .map((each) => ({ folder, fields: each.user })),
+  );
+  if (user?.fields['auth-provider'] || user?.fields.as) return undefined;
+  const exec = user?.fields.exec;
+  return {
+    host: field(cluster, 'server'),
+    cluster_ca_certificate: pem(cluster, 'certificate-authority'),
+    insecure: field(cluster, 'insecure-skip-tls-verify'),
+    tls_server_name: field(cluster, 'tls-server-name'),
+    proxy_url: field(cluster, 'proxy-url'),
+    token: fileIn(user, 'tokenFile')?.trim() ?? field(user, 'token'),
+    client_certificate: pem(user, 'client-certificate'),
+    client_key: pem(user, 'client-key'),
+    password: field(user, 'password'),
+    exec: exec && {
+      api_version: exec.apiVersion,
+      command: /[/\\]/.test(exec.command) ? resolve(user.folder, exec.command) : exec.command,
+      args: exec.args,
+      env: Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
+    },
+  };
+}
+
+type Entry = { readonly folder: string; readonly fields: Readonly<Record<string, unknown>> } | undefined;
+
+function parseKubeconfig(content: string) {
+  try {
+    return schema.safeParse(parse(content, { logLevel: 'error', uniqueKeys: false })).data;
+  } catch {
+    return undefined;
+  }
+}
+
+function field(entry: Entry, key: string): string | undefined {
+  return String(entry?.fields[key] ?? '') || undefined;
+}
+
+function fileIn(entry: Entry, key: string): string | undefined {
+  const path = field(entry, key);
+  return entry && path && readOptional(resolve(entry.folder, path));
+}
+
+function pem(entry: Entry, key: string): string | undefined {
+  const data = field(entry, `${key}-data`);
+  return data ? Buffer.from(data, 'base64').toString() : fileIn(entry, key);
+}

@@ -1,0 +1,124 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Environment } from '../../base/environment.ts';
+import { errorsIn } from '../../diagnosis/errors-in.ts';
+import { whyNotOnDisk } from '../../live/hazards.ts';
+import type { Evaluator } from '../../live/known.ts';
+import { flag, flagsNamed, type Invocation } from '../../terraform/arguments.ts';
+import type { Configuration } from '../../terraform/configuration.ts';
+import type { Evaluated } from '../../terraform/console.ts';
+import { parseExpression } from '../../terraform/hcl/native.ts';
+import { loadParser } from '../../terraform/hcl/parser.ts';
+import { constantValue } from '../../terraform/hcl/syntax.ts';
+import { inRootScope, type Place } from '../../terraform/root-scope.ts';
+import { memberText, readPlan } from '../../terraform/saved-plan.ts';
+import { parseState, readState, type StateObject, withoutKeys } from '../../terraform/state.ts';
+import type { Run } from '../context.ts';
+import { evaluatorFor } from '../evaluator.ts';
+import type { SavedPlan } from '../subject.ts';
+
+export interface Setting {
+  readonly invocation: Invocation;
+  readonly configuration: Configuration;
+  readonly plan: SavedPlan | undefined;
+  readonly env: Environment;
+  /** How long a plan may take. */
+  readonly patience: number;
+}
+
+/** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
+export class Oracle {
+  /** The first error of the last plan that failed. */
+  complaint: string | undefined;
+  readonly #evaluate: Evaluator;
+  #state: Promise<StateObject[] | undefined> | undefined;
+  #fresh: StateObject[] = [];
+  #batch: { texts: string[]; values: Promise<Evaluated[]> } | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly run: Run,
+    readonly setting: Setting,
+  ) {
+    this.#evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env);
+  }
+
+  state(): Promise<StateObject[] | undefined> {
+    this.#state ??= readState(this.run.tool, this.setting.invocation, this.run.folder);
+    return this.#state;
+  }
+
+  /** The value of an expression in any module. Questions that are asked together share one console. */
+  async value(text: string, place: Place): Promise<Evaluated> {
+    const expression = parseExpression(await loadParser(), 'an expression', text);
+    const constant = constantValue(expression);
+    if (constant) return constant;
+    const world = { configuration: this.setting.configuration, objects: await this.#objects() };
+    const question = inRootScope(expression, place, world);
+    return question === undefined ? undefined : this.#ask(question);
+  }
+
+  /** Reads data sources now, so that later questions see them as a new run would. */
+  async read(addresses: readonly string[]): Promise<void> {
+    if (addresses.length === 0) return;
+    const path = this.run.scratch.path('inquiry.tfplan');
+    if ((await this.#plan(addresses, path)) === undefined) return;
+    this.#fresh =
+      parseState(memberText(readPlan(path), 'tfstate'))?.filter(({ mode }) => mode === 'data') ?? [];
+  }
+
+  /** Whether a plan would create or replace the resource. */
+  async fateOf(address: string): Promise<'created' | 'replaced' | undefined> {
+    const line = (await this.#plan([address]))
+      ?.split('\n')
+      .map(withoutKeys)
+      .find((each) => each.startsWith(`  # ${address} `));
+    return /\bbe (created|replaced)\b/.exec(line ?? '')?.[1] as 'created' | 'replaced' | undefined;
+  }
+
+  async #objects(): Promise<StateObject[]> {
+    const archive = this.setting.plan?.archive;
+    const stored = (archive ? parseState(memberText(archive, 'tfstate')) : await this.state()) ?? [];
+    const reread = new Set(this.#fresh.map(({ address }) => withoutKeys(address)));
+    return [...this.#fresh, ...stored.filter(({ address }) => !reread.has(withoutKeys(address)))];
+  }
+
+  async #ask(text: string): Promise<Evaluated> {
+    if (!this.#batch) {
+      const texts: string[] = [];
+      const values = this.#queue.then(async () => {
+        await nextTurn();
+        this.#batch = undefined;
+        return this.#evaluate(texts);
+      });
+      this.#queue = values.catch(() => {});
+      this.#batch = { texts, values };
+    }
+    const { texts, values } = this.#batch;
+    const at = texts.includes(text) ? texts.indexOf(text) : texts.push(text) - 1;
+    return (await values)[at];
+  }
+
+  /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
+  async #plan(targets: readonly string[], out?: string): Promise<string | undefined> {
+    const { invocation, configuration, plan, env, patience } = this.setting;
+    // A remote plan is a run that others see and wait for.
+    if (plan || whyNotOnDisk(configuration, env, out !== undefined)) return undefined;
+    const flags = [
+      ...flagsNamed(invocation, 'var', 'var-file', 'state', 'replace'),
+      ...targets.map((address) => flag('target', address)),
+      ...[
+        flag('input', 'false'),
+        flag('lock', 'false'),
+        flag('no-color'),
+        ...(out ? [flag('out', out)] : []),
+      ],
+    ];
+    const { exitCode, stdout, stderr } = await this.run.tool.capture(
+      { ...invocation, command: 'plan', flags, operands: [] },
+      { env, timeout: patience },
+    );
+    if (exitCode === 0) return stdout;
+    this.complaint = errorsIn(stderr)[0]?.summary ?? 'the plan did not finish in time';
+    return undefined;
+  }
+}

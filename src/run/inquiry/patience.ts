@@ -1,0 +1,30 @@
+import { SECOND } from '../../base/duration.ts';
+import { TfauthError } from '../../base/errors.ts';
+
+export const CLUSTER_PATIENCE = 5 * SECOND;
+export const CLOUD_PATIENCE = 10 * SECOND;
+
+/** Starts nothing once the user has asked to stop, and stops waiting when they do, or when the time is up. */
+export async function within<Result>(
+  time: number,
+  stopped: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  stopped.throwIfAborted();
+  const limit = new AbortController();
+  const stop = () => limit.abort(stopped.reason);
+  const timer = setTimeout(() => limit.abort(new DOMException('no answer in time', 'TimeoutError')), time);
+  stopped.addEventListener('abort', stop);
+  // Work that heeds the signal gets a moment to give its own answer.
+  const late = new Promise<never>((_, reject) => {
+    limit.signal.addEventListener('abort', () =>
+      setTimeout(reject, 200, new TfauthError('no answer in time')),
+    );
+  });
+  try {
+    return await Promise.race([work(limit.signal), late]);
+  } finally {
+    clearTimeout(timer);
+    stopped.removeEventListener('abort', stop);
+  }
+}

@@ -1,0 +1,81 @@
+import * as z from 'zod/mini';
+import { clusterList } from '../../clouds/cluster-api.ts';
+import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
+import { resourceAt } from '../owners.ts';
+import type { Login } from './login.ts';
+import type { Oracle } from './oracle.ts';
+import { CLUSTER_PATIENCE, within } from './patience.ts';
+
+const names = z.object({ name: z.string().check(z.minLength(1)), namespace: z.nullish(z.string()) });
+const records = z.object({
+  items: z.nullable(
+    z.array(
+      z.object({
+        metadata: z.object({
+          creationTimestamp: z.string(),
+          labels: z.object({ status: z.string(), version: z.coerce.number() }),
+        }),
+      }),
+    ),
+  ),
+});
+
+/** A `helm_release`'s real names, and its history in the cluster. Undefined when the names cannot be had. */
+export async function examineRelease(
+  address: string,
+  login: Login,
+  oracle: Oracle,
+): Promise<ReleaseEvidence | undefined> {
+  const state = await oracle.state();
+  const stored = state?.find((object) => object.address === address);
+  const release = (await configuredNames(address, oracle)) ?? names.safeParse(stored?.attributes).data;
+  if (!release) return undefined;
+  const { name } = release;
+  const namespace = release.namespace || oracle.setting.env.HELM_NAMESPACE || 'default';
+  const revisions = await revisionsOf(name, namespace, login, oracle.run.stopped);
+  // Another address may have it, as before a move.
+  const isInState = state
+    ?.filter(({ type }) => type === 'helm_release')
+    .map(({ attributes }) => names.safeParse(attributes).data)
+    .some((other) => other?.name === name && other.namespace === namespace);
+  return { address, name, namespace, isInState, revisions };
+}
+
+async function configuredNames(address: string, oracle: Oracle) {
+  const found = resourceAt(address, oracle.setting.configuration);
+  if (!found) return undefined;
+  const [name, namespace] = await Promise.all(
+    ['name', 'namespace'].map((key) =>
+      oracle.value(found.block.body.attribute(key)?.text ?? 'null', { ...found, address }),
+    ),
+  );
+  return name && namespace && names.safeParse({ name: name.value, namespace: namespace.value }).data;
+}
+
+/** Helm keeps a secret for each revision, or with another driver, a ConfigMap. Their labels are enough. */
+async function revisionsOf(
+  name: string,
+  namespace: string,
+  { access, token }: Login,
+  stopped: AbortSignal,
+): Promise<Revision[] | undefined> {
+  if (!access) return undefined;
+  const query = new URLSearchParams({ labelSelector: `owner=helm,name=${name}` });
+  for (const kind of ['secrets', 'configmaps']) {
+    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/${kind}?${query}`;
+    const reply = await within(CLUSTER_PATIENCE, stopped, (signal) =>
+      clusterList(access, token, path, signal),
+    );
+    const list = reply.outcome === 'answered' ? records.safeParse(reply.body).data : undefined;
+    if (!list) return undefined;
+    if (!list.items?.length) continue;
+    return list.items
+      .map(({ metadata: { labels, creationTimestamp } }) => ({
+        number: labels.version,
+        status: labels.status,
+        createdAt: Date.parse(creationTimestamp),
+      }))
+      .sort((a, b) => a.number - b.number);
+  }
+  return [];
+}

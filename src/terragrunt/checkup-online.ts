@@ -1,0 +1,56 @@
+import type { Environment } from '../base/environment.ts';
+import { TfauthError } from '../base/errors.ts';
+import { loadSettings } from '../base/load-settings.ts';
+import { createReporter } from '../base/reporter.ts';
+import type { Options } from '../base/settings.ts';
+import { type Checkup, joinCheckups, unknownPart } from '../diagnosis/checkup.ts';
+import { checkOnline } from '../run/checkup/index.ts';
+import { parseInvocation } from '../terraform/arguments.ts';
+import { SignalRelay } from '../terraform/signals.ts';
+import { Tool } from '../terraform/tool.ts';
+import type { VisitedUnit } from './requests.ts';
+import { visitUnits } from './visit.ts';
+
+export interface StackCheck {
+  /** What the units' files say, for those that Terragrunt cannot prepare. */
+  readonly surveyed: ReadonlyMap<string, Checkup>;
+  /** Terraform's `-var` and `-var-file` options. */
+  readonly variables: readonly string[];
+  readonly options: Options;
+  readonly env: Environment;
+}
+
+/** Checks each unit of the stack in this folder where Terraform would run it. */
+export async function checkStack({ surveyed, variables, options, env }: StackCheck): Promise<Checkup> {
+  const relay = new SignalRelay();
+  const check = async ({ path, unitFolder, workingFolder, binary, args, env }: VisitedUnit) => {
+    try {
+      const invocation = parseInvocation([`-chdir=${workingFolder}`, ...args, ...variables], env);
+      if (!invocation) throw new TfauthError('its arguments for Terraform cannot be read');
+      const site = {
+        folder: workingFolder,
+        unit: path,
+        env,
+        settings: await loadSettings(options, unitFolder),
+      };
+      return await checkOnline(site, new Tool(binary, relay, env), invocation);
+    } catch (error) {
+      if (!(error instanceof TfauthError)) throw error;
+      return unknownPart(path, error.message);
+    }
+  };
+  const reporter = createReporter('quiet', { write: () => {} }, env);
+  const tour = await visitUnits(
+    { all: !(surveyed.size === 1 && surveyed.has('.')), env, options, reporter },
+    check,
+  );
+  if (relay.stopped.aborted) throw new TfauthError('interrupted');
+  if (tour.exitCode !== 0)
+    createReporter(options.log ?? 'normal', process.stderr, env).debug(tour.log.trim());
+
+  const visited = new Map(tour.units.map(({ path, result }) => [path, result]));
+  const why = `Terragrunt ${tour.exitCode === 0 ? 'left it out' : 'could not prepare it (--verbose shows why)'}, so only its files were read`;
+  const paths = [...new Set([...surveyed.keys(), ...visited.keys()])].sort();
+  const fallback = (path: string) => joinCheckups([surveyed.get(path) ?? [], unknownPart(path, why)].flat());
+  return joinCheckups(paths.map((path) => visited.get(path) ?? fallback(path)));
+}

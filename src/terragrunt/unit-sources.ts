@@ -1,0 +1,128 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import type { Environment } from '../base/environment.ts';
+import { readSources, type Sources } from '../terraform/configuration.ts';
+import { parseNative } from '../terraform/hcl/native.ts';
+import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
+import { type Block, type Expression, literalString } from '../terraform/hcl/syntax.ts';
+import { readOptional } from '../terraform/manifest.ts';
+import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/module-files.ts';
+import { foldersAbove } from './folders.ts';
+import { generatedText } from './generated-text.ts';
+
+export const UNIT_FILE = 'terragrunt.hcl';
+
+export interface UnitSources {
+  /** The root module's folder: the local source, or else the unit's own. */
+  readonly folder: string;
+  readonly sources: Sources;
+  /** The files that the unit includes. */
+  readonly includes: readonly string[];
+  /** What only Terragrunt could tell. */
+  readonly gaps: readonly string[];
+}
+
+interface Config {
+  readonly path: string;
+  readonly blocks: readonly Block[];
+}
+
+/** A unit's configuration as far as its files tell, without Terragrunt: its own, its local source's, and generated. */
+export async function readUnitSources(unit: string, env: Environment): Promise<UnitSources> {
+  const parser = await loadParser();
+  const read = (path: string): Config => ({
+    path,
+    blocks: parseNative(parser, relative(unit, path), readOptional(path)),
+  });
+  const own = read(join(unit, UNIT_FILE));
+  const gaps: string[] = [];
+  const included = own.blocks
+    .filter(({ type }) => type === 'include')
+    .flatMap(({ body, labels }) => {
+      const path = pathOf(body.attribute('path'), unit, unit);
+      if (path && existsSync(path)) return [read(path)];
+      gaps.push(`what include "${labels[0] ?? ''}" adds, since its file cannot be found without Terragrunt`);
+      return [];
+    });
+  const configs = [...included, own];
+
+  const source = configs
+    .flatMap(({ path, blocks }) =>
+      blocks
+        .filter(({ type }) => type === 'terraform')
+        .map((block) => ({ path, written: block.body.attribute('source') })),
+    )
+    .findLast(({ written }) => written);
+  const local = source && pathOf(source.written, unit, dirname(source.path));
+  const folder = local && existsSync(local) ? local : unit;
+  if (source && folder !== local) gaps.push('any provider blocks in its source, which is remote or computed');
+
+  const base = readSources(folder, env);
+  const files = new Map(
+    [...(base.modules[0]?.files ?? []), ...readSourceFiles(unit)].map((file) => [file.name, file]),
+  );
+  const generators = new Map(
+    configs
+      .flatMap(({ blocks }) => blocks.filter(({ type }) => type === 'generate'))
+      .map((block) => [block.labels[0], block]),
+  );
+  for (const [label, block] of generators) {
+    const file = generated(block, parser);
+    if (file === 'unknown')
+      gaps.push(`any provider blocks that generate "${label}" makes, since it is computed`);
+    else if (file && !(files.has(file.name) && literalString(block.body.attribute('if_exists')) === 'skip'))
+      files.set(file.name, file);
+  }
+  if (configs.some(({ path }) => /^generate\s*=/m.test(readOptional(path))))
+    gaps.push('what its generate attribute makes');
+  return {
+    folder,
+    sources: {
+      modules: [{ key: '', folder, files: [...files.values()] }, ...base.modules.slice(1)],
+      lockFile: readOptional(join(unit, '.terraform.lock.hcl')) || base.lockFile,
+    },
+    includes: included.map(({ path }) => path),
+    gaps,
+  };
+}
+
+function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' | undefined {
+  const name = literalString(body.attribute('path'));
+  if (body.attribute('disable')?.text === 'true' || (name !== undefined && !isSourceName(name)))
+    return undefined;
+  const text = generatedText(body.attribute('contents'));
+  if (name === undefined || text === undefined) return 'unknown';
+  return name.endsWith('.json') || !parser.parse(text)?.rootNode.hasError ? { name, text } : 'unknown';
+}
+
+/** Follows the few functions with which units name their neighbours. */
+function pathOf(expression: Expression | undefined, unit: string, fileFolder: string): string | undefined {
+  const text = expression && textOf(expression, unit, fileFolder);
+  return text === undefined ? undefined : resolve(unit, text);
+}
+
+function textOf(expression: Expression, unit: string, fileFolder: string): string | undefined {
+  const parts = expression.parts.map((part) => textOf(part, unit, fileFolder));
+  if (parts.includes(undefined)) return undefined;
+  if (expression.kind === 'template')
+    return expression.text.slice(1, -1).replace(/\$\{[^}]*\}/g, () => parts.shift() ?? '');
+  if (expression.kind !== 'call') return literalString(expression);
+  const [argument] = parts;
+  const repository = () => foldersAbove(unit).at(-1) ?? unit;
+  const functions: Record<string, () => string | undefined> = {
+    find_in_parent_folders: () => findAbove(unit, argument ?? UNIT_FILE),
+    dirname: () => argument && dirname(argument),
+    get_terragrunt_dir: () => unit,
+    get_original_terragrunt_dir: () => unit,
+    get_parent_terragrunt_dir: () => (fileFolder === unit ? undefined : fileFolder),
+    get_repo_root: repository,
+    get_path_to_repo_root: repository,
+  };
+  return Object.hasOwn(functions, expression.name) ? functions[expression.name]?.() : undefined;
+}
+
+function findAbove(folder: string, name: string): string | undefined {
+  const parent = dirname(folder);
+  if (parent === folder) return undefined;
+  return existsSync(join(parent, name)) ? join(parent, name) : findAbove(parent, name);
+}

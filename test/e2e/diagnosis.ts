@@ -1,0 +1,28 @@
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { succeed } from '../lab/index.ts';
+
+/** Runs a command that must fail, and reads what tfauth added. */
+export async function diagnose(project, command, options?) {
+  const report = join(project.tmp, 'report.json');
+  const { exitCode, stderr, output } = await project.tfauth(`--report ${report} ${command}`, options);
+  expect(exitCode).toBe(1);
+  const lines = stderr.split('\n').filter((line) => line.startsWith('tfauth:'));
+  const said = lines.map((line) => line.slice('tfauth: '.length)).join('\n');
+  const { units } = JSON.parse(project.read(report));
+  const causes = units.flatMap(({ failures }) => failures.map(({ cause }) => cause));
+  const unwrapped = said.replace(/\n {5,}/g, ' ');
+  const facts = Object.fromEntries(
+    [...unwrapped.matchAll(/^ {2}([a-z][a-z -]*?) {2,}(.+)$/gm)].map((match) => match.slice(1)),
+  );
+  return { said, output, causes, facts };
+}
+
+export function printedCommands({ said }) {
+  return [...said.matchAll(/^ {4}(\S.*)$/gm)].map(([, command]) => command);
+}
+
+/** As a user would: pasted into a shell. */
+export async function runPrinted(project, diagnosis, options?) {
+  await succeed(project.run(['sh', '-ec', printedCommands(diagnosis).join('\n')], options));
+}

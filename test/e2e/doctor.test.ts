@@ -1,0 +1,134 @@
+import { expect } from 'vitest';
+import { createAuthority } from '../lab/certificates.ts';
+import { succeed, test } from '../lab/index.ts';
+import { diagnose, printedCommands } from './diagnosis.ts';
+
+const byName = ({ providers }) =>
+  Object.fromEntries(
+    providers.map((row) => [[row.unit, row.module, row.name, row.alias].filter(Boolean).join('.'), row]),
+  );
+
+test('doctor tries each kind of login, verifies TLS, and changes nothing', async ({ lab }) => {
+  const eks = await lab.eks();
+  const env = {
+    ...eks.env,
+    TF_VAR_token: await eks.token(),
+    TF_VAR_other_ca: createAuthority().cert,
+    CLUSTER_TOKEN: await eks.serviceAccountToken('ci'),
+  };
+  const files = {
+    kubeconfig: eks.kubeconfig(),
+    'client.tfvars.json': JSON.stringify({ client: eks.authority.client('carol', []) }),
+  };
+  const project = await lab.project({ fixture: 'diagnosis/logins', files, env });
+  const before = project.list();
+
+  const { exitCode, stdout, stderr } = await project.tfauth(
+    '-chdir=project doctor --json -var-file client.tfvars.json',
+    { cwd: '..' },
+  );
+
+  expect([exitCode, stderr]).toEqual([1, '']);
+  const report = JSON.parse(stdout);
+  expect(byName(report)).toMatchObject({
+    kubernetes: { file: 'main.tf', line: 13, protection: 'live', principal: eks.user.arn, accepted: true },
+    'kubernetes.certificate': { protection: 'unneeded', principal: 'carol', accepted: true },
+    'kubernetes.kubeconfig': { authentication: 'kubeconfig', principal: 'static', accepted: true },
+    helm: { authentication: 'exec tfauth', principal: eks.user.arn, accepted: true },
+    'kubernetes.wrong_ca': { cluster: 'unreachable', accepted: null },
+    'kubernetes.later': { cluster: 'unknown', accepted: null },
+    'module.child.kubernetes': {
+      file: 'child/main.tf',
+      principal: 'system:serviceaccount:default:ci',
+      accepted: true,
+    },
+  });
+  expect(report.problems).toMatchObject([
+    { cause: 'cluster-unreachable', providers: [expect.stringContaining('wrong_ca')] },
+  ]);
+  expect(eks.reviews.map(({ token }) => token)).not.toContain('a-fixed-token');
+  for (const secret of [env.TF_VAR_token, env.CLUSTER_TOKEN, eks.staticToken])
+    expect(stdout).not.toContain(secret);
+  expect(project.list()).toEqual(before);
+});
+
+test('doctor reads data sources that are not in state, and says what mends a refusal', async ({ lab }) => {
+  const eks = await lab.eks();
+  const project = await lab.project({ fixture: 'demo', env: eks.env, toolset: 'tofu' });
+  const stranger = eks.aws.addUser('pat');
+
+  const { exitCode, output } = await project.tfauth('doctor', { env: stranger.env, terminal: true });
+
+  expect(exitCode).toBe(1);
+  expect(output).toMatch(/kubernetes +main\.tf:13 +EKS token +live +refuses/);
+  expect(output).toContain(
+    `create-access-entry --region eu-west-1 --cluster-name prod --principal-arn ${stranger.arn}`,
+  );
+});
+
+test('doctor checks each unit of a stack, and a failed unit gets commands for Terragrunt', async ({
+  lab,
+}) => {
+  const cluster = await lab.cluster();
+  const env = { ...cluster.env, APP_TOKEN: cluster.staticToken, DB_TOKEN: 'revoked' };
+  const project = await lab.project({ fixture: 'diagnosis/stack', env, programs: ['terragrunt'] });
+
+  const { exitCode, stdout } = await project.tfauth('doctor --json live');
+
+  expect(exitCode).toBe(1);
+  expect(byName(JSON.parse(stdout))).toMatchObject({
+    'app.kubernetes': { file: 'provider.tf', principal: 'static', accepted: true },
+    'db.kubernetes': { accepted: false },
+  });
+
+  await cluster.admin.post('/api/v1/namespaces/default/configmaps', { metadata: { name: 'aws-auth' } });
+  project.write('live/app/terraform.tfvars', 'name = "aws-auth"');
+  const exists = await diagnose(project, 'apply -auto-approve', { cwd: 'live/app' });
+  expect(printedCommands(exists)).toEqual([
+    'terragrunt import kubernetes_config_map_v1.this kube-system/aws-auth',
+  ]);
+});
+
+test('offline, doctor needs no init and no program, and --verbose shows the override', async ({ lab }) => {
+  const project = await lab.project({
+    fixture: { '.': 'diagnosis/logins', stack: 'diagnosis/stack' },
+    init: false,
+  });
+  const before = project.list();
+  const options = { env: { PATH: project.bin } };
+
+  const plain = await succeed(project.tfauth('doctor --offline', options));
+  expect(plain.stdout).toMatch(/^kubernetes +child\/main\.tf:7 +token +live$/m);
+  expect(plain.stdout).not.toContain('exec {');
+  for (const command of ['--verbose doctor --offline', 'doctor --offline --verbose'])
+    expect((await succeed(project.tfauth(command, options))).stdout).toMatch(
+      /# child\/\w+_override\.tf\n.*exec/s,
+    );
+
+  const stack = await succeed(project.tfauth('doctor --offline --json stack', options));
+  expect(JSON.parse(stack.stdout).providers).toMatchObject([
+    { unit: 'live/app', name: 'kubernetes', protection: 'live', principal: null, accepted: null },
+    { unit: 'live/db' },
+  ]);
+  expect(project.list()).toEqual(before);
+
+  project.write('fixed.tf', 'provider "kubectl" {\n  token = "k8s-aws-v1.c2VjcmV0"\n}\n');
+  const fixed = await project.tfauth('doctor --offline', options);
+  expect([fixed.exitCode, fixed.stdout]).toEqual([1, expect.stringContaining('Nothing can renew the token')]);
+});
+
+test('doctor names what is wrong with its arguments', async ({ lab }) => {
+  const project = await lab.project();
+  for (const [words, message] of [
+    ['', 'no Terraform files and no Terragrunt units'],
+    ['nowhere', '"nowhere" is not a folder'],
+    ['--ofline', "unknown option '--ofline'"],
+    ['-var-file', '-var-file needs a value'],
+  ]) {
+    expect(await project.tfauth(`doctor ${words}`)).toMatchObject({
+      exitCode: 1,
+      stdout: '',
+      stderr: expect.stringContaining(message),
+    });
+  }
+});
