@@ -71,7 +71,7 @@ export class Tool {
 }
 
 /** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
-export function readOnceFile(invocation: Invocation): string | undefined {
+function readOnceFile(invocation: Invocation): string | undefined {
   return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').find(({ value = '' }) => {
     try {
       const stats = statSync(resolve(invocation.chdir ?? '.', value));

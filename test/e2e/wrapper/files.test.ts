@@ -1,10 +1,10 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
 import { expect } from 'vitest';
 import { type Project, succeed, test } from '../../lab/index.ts';
 import { FIXTURES } from '../../lab/paths.ts';
-import { APPLY, configMap, OVERRIDE, pidOf, requiring, shell, traces, wrapped } from './setup.ts';
+import { APPLY, configMap, OVERRIDE, pidOf, shell, traces, wrapped } from './setup.ts';
 
 const PROVIDER = readFileSync(join(FIXTURES, 'wrapper/provider.tf'), 'utf8');
 const aliased = (alias: string) =>
@@ -43,6 +43,9 @@ test('after kill -9, plain Terraform works, and any command clears what is left'
   expect(ours(project)).toEqual(
     expect.arrayContaining([OVERRIDE, '.tfauth-runs', expect.stringMatching(/^tfauth-/)]),
   );
+  for (const name of readdirSync(project.tmp).filter((each) => each.startsWith('tfauth-'))) {
+    expect(statSync(join(project.tmp, name)).mode & 0o777).toBe(0o700);
+  }
   await succeed(project.terraform(`${APPLY} -var step=true`));
   expect(eks.identities()).toEqual([eks.user.arn]);
   await succeed(project.tfauth('--help', { cwd: project.home }));
@@ -129,7 +132,7 @@ test("a very long temporary path, and a user's file with the override's name", a
   const theirs = 'provider "kubernetes" {\n  token = var.token\n}\n';
   const project = await wrapped(lab, {
     env: { ...eks.env, TF_VAR_token: await eks.deadToken(), TF_VAR_step: 'true' },
-    files: { 'map.tf': configMap('made'), [OVERRIDE]: theirs, 'versions.tf': requiring('kubernetes') },
+    files: { 'map.tf': configMap('made'), [OVERRIDE]: theirs },
   });
   const long = join(project.tmp, 'x'.repeat(200));
   mkdirSync(long);

@@ -10,6 +10,7 @@ import {
   configMap,
   pidOf,
   requiring,
+  shell,
   slowBackend,
   traces,
   wrapped,
@@ -31,6 +32,8 @@ const DELIVERIES: Record<string, (run: Run) => unknown> = {
     await sleep(600);
     toProcess(run, 'SIGINT');
   },
+  'to the process and then the group, as by timeout': (run) =>
+    toProcess(run, 'SIGTERM') && toGroup(run, 'SIGTERM'),
   'a terminal that closes': (run) => toProcess(run, 'SIGKILL'),
   'kill -9 of tfauth alone': (run) => toProcess(run, 'SIGKILL'),
 };
@@ -172,6 +175,12 @@ test('each signal, in a forced refresh, a plan and an apply', async ({ lab }) =>
   );
 });
 
+test('a forced refresh leaves a piped variables file for the command itself', async ({ lab }) => {
+  const project = await wrapped(lab, { files: READ_TOKEN, env: { TF_VAR_step: 'false' } });
+  const line = `tfauth --refresh-auth always ${APPLY} -var-file=<(echo 'step = "true"')`;
+  expect((await succeed(shell(project, line))).stderr).toContain('can be read only once');
+});
+
 test('each signal, between two attempts', async ({ lab }) => {
   const cluster = await lab.cluster();
   const project = await wrapped(lab, {
@@ -182,6 +191,10 @@ test('each signal, between two attempts', async ({ lab }) => {
     run.until(() => run.output().includes('Unauthorized') && childrenOf(run).length === 0),
   );
   for (const output of outputs) expect(output).not.toContain('giving up');
+
+  // Left alone it does go on, also when its errors share a pipe with stdout.
+  const { stdout } = await shell(project, `tfauth --no-live --retries 1 ${APPLY} -no-color 2>&1`);
+  expect(stdout).toMatch(/Creating.*Error: Unauthorized.*retry 1 of 1.*Creating.*giving up/s);
 });
 
 test('each signal, while cleaning up', async ({ lab }) => {

@@ -3,20 +3,16 @@ import { expect } from 'vitest';
 import { SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
 import { APPLY, bare, configMap, shell, traces, wrapped } from './setup.ts';
 
-const WARNS = `
-locals { n = 1 }
-output "o" { value = local.n }
-check "c" {
-  assert {
-    condition     = local.n == 2
-    error_message = "A warning, which goes to stdout."
-  }
-}`;
+const OUTPUT = 'output "o" { value = 1 }';
+/** Under `-target`, a warning on stdout and then an error on stderr. */
+const FAILS = `
+variable "n" { default = "none" }
+resource "terraform_data" "bad" { input = tonumber(var.n) }`;
 
 test.for(['current', 'tofu'] as const)(
   'a terminal shows what %s shows, at its width',
   async (toolset, { lab }) => {
-    const project = await bare(lab, 'output "o" { value = 1 }', { toolset });
+    const project = await bare(lab, OUTPUT, { toolset });
     const atTerminal = async (program: string) => {
       const run = project.run(['sh', '-c', `stty cols 150; exec ${program} apply`], { terminal: true });
       await run.until('Enter a value');
@@ -32,13 +28,13 @@ test.for(['current', 'tofu'] as const)(
 );
 
 test('2>&1 keeps the order of the two streams, in a pipe and in a file', async ({ lab }) => {
-  const project = await bare(lab, `${WARNS}\noutput "bad" { value = tonumber(upper(local.n == 1)) }`);
+  const project = await bare(lab, FAILS);
   const alternate =
     'for n in $(awk "BEGIN { while (n++ < 500) print n }"); do echo out $n; echo err $n >&2; done';
   project.write('alternate', `#!/bin/sh\n${alternate}\n`, 0o755);
 
   for (const [plain, ours] of [
-    ['terraform plan', 'tfauth plan'],
+    ['terraform plan -target=terraform_data.bad', 'tfauth plan -target=terraform_data.bad'],
     ['./alternate', 'tfauth --binary ./alternate plan'],
   ]) {
     const expected = (await shell(project, `${plain} 2>&1 | cat`)).stdout;
@@ -50,7 +46,7 @@ test('2>&1 keeps the order of the two streams, in a pipe and in a file', async (
 });
 
 test('stdout may be a file, and a log may go to /dev/stderr', async ({ lab }) => {
-  const project = await bare(lab, WARNS);
+  const project = await bare(lab, OUTPUT);
   await succeed(
     shell(project, 'terraform plan > plain; TF_LOG=info TF_LOG_PATH=/dev/stderr tfauth plan > ours 2> log'),
   );
