@@ -110,7 +110,9 @@ test.for(['current', 'tofu'] as const)('Ctrl-C at the approval prompt of %s', as
     run.write('\x03');
     const { exitCode, output } = await run;
     expect([exitCode, traces(project)]).toEqual([1, []]);
-    expect(output.match(/Two interrupts|Interrupt received/g)).toEqual(['Interrupt received']);
+    // Terraform's prompt and its main loop race to report it.
+    expect(output).toMatch(/approval: interrupted|Interrupt received/);
+    expect(output).not.toContain('Two interrupts');
   }
   expect(project.gate().isReached()).toBe(false);
 });
@@ -178,7 +180,7 @@ test('each signal, in a forced refresh, a plan and an apply', async ({ lab }) =>
 test('a forced refresh leaves a piped variables file for the command itself', async ({ lab }) => {
   const project = await wrapped(lab, { files: READ_TOKEN, env: { TF_VAR_step: 'false' } });
   const line = `tfauth --refresh-auth always ${APPLY} -var-file=<(echo 'step = "true"')`;
-  expect((await succeed(shell(project, line))).stderr).toContain('can be read only once');
+  expect((await succeed(shell(project, line))).stderr).toContain('cannot be read a second time');
 });
 
 test('each signal, between two attempts', async ({ lab }) => {

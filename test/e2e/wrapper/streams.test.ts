@@ -78,7 +78,8 @@ test('a reader that stalls does not stall the broker', async ({ lab }) => {
   const eks = await lab.eks();
   // The provisioner asks as a provider would, while its own output has filled every pipe.
   const flood = `awk 'BEGIN { while (n++ < 1500) printf "%01000d\\n", n }' &`;
-  const ask = 'sleep 1; TFAUTH_ORIGINAL_TOKEN=$TF_VAR_token tfauth credential > answer; gate; wait';
+  const ask =
+    'sleep 1; TFAUTH_ORIGINAL_TOKEN=$TF_VAR_token tfauth credential > answer 2> complaint; gate; wait';
   const project = await wrapped(lab, {
     env: { ...eks.env, TF_VAR_token: await eks.token(), TF_VAR_step: `${flood} ${ask}` },
     files: { 'map.tf': configMap('after', 'terraform_data.slow') },
@@ -89,6 +90,7 @@ test('a reader that stalls does not stall the broker', async ({ lab }) => {
   await run.until(project.gate().isReached);
   expect(run.output()).not.toContain('0001500');
   expect(await eks.statusFor(JSON.parse(project.read('answer')).status.token)).toBe(200);
+  expect(project.read('complaint')).toBe('');
   run.child.stdout.resume();
   project.gate().open();
 
