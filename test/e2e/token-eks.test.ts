@@ -3,8 +3,6 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
-import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
 import { expect } from 'vitest';
 import { client } from '../../src/clouds/eks/client.ts';
 import { presignedUrl, readToken } from '../../src/clouds/eks/token.ts';
@@ -22,23 +20,11 @@ const partsOf = (token) => {
 async function commands(lab) {
   const aws = await lab.aws();
   const project = await lab.project({ programs: ['awscli'], env: { AWS_REGION: aws.region } });
-  await build({
-    stdin: {
-      contents: "import { eksTokenCommand } from './token-eks.ts'; await eksTokenCommand().parseAsync();",
-      resolveDir: fileURLToPath(new URL('../../src/cli', import.meta.url)),
-    },
-    outfile: project.path('token-eks.mjs'),
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    mainFields: ['module', 'main'],
-    banner: { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" },
-  });
   return {
     aws,
     project,
     theirs: (flags, env) => succeed(project.run(`aws eks get-token ${flags}`, { env })),
-    ours: (flags, env) => succeed(project.run(`node token-eks.mjs ${flags}`, { env })),
+    ours: (flags, env) => succeed(project.tfauth(`token eks ${flags}`, { env })),
   };
 }
 

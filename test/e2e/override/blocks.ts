@@ -27,7 +27,10 @@ export function block(toolset: Toolset, kind: Kind, name: string, lines: string)
   const [type, body] = {
     kubernetes: ['kubernetes_config_map_v1', `metadata { name = "${name}" }`],
     manifest: ['kubernetes_manifest', `manifest = ${object}`],
-    helm: ['helm_release', `name = "${name}"\nchart = "./chart"\nwait = false\ndisable_openapi_validation = true`],
+    helm: [
+      'helm_release',
+      `name = "${name}"\nchart = "./chart"\nwait = false\ndisable_openapi_validation = true`,
+    ],
     kubectl: ['kubectl_manifest', `yaml_body = yamlencode(${object})`],
   }[kind];
   return `
