@@ -1,14 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 
 interface Process {
+  /** Of its executable. A title or a script's name could say anything. */
   readonly name: string;
   readonly parent: number;
 }
 
 /** What may stand between Terragrunt and tfauth: a script, a package manager, a version manager. */
-const LAUNCHER = /^((ba|da|a|z)?sh|cmd|node|npm.*|pnpm|yarn|volta.*)(\.exe)?$/i;
+const LAUNCHER = /^((ba|da|z)?sh|busybox|cmd|node|pnpm|volta.*)(\.exe)?$/i;
 const MAX_LAUNCHERS = 4;
 
 /** Nothing in the environment says that Terragrunt is the caller, so this looks at the processes above. */
@@ -16,9 +17,10 @@ export function isCalledByTerragrunt(): boolean {
   // Terragrunt gives a terminal to `console` alone.
   if (process.stdout.isTTY && !process.argv.includes('console')) return false;
   let above = describe(process.ppid);
-  for (let step = 0; step < MAX_LAUNCHERS && above && LAUNCHER.test(above.name); step++)
+  for (let step = 0; step < MAX_LAUNCHERS && above && LAUNCHER.test(above.name); step++) {
     above = describe(above.parent);
-  return /terragrunt/i.test(above?.name ?? '');
+  }
+  return /^\.?terragrunt/i.test(above?.name ?? '');
 }
 
 function describe(pid: number): Process | undefined {
@@ -27,23 +29,24 @@ function describe(pid: number): Process | undefined {
 }
 
 function parentAndProgram(pid: number): string {
-  const output = (file: string, ...args: string[]) =>
-    spawnSync(file, args, { encoding: 'utf8' }).stdout ?? '';
   if (process.platform === 'win32') {
     const query = `Get-CimInstance Win32_Process -Filter 'ProcessId=${pid}'`;
-    return output(
+    return outputOf(
       'powershell',
       '-NoProfile',
       '-Command',
       `${query} | % { $_.ParentProcessId, $_.Name -join ' ' }`,
     );
   }
-  if (process.platform !== 'linux') return output('/bin/ps', '-o', 'ppid=', '-o', 'comm=', '-p', String(pid));
+  if (process.platform !== 'linux') return outputOf('/bin/ps', '-o', 'ppid=', '-o', 'ucomm=', '-p', `${pid}`);
   try {
-    // A script's own name would hide that it is a shell, and that one named terragrunt is not Terragrunt.
     const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-    return `${parent} ${readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0')[0]}`;
+    return `${parent} ${readlinkSync(`/proc/${pid}/exe`)}`;
   } catch {
     return '';
   }
+}
+
+function outputOf(program: string, ...args: readonly string[]): string {
+  return spawnSync(program, args, { encoding: 'utf8' }).stdout ?? '';
 }

@@ -1,4 +1,5 @@
 import { redact } from '../base/redact.ts';
+import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import { errorsIn } from '../diagnosis/errors-in.ts';
 import type { GuardedCommand, RunResult } from '../run/guarded.ts';
 import { unitReport } from '../run/report.ts';
@@ -19,7 +20,8 @@ export async function outcomeOf(
   return {
     ...(await unitReport(path, result, withPrincipals)),
     problem: problemOf(result, command),
-    retriedFor: retried && `after ${describeError(retried)}`,
+    // Under `-json` the errors went to stdout, and the text is empty.
+    retriedFor: retried && `after ${describeError(errorsIn(retried.toString())[0]) ?? 'a refused token'}`,
   };
 }
 
@@ -36,20 +38,17 @@ export function refusalOf(path: string, message: string): Outcome {
   };
 }
 
-function problemOf({ exitCode, findings }: RunResult, { args, env, relay }: Command) {
+function problemOf({ exitCode, findings, error }: RunResult, { args, env, relay }: Command) {
   const invocation = parseInvocation(args, env);
   if (exitCode === 0 || (exitCode === 2 && invocation && isOn(invocation, 'detailed-exitcode')))
     return undefined;
   if (relay.stopped.aborted) return 'it was interrupted';
   const causes = findings.map(({ headline, cause }) => `${headline} (${cause})`);
-  return causes.join(', ') || `exit code ${exitCode}`;
+  return causes.join(', ') || describeError(error) || `exit code ${exitCode}`;
 }
 
-/** Under `-json` the errors went to stdout, and there is no text. */
-function describeError(text: Buffer): string {
-  const [error] = errorsIn(text.toString());
-  if (!error) return 'a refused token';
-  return `"${brief(error.summary)}"${error.address ? ` on ${error.address}` : ''}`;
+function describeError(error: Diagnostic | undefined): string | undefined {
+  return error && `"${brief(error.summary)}"${error.address ? ` on ${error.address}` : ''}`;
 }
 
 function brief(message: string): string {

@@ -26,6 +26,11 @@ export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input
   readonly visit?: Visitor;
 }
 
+/** These come before Terraform's command. */
+const MULTIPLIERS = ['run', 'run-all', 'stack', 'graph'];
+const NEVER_CALLED =
+  'no unit ran through tfauth. If Terragrunt ran any, they were not protected: give their terraform to --binary.';
+
 /** Runs Terragrunt, with tfauth standing in for the Terraform of every unit. */
 export async function runStack(command: StackCommand): Promise<{ exitCode: number; units: Outcome[] }> {
   const { options, reporter, visit } = command;
@@ -57,6 +62,8 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
     });
     await hub.unitsEnded();
     for (const folder of hub.untidy) await clearLeftovers(folder, env);
+    const wasPassedBy = exitCode === 0 && hub.outcomes.length === 0 && guardsAnything(args);
+    if (wasPassedBy && !visit && bypassedIn.length === 0) reporter.warn(NEVER_CALLED);
     return { exitCode, units: byUnit(hub.outcomes) };
   } finally {
     channel.close();
@@ -65,7 +72,8 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
 }
 
 export function guardsAnything(args: readonly string[]): boolean {
-  return operandsOf(readArguments(args)).some((word) => isGuarded([word]));
+  const command = operandsOf(readArguments(args)).find((word) => !MULTIPLIERS.includes(word));
+  return command !== undefined && isGuarded([command, ...args]);
 }
 
 /** Options reach the units as variables. Units work in other folders, and only the top writes the report. */

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { isRecord, parseJson } from '../base/json.ts';
@@ -18,7 +19,7 @@ export function readLink(env: Environment): StackLink | undefined {
 
 /** A unit's line to the tfauth that started Terragrunt. The unit works on without it, if that one is killed. */
 export class Uplink implements TokenPool {
-  readonly #run = `${process.pid}-${performance.timeOrigin}`;
+  readonly #run = randomUUID();
   #said: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -60,8 +61,12 @@ export class Uplink implements TokenPool {
     }
   }
 
+  allSaid(): Promise<unknown> {
+    return this.#said;
+  }
+
   async finish(outcome: Outcome): Promise<void> {
-    await this.#said;
+    await this.allSaid();
     await this.#send({ type: 'finish', run: this.#run, outcome });
   }
 

@@ -1,0 +1,44 @@
+import { describe, expect } from 'vitest';
+import { test } from '../../lab/index.ts';
+import { configMaps, SHORT, summaryOf, VERSIONS } from './versions.ts';
+
+const RULES = {
+  '0.67': 'retryable_errors = ["(?s).*(Unauthorized|token).*"]\nretry_sleep_interval_sec = 0',
+  modern: 'errors {\n  ignore "auth" {\n    ignorable_errors = [".*(Unauthorized|token).*"]\n  }\n}',
+};
+
+describe.each(VERSIONS)('Terragrunt $version', ({ version, set, all }) => {
+  test('a unit is retried by itself, and what it got over trips no rule', async ({ lab }) => {
+    const eks = await lab.eks();
+    const env = { ...eks.env, TF_VAR_token: await eks.token(), TG_DOWNLOAD_DIR: lab.folder() };
+    const files = { 'broken/rules.hcl': version === '0.67' ? RULES[version] : RULES.modern };
+    const options = { fixture: 'terragrunt-retry', programs: [set], files };
+    const project = await lab.project({
+      ...options,
+      env: { ...env, TERRAGRUNT_DOWNLOAD: env.TG_DOWNLOAD_DIR },
+    });
+    const control = await lab.project({ ...options, env: { ...env, TF_VAR_prefix: 'control-' } });
+
+    const plain = control.terragrunt(`${all} apply`, { cwd: 'slow' });
+    const run = project.tfauth(`${SHORT} --no-live run-all apply --terragrunt-non-interactive`);
+    await plain.until(control.gate('slow').isReached);
+    await run.until(project.gate('broken').isReached);
+    const ending = project.outlast(run, eks, 'slow');
+    await run.until(/\[slow\] this attempt failed/);
+    control.gate('slow').open();
+    project.gate('broken').open();
+    const { exitCode, stderr, output } = await ending;
+
+    expect(await plain).toMatchObject({ exitCode: 1, output: expect.stringContaining('Unauthorized') });
+    expect(await configMaps(eks)).toEqual(['broken', 'slow']);
+    expect(project.read('calls').split('\n').sort()).toEqual(['', 'broken', 'sibling', 'slow']);
+    expect(output.match(/Apply complete/g)).toHaveLength(2);
+    expect(exitCode).toBe(1);
+    const retried = 'retried after "Unauthorized" on kubernetes_config_map_v1.after (2 attempts)';
+    expect(summaryOf(stderr)).toEqual([
+      'summary of 3 units:',
+      `broken ${retried}; failed: "local-exec provisioner error" on terraform_data.last`,
+      `slow ${retried}`,
+    ]);
+  });
+});
