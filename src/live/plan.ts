@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
 import type { Configuration, Sources } from '../terraform/configuration.ts';
 import type { Module } from '../terraform/module.ts';
-import { findKubernetesBlocks } from './blocks.ts';
+import { findKubernetesBlocks, type KubernetesBlock } from './blocks.ts';
 import { needsKubeToken } from './kube-token.ts';
 import { isOurOverride, overrideName } from './override-name.ts';
 import { overrideText } from './override-text.ts';
@@ -28,8 +28,12 @@ export async function planProtection(
   around: Surroundings,
 ): Promise<Protection[]> {
   const blocks = findKubernetesBlocks(configuration);
-  const protections = await Promise.all(
-    blocks.map((block) => decideProtection(block, configuration, around)),
+  const decided = await Promise.all(blocks.map((block) => decideProtection(block, configuration, around)));
+  const protections = demote(
+    decided,
+    (live) =>
+      hasOddTwin(live, decided) &&
+      'its module is called more than once, in ways that need different overrides',
   );
   if (!around.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
   return demote(
@@ -67,4 +71,13 @@ export function overridesFor(protections: readonly Protection[]): ModuleOverride
 /** What must change in Terraform's environment for the overrides to take effect. */
 export function environmentFor(protections: readonly Protection[]): Environment {
   return liveOnes(protections).some(({ dialect }) => dialect.emptyIsUnset) ? { KUBE_TOKEN: undefined } : {};
+}
+
+/** Calls of one module share its folder, and so its override. */
+function hasOddTwin({ block, condition }: LiveProtection, protections: readonly Protection[]): boolean {
+  const isTwin = ({ module, provider }: KubernetesBlock) =>
+    module.folder === block.module.folder && provider.key === block.provider.key;
+  return protections.some(
+    (other) => isTwin(other.block) && (other.kind !== 'live' || other.condition !== condition),
+  );
 }

@@ -80,7 +80,9 @@ export function planTakeover(findings: Findings): Takeover {
 function mustYield({ block, connection, entra, clearance, configuration }: Findings, trace?: TokenTrace) {
   const [token, exec] = [connection.get('token'), connection.get('exec')];
   const isInput =
-    token && originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
+    token &&
+    block.module === configuration.root &&
+    originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
   return any([
     exec ? `can(${exec.text}.command)` : 'false',
     ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),

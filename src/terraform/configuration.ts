@@ -72,11 +72,19 @@ export async function withLocalModules(sources: Sources, flavour: Flavour, depth
       const source = literalString(body.attribute('source')) ?? '';
       if (configuration.childOf(module, name) || !/^\.\.?[/\\]/.test(source)) return [];
       const folder = resolve(module.folder, source);
+      if (lineageOf(module, configuration).some((caller) => resolve(caller.folder) === folder)) {
+        throw new UnreadableConfiguration(`the module "${childKey(module, name)}" calls itself`);
+      }
       return [{ key: childKey(module, name), folder, files: readSourceFiles(folder) }];
     }),
   );
   if (found.length === 0) return sources;
   return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1);
+}
+
+function lineageOf(module: Module, configuration: Configuration): Module[] {
+  const caller = configuration.callerOf(module);
+  return caller ? [module, ...lineageOf(caller.module, configuration)] : [module];
 }
 
 function childKey(module: Module, name: string): string {

@@ -1,5 +1,5 @@
 import type { Node } from 'web-tree-sitter';
-import { unquote } from './quote.ts';
+import { quote, unquote } from './quote.ts';
 import {
   type Expression,
   IDENTIFIER,
@@ -25,7 +25,7 @@ export function toExpression(node: Node, depth = 0): Expression {
   const children = significant(node);
   const [first] = children;
   if (first && children.length === 1 && WRAPPERS.has(node.type) && first.type !== 'variable_expr') {
-    return toExpression(first, WRAPPERS.has(first.type) ? depth + 1 : depth);
+    return toExpression(first, first.type === 'expression' ? depth + 1 : depth);
   }
   const text = portableText(node);
   const parts = partsOf(node, depth + 1);
@@ -44,7 +44,7 @@ export function toExpression(node: Node, depth = 0): Expression {
     case 'tuple':
       return { kind: 'tuple', text, parts };
     case 'object':
-      return { kind: 'object', text, parts, entries: entriesOf(parts, children) };
+      return toObject(text, parts, children);
     case 'quoted_template':
     case 'heredoc_template':
       // Terraform unwraps a string that is one interpolation and nothing else.
@@ -92,14 +92,18 @@ function toReference(run: readonly Node[], depth: number): Expression {
   };
 }
 
-function entriesOf(parts: readonly Expression[], children: readonly Node[]) {
-  return children
+function toObject(text: string, written: readonly Expression[], children: readonly Node[]): Expression {
+  const pairs = children
     .filter((child) => child.type === 'object_elem')
     .map((element, at) => {
-      const [key, value] = parts.slice(2 * at) as [Expression, Expression];
+      const [key, value] = written.slice(2 * at) as [Expression, Expression];
+      // A bare key is a name, and no reference.
       const bare = IDENTIFIER.exec(significant(element)[0]?.text ?? '')?.[0];
-      return [bare ?? literalString(key), value] as const;
+      const name: Expression = bare ? { kind: 'literal', text: quote(bare), parts: [], value: bare } : key;
+      return [name, value] as const;
     });
+  const entries = pairs.map(([key, value]) => [literalString(key), value] as const);
+  return { kind: 'object', text, parts: pairs.flat(), entries };
 }
 
 function isLoneInterpolation(node: Node): boolean {

@@ -1,8 +1,11 @@
 import type { Toolset } from '../../lab/programs/sets.ts';
 
+/** `manifest` is the part of the kubernetes provider that reads its configuration in a way of its own. */
 export type Kind = 'kubernetes' | 'manifest' | 'helm' | 'kubectl';
 
+export const APPLY = 'apply -auto-approve';
 export const CLUSTER = 'host = var.host\ncluster_ca_certificate = var.cluster_ca';
+export const TOKEN = `${CLUSTER}\ntoken = var.token`;
 export const CHART = { chart: 'charts/web' };
 
 export const HEAD = `
@@ -14,6 +17,7 @@ terraform {
 variable "host" {}
 variable "cluster_ca" {}
 variable "token" { default = null }
+variable "nothing" { default = null }
 `;
 
 /** An aliased provider block with these arguments, and one object that it manages, both called `name`. */

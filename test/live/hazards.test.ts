@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { isFolderRead } from '../../src/live/folder-readers.ts';
+import { whyNotOnDisk } from '../../src/live/hazards.ts';
+import { configure } from '../terraform/configure.ts';
+
+test.for([
+  ['cloud {}', false, /remote/],
+  ['backend "remote" {}', false, /remote/],
+  ['backend "s3" {}', true, /^$/],
+  ['encryption {\nplan {}\n}', true, /encrypted/],
+  ['encryption {\nplan {}\n}', false, /^$/],
+  ['encryption {\nstate {}\n}', true, /^$/],
+])(
+  'an override stays off the disk where it could travel: %j, writing a plan: %s',
+  async ([setting, writesPlan, why]) => {
+    expect(whyNotOnDisk(await configure(`terraform {\n${setting}\n}`), {}, writesPlan) ?? '').toMatch(why);
+  },
+);
+
+const listing = (words) => `locals { files = [for name in fileset(${words}) : name] }`;
+
+test.for([
+  [listing('path.module, "*"'), '', ['']],
+  [listing('".", "*.{tf,yaml}"'), '', ['']],
+  [listing('abspath(path.root), "**/*.tf"'), '', ['', 'app']],
+  [listing('"${path.module}/app", var.pattern'), '', ['app']],
+  [listing('path.module, "*.yaml"'), '', []],
+  [listing('path.module, "manifests/${var.name}/**"'), '', []],
+  [listing('"${path.module}/manifests", "**"'), '', []],
+  ['', listing('"${path.module}/..", "*.tf"'), ['']],
+  ['', 'locals { here = "${path.module}/" }\ndata "archive_file" "a" { source_dir = local.here }', ['app']],
+  ['module "lambda" { source_path = "${path.module}/src" }', '', []],
+])('%j and, in a module, %j see the folders of %j', async ([root, app, seen]) => {
+  const configuration = await configure({ 'main.tf': root, 'app/main.tf': app });
+  const read = configuration.modules.filter((module) => isFolderRead(module, configuration));
+  expect(read.map(({ key }) => key)).toEqual(seen);
+});
