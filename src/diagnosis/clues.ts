@@ -5,6 +5,8 @@ export interface Clues {
   /** The program that the user types. */
   readonly tool?: string | undefined;
   readonly unit?: string | undefined;
+  /** The failed run was tfauth's own, which has already said whether and how it can be repeated. */
+  readonly wasGuarded?: boolean | undefined;
   /** Such as `-chdir=infra`. */
   readonly globalOptions?: readonly string[] | undefined;
   /** The run's `-var-file` options. A `-var` may be a secret, and is not repeated. */

@@ -1,3 +1,4 @@
+import { clusterUrl } from '../clouds/cluster-api.ts';
 import { ADVICE } from './advice/index.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
 import { type Clues, cluesIn } from './clues.ts';
@@ -76,13 +77,18 @@ function verdictsOn({ error, suspects, release, wasHalted }: Case, known: Partia
     isLookup
       ? isGone(evidence) && Boolean(evidence.objects?.length)
       : suspects.length === 1 || evidence.probe?.outcome !== 'accepted';
-  return suspects.filter(isSuspect).flatMap((evidence) => {
-    const clues = withEvidence(told, evidence);
-    const verdict =
-      verdictOn(cause, evidence, clues, release) ??
-      (suspects.length === 1 ? byTextAlone(cause, clues) : undefined);
-    return verdict ? [complete(verdict, { ...evidence, host: evidence.host ?? told.host })] : [];
-  });
+  // Evidence about another host than the error names would mislead.
+  const isAtHost = ({ host }: Evidence) =>
+    !told.host || !host || clusterUrl(host)?.host === clusterUrl(told.host)?.host;
+  return suspects
+    .filter((evidence) => isSuspect(evidence) && (isLookup || isAtHost(evidence)))
+    .flatMap((evidence) => {
+      const clues = withEvidence(told, evidence);
+      const verdict =
+        verdictOn(cause, evidence, clues, release) ??
+        (suspects.length === 1 ? byTextAlone(cause, clues) : undefined);
+      return verdict ? [complete(verdict, { ...evidence, host: evidence.host ?? told.host })] : [];
+    });
 }
 
 function withEvidence(clues: Clues, evidence: Evidence): Clues {

@@ -2,6 +2,7 @@ import { SECOND } from '../base/duration.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
+import { tokenExpressions } from '../live/protection.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
 import { withoutKeys } from '../terraform/state.ts';
@@ -26,17 +27,24 @@ export async function inspectFailure(
     const unreported = [...involved].filter(
       (block) => !run.keeper.contacts.some((each) => each.block === block),
     );
-    const sources = dataSourcesOf(unreported, oracle.setting.configuration);
-    // A run that failed while planning has left no data source in state.
-    const state = sources.length > 0 ? await oracle.state() : [];
-    const stored = new Set(state?.map(({ address }) => withoutKeys(address)));
-    if (!sources.every((address) => stored.has(address))) await oracle.read(sources);
+    await readMissingSources(unreported, oracle);
     const protections = stage.shield.protections.filter(({ block }) => involved.has(block));
     return await inspectBlocks(protections, oracle, startedAt);
   } catch (error) {
     run.reporter.debug(`cannot inspect the providers: ${error instanceof Error ? error.stack : error}`);
     return [];
   }
+}
+
+/** A run that failed while planning has saved none of its data sources. Only a token is better taken from state. */
+async function readMissingSources(blocks: readonly KubernetesBlock[], oracle: Oracle): Promise<void> {
+  const { configuration } = oracle.setting;
+  const sources = dataSourcesOf(blocks, configuration);
+  if (sources.length === 0) return;
+  const stored = new Set((await oracle.state())?.map(({ address }) => withoutKeys(address)));
+  const tokenless = blocks.filter((block) => tokenExpressions(block).length === 0);
+  const mayBeOld = dataSourcesOf(tokenless, configuration);
+  await oracle.read(sources.filter((address) => !stored.has(address) || mayBeOld.includes(address)));
 }
 
 const oracles = new WeakMap<Stage, Oracle>();

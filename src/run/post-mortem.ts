@@ -24,9 +24,12 @@ export async function explainFailure(
     const cases =
       (await withEvidence(run, stage, failure, inspect).catch(giveUp)) ??
       failure.errors.map((error) => ({ error, suspects: [] }));
-    const findings = sharpen(cases, commandClues(run, stage.invocation));
-    if (findings.length > 0)
-      run.reporter.error(findings.map((finding) => renderFinding(finding, REPORTED)).join('\n\n'));
+    const findings = sharpen(cases, { ...commandClues(run, stage.invocation), wasGuarded: true });
+    for (const [at, finding] of findings.entries()) {
+      // In a stack, a unit's name heads each message and sets it apart.
+      const gap = at > 0 && run.unit === undefined ? '\n' : '';
+      run.reporter.error(gap + renderFinding(finding, REPORTED));
+    }
     return findings;
   } catch (error) {
     return giveUp(error) ?? [];

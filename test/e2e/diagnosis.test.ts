@@ -126,14 +126,7 @@ test('a cluster that is being replaced is warned of', async ({ lab }) => {
 });
 
 test('a release that is missing from state is imported, and a pending one rolled back', async ({ lab }) => {
-  const cluster = await lab.cluster();
-  const env = { ...cluster.env, TF_VAR_token: cluster.staticToken, KUBECONFIG: 'kubeconfig' };
-  const project = await lab.project({
-    fixture: RELEASES,
-    files: { kubeconfig: cluster.kubeconfig() },
-    env,
-    programs: ['tools'],
-  });
+  const { cluster, project } = await withRelease(lab);
   await succeed(project.terraform(APPLY));
   await succeed(project.terraform(['state', 'rm', RELEASE]));
 
@@ -155,14 +148,7 @@ test('a release that is missing from state is imported, and a pending one rolled
 });
 
 test('an install that never finished is removed', async ({ lab }) => {
-  const cluster = await lab.cluster();
-  const env = { ...cluster.env, TF_VAR_token: cluster.staticToken, KUBECONFIG: 'kubeconfig' };
-  const project = await lab.project({
-    fixture: RELEASES,
-    files: { kubeconfig: cluster.kubeconfig() },
-    env,
-    programs: ['tools'],
-  });
+  const { cluster, project } = await withRelease(lab);
   await cutShort(project, cluster);
 
   const pending = await diagnose(project, APPLY);
@@ -173,6 +159,20 @@ test('an install that never finished is removed', async ({ lab }) => {
   ]);
   await runPrinted(project, pending);
   await succeed(project.terraform(APPLY));
+});
+
+test('a helm provider that tfauth stopped is diagnosed by its token, not by its last words', async ({
+  lab,
+}) => {
+  const eks = await lab.eks();
+  const stranger = eks.aws.addUser('pat');
+  const env = { ...eks.env, ...stranger.env, TF_VAR_token: await eks.token(stranger) };
+  const project = await lab.project({ fixture: RELEASES, env });
+
+  const { said, facts } = await diagnose(project, APPLY);
+
+  expect(said).toContain('does not know this identity (kubernetes-unauthorized)');
+  expect(facts.principal).toBe(stranger.arn);
 });
 
 test("a failure that is none of tfauth's business gets no line and no question", async ({ lab }) => {
@@ -191,6 +191,18 @@ test("a failure that is none of tfauth's business gets no line and no question",
 
   expect([said, eks.aws.calls, eks.identities()]).toEqual(['', [], []]);
 });
+
+async function withRelease(lab) {
+  const cluster = await lab.cluster();
+  const env = { ...cluster.env, TF_VAR_token: cluster.staticToken, KUBECONFIG: 'kubeconfig' };
+  const project = await lab.project({
+    fixture: RELEASES,
+    files: { kubeconfig: cluster.kubeconfig() },
+    env,
+    programs: ['tools'],
+  });
+  return { cluster, project };
+}
 
 /** Kills an apply while Helm waits for a load balancer. */
 async function cutShort(project, cluster) {

@@ -12,9 +12,15 @@ export const unauthorized: Advice = {
       text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
       commands: ['tfauth doctor'],
     },
-    { text: 'If it is accepted, run the command again through tfauth, which renews the token as it goes.' },
+    ...(clues.wasGuarded
+      ? []
+      : [
+          {
+            text: 'If it is accepted, run the command again through tfauth, which renews the token as it goes.',
+          },
+        ]),
     {
-      text: 'If not, give the identity access. On EKS, add an entry, then the policy that it should have:',
+      text: 'If it is refused, give the identity access. On EKS, add an entry, then the policy that it should have:',
       commands: accessEntry(clues),
     },
   ],

@@ -43,7 +43,6 @@ export function verdictOn(
 /** What would go wrong with a block, before anything has. */
 export function verdictAhead(evidence: Evidence, clues: Clues): Verdict | undefined {
   const { probe, token } = evidence;
-  if (isGone(evidence) && evidence.objects?.length === 0 && evidence.upcoming) return undefined;
   if (evidence.upcoming?.fate === 'replaced') return upcoming(evidence.upcoming, clues);
   if (probe?.outcome === 'anonymous') return byTextAlone('kubernetes-anonymous', clues);
   const isRefused = probe?.outcome === 'refused' || (token?.isDead && probe?.outcome !== 'accepted');

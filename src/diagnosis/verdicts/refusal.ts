@@ -64,8 +64,8 @@ function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict
       ? []
       : [{ guess: true, text: 'The token had expired, or the identity was given access only just now.' }]),
     unprotected
-      ? { text: `Run again with a new token. tfauth could not renew it: ${unprotected}.` }
-      : { text: 'Nothing needs mending in the cluster. Run again with a new token.' },
+      ? { text: `It takes a new token. tfauth could not renew this one: ${unprotected}.` }
+      : { text: 'Nothing needs mending in the cluster; it takes only a new token.' },
   ];
   if (credential !== 'fresh' && credential !== 'exec') {
     steps.push({

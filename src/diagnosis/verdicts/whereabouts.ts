@@ -17,8 +17,9 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
 };
 
 /** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
-export function isGone({ home, probe, host }: Evidence): boolean {
-  if (home?.cluster !== 'absent') return false;
+export function isGone({ home, probe, host, upcoming, objects }: Evidence): boolean {
+  const isYetToCome = upcoming?.fate === 'created' && objects?.length === 0;
+  if (home?.cluster !== 'absent' || isYetToCome) return false;
   if (host === undefined) return true;
   if (probe?.outcome !== 'unreachable') return false;
   // A name is deleted with its cluster, so one that resolves and stays silent is more likely private.
@@ -48,9 +49,14 @@ export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
         : forget,
+      ...(/(?:^|\.)data\.(?:aws|google|azurerm)_/.test(clues.address ?? '') ? [STILL_READ] : []),
     ],
   };
 }
+
+const STILL_READ: Step = {
+  text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration.',
+};
 
 export function upcoming({ address, fate }: NonNullable<Evidence['upcoming']>, clues: Clues): Verdict {
   const first = terraform(clues, 'apply', ...(clues.variableOptions ?? []), `-target=${address}`);

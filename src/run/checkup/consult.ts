@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MINUTE } from '../../base/duration.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
@@ -6,6 +7,7 @@ import { foresee } from '../../diagnosis/sharpen.ts';
 import { isGone } from '../../diagnosis/verdicts/whereabouts.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import type { Invocation } from '../../terraform/arguments.ts';
+import { dataFolder } from '../../terraform/manifest.ts';
 import { isRepeated } from '../../terraform/root-scope.ts';
 import { isInRepeatedModule } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
@@ -52,18 +54,19 @@ export async function consult(run: Run, invocation: Invocation, surveyed: Survey
       return { evidence, findings: foresee(named, known, commandClues(run, invocation)) };
     }),
   );
-  const isShort = results.some(({ evidence }) => evidence.gap);
+  const hint = results.some(({ evidence }) => evidence.gap) ? whyShort(oracle) : undefined;
   return {
     ...surveyed,
     rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
     findings: [...surveyed.findings, ...results.flatMap(({ findings }) => findings)],
-    unknown: [
-      ...surveyed.unknown,
-      ...(isShort && oracle.complaint
-        ? [{ unit: run.unit ?? null, reason: `${run.tool.name} says: ${oracle.complaint}` }]
-        : []),
-    ],
+    unknown: [...surveyed.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
   };
+}
+
+function whyShort({ run: { tool, folder, env }, complaint }: Oracle): string | undefined {
+  if (!existsSync(dataFolder(folder, env)))
+    return `what ${tool.name} would evaluate, until you run \`${tool.name} init\``;
+  return complaint && `what a plan would read, since ${tool.name} says: ${complaint}`;
 }
 
 function withEvidence(row: Row, evidence: Evidence): Row {
@@ -78,6 +81,8 @@ function withEvidence(row: Row, evidence: Evidence): Row {
   };
   const notes = [
     username !== principal && username && `known to the cluster as ${username}`,
+    evidence.upcoming &&
+      `its host comes from ${evidence.upcoming.address}, which is to be ${evidence.upcoming.fate}`,
     otherSigner && `the aws provider is somebody else: ${otherSigner.principal}`,
     outcome === 'unknown' && (gap ?? (credential && probe?.outcome === 'unknown' && probe.detail)),
   ];

@@ -4,7 +4,7 @@ import { clusterUrl } from '../../clouds/cluster-api.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import { connectionOf } from '../../live/connection.ts';
 import { object } from '../../live/hcl-text.ts';
-import { copyIdentity } from '../../live/identity-copy.ts';
+import { constantIdentity, copyIdentity } from '../../live/identity-copy.ts';
 import { clusterCloudOf, fallbackLogins, tokenSourceOf } from '../../live/logins.ts';
 import type { Target } from '../../live/minter.ts';
 import type { Configuration } from '../../terraform/configuration.ts';
@@ -52,10 +52,10 @@ export async function cloudTargetOf(
   const provider = anchor
     ? providerOf(anchor.block, anchor.module, configuration)
     : fallbackLogins(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
-  const [values, record, name] = await Promise.all([
+  const record = described && (await recordOf(described, host, oracle));
+  const [values, name] = await Promise.all([
     provider && argumentsOf(provider, cloud, oracle),
-    described && recordOf(described, host, oracle),
-    anchor && cloud.name === 'eks' ? nameOf(anchor, oracle) : described && nameOf(described, oracle),
+    anchor && !record ? nameOf(anchor, oracle) : undefined,
   ]);
   if (!values) return minted;
   const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
@@ -71,6 +71,8 @@ export function hostOrigins(block: KubernetesBlock, configuration: Configuration
 
 async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, oracle: Oracle) {
   if (!block) return {};
+  const constant = constantIdentity(block.body, cloud.identityArguments);
+  if (constant) return constant;
   const copy = copyIdentity(block.body, cloud.identityArguments);
   const evaluated = copy && (await oracle.value(object([...copy.plain, ...copy.secret]), { module }));
   return copy && isRecord(evaluated?.value) ? { ...evaluated.value, ...copy.withheld } : undefined;

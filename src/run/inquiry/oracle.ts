@@ -30,6 +30,7 @@ export class Oracle {
   /** The first error of the last plan that failed. */
   complaint: string | undefined;
   readonly #evaluate: Evaluator;
+  readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<StateObject[] | undefined> | undefined;
   #fresh: StateObject[] = [];
   #batch: { texts: string[]; values: Promise<Evaluated[]> } | undefined;
@@ -54,7 +55,9 @@ export class Oracle {
     if (constant) return constant;
     const world = { configuration: this.setting.configuration, objects: await this.#objects() };
     const question = inRootScope(expression, place, world);
-    return question === undefined ? undefined : this.#ask(question);
+    if (question === undefined) return undefined;
+    if (!this.#answers.has(question)) this.#answers.set(question, this.#ask(question));
+    return this.#answers.get(question);
   }
 
   /** Reads data sources now, so that later questions see them as a new run would. */
@@ -94,7 +97,7 @@ export class Oracle {
       this.#batch = { texts, values };
     }
     const { texts, values } = this.#batch;
-    const at = texts.includes(text) ? texts.indexOf(text) : texts.push(text) - 1;
+    const at = texts.push(text) - 1;
     return (await values)[at];
   }
 

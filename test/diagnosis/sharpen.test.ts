@@ -1,0 +1,272 @@
+import { split } from 'shlex';
+import { expect, test } from 'vitest';
+import { renderFinding } from '../../src/diagnosis/render-finding.ts';
+import { foresee, sharpen } from '../../src/diagnosis/sharpen.ts';
+import { error } from './forms.ts';
+
+const HOST = 'https://abc.gr7.eu-west-1.eks.amazonaws.com';
+const ROLE = 'arn:aws:iam::111122223333:role/deploy';
+const MINUTE = 60_000;
+const ADDRESS = 'kubernetes_secret.a';
+
+const UNAUTHORIZED = error('Unauthorized', ADDRESS);
+const NO_ANSWER = error(`Get "${HOST}/api/v1/namespaces": dial tcp 192.0.2.1:443: i/o timeout`, ADDRESS);
+const NO_HOST = error(
+  'Get "http://localhost/api/v1/namespaces/a": dial tcp [::1]:80: connect: connection refused',
+  ADDRESS,
+);
+const NO_MAP = error('The configmap "aws-auth" does not exist', 'kubernetes_config_map_v1_data.a');
+const NO_CLUSTER = error("reading EKS Cluster (prod): couldn't find resource", 'data.aws_eks_cluster.this');
+const IN_USE = error('cannot re-use a name that is still in use', 'helm_release.a');
+
+const BLOCK = {
+  provider: 'provider "kubernetes" (main.tf:1)',
+  at: 0,
+  host: HOST,
+  cloud: 'eks',
+  principal: ROLE,
+  credential: 'fresh',
+};
+const accepted = { probe: { outcome: 'accepted' } };
+const refused = { probe: { outcome: 'refused' } };
+const silent = (reason) => ({ probe: { outcome: 'unreachable', reason, detail: '' } });
+const cloud = (cluster, more = {}) => ({ home: { cloud: 'eks', name: 'prod', cluster, ...more } });
+const active = (fields = {}, more = {}) =>
+  cloud({ name: 'prod', status: 'ACTIVE', publicEndpoint: true, ...fields }, more);
+
+const diagnose = (failure, evidence, known = {}, release?) =>
+  sharpen([{ error: failure, suspects: [{ ...BLOCK, ...evidence }], release }], known);
+const textOf = (findings) =>
+  findings
+    .map((finding) => renderFinding(finding))
+    .join('\n')
+    .replace(/\s+/g, ' ');
+const commandsOf = (findings) =>
+  findings.flatMap(({ steps }) => steps.flatMap(({ commands = [] }) => commands));
+
+const CASES = [
+  [
+    'a dead token',
+    UNAUTHORIZED,
+    { ...accepted, token: { age: 16 * MINUTE, isDead: true } },
+    'The token had expired',
+    'token 16m old, expired',
+  ],
+  [
+    'a token of unknown age',
+    UNAUTHORIZED,
+    accepted,
+    'but accepts a new one',
+    'A guess: the token had expired',
+  ],
+  [
+    'a skewed clock',
+    UNAUTHORIZED,
+    { probe: { outcome: 'refused', clockSkew: -20 * MINUTE } },
+    'clock is wrong',
+    '20m behind',
+  ],
+  [
+    'a clock that is nearly right',
+    UNAUTHORIZED,
+    { probe: { outcome: 'refused', clockSkew: MINUTE } },
+    'does not know this identity',
+    'If the cluster uses access entries',
+  ],
+  [
+    'a role with a known path',
+    UNAUTHORIZED,
+    { ...refused, ...active({}, { authenticationMode: 'API', entry: null, roleArn: `${ROLE}-x` }) },
+    'does not know',
+    `--principal-arn ${ROLE}-x`,
+  ],
+  [
+    'an entry that does not work',
+    UNAUTHORIZED,
+    { ...refused, ...active({}, { authenticationMode: 'API', entry: ROLE }) },
+    'does not know',
+    'A guess: the entry is seconds old',
+  ],
+  [
+    'a cluster with only aws-auth',
+    UNAUTHORIZED,
+    { ...refused, ...active({}, { authenticationMode: 'CONFIG_MAP' }) },
+    'does not know',
+    `- rolearn: ${ROLE}`,
+  ],
+  [
+    "another cluster's name",
+    UNAUTHORIZED,
+    { ...refused, ca: 'one', ...active({ ca: 'two' }) },
+    'signed for another cluster',
+    'signed for prod',
+  ],
+  [
+    'an Entra token',
+    UNAUTHORIZED,
+    { ...refused, cloud: 'aks' },
+    'does not know',
+    'A guess: the cluster does not use Entra ID',
+  ],
+  [
+    'a fixed token',
+    UNAUTHORIZED,
+    { ...refused, cloud: undefined, credential: 'token' },
+    'refuses the token',
+    'cannot renew it',
+  ],
+  [
+    'an ended login',
+    UNAUTHORIZED,
+    { ...refused, credential: 'token', loginProblem: 'ExpiredToken' },
+    'cloud login has ended',
+    'aws sso login',
+  ],
+  ['a probe that got no answer', UNAUTHORIZED, silent('tls'), 'The cluster refused the token', 'A guess'],
+  [
+    'an allow-list',
+    NO_ANSWER,
+    { ...silent('timeout'), ...active({ allowedRanges: ['192.0.2.0/24'] }) },
+    'could not be reached',
+    'only from 192.0.2.0/24',
+  ],
+  [
+    'a public endpoint',
+    NO_ANSWER,
+    { ...silent('timeout'), ...active() },
+    'could not be reached',
+    'A guess: a firewall',
+  ],
+  [
+    'a deletion under way',
+    NO_ANSWER,
+    { ...silent('timeout'), ...active({ status: 'DELETING' }) },
+    'could not be reached',
+    'is deleting',
+  ],
+  [
+    'a replacement that is done',
+    NO_ANSWER,
+    { ...silent('dns'), ca: 'one', ...active({ ca: 'two' }) },
+    'could not be reached',
+    'after a replacement',
+  ],
+  ['an outage that is over', NO_ANSWER, accepted, 'answers now', 'A guess'],
+  [
+    'a lost host',
+    NO_HOST,
+    { host: undefined, ...cloud('absent'), objects: [ADDRESS] },
+    'is gone',
+    `state rm ${ADDRESS}`,
+  ],
+  [
+    'a new cluster',
+    NO_HOST,
+    { host: undefined, ...cloud('absent'), objects: [], upcoming: { address: 'a.b', fate: 'created' } },
+    'does not exist yet',
+    '-target=a.b',
+  ],
+  [
+    'a data source of a lost cluster',
+    NO_CLUSTER,
+    { ...silent('dns'), ...cloud('absent'), objects: [ADDRESS] },
+    'is gone',
+    'data source will fail',
+  ],
+  ['a map that came late', NO_MAP, { ...accepted, hasAwsAuth: true }, 'is there now', 'A guess'],
+  ['a map behind a refusal', NO_MAP, refused, 'does not know this identity', 'kubernetes-unauthorized'],
+];
+
+test.each(CASES)('%s is told apart, in 80 columns', (_, failure, evidence, headline, detail) => {
+  const [finding, ...others] = diagnose(failure, evidence);
+  expect([finding.headline, others]).toEqual([expect.stringContaining(headline), []]);
+  expect(textOf([finding])).toContain(detail);
+  const prose = renderFinding(finding)
+    .split('\n')
+    .filter((line) => !/^ {4}\S/.test(line));
+  expect(prose.filter((line) => `tfauth: ${line}`.length > 80)).toEqual([]);
+});
+
+test.each([
+  ['the cloud was not asked', silent('dns')],
+  ['it may be the wrong account', { ...silent('dns'), ...cloud('elsewhere') }],
+  ['its name still resolves', { ...silent('timeout'), ...cloud('absent') }],
+  ['it answers', { ...refused, ...cloud('absent') }],
+])('no state rm is offered when %s', (_, evidence) => {
+  const [finding] = diagnose(NO_ANSWER, { ...evidence, objects: [ADDRESS] });
+  expect(finding.cause).toBe('cluster-unreachable');
+  expect(textOf([finding])).not.toMatch(/is gone|state rm/);
+});
+
+test('the backup and state rm work on the state that the run used', () => {
+  const odd = `kubernetes_secret.a["it's $(x)"]`;
+  const evidence = { ...silent('dns'), ...cloud('absent'), objects: [odd] };
+  const known = { tool: 'tofu', globalOptions: ['-chdir=infra'], stateFile: 'prod.tfstate' };
+  expect(
+    commandsOf(diagnose(NO_ANSWER, evidence, known)).map((command) =>
+      split(command.replaceAll('infra\\', 'infra/')),
+    ),
+  ).toEqual([
+    ['cp', 'infra/prod.tfstate', 'backup-19700101T000000Z.tfstate'],
+    ['tofu', '-chdir=infra', 'state', 'rm', '-state=prod.tfstate', odd],
+  ]);
+  expect(commandsOf(diagnose(NO_ANSWER, evidence, { unit: 'eu/app' }))[0]).toBe(
+    '(cd eu/app && terragrunt state pull) > backup-eu-app-19700101T000000Z.tfstate',
+  );
+});
+
+test("a missing cluster with nothing in state is not tfauth's business", () => {
+  expect(diagnose(NO_CLUSTER, { host: undefined, ...cloud('absent'), objects: [] })).toEqual([]);
+});
+
+test('evidence about another host than the error names is not used', () => {
+  const findings = diagnose(NO_ANSWER, {
+    host: 'https://old.example',
+    ...silent('dns'),
+    ...cloud('absent'),
+    objects: [ADDRESS],
+  });
+  expect(textOf(findings)).toMatch(/could not be reached.*abc\.gr7/);
+});
+
+test('two blocks with one fault share a finding, and an innocent one is left out', () => {
+  const block = (name, evidence) => ({ ...BLOCK, provider: `provider "${name}" (main.tf:1)`, ...evidence });
+  const suspects = [block('helm', refused), block('kubernetes', refused), block('kubectl', accepted)];
+  const [finding, ...others] = sharpen([{ error: error('Unauthorized'), suspects }], {});
+  expect(others).toEqual([]);
+  expect(finding.facts.filter(([label]) => label === 'provider').map(([, value]) => value)).toEqual([
+    'helm (main.tf:1)',
+    'kubernetes (main.tf:1)',
+  ]);
+});
+
+const release = (isInState, ...statuses) => ({
+  address: 'helm_release.a',
+  name: 'web',
+  namespace: 'apps',
+  isInState,
+  revisions: statuses.map((status, at) => ({ number: at + 1, status, createdAt: 0 })),
+});
+
+test.each([
+  [release(true, 'deployed', 'failed', 'pending-upgrade'), ['helm rollback web 1']],
+  [
+    release(false, 'deployed', 'pending-upgrade'),
+    ['helm rollback web 1', 'terraform import helm_release.a apps/web'],
+  ],
+  [release(true, 'failed', 'pending-upgrade'), ['helm uninstall web']],
+  [release(false, 'failed'), ['terraform import helm_release.a apps/web']],
+  [release(true, 'deployed'), []],
+  [release(undefined, 'deployed'), []],
+  [release(false), []],
+])("a release's history decides its repair (%#)", (found, commands) => {
+  const printed = commandsOf(foresee({ ...BLOCK, ...accepted }, [found], {}));
+  expect(printed.map((command) => command.replace(/ --namespace=apps .*/, ''))).toEqual(commands);
+});
+
+test('a release whose history cannot be read still gets its names', () => {
+  const unread = { ...release(false), revisions: undefined };
+  expect(commandsOf(diagnose(IN_USE, accepted, {}, unread))).toContain(
+    'terraform import helm_release.a apps/web',
+  );
+});
