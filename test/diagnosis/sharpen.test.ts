@@ -181,6 +181,7 @@ test.each(CASES)('%s is told apart, in 80 columns', (_, failure, evidence, headl
   const [finding, ...others] = diagnose(failure, evidence);
   expect([finding.headline, others]).toEqual([expect.stringContaining(headline), []]);
   expect(textOf([finding])).toContain(detail);
+  expect(textOf([finding])).not.toContain('undefined');
   const prose = renderFinding(finding)
     .split('\n')
     .filter((line) => !/^ {4}\S/.test(line));

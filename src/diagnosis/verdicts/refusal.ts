@@ -102,7 +102,7 @@ function wrongName(evidence: Evidence): Verdict {
   return {
     cause,
     headline: 'The token is signed for another cluster',
-    facts: [['signed for', `${name} (${host})`]],
+    facts: known([['signed for', host ? `${name} (${host})` : name]]),
     steps: [
       {
         text: "An EKS token names its cluster. Take the token's name, the host and the CA from the same one.",

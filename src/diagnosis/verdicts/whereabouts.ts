@@ -113,7 +113,7 @@ function establishedReason(evidence: Evidence, { reason }: Unreachable): Step | 
     return { text: `The cluster is ${cluster.status.toLowerCase()}, and no token will help while it is.` };
   if (isOtherCluster(evidence)) {
     return {
-      text: `The cluster of this name has another CA than the provider block's, as after a replacement. Take the host (${cluster.host}) and the CA from the cluster as it is now.`,
+      text: `The cluster of this name has another CA than the provider block's, as after a replacement. Take the host and the CA from the cluster as it is now${cluster.host ? `, at ${cluster.host}` : ''}.`,
     };
   }
   if (reason === 'tls') return undefined;
