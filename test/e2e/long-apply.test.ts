@@ -2,7 +2,7 @@ import { test } from '../lab/index.ts';
 import { tokenFor } from './stories/common.ts';
 import { expectOnePass, expectPlainFailure, longApply } from './stories/long-apply.ts';
 
-/** The controls of the other toolsets take their token from a variable, which spares them the aws provider. */
+/** The controls take their token from a variable, which spares them the aws provider. */
 const WITHOUT_AWS = `
 variable "host" {}
 variable "cluster_ca" {}
@@ -20,7 +20,7 @@ test.for(['current', 'older', 'tofu'])(
     await expectOnePass(story, 'apply');
     await expectOnePass(story, 'destroy');
 
-    if (toolset !== 'current') story.project.write('cluster.tf', WITHOUT_AWS);
+    story.project.write('cluster.tf', WITHOUT_AWS);
     for (const command of ['apply', 'destroy']) {
       story.project.env.TF_VAR_token = await tokenFor(story.eks);
       await expectPlainFailure(story, command);
