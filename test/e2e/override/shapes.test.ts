@@ -17,7 +17,7 @@ test('every way of reading an auth data source outlasts the token, as its own id
   addOwnLogin(project, eks);
   const untouched = each('try-off exec-mode kubeconfig-mode', 'static');
   const renewed = {
-    ...each('direct optional-role try-on one-on legacy ephemeral-token module-output token-mode', LIVE),
+    ...each('direct try-on one-on legacy ephemeral-token module-output token-mode', LIVE),
     'role-chain': 'deployer (live)',
   };
 
@@ -30,7 +30,7 @@ test('every way of reading an auth data source outlasts the token, as its own id
   expect(callers(eks)).toEqual({ ...untouched, ...renewed });
 });
 
-test('a plan succeeds while depends_on defers the token', async ({ lab }) => {
+test('a plan succeeds while depends_on defers the token, with a role that is null', async ({ lab }) => {
   const eks = await lab.eks();
   const project = await lab.project({ fixture: 'shapes/deferred', env: eks.env });
 
