@@ -220,6 +220,11 @@ test("a missing cluster with nothing in state is not tfauth's business", () => {
   expect(diagnose(NO_CLUSTER, { host: undefined, ...cloud('absent'), objects: [] })).toEqual([]);
 });
 
+test('a cluster that state knows nothing of is not called gone', () => {
+  for (const objects of [[], undefined])
+    expect(foresee({ ...BLOCK, host: undefined, ...cloud('absent'), objects }, [], {})).toEqual([]);
+});
+
 test('evidence about another host than the error names is not used', () => {
   const findings = diagnose(NO_ANSWER, {
     host: 'https://old.example',

@@ -66,6 +66,29 @@ test('doctor reads data sources that are not in state, and says what mends a ref
   );
 });
 
+test('doctor exits 0 when the cluster accepts, and blames a skewed clock when it does not', async ({
+  lab,
+}) => {
+  const eks = await lab.eks();
+  const exec = {
+    api_version: 'client.authentication.k8s.io/v1beta1',
+    command: 'tfauth',
+    args: ['token', 'eks', '--cluster-name', eks.name],
+  };
+  const kubernetes = JSON.stringify({ host: eks.host, cluster_ca_certificate: eks.ca, exec });
+  const files = {
+    'main.tf': `provider "helm" {\n  kubernetes = ${kubernetes}\n}\n`,
+    'slow.cjs': 'const { now } = Date;\nDate.now = () => now() - 20 * 60_000;\n',
+  };
+  const project = await lab.project({ files, env: eks.env, init: false });
+
+  expect((await succeed(project.tfauth('doctor'))).stdout).toMatch(/exec tfauth +unneeded +accepts/);
+
+  const env = { NODE_OPTIONS: `--require=${project.path('slow.cjs')}` };
+  const { exitCode, stdout } = await project.tfauth('doctor', { env });
+  expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/clock is wrong.*20m behind/s)]);
+});
+
 test('doctor checks each unit of a stack, and a failed unit gets commands for Terragrunt', async ({
   lab,
 }) => {

@@ -16,10 +16,14 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
   network: ['cannot be reached', 'i/o timeout'],
 };
 
+/** With no host, only objects in state show that there ever was a cluster. */
+export function isGone(evidence: Evidence): boolean {
+  return isAbsent(evidence) && (evidence.host !== undefined || Boolean(evidence.objects?.length));
+}
+
 /** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
-export function isGone({ home, probe, host, upcoming, objects }: Evidence): boolean {
-  const isYetToCome = upcoming?.fate === 'created' && objects?.length === 0;
-  if (home?.cluster !== 'absent' || isYetToCome) return false;
+export function isAbsent({ home, probe, host }: Evidence): boolean {
+  if (home?.cluster !== 'absent') return false;
   if (host === undefined) return true;
   if (probe?.outcome !== 'unreachable') return false;
   // A name is deleted with its cluster, so one that resolves and stays silent is more likely private.

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { MINUTE } from '../../base/duration.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
+import { findingsFor } from '../../diagnosis/findings.ts';
 import { foresee } from '../../diagnosis/sharpen.ts';
 import { isGone } from '../../diagnosis/verdicts/whereabouts.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
@@ -54,19 +55,22 @@ export async function consult(run: Run, invocation: Invocation, surveyed: Survey
       return { evidence, findings: foresee(named, known, commandClues(run, invocation)) };
     }),
   );
+  const endedLogins = findingsFor(oracle.complaints).filter(
+    ({ cause }) => cause === 'cloud-credentials-expired',
+  );
   const hint = results.some(({ evidence }) => evidence.gap) ? whyShort(oracle) : undefined;
   return {
     ...surveyed,
     rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
-    findings: [...surveyed.findings, ...results.flatMap(({ findings }) => findings)],
+    findings: [...surveyed.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
     unknown: [...surveyed.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
   };
 }
 
-function whyShort({ run: { tool, folder, env }, complaint }: Oracle): string | undefined {
+function whyShort({ run: { tool, folder, env }, complaints: [complaint] }: Oracle): string | undefined {
   if (!existsSync(dataFolder(folder, env)))
     return `what ${tool.name} would evaluate, until you run \`${tool.name} init\``;
-  return complaint && `what a plan would read, since ${tool.name} says: ${complaint}`;
+  return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
 }
 
 function withEvidence(row: Row, evidence: Evidence): Row {

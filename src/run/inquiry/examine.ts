@@ -3,7 +3,7 @@ import { clusterGet, type ProbeResult, probeCluster } from '../../clouds/cluster
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Cause } from '../../diagnosis/causes.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
-import { isGone } from '../../diagnosis/verdicts/whereabouts.ts';
+import { isAbsent } from '../../diagnosis/verdicts/whereabouts.ts';
 import { describeBlock } from '../../live/blocks.ts';
 import type { Protection } from '../../live/protection.ts';
 import { isOn } from '../../terraform/arguments.ts';
@@ -69,7 +69,7 @@ export async function examine(
       : undefined,
   ]);
   evidence = { ...evidence, home, otherSigner, hasAwsAuth, upcoming };
-  if (isGone(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, inquiry) };
+  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, inquiry) };
   return { evidence, login };
 }
 

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Environment } from '../../base/environment.ts';
+import type { Diagnostic } from '../../diagnosis/diagnostic.ts';
 import { errorsIn } from '../../diagnosis/errors-in.ts';
 import { whyNotOnDisk } from '../../live/hazards.ts';
 import type { Evaluator } from '../../live/known.ts';
@@ -27,8 +28,8 @@ export interface Setting {
 
 /** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
 export class Oracle {
-  /** The first error of the last plan that failed. */
-  complaint: string | undefined;
+  /** The errors of the last plan that failed. */
+  complaints: readonly Diagnostic[] = [];
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<StateObject[] | undefined> | undefined;
@@ -121,7 +122,7 @@ export class Oracle {
       { env, timeout: patience },
     );
     if (exitCode === 0) return stdout;
-    this.complaint = errorsIn(stderr)[0]?.summary ?? 'the plan did not finish in time';
+    this.complaints = errorsIn(stderr);
     return undefined;
   }
 }
