@@ -32,8 +32,8 @@ export type Supply =
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
 const LONGEST_WAIT = 25 * SECOND;
-/** How long a mint may take while a living token is at hand. */
-const PATIENCE = 10 * SECOND;
+/** How long to wait when there is another answer. client-go may ask within a TLS handshake, which gets 10 seconds. */
+const PATIENCE = 8 * SECOND;
 const LONGEST_PAUSE = 2 * SECOND;
 /** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
 const FIRST_ATTEMPTS = 3;
@@ -44,6 +44,7 @@ export class Credential {
   readonly original: OriginalToken | undefined;
   #choosing: Promise<Choice> | undefined;
   #chosen: { login: ChosenLogin; assumed: boolean; isWorse: boolean } | undefined;
+  #hasGivenUp = false;
 
   constructor(private readonly options: CredentialOptions) {
     this.timing = options.minter.timing(options.cloud);
@@ -66,8 +67,15 @@ export class Credential {
 
   /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
   async supply(): Promise<Supply> {
+    const supply = await this.#persist();
+    this.#hasGivenUp = !supply.served;
+    return supply;
+  }
+
+  /** The long wait is spent once for each outage, or every request would time out in place of failing clearly. */
+  async #persist(): Promise<Supply> {
     // Unlike the date, this clock stands still while the machine sleeps.
-    const deadline = performance.now() + LONGEST_WAIT;
+    const deadline = performance.now() + (this.#hasGivenUp ? PATIENCE : LONGEST_WAIT);
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#renewInTime(deadline - performance.now());
@@ -75,7 +83,7 @@ export class Credential {
         const [served, problem] = [this.#spare(), messageOf(error)];
         if (served) return { served, problem };
         const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
-        const isLast = !hasWorked && attempt >= FIRST_ATTEMPTS;
+        const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
         if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
         await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
       }

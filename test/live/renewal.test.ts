@@ -47,6 +47,18 @@ describe('an outage of STS', () => {
     expect([nameIn(await ask()), lines]).toEqual(['deploy', []]);
   });
 
+  test('that outlasts the wait is not waited out again for each request', async () => {
+    time.haste = false;
+    const { aws, user, ask, tokenOf, callsOf, nameIn } = await brokerWorld();
+    const role = aws.addRole('deploy', { trusts: [user] });
+    const [token, spec] = [await tokenOf(aws.startSession(role), HOUR), traced(assuming(role))];
+    const mend = aws.fail('deny');
+    expect([await ask(token, spec), await ask(token, spec)]).toMatchObject([{ token }, { token }]);
+    expect(callsOf('AssumeRole')).toHaveLength(3 + 1);
+    mend();
+    expect(nameIn(await ask(token, spec))).toBe('deploy');
+  });
+
   test('at the first request leaves the original in use, with one warning', async () => {
     time.haste = false;
     const { aws, user, ask, tokenOf, pass, nameIn, lines } = await brokerWorld();
