@@ -34,14 +34,14 @@ export async function watchHelm(
       .map(({ address }) => address);
     const stakes = plan ? planStakes(releases, shown) : commandStakes(releases, invocation);
     if (stakes.releases.length === 0) continue;
-    const diesAt = await tokenDeath(run, stage, block, deferredReads(shown));
-    if (diesAt === undefined) continue;
+    const death = await tokenDeath(run, stage, block, deferredReads(shown));
+    if (!death) continue;
     watches.push(
       new HelmWatch({
         ...stakes,
         ...(mayBeLive && { deletions: [] }),
         label: describeBlock(block),
-        diesAt,
+        death,
         interrupt: () => mayBeLive || run.tool.relay.interrupt(),
         wasServed: () => run.keeper.contacts.some((contact) => contact.block === block && contact.served),
       }),

@@ -1,7 +1,9 @@
 import { formatDuration, SECOND } from '../base/duration.ts';
 import type { Progress } from '../diagnosis/diagnostic.ts';
+import { withoutKeys } from '../terraform/state.ts';
 import { type Alarm, alarm } from './alarms.ts';
 import { PlannedDeletions } from './planned-deletions.ts';
+import type { Death } from './token-death.ts';
 
 /** What a command may do to the releases of one helm 3 block. */
 export interface Stakes {
@@ -15,7 +17,7 @@ export interface Stakes {
 
 export interface WatchOptions extends Stakes {
   readonly label: string;
-  readonly diesAt: number;
+  readonly death: Death;
   interrupt(): void;
   /** Whether the block turned out to have live credentials after all. */
   wasServed(): boolean;
@@ -34,6 +36,7 @@ export class HelmWatch {
   readonly #doubtful = new Set<string>();
   readonly #planned = new PlannedDeletions();
   #timer: NodeJS.Timeout | undefined;
+  #diesAt = Number.POSITIVE_INFINITY;
   #isDying = false;
   #saved: string | undefined;
 
@@ -44,20 +47,16 @@ export class HelmWatch {
 
   /** Why the command must not start. Without a veto, the watch begins. */
   veto(): Alarm | undefined {
-    const { label, diesAt } = this.options;
-    const left = diesAt - Date.now();
+    const { label, death } = this.options;
+    if (!('at' in death)) return undefined;
+    const left = death.at - Date.now();
     const release = this.#pending();
     if (release && left <= MARGIN) {
-      const when = diesAt > 0 && left < -SECOND ? `died ${formatDuration(-left)} ago` : 'is dead';
+      const when = death.at > 0 && left < -SECOND ? `died ${formatDuration(-left)} ago` : 'is dead';
       const why = `the token of ${label} ${when}, and helm would take ${release} to be gone. Nothing was run.`;
       return alarm(`${why}\n${ADVICE}`, release);
     }
-    const onDying = () => {
-      this.#isDying = true;
-      this.#protect(this.#pending());
-    };
-    if (left <= MARGIN) onDying();
-    else this.#timer = setTimeout(onDying, Math.min(left - MARGIN, LONGEST_TIMER)).unref();
+    this.#expect(death.at);
     return undefined;
   }
 
@@ -72,12 +71,15 @@ export class HelmWatch {
   }
 
   progress({ address, action, stage }: Progress): void {
+    const { death } = this.options;
+    if (action === 'read' && 'sources' in death && death.sources.includes(withoutKeys(address)))
+      this.#expect(Date.now() + death.lifetime);
     if (stage !== 'started' || action === 'read' || action === 'import') return;
     if (action === 'refresh') this.#refreshes.delete(address);
     else this.#refreshes.clear();
     if (action === 'delete') this.#deletions.delete(address);
     const isSwallowed = action === 'refresh' || action === 'delete';
-    if (isSwallowed && Date.now() > this.options.diesAt && this.options.releases.includes(address)) {
+    if (isSwallowed && Date.now() > this.#diesAt && this.options.releases.includes(address)) {
       this.#doubtful.add(address);
       this.#protect(address);
     }
@@ -97,6 +99,18 @@ export class HelmWatch {
     if (!this.#saved || wasServed()) return undefined;
     const why = `tfauth interrupted the run as the token of ${label} died, before helm could drop ${this.#saved} from state and leave it running.`;
     return alarm(`${why}\n${ADVICE}`, this.#saved);
+  }
+
+  #expect(diesAt: number): void {
+    const left = diesAt - Date.now() - MARGIN;
+    this.#diesAt = diesAt;
+    this.#isDying = left <= 0;
+    clearTimeout(this.#timer);
+    const onDying = () => {
+      this.#isDying = true;
+      this.#protect(this.#pending());
+    };
+    if (left > 0) this.#timer = setTimeout(onDying, Math.min(left, LONGEST_TIMER)).unref();
   }
 
   #pending(): string | undefined {

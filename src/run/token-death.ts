@@ -13,35 +13,49 @@ import { singleUseFile } from './inputs.ts';
 import { reusesStoredValues } from './refresh.ts';
 import type { Stage } from './stage.ts';
 
-/** When the token that Terraform is about to give a block dies: 0 if long ago, undefined if unknown. */
+/** A time, 0 if long ago; or a life that begins when Terraform reads one of these data sources. */
+export type Death =
+  { readonly at: number } | { readonly lifetime: number; readonly sources: readonly string[] };
+
+/** When the token that Terraform is about to give a block dies. Undefined if that cannot be told. */
 export async function tokenDeath(
   run: Run,
   stage: Stage,
   block: KubernetesBlock,
   /** The data sources that a saved plan leaves to be read when it is applied. */
   deferred: readonly string[],
-): Promise<number | undefined> {
+): Promise<Death | undefined> {
   const { invocation, subject, env } = stage;
   // Asking Terraform would use the variables up.
   if (singleUseFile(run.folder, invocation)) return undefined;
   const [token] = tokenExpressions(block);
   if (!token || !subject.configuration) return latestDeath(run, [env.KUBE_TOKEN]);
   const sources = tokenOrigins(block, subject.configuration).filter(isResource);
-  if (sources.length === 0) {
-    const inRoot = block.module === subject.configuration.root;
-    const [evaluated] = inRoot ? await evaluatorFor(run, invocation, subject.plan, env)([token.text]) : [];
-    return latestDeath(run, [evaluated?.value]);
-  }
-  const isStored =
-    subject.plan !== undefined || (await reusesStoredValues(invocation, () => run.tool.release()));
-  const [cloud] = sources.flatMap((source) => tokenSourceOf(source)?.cloud ?? []);
-  const isReadLate = sources.some(
-    (source) => source.mode === 'ephemeral' || deferred.includes(addressOf(source)),
-  );
-  if (cloud && (!isStored || isReadLate)) return Date.now() + run.keeper.minter.timing(cloud).lifetime;
-  if (isReadLate) return undefined;
+  if (sources.length > 0) return deathBySources(run, stage, sources, deferred);
+  const inRoot = block.module === subject.configuration.root;
+  const [evaluated] = inRoot ? await evaluatorFor(run, invocation, subject.plan, env)([token.text]) : [];
+  return latestDeath(run, [evaluated?.value]);
+}
 
+async function deathBySources(
+  run: Run,
+  stage: Stage,
+  sources: readonly ResourceOrigin[],
+  deferred: readonly string[],
+): Promise<Death | undefined> {
+  const { invocation, subject } = stage;
   const addresses = sources.filter(({ mode }) => mode === 'data').map(addressOf);
+  const [cloud] = sources.flatMap((source) => tokenSourceOf(source)?.cloud ?? []);
+  const lifetime = cloud && run.keeper.minter.timing(cloud).lifetime;
+  if (sources.some(({ mode }) => mode === 'ephemeral'))
+    return lifetime ? { at: Date.now() + lifetime } : undefined;
+
+  const isStored = subject.plan
+    ? !addresses.some((address) => deferred.includes(address))
+    : await reusesStoredValues(invocation, () => run.tool.release());
+  if (lifetime && !isStored) return { lifetime, sources: addresses };
+  if (subject.plan && !isStored) return undefined;
+
   const state = subject.plan?.archive
     ? parseState(memberText(subject.plan.archive, 'tfstate'))
     : isStored
@@ -81,7 +95,7 @@ async function readAhead(
 async function latestDeath(
   { keeper: { minter }, env, folder }: Run,
   values: readonly unknown[],
-): Promise<number | undefined> {
+): Promise<Death | undefined> {
   const deaths = await Promise.all(
     values.flatMap((token) => {
       const cloud = typeof token === 'string' ? cloudOf(token) : undefined;
@@ -98,7 +112,9 @@ async function latestDeath(
       ];
     }),
   );
-  return deaths.length === 0 || deaths.includes(undefined) ? undefined : Math.max(...deaths.map(Number));
+  return deaths.length === 0 || deaths.includes(undefined)
+    ? undefined
+    : { at: Math.max(...deaths.map(Number)) };
 }
 
 function stringsIn(value: unknown): string[] {

@@ -13,7 +13,7 @@ afterEach(() => void vi.useRealTimers());
 function watchOf(line: string, options: Partial<WatchOptions> = {}) {
   const interrupt = vi.fn();
   const stakes = commandStakes([WEB], invocationOf(line));
-  const given = { label: 'helm', diesAt: Date.now() + LIFE, interrupt, wasServed: () => false };
+  const given = { label: 'helm', death: { at: Date.now() + LIFE }, interrupt, wasServed: () => false };
   const watch = new HelmWatch({ ...stakes, ...given, ...options });
   const see = (step: string) => watch.progress(progressOf(step));
   return { watch, interrupt, see, veto: watch.veto() };
@@ -28,7 +28,7 @@ test.for([
   ['plan -destroy -refresh=false', false],
   ['apply -target=helm_release.we', false],
 ] as const)('a dead token vetoes %s: %s', ([line, expected]) => {
-  expect(watchOf(line, { diesAt: 0 }).veto !== undefined).toBe(expected);
+  expect(watchOf(line, { death: { at: 0 } }).veto !== undefined).toBe(expected);
 });
 
 test('a token that dies once the releases are done with goes unremarked', () => {
@@ -51,15 +51,25 @@ test.for(['refresh', 'destroy -refresh=false'])('%s is interrupted just before t
   });
 });
 
+test("a data source's token lives from when it is read", () => {
+  const { interrupt, see } = watchOf('destroy', { death: { lifetime: LIFE, sources: ['data.a.b'] } });
+  vi.advanceTimersByTime(2 * LIFE);
+  see('completed read data.a.b[0]');
+  vi.advanceTimersByTime(LIFE / 2);
+  expect(interrupt).not.toHaveBeenCalled();
+  vi.advanceTimersByTime(LIFE / 2);
+  expect(interrupt).toHaveBeenCalledOnce();
+});
+
 test('a deletion that is planned on a dead token is interrupted at once', () => {
-  const { watch, interrupt } = watchOf('apply -refresh=false', { diesAt: 0 });
+  const { watch, interrupt } = watchOf('apply -refresh=false', { death: { at: 0 } });
   expect(interrupt).not.toHaveBeenCalled();
   watch.read(Buffer.from(`  # ${WEB} will be destroyed\n`));
   expect(interrupt).toHaveBeenCalledOnce();
 });
 
 test.for([false, true])('a late refresh is doubted, unless the plugin served (%s)', (wasServed) => {
-  const { watch, see } = watchOf('apply -target=a.b', { diesAt: 0, wasServed: () => wasServed });
+  const { watch, see } = watchOf('apply -target=a.b', { death: { at: 0 }, wasServed: () => wasServed });
   see(`started refresh ${WEB}`);
   expect(watch.finish()?.message.includes('helm list')).toBe(wasServed ? undefined : true);
 });
