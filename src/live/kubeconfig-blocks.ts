@@ -1,12 +1,14 @@
 import type { Environment } from '../base/environment.ts';
 import { cloudOf } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
+import type { Evaluated } from '../terraform/console.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../terraform/hcl/syntax.ts';
 import { originsOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import { isSameHost } from './candidates.ts';
 import { type Connection, connectionOf } from './connection.ts';
+import type { Dialect } from './dialects.ts';
 import { choose, matches } from './hcl-text.ts';
 import type { Evaluator } from './known.ts';
 import { type KubeContext, selectContext } from './kubeconfig-contexts.ts';
@@ -22,6 +24,15 @@ export interface KubeconfigWorld {
   contexts(path: string): readonly KubeContext[];
 }
 
+/** A block that has nothing but its own `config_path` to go by. */
+interface Reader {
+  readonly block: KubernetesBlock;
+  readonly dialect: Dialect;
+  readonly connection: Connection;
+  readonly path: Expression;
+}
+
+const CHOOSING_ARGUMENTS = ['config_path', 'config_context', 'load_config_file'];
 /** With one of these, the kubeconfig's context alone does not say where a block goes, or as whom. */
 const OWN_ARGUMENTS = `host token exec username password client_certificate cluster_ca_certificate insecure
   config_paths config_context_cluster config_context_auth_info`.split(/\s+/);
@@ -29,26 +40,60 @@ const RIVAL_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSEC
 const PLAIN_CLUSTER_KEYS = ['server', 'certificate-authority', 'certificate-authority-data', 'extensions'];
 
 /** Makes live each block whose own `config_path` holds a cloud's token for one of the clusters. */
-export function withKubeconfigBlocks(
+export async function withKubeconfigBlocks(
   protections: readonly Protection[],
   world: KubeconfigWorld,
 ): Promise<Protection[]> {
-  const isOpen = ({ kind }: Protection) => kind === 'unneeded' && world.clusters.length > 0;
-  return Promise.all(
-    protections.map(async (each) => (isOpen(each) && (await protectionFor(each.block, world))) || each),
-  );
+  const readers = protections.flatMap((each) => (world.clusters.length > 0 && readerOf(each)) || []);
+  // In one question, because two consoles would compete for the state's lock.
+  const questions = [...new Set(readers.flatMap((reader) => questionsFor(reader, world.configuration)))];
+  const answers = questions.length > 0 ? await world.evaluate(questions) : [];
+  return protections.map((protection) => {
+    const reader = readers.find(({ block }) => block === protection.block);
+    if (!reader) return protection;
+    const asked = questionsFor(reader, world.configuration);
+    const known = (name: string): Evaluated => {
+      const expression = reader.connection.get(name);
+      if (!expression) return { value: undefined };
+      return asked.includes(expression.text)
+        ? answers[questions.indexOf(expression.text)]
+        : constantValue(expression);
+    };
+    return protectionFor(reader, selectedContext(known, world), world) ?? protection;
+  });
 }
 
-async function protectionFor(
-  block: KubernetesBlock,
-  world: KubeconfigWorld,
-): Promise<Protection | undefined> {
-  const { dialect, provider } = block;
+function readerOf({ block, kind }: Protection): Reader | undefined {
+  const { dialect } = block;
   const connection = dialect && connectionOf(block, dialect);
   const path = connection?.get('config_path');
-  if (!dialect || !connection || !path) return undefined;
-  if (connection.exec.length > 0 || OWN_ARGUMENTS.some(connection.get)) return undefined;
-  const context = await selectedContext(block, connection, world);
+  if (kind !== 'unneeded' || !dialect || !connection || !path) return undefined;
+  const hasOwn = connection.exec.length > 0 || OWN_ARGUMENTS.some(connection.get);
+  return hasOwn ? undefined : { block, dialect, connection, path };
+}
+
+/** What a resource gives may change within the run, and the console sees the root module only. */
+function questionsFor({ block, connection }: Reader, configuration: Configuration): string[] {
+  const isFixed = (expression: Expression) =>
+    originsOf([expression], block.module, configuration).every(({ mode }) => mode === 'variable');
+  return (block.module === configuration.root ? CHOOSING_ARGUMENTS : [])
+    .flatMap((name) => connection.get(name) ?? [])
+    .filter((expression) => !constantValue(expression) && isFixed(expression))
+    .map(({ text }) => text);
+}
+
+function selectedContext(known: (name: string) => Evaluated, { contexts, env }: KubeconfigWorld) {
+  const [path, name, loads] = CHOOSING_ARGUMENTS.map(known);
+  if (!path?.value || typeof path.value !== 'string' || !name || !loads) return undefined;
+  if (String(loads.value ?? env.KUBE_LOAD_CONFIG_FILE) === 'false') return undefined;
+  return selectContext(contexts(path.value), name.value ?? env.KUBE_CTX);
+}
+
+function protectionFor(
+  { block, dialect, connection, path }: Reader,
+  context: KubeContext | undefined,
+  world: KubeconfigWorld,
+): Protection | undefined {
   const cluster = world.clusters.find(({ host }) => isSameHost(host, context?.server));
   if (!context?.server || !cluster || !needsRenewal(context, cluster)) return undefined;
 
@@ -63,7 +108,7 @@ async function protectionFor(
   const condition = leadsTo(context.server, path, connection.get('config_context'), world.env.KUBE_CTX);
   const set = (name: string, value: string) =>
     [name, choose(condition, value, connection.get(name)?.text ?? 'null')] as const;
-  const id = `${provider.key}@kubeconfig`;
+  const id = `${block.provider.key}@kubeconfig`;
   const spec = { ...specOf(cluster), block: id };
   return {
     block,
@@ -84,22 +129,6 @@ async function protectionFor(
     ],
     handover: { id, spec: `jsondecode(${quote(JSON.stringify(spec))})`, secrets: undefined, logins: [] },
   };
-}
-
-async function selectedContext(block: KubernetesBlock, { get }: Connection, world: KubeconfigWorld) {
-  const { configuration, evaluate, env } = world;
-  const known = async (expression: Expression | undefined) => {
-    if (!expression) return { value: undefined };
-    // What a resource gives may change within the run, and the console sees the root module only.
-    const origins = originsOf([expression], block.module, configuration);
-    const isFixed = block.module === configuration.root && origins.every(({ mode }) => mode === 'variable');
-    return constantValue(expression) ?? (isFixed ? (await evaluate([expression.text]))[0] : undefined);
-  };
-  const path = await known(get('config_path'));
-  if (!path?.value || typeof path.value !== 'string') return undefined;
-  const [name, loads] = [await known(get('config_context')), await known(get('load_config_file'))];
-  if (!name || !loads || String(loads.value ?? env.KUBE_LOAD_CONFIG_FILE) === 'false') return undefined;
-  return selectContext(world.contexts(path.value), name.value ?? env.KUBE_CTX);
 }
 
 /** A certificate, a plugin of the user's own or a service account's token is another identity, and does not expire. */

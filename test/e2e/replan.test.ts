@@ -5,18 +5,13 @@ import { outlast, slowProject } from './slow-apply.ts';
 
 const REPLAN = '--no-live --replan apply';
 const BYSTANDER = 'resource "kubernetes_config_map_v1" "bystander" {\n metadata { name = "bystander" }\n}';
-
-test('by default, a saved plan that fails midway says what is left', async ({ lab }) => {
-  const { eks, project } = await slowProject(lab);
-  await succeed(project.terraform('plan -out=tfplan'));
-  const result = await outlast(project, project.tfauth('--no-live apply tfplan'), eks);
-  expect(result.exitCode).toBe(1);
-  expect(result.stderr).toMatch(
-    /1 approved change is left:\ntfauth: +create kubernetes_config_map_v1.after\n/,
-  );
-  expect(result.stderr).toContain('--replan');
-  expect(await configMaps(eks)).toEqual(['before']);
-});
+const APP = `
+  data "external" "image" { program = ["cat", "image.json"] }
+  resource "kubernetes_config_map_v1" "app" {
+    metadata { name = "app" }
+    data       = data.external.image.result
+    depends_on = [terraform_data.slow_step]
+  }`;
 
 for (const toolset of ['current', 'older'] as const) {
   test(`--replan finishes a targeted plan and a destroy plan, and no more (${toolset})`, async ({ lab }) => {
@@ -39,33 +34,32 @@ for (const toolset of ['current', 'older'] as const) {
   });
 }
 
-test('--replan stops when the configuration has changed behind the plan', async ({ lab }) => {
-  const { eks, project } = await slowProject(lab);
-  await succeed(project.terraform('plan -out=tfplan'));
-  project.write('bystander.tf', BYSTANDER);
-  const result = await outlast(project, project.tfauth(`${REPLAN} tfplan`), eks);
-  expect(result.exitCode).toBe(1);
-  expect(result.stderr).toContain('since the plan was made, bystander.tf changed');
-  expect(await configMaps(eks)).toEqual(['before']);
-});
+test('a saved plan is not finished by default, nor when something has changed behind it', async ({ lab }) => {
+  const eks = await lab.eks();
+  async function hold(name: string, command: string, edits: Record<string, string> = {}) {
+    const env = { ...eks.env, TF_VAR_prefix: `${name}-` };
+    const files = { 'app.tf': APP, 'image.json': '{"tag": "reviewed"}' };
+    const project = await lab.project({ fixture: 'slow-apply', env, files });
+    await succeed(project.terraform('plan -out=tfplan'));
+    for (const [file, text] of Object.entries(edits)) project.write(file, text);
+    const run = project.tfauth(`${command} tfplan`);
+    await run.until(project.gate().isReached);
+    return async () => {
+      project.gate().open();
+      const { exitCode, stderr } = await run;
+      expect(exitCode).toBe(1);
+      return stderr;
+    };
+  }
+  const byDefault = await hold('default', '--no-live apply');
+  const edited = await hold('edited', REPLAN, { 'bystander.tf': BYSTANDER });
+  const drifted = await hold('drifted', REPLAN, { 'image.json': '{"tag": "unreviewed"}' });
+  await eks.expireTokens({ afterMs: 0 });
 
-test('--replan stops, and shows the difference, when a value has changed behind the plan', async ({
-  lab,
-}) => {
-  const { eks, project } = await slowProject(lab, {
-    'image.json': '{"tag": "reviewed"}',
-    'app.tf': `
-      data "external" "image" { program = ["cat", "image.json"] }
-      resource "kubernetes_config_map_v1" "app" {
-        metadata { name = "app" }
-        data       = data.external.image.result
-        depends_on = [terraform_data.slow_step]
-      }`,
-  });
-  await succeed(project.terraform('plan -out=tfplan'));
-  project.write('image.json', '{"tag": "unreviewed"}');
-  const result = await outlast(project, project.tfauth(`${REPLAN} tfplan`), eks);
-  expect(result.exitCode).toBe(1);
-  expect(result.stderr).toContain('kubernetes_config_map_v1.app: other values for data.tag');
-  expect(await configMaps(eks)).toEqual(['before']);
+  expect(await byDefault()).toMatch(
+    /2 approved changes are left:\ntfauth: +create \S+after\n[\s\S]*--replan/,
+  );
+  expect(await edited()).toContain('since the plan was made, bystander.tf changed');
+  expect(await drifted()).toContain('kubernetes_config_map_v1.app: other values for data.tag');
+  expect(await configMaps(eks)).toEqual(['default-before', 'drifted-before', 'edited-before']);
 });

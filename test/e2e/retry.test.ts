@@ -134,7 +134,7 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   lab,
 }) => {
   const eks = await lab.eks();
-  const [unsaved, locked] = [await httpBackend(lab), await httpBackend(lab)];
+  const [unsaved, locked] = [await httpBackend(lab, eks), await httpBackend(lab, eks)];
   const other = (command: string) => ({
     'other.tf': `resource "terraform_data" "other" {\n provisioner "local-exec" { command = "${command}" }\n}`,
   });
@@ -173,22 +173,29 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   edited.project.write('extra.tf', 'resource "terraform_data" "extra" {}');
   await expectOneAttempt(edited, 'not retrying: since the run began, extra.tf, terraform.tfvars changed');
   await expectOneAttempt(mixed, 'provisioner error');
-  unsaved.failing.add('POST');
+  unsaved.failAfterRefusal('POST');
   await expectOneAttempt(notSaved, /Failed to (save|persist) state/);
-  locked.failing.add('UNLOCK');
+  locked.failAfterRefusal('UNLOCK');
   await expectOneAttempt(notUnlocked, 'Error releasing the state lock');
   expect((await configMaps(eks)).filter((name) => name.endsWith('after'))).toEqual([]);
 });
 
-async function httpBackend(lab: Lab) {
-  const failing = new Set<string>();
+async function httpBackend(lab: Lab, eks: Eks) {
+  const refusals = () => eks.reviews.filter(({ refused }) => refused).length;
+  let isFailing = (_method: string) => false;
   let state = '';
   const { url, close } = await serve(({ method, body }) => {
-    if (failing.has(method)) return { status: 400, body: '' };
+    if (isFailing(method)) return { status: 400, body: '' };
     if (method === 'POST') state = body;
     return method === 'GET' ? { status: state ? 200 : 404, body: state } : { body: '' };
   });
   lab.defer(close);
   const addresses = ['address', 'lock_address', 'unlock_address'].map((name) => `${name} = "${url}"`);
-  return { failing, text: `terraform {\nbackend "http" {\n${addresses.join('\n')}\n}\n}` };
+  return {
+    failAfterRefusal(failing: string) {
+      const before = refusals();
+      isFailing = (method) => method === failing && refusals() > before;
+    },
+    text: `terraform {\nbackend "http" {\n${addresses.join('\n')}\n}\n}`,
+  };
 }

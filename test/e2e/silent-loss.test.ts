@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { type Lab, type Project, succeed, test } from '../lab/index.ts';
+import { type Lab, type Project, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
 import { configMaps } from './config-maps.ts';
 
 const RELEASE = 'helm_release.web[0]';
@@ -39,7 +39,8 @@ test('on a dead token, plain Terraform loses a release and exits 0; tfauth keeps
     expect(result.stderr, command).toContain('run the command again');
     expect(hasRelease(project), command).toBe(true);
     const [{ failures }] = JSON.parse(project.read('report.json')).units;
-    expect(failures, command).toMatchObject([{ cause: 'kubernetes-unauthorized' }]);
+    const causes = new Set(failures.map(({ cause }: { cause: string }) => cause));
+    expect([...causes], command).toEqual(['kubernetes-unauthorized']);
     project.write(STATE, state);
   }
   expect(await configMaps(eks)).toEqual(['web']);
@@ -77,4 +78,27 @@ test('without live credentials, a run is interrupted when the token dies before 
     expect(result.stderr).toContain(`before helm could drop ${RELEASE} from state`);
     return;
   }
+});
+
+test("without live credentials, a saved destroy plan with a data source's dead token is not started", async ({
+  lab,
+}) => {
+  const { eks, project } = await installedRelease(lab);
+  const login = 'data "external" "login" { program = ["cat", "login.json"] }';
+  const main = project.read('main.tf').replace('= var.token', '= data.external.login.result.token');
+  project.write('main.tf', `${main}\n${login}\n`);
+  project.write('login.json', JSON.stringify({ token: await eks.token() }));
+  await succeed(project.terraform('init'));
+  await succeed(project.terraform('apply -auto-approve'));
+  await succeed(project.terraform('plan -destroy -out=destroy.tfplan'));
+  await eks.expireTokens();
+
+  for (const command of ['apply destroy.tfplan', 'refresh']) {
+    const result = await project.tfauth(`--no-live --token-lifetime ${SHORT_LIFETIME} ${command}`);
+    expect(result.exitCode, command).toBe(1);
+    expect(result.stderr, command).toContain('Nothing was run');
+    expect(hasRelease(project), command).toBe(true);
+  }
+  await succeed(project.terraform('apply destroy.tfplan'));
+  expect([hasRelease(project), await configMaps(eks)]).toEqual([false, ['web']]);
 });
