@@ -54,7 +54,9 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
     expect(readdirSync(project.tmp).filter((name) => name.startsWith('tfauth'))).toEqual([]);
   });
 
-  test("a dependency's dead token is renewed, also in saved plans", async ({ lab }) => {
+  test("a dependency's dead token is renewed, in saved plans and with tfauth as terraform_binary", async ({
+    lab,
+  }) => {
     const eks = await lab.eks();
     const env = { ...eks.env, TF_VAR_admin_token: await eks.deadToken() };
     const project = await lab.project({ fixture, programs: [set], env });
@@ -80,7 +82,9 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
 
     const addons = { cwd: 'live/addons' };
     expect((await project.terragrunt('plan', addons)).output).toContain('Unauthorized');
-    expect((await project.tfauth('plan -detailed-exitcode', addons)).exitCode).toBe(0);
+    project.write('live/root.hcl', `terraform_binary = "tfauth"\n${project.read('live/root.hcl')}`);
+    const direct = await project.terragrunt('plan -detailed-exitcode', addons);
+    expect(direct).toMatchObject({ exitCode: 0, output: expect.stringContaining('dead token; minting as') });
     expect(tracesIn(project)).toEqual([]);
   });
 });

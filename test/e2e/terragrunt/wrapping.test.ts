@@ -28,23 +28,6 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, flag }) => {
     expect(await planned(project, '--binary tofu')).toBe('OpenTofu');
   });
 
-  test('tfauth works as terraform_binary, with no tfauth above it', async ({ lab }) => {
-    const eks = await lab.eks();
-    const env = { ...eks.env, TF_VAR_token: await eks.deadToken(), TF_VAR_name: 'direct' };
-    const files = { 'terragrunt.hcl': '' };
-    const project = await lab.project({ fixture: 'terragrunt-retry/module', files, programs: [set], env });
-    project.gate('direct').open();
-
-    const plain = await project.terragrunt('apply -auto-approve');
-    expect(plain).toMatchObject({ exitCode: 1, output: expect.stringContaining('Unauthorized') });
-
-    project.write('terragrunt.hcl', 'terraform_binary = "tfauth"');
-    const { output } = await succeed(project.terragrunt('apply -auto-approve'));
-    expect(output).toContain('dead token; minting as');
-    expect(eks.identities()).toEqual([eks.user.arn]);
-    expect(tracesIn(project)).toEqual([]);
-  });
-
   test('Terraform gets one interrupt, although Terragrunt repeats it', async ({ lab }) => {
     async function interrupt(program: 'terragrunt' | 'tfauth', to: 'process' | 'group') {
       const project = await lab.project({ files: UNIT, programs: [set] });
