@@ -1,5 +1,4 @@
 import { Command } from 'commander';
-import type { Cloud } from '../clouds/cloud.ts';
 import { gke } from '../clouds/gke/index.ts';
 import { printToken } from './token-output.ts';
 
@@ -11,12 +10,6 @@ interface Flags {
   readonly universeDomain?: string;
   readonly raw?: boolean;
 }
-
-/** Whoever asks here has no token yet, so a fixed one is better than none. */
-const gkeWithFixedTokens: Cloud = {
-  ...gke,
-  load: async () => (await import('../clouds/gke/client.ts')).createGkeClient({ serveFixedToken: true }),
-};
 
 export function gkeTokenCommand(): Command {
   return new Command('gke')
@@ -41,7 +34,7 @@ export function gkeTokenCommand(): Command {
           command.error(`error: ${option.long} is empty; give it a value or leave it out`);
         }
       }
-      return printToken(gkeWithFixedTokens, {
+      return printToken(gke, {
         arguments: {
           credentials: flags.credentialsFile,
           impersonate_service_account: flags.impersonateServiceAccount,

@@ -73,6 +73,8 @@ export interface CloudRequest {
   readonly identity: Identity;
   readonly cluster: ClusterRef;
   readonly signal: AbortSignal;
+  /** The token that the caller has already. A login that has only this one to give rejects. */
+  readonly replacing?: string | undefined;
 }
 
 /** Times are milliseconds since the epoch. */

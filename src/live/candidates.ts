@@ -49,6 +49,7 @@ export function candidatesFor(
   const targetOf = (values: Identity['arguments'], traced?: Target['cluster']): Target => ({
     cloud,
     identity: { arguments: values, env, cwd: request.cwd },
+    replacing: request.env[TOKEN_VARIABLE],
     cluster: {
       host: spec.host,
       name: traced?.name ?? pin?.cluster.name ?? spec.name,

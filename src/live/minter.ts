@@ -18,6 +18,7 @@ export interface Target {
   readonly cloud: Cloud;
   readonly identity: Identity;
   readonly cluster: ClusterRef;
+  readonly replacing?: CloudRequest['replacing'];
 }
 
 export interface LiveToken extends MintedToken {
@@ -130,8 +131,8 @@ export class Minter {
   }
 }
 
-export function requestFor({ identity, cluster }: Target): CloudRequest {
-  return { identity, cluster, signal: AbortSignal.timeout(CALL_TIMEOUT) };
+export function requestFor({ identity, cluster, replacing }: Target): CloudRequest {
+  return { identity, cluster, replacing, signal: AbortSignal.timeout(CALL_TIMEOUT) };
 }
 
 export function keyOf({ cloud, identity, cluster }: Target, folder?: string): string {

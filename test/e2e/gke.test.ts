@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { startGke } from '../lab/google/gke.ts';
 import { AUDIENCE, federatedName } from '../lab/google/index.ts';
-import { SHORT_LIFETIME, test } from '../lab/index.ts';
+import { SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
 
 const SHORT = `--token-lifetime ${SHORT_LIFETIME}`;
 const SECRET = /ya29\.|PRIVATE KEY|eyJ/;
@@ -81,6 +81,26 @@ test('a fixed access token is used as it is, and named when it dies', async ({ l
   expect(gke.identities()).toEqual([user]);
   // The key in GOOGLE_CREDENTIALS loses to the token, so it must not stand in for it.
   expect(gke.google.calls.map((call) => call.service)).not.toContain('token');
+});
+
+test('a newer fixed token replaces the dead one in a saved plan', async ({ lab }) => {
+  const { gke, user, project } = await setUp(lab, async ({ account }) => ({
+    user: account.email,
+    env: { GOOGLE_OAUTH_ACCESS_TOKEN: account.token() },
+  }));
+  project.gate().open();
+  const state = (name) => `-state=${name}.tfstate`;
+  await succeed(project.terraform(['plan', '-out=tfplan']));
+  gke.google.expire(project.env.GOOGLE_OAUTH_ACCESS_TOKEN);
+  project.env.GOOGLE_OAUTH_ACCESS_TOKEN = gke.account.token();
+
+  const plain = await project.terraform(['apply', state('plain'), 'tfplan']);
+  expect(plain.output).toContain('Error: Unauthorized');
+  gke.forgetRequests();
+
+  expect((await project.tfauth(['apply', state('guarded'), 'tfplan'])).exitCode).toBe(0);
+  expect(gke.identities()).toEqual([user]);
+  expect(gke.refusals()).toEqual([]);
 });
 
 test('each provider alias keeps its own login past expiry, where plain Terraform loses them all', async ({

@@ -12,14 +12,13 @@ const RENEWABLE_LOGINS =
   'give the provider a login in its place (credentials, application defaults or workload identity federation), ' +
   'with impersonate_service_account to act as another account';
 
-/** With `serveFixedToken`, `mint` passes on a fixed access token while it lives, where it would reject. */
-export function createGkeClient({ serveFixedToken = false } = {}): CloudClient {
+export function createGkeClient(): CloudClient {
   return {
     mint: (request) =>
       withSession(request, async (settings, session) => {
         const issuedAt = Date.now();
         const access = await logIn(settings, session);
-        if ('origin' in access && !serveFixedToken) {
+        if ('origin' in access && access.token === request.replacing) {
           throw new TfauthError(
             `${access.origin} is a fixed token, which cannot be renewed; ${RENEWABLE_LOGINS}`,
           );

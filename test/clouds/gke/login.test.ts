@@ -200,8 +200,9 @@ describe('impersonation', () => {
 
 describe('a fixed access token', () => {
   test('cannot be renewed, and the error says where it came from', async () => {
-    const { google, mint } = await setUp();
+    const { google, client, request } = await setUp();
     const token = google.serviceAccount('deploy').token();
+    const mint = (args, env = {}) => client.mint({ ...request(args, env), replacing: token });
     expect(await failure(mint({ access_token: token }))).toMatch(
       /^the google provider's access_token is a fixed token, which cannot be renewed; .*impersonate_service_account/,
     );
@@ -226,10 +227,11 @@ describe('a fixed access token', () => {
     expect(await failure(mint(args))).toMatch(/cannot impersonate.*UNAUTHENTICATED/);
   });
 
-  test('is passed on while it lives, where that is asked for', async () => {
+  test('is passed on while it lives, to a caller that has another', async () => {
     const { google, request } = await setUp();
     const token = google.serviceAccount('deploy').token();
-    const mint = () => createGkeClient({ serveFixedToken: true }).mint(request({ access_token: token }));
+    const mint = () =>
+      createGkeClient().mint({ ...request({ access_token: token }), replacing: 'ya29.older' });
     const minted = await mint();
     expect(minted).toMatchObject({ token, loginEndsAt: minted.expiresAt });
     google.expire(token);
