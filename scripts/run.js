@@ -1,12 +1,13 @@
-// Node 20 cannot run TypeScript, so the demo and the lab are bundled first.
+// Runs a TypeScript script that uses the lab. Node 20 cannot run TypeScript, so it is bundled first.
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
-const outfile = resolve('node_modules/.cache/tfauth/demo.mjs');
+const [script] = process.argv.splice(2, 1);
+const outfile = resolve('node_modules/.cache/tfauth', `${script.replace(/\W/g, '-')}.mjs`);
 
 await build({
-  entryPoints: ['scripts/demo-story.ts'],
+  entryPoints: [script],
   outfile,
   bundle: true,
   packages: 'external',

@@ -1,0 +1,47 @@
+import { succeed } from '../../test/lab/project/index.ts';
+import type { Run } from '../../test/lab/project/run.ts';
+
+export interface Row {
+  readonly work: string;
+  readonly figure: string;
+  readonly goal: string;
+  readonly isMet: boolean;
+  readonly basis: string;
+}
+
+/** Takes back the settings with which the tests make Terraform cheaper. */
+export const AS_USERS_RUN_IT = { GOGC: undefined, TF_DISABLE_PLUGIN_TLS: undefined };
+
+/** Median wall times in milliseconds. The commands take turns, in alternating order. */
+export async function medians<Name extends string>(
+  rounds: number,
+  commands: Record<Name, () => Run>,
+  { warmUp = true } = {},
+): Promise<Record<Name, number>> {
+  const series = Object.entries<() => Run>(commands).map(([name, start]) => ({
+    name,
+    start,
+    times: [] as number[],
+  }));
+  for (let round = warmUp ? 0 : 1; round <= rounds; round++) {
+    for (const { start, times } of round % 2 ? series : series.toReversed()) {
+      const began = performance.now();
+      const { stderr } = await succeed(start());
+      if (/tfauth: .*(live credentials|cannot)/.test(stderr))
+        throw new Error(`tfauth skipped its work:\n${stderr}`);
+      if (round > 0) times.push(performance.now() - began);
+    }
+  }
+  const median = (times: number[]) => times.sort((a, b) => a - b)[Math.floor(times.length / 2)];
+  return Object.fromEntries(series.map(({ name, times }) => [name, median(times)])) as Record<Name, number>;
+}
+
+export function ratio(work: string, ours: number, theirs: number, limit: number): Row {
+  return {
+    work,
+    figure: `${(ours / theirs).toFixed(2)} ×`,
+    goal: `${limit} ×`,
+    isMet: ours / theirs <= limit,
+    basis: `${Math.round(ours)} ms / ${Math.round(theirs)} ms`,
+  };
+}
