@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+# A copy, because the action may lie in the job's own checkout.
+build="$RUNNER_TEMP/tfauth-build"
+prefix="$RUNNER_TEMP/tfauth"
+mkdir -p "$build"
+cd "$GITHUB_ACTION_PATH/../../.."
+cp -R bin docs scripts src package.json package-lock.json tsconfig.json LICENSE "$build"
+
+cd "$build"
+npm ci --include=dev --ignore-scripts
+npm pack --silent
+npm install --global --prefix "$prefix" ./tfauth-*.tgz
+
+if [ "${RUNNER_OS:-}" = Windows ]; then echo "$prefix"; else echo "$prefix/bin"; fi >>"$GITHUB_PATH"
