@@ -134,7 +134,7 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   lab,
 }) => {
   const eks = await lab.eks();
-  const [unsaved, locked] = [await httpBackend(lab, eks), await httpBackend(lab, eks)];
+  const [unsaved, locked] = [await httpBackend(lab), await httpBackend(lab)];
   const other = (command: string) => ({
     'other.tf': `resource "terraform_data" "other" {\n provisioner "local-exec" { command = "${command}" }\n}`,
   });
@@ -160,7 +160,11 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   const signalled = await hold('signalled', other('gate other'));
   const edited = await hold('edited');
   const mixed = await hold('mixed', other('false'));
-  const notSaved = await hold('unsaved', { 'backend.tf': unsaved.text });
+  const notSaved = await hold('unsaved', {
+    'backend.tf': unsaved.text,
+    'last.tf': 'resource "terraform_data" "last" { depends_on = [terraform_data.other] }',
+    ...other('gate other'),
+  });
   const notUnlocked = await hold('locked', { 'backend.tf': locked.text });
   await eks.expireTokens({ afterMs: 0 });
 
@@ -173,29 +177,28 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   edited.project.write('extra.tf', 'resource "terraform_data" "extra" {}');
   await expectOneAttempt(edited, 'not retrying: since the run began, extra.tf, terraform.tfvars changed');
   await expectOneAttempt(mixed, 'provisioner error');
-  unsaved.failAfterRefusal('POST');
+
+  // Terraform saves state only if something has changed, so something must change after the 401.
+  notSaved.project.gate().open();
+  await notSaved.run.until(() => eks.refusals().length > 0);
+  unsaved.failing.add('POST');
+  notSaved.project.gate('other').open();
   await expectOneAttempt(notSaved, /Failed to (save|persist) state/);
-  locked.failAfterRefusal('UNLOCK');
+
+  locked.failing.add('UNLOCK');
   await expectOneAttempt(notUnlocked, 'Error releasing the state lock');
   expect((await configMaps(eks)).filter((name) => name.endsWith('after'))).toEqual([]);
 });
 
-async function httpBackend(lab: Lab, eks: Eks) {
-  const refusals = () => eks.reviews.filter(({ refused }) => refused).length;
-  let isFailing = (_method: string) => false;
+async function httpBackend(lab: Lab) {
+  const failing = new Set<string>();
   let state = '';
   const { url, close } = await serve(({ method, body }) => {
-    if (isFailing(method)) return { status: 400, body: '' };
+    if (failing.has(method)) return { status: 400, body: '' };
     if (method === 'POST') state = body;
     return method === 'GET' ? { status: state ? 200 : 404, body: state } : { body: '' };
   });
   lab.defer(close);
   const addresses = ['address', 'lock_address', 'unlock_address'].map((name) => `${name} = "${url}"`);
-  return {
-    failAfterRefusal(failing: string) {
-      const before = refusals();
-      isFailing = (method) => method === failing && refusals() > before;
-    },
-    text: `terraform {\nbackend "http" {\n${addresses.join('\n')}\n}\n}`,
-  };
+  return { failing, text: `terraform {\nbackend "http" {\n${addresses.join('\n')}\n}\n}` };
 }
