@@ -2,7 +2,7 @@
 // Loads the bundle with the bytecode that the build made. Node's own loaders would parse it on every start,
 // and a provider starts tfauth for every token.
 const { existsSync, readFileSync } = require('node:fs');
-const { join } = require('node:path');
+const { join, sep } = require('node:path');
 const { Script } = require('node:vm');
 
 const dist = join(__dirname, '..', 'dist');
@@ -17,8 +17,8 @@ const chunks = new Map();
 function load(name) {
   if (!name.startsWith('./')) return require(name);
   if (!chunks.has(name)) {
-    const filename = join(dist, name);
-    const cachedData = hasBytecode ? readFileSync(join(bytecode, `${name}.bin`)) : undefined;
+    const filename = dist + sep + name.slice(2);
+    const cachedData = hasBytecode ? readFileSync(`${bytecode}${sep}${name.slice(2)}.bin`) : undefined;
     const run = new Script(readFileSync(filename, 'latin1'), { filename, cachedData }).runInThisContext();
     chunks.set(name, { exports: {} });
     run(chunks.get(name), load, filename, dist);

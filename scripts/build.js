@@ -1,8 +1,7 @@
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
-import { build, transform } from 'esbuild';
+import { build } from 'esbuild';
+import { bytecodeOf, toFunction } from './chunks.js';
 import { thirdPartyNotices } from './notices.js';
 
 const BYTECODE = `dist/node-${process.version}-${process.versions.v8}-${process.platform}-${process.arch}`;
@@ -32,7 +31,8 @@ const { outputFiles, metafile } = await build({
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync(BYTECODE, { recursive: true });
-for (const { path, source } of await Promise.all(outputFiles.map(toFunction))) {
+const chunks = outputFiles.map(async ({ path, text }) => ({ path, source: await toFunction(text) }));
+for (const { path, source } of await Promise.all(chunks)) {
   writeFileSync(path, source, 'latin1');
   writeFileSync(join(BYTECODE, `${basename(path)}.bin`), bytecodeOf(source));
 }
@@ -42,30 +42,3 @@ writeFileSync(
   'dist/THIRD-PARTY-NOTICES.txt',
   thirdPartyNotices([...bundled, ...ASSETS.map((asset) => `node_modules/${asset}`)]),
 );
-
-async function toFunction({ path, text }) {
-  const { code } = await transform(text, {
-    format: 'cjs',
-    minify: true,
-    target: 'node20',
-    supported: { 'dynamic-import': false },
-    define: { 'import.meta.url': 'chunkUrl' },
-  });
-  // esbuild leaves regular expressions as they are written, and one byte a character is quicker to load.
-  const ascii = code.replace(
-    /[^\0-\x7f]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  const url = code.includes('chunkUrl')
-    ? 'const chunkUrl=require("node:url").pathToFileURL(chunkFile).href;'
-    : '';
-  return { path, source: `(function(module,require,chunkFile,chunkFolder){"use strict";${url}${ascii}})` };
-}
-
-function bytecodeOf(source) {
-  // Compile every function now. The flag must be back before the bytecode is taken, which records the flags.
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source);
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
-}

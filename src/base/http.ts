@@ -1,5 +1,4 @@
-import http from 'node:http';
-import https from 'node:https';
+import type http from 'node:http';
 import type { ConnectionOptions } from 'node:tls';
 import { TfauthError } from './errors.ts';
 
@@ -33,8 +32,8 @@ const MAX_BODY_BYTES = 8 * 1024 * 1024;
 export async function send(url: URL, request: HttpRequest): Promise<HttpResponse> {
   const { method = 'GET', headers, body, route, signal } = request;
   const agent = await agentFor(url, route, signal);
+  const client = await clientFor(url);
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-    const client = url.protocol === 'https:' ? https : http;
     client.request(url, { method, headers, agent, signal }, resolve).on('error', reject).end(body);
   });
   const chunks: Buffer[] = [];
@@ -58,7 +57,7 @@ export async function agentFor(url: URL, route: Route, signal?: AbortSignal): Pr
     ...(route.serverName && { servername: route.serverName }),
     ...route.clientCertificate,
   };
-  if (!route.proxy) return url.protocol === 'https:' ? new https.Agent(tls) : new http.Agent();
+  if (!route.proxy) return new (await clientFor(url)).Agent(tls);
 
   const { HttpsProxyAgent } = await import('https-proxy-agent');
   const agent = new HttpsProxyAgent(route.proxy, { ...(route.ca && { ca: route.ca }), signal });
@@ -66,4 +65,9 @@ export async function agentFor(url: URL, route: Route, signal?: AbortSignal): Pr
   const connect = agent.connect.bind(agent);
   agent.connect = (request, options) => connect(request, { ...options, ...tls } as typeof options);
   return agent;
+}
+
+/** Loaded on first use, since most runs make no request at all. */
+async function clientFor(url: URL) {
+  return (await (url.protocol === 'https:' ? import('node:https') : import('node:http'))).default;
 }

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { codeOf } from './errors.ts';
@@ -27,7 +26,12 @@ export function ownerPid(name: string): string | undefined {
 
 function machine(): string {
   const namespace = onLinux(() => readlinkSync('/proc/self/ns/pid'));
-  return createHash('sha256').update(`${hostname()} ${namespace}`).digest('hex').slice(0, 6);
+  // Every command comes here, and loading node:crypto costs more than the rest of this file.
+  const hash = [...`${hostname()} ${namespace}`].reduce(
+    (sum, each) => (sum * 131 + each.charCodeAt(0)) % 16_777_213,
+    0,
+  );
+  return hash.toString(16).padStart(6, '0');
 }
 
 function startTime(pid: number): string | undefined {

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync, writeSync } from 'node:fs';
 import { ask } from '../base/channel.ts';
 import { execCredential } from '../clouds/exec-credential.ts';
@@ -9,7 +8,7 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   // Ctrl-C reaches the whole group, and the provider still needs an answer while Terraform winds down.
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
   const { env, ppid } = process;
-  const request: PluginRequest = { spec, env, cwd: process.cwd(), fragile: isHelm3(ppid) };
+  const request: PluginRequest = { spec, env, cwd: process.cwd(), fragile: await isHelm3(ppid) };
   const broker = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
   const answered = broker.path ? await ask(broker, request).catch(() => undefined) : undefined;
   const reply =
@@ -24,13 +23,15 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   return 1;
 }
 
-function isHelm3(pid: number): boolean {
+async function isHelm3(pid: number): Promise<boolean> {
   if (process.platform === 'win32') return false;
   try {
     const program =
       process.platform === 'linux'
         ? readFileSync(`/proc/${pid}/cmdline`, 'utf8').replace(/\0.*/s, '')
-        : execFileSync('ps', ['-o', 'comm=', '-p', `${pid}`], { encoding: 'utf8' });
+        : (await import('node:child_process')).execFileSync('ps', ['-o', 'comm=', '-p', `${pid}`], {
+            encoding: 'utf8',
+          });
     const major = /\/(\d+)\.\d+\.\d+[^/]*\/[^/]+\/terraform-provider-helm[^/]*$/.exec(program)?.[1];
     return Number(major) >= 3;
   } catch {

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { sep } from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import { decodeText } from '../base/text.ts';
 import { UnreadableConfiguration } from './hcl/syntax.ts';
@@ -26,8 +26,9 @@ export function readSourceFiles(folder: string): SourceFile[] {
     return readdirSync(folder)
       .filter(isSourceName)
       .flatMap((name) => {
-        const stats = statSync(join(folder, name), { throwIfNoEntry: false });
-        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(join(folder, name)))] : [];
+        const path = folder + sep + name;
+        const stats = statSync(path, { throwIfNoEntry: false });
+        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(path))] : [];
       });
   } catch (error) {
     throw new UnreadableConfiguration(messageOf(error));
@@ -51,5 +52,7 @@ export function loadedBy(flavour: Flavour, files: readonly SourceFile[]): Source
 }
 
 export function byteOrder(a: string, b: string): number {
+  // Below the surrogates, UTF-16 and UTF-8 sort alike.
+  if (!/[\ud800-\uffff]/.test(a + b)) return a < b ? -1 : Number(a > b);
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }
