@@ -4,6 +4,7 @@ import type { Environment } from '../base/environment.ts';
 import { readSources, type Sources } from '../terraform/configuration.ts';
 import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
+import { syntaxTree } from '../terraform/hcl/stand-in.ts';
 import { type Block, type Expression, literalString } from '../terraform/hcl/syntax.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/module-files.ts';
@@ -92,7 +93,7 @@ function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' |
     return undefined;
   const text = generatedText(body.attribute('contents'));
   if (name === undefined || text === undefined) return 'unknown';
-  return name.endsWith('.json') || !parser.parse(text)?.rootNode.hasError ? { name, text } : 'unknown';
+  return name.endsWith('.json') || !syntaxTree(parser, text)?.hasError ? { name, text } : 'unknown';
 }
 
 /** Follows the few functions with which units name their neighbours. */

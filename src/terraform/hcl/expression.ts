@@ -125,7 +125,9 @@ function portableText(node: Node, depth = 0): string {
     const dropped = child.type === 'comment' && !TEMPLATES.has(node.type);
     // A line break also separates an object's items.
     if (child.type === 'object_elem' && previous === 'object_elem') text = `${text.trimEnd()},`;
-    text += gap(at, child.startIndex - node.startIndex) + (dropped ? ' ' : portableText(child, depth + 1));
+    // A stand-in's comma is a space in the source.
+    const own = dropped ? ' ' : child.type === ',' ? ',' : portableText(child, depth + 1);
+    text += gap(at, child.startIndex - node.startIndex) + own;
     at = child.endIndex - node.startIndex;
     if (!dropped) previous = child.type;
   }

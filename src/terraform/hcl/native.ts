@@ -2,6 +2,7 @@ import type { Node } from 'web-tree-sitter';
 import { toExpression } from './expression.ts';
 import type { HclParser } from './parser.ts';
 import { quote, unquote } from './quote.ts';
+import { syntaxTree } from './stand-in.ts';
 import {
   type Block,
   type Body,
@@ -40,7 +41,7 @@ export function parseExpression(parser: HclParser, file: string, text: string): 
 }
 
 function parseTree(parser: HclParser, file: string, text: string): Node {
-  const root = parser.parse(text)?.rootNode;
+  const root = syntaxTree(parser, text);
   if (root && !root.hasError) return root;
   let culprit = root;
   for (let next = root; next; next = next.children.find((child) => child.hasError)) culprit = next;

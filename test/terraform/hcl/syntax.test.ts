@@ -24,6 +24,9 @@ describe('an expression', () => {
     ['f(var.a).b[0]', 'other', '(f(var.a).b[0])'],
     ['!var.a', 'other', '(!var.a)'],
     ['provider::aws::arn_parse(var.a)', 'call', 'provider::aws::arn_parse(var.a)'],
+    ['f(1e3, "1e3", -2E-2, var.a-1e3)', 'call', 'f(1e3, "1e3", -2E-2, var.a-1e3)'],
+    ['data.a.b[ * ].c', 'reference', 'data.a.b[ * ].c'],
+    ['provider :: aws :: arn_parse(var.a)', 'call', 'provider :: aws :: arn_parse(var.a)'],
     ['merge(var.a...)', 'call', 'merge(var.a...)'],
     ['<<-EOT\n  # $${a} ${var.a}\n  EOT', 'template', '(<<-EOT\n  # $${a} ${var.a}\n  EOT\n)'],
   ])('%j is of kind %s and can stand anywhere', async ([source, kind, text]) => {
@@ -33,6 +36,7 @@ describe('an expression', () => {
   test.for([
     ['f( # one\n 1, /* two */ 2, // three\n 3\n)', 'f(1,2,3)'],
     ['{\n a = 1 # one\n\n "b" : 2,\n (var.c) = {\r\n d = 3\r\n e = 4 }\n}', '{a=1,"b":2,(var.c)={d=3,e=4}}'],
+    ['{\n a = b\n (var.c) = d\r\n\t(var.e) : 1\n}', '{a=b,(var.c)=d,(var.e):1}'],
     ['[\n for a in var.b :\n a # c\n if a\n]', '([forainvar.b:aifa])'],
   ])('%j loses its comments and line breaks', async ([source, squeezed]) => {
     expect((await expressionOf(source)).text.replaceAll(' ', '')).toBe(squeezed);
@@ -51,6 +55,7 @@ describe('an expression', () => {
   test('has a constant value only when all of it is written out', async () => {
     const written = await expressionOf('{ a = [1.5, true, null], "b c" = "\\u00e9\\n$${x}" }');
     expect(constantValue(written)).toEqual({ value: { a: [1.5, true, null], 'b c': 'é\n${x}' } });
+    expect(constantValue(await expressionOf('[1e3, 25E-1, "1e3"]'))).toEqual({ value: [1000, 2.5, '1e3'] });
     expect(constantValue(await expressionOf('{ (var.a) = 1 }'))).toBeUndefined();
     expect(constantValue(await expressionOf('[var.a]'))).toBeUndefined();
   });
@@ -134,6 +139,7 @@ describe('what cannot be read', () => {
 
   test('is named by its file', async () => {
     await expect(read('\nprovider "p" {\n a = = 1\n}')).rejects.toThrow('main.tf does not parse near line 3');
+    await expect(read('provider "p" {\n a = 1e3\n}\nb {\n c = = 1\n}')).rejects.toThrow('near line 5');
     await expect(read({ 'a.tf.json': '{"provider": {' })).rejects.toThrow('a.tf.json is not valid JSON');
   });
 });

@@ -1,0 +1,26 @@
+import type { Node } from 'web-tree-sitter';
+import type { HclParser } from './parser.ts';
+
+/** Valid HCL that the grammar rejects, each with a form of the same length and the same references that it takes. */
+const STAND_INS: readonly (readonly [RegExp, (text: string) => string])[] = [
+  // 1e3
+  [/\b\d+e[+-]?\d+\b/gi, (text) => '0'.repeat(text.length)],
+  // a[ * ]
+  [/\[[ \t]*\*[ \t]*\]/g, (text) => text.replace('*', '0')],
+  // provider :: aws :: arn_parse, as `fmt` wrote it before 1.8
+  [/\b[ \t]*::[ \t]*\b/g, (text) => '_'.repeat(text.length)],
+  // An item that ends in a bare name, and a computed key on the next line, which would be taken for a call.
+  [/[=:] *[\w-]+\r?\n\s*[ \t](?=\(.*\) *[=:])/g, (text) => `${text.slice(0, -1)},`],
+];
+
+/** The syntax tree, with errors or without. Where it is a stand-in's, its nodes still give the original's text. */
+export function syntaxTree(parser: HclParser, text: string): Node | undefined {
+  const root = parser.parse(text)?.rootNode;
+  if (!root?.hasError) return root;
+  let source = STAND_INS.reduce((changed, [pattern, standIn]) => changed.replace(pattern, standIn), text);
+  if (source === text) return root;
+  // A tree keeps this function, and asks it whenever a node's text is read.
+  const tree = parser.parse((index) => source.slice(index));
+  source = text;
+  return tree?.rootNode;
+}
