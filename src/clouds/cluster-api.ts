@@ -7,6 +7,8 @@ export interface ClusterAccess {
   /** As a provider takes it: the scheme may be missing, and a path may follow. */
   readonly host: string;
   readonly route: Route;
+  /** What the provider trusts when the route has no CA. */
+  readonly roots: () => Promise<string>;
 }
 
 interface Answer {
@@ -112,7 +114,7 @@ function judge({ status, body }: Answered, hasCredential: boolean): ProbeResult 
 }
 
 async function ask(
-  { host, route }: ClusterAccess,
+  { host, route, roots }: ClusterAccess,
   token: string | undefined,
   path: string,
   signal: AbortSignal,
@@ -131,7 +133,14 @@ async function ask(
       ...(body && { 'content-type': 'application/json' }),
       ...(token && { authorization: `Bearer ${token}` }),
     };
-    const response = await send(url, { method: body ? 'POST' : 'GET', headers, body, route, signal });
+    const trusted = { ...route, ca: route.ca || (await roots()) };
+    const response = await send(url, {
+      method: body ? 'POST' : 'GET',
+      headers,
+      body,
+      route: trusted,
+      signal,
+    });
     const date = Date.parse(response.headers.date ?? '');
     // The header drops the fraction of its second.
     const clockSkew = Number.isNaN(date) ? undefined : Date.now() - date - 500;

@@ -1,8 +1,9 @@
 import { SECOND } from '../base/duration.ts';
-import type { Environment } from '../base/environment.ts';
 import { proxyFor, proxySettings } from '../base/proxy.ts';
+import { trustedRoots } from '../base/trust.ts';
 import type { Principal } from '../clouds/cloud.ts';
 import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../clouds/cluster-api.ts';
+import type { PluginRequest } from './protocol.ts';
 import type { Spec, SpecSecrets } from './spec.ts';
 
 const PROBE_TIMEOUT = 5 * SECOND;
@@ -11,13 +12,14 @@ const PROBE_TIMEOUT = 5 * SECOND;
 export function accessOf(
   spec: Spec,
   secrets: SpecSecrets | undefined,
-  env: Environment,
+  { env, cwd }: PluginRequest,
 ): ClusterAccess | undefined {
   const host = spec.host ?? env.KUBE_HOST;
   const url = host ? clusterUrl(host) : undefined;
   if (!host || !url) return undefined;
   return {
     host,
+    roots: () => trustedRoots(env, cwd),
     route: {
       ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
       insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),

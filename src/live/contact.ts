@@ -64,7 +64,7 @@ export function createContact(
 
   const known = spec && phase?.blocks.get(spec.block);
   const label = labelOf(known, spec);
-  const access = spec && accessOf(spec, secrets, request.env);
+  const access = spec && accessOf(spec, secrets, request);
   const sighting = spec && {
     request,
     spec,

@@ -2,6 +2,7 @@ import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { resolveUserPath } from '../../base/paths.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
+import { trustedRoots } from '../../base/trust.ts';
 import { type ClusterAccess, clusterUrl } from '../../clouds/cluster-api.ts';
 import type { Dialect } from '../../live/dialects.ts';
 import { kubeconfigArguments } from './kubeconfig-arguments.ts';
@@ -58,7 +59,7 @@ export function reachOf({ values, unknown }: Wiring, dialect: Dialect, env: Envi
     proxy: all.proxy_url ?? proxyFor(url, proxySettings(env)),
     clientCertificate: cert && key ? { cert, key } : undefined,
   };
-  const access = { host: all.host, route };
+  const access = { host: all.host, route, roots: () => trustedRoots(env, cwd) };
   if (gap) return { access, gap };
   if (all.password && !all.token && !cert) return { access, gap: 'tfauth does not try passwords' };
   return { access, token: all.token, exec: (!all.token && !cert && all.exec) || undefined };

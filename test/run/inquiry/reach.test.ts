@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DIALECTS } from '../../../src/live/dialects.ts';
 import { reachOf } from '../../../src/run/inquiry/reach.ts';
+import { createAuthority } from '../../lab/certificates.ts';
 import { scratchFolder } from '../../scratch.ts';
 
 const KUBECONFIG = `
@@ -65,4 +66,11 @@ test('nothing is sent where the trust or the identity would be a guess', () => {
   ).toBeUndefined();
   for (const config_context of ['c', 'absent'])
     expect(reach({ config_path, config_context }).access).toBeUndefined();
+});
+
+test("with no CA, the roots are those of the provider's environment", async () => {
+  const [SSL_CERT_FILE, { cert }] = [join(scratchFolder(), 'roots.pem'), createAuthority()];
+  writeFileSync(SSL_CERT_FILE, cert);
+  const { access } = reach({ host: 'a.example' }, { env: { SSL_CERT_FILE } });
+  expect(await access.roots()).toContain(cert.trim());
 });
