@@ -11,6 +11,7 @@ import {
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
+import type { Environment } from '../base/environment.ts';
 import { codeOf } from '../base/errors.ts';
 import { PARTIAL_ENDING } from '../base/files.ts';
 import { ownerState, ownerTag } from '../base/owner.ts';
@@ -19,6 +20,7 @@ import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
 
 /** Beside the override: a file for each run that is using it. */
 export const LEASES = '.tfauth-runs';
+const ANCESTORS_VARIABLE = 'TFAUTH_ANCESTORS';
 const LOCK = 'lock';
 const LOCK_TIMEOUT = 10 * SECOND;
 export const HEARTBEAT = 15 * SECOND;
@@ -41,6 +43,15 @@ export async function withLeases<Result>(
     removeIfEmpty(join(leases, LOCK));
     removeIfEmpty(leases);
   }
+}
+
+/** For Terraform's environment, so that a run which it starts knows the runs that are waiting for it. */
+export function asAncestor(env: Environment): Environment {
+  return { [ANCESTORS_VARIABLE]: [...ancestorsIn(env), ownerTag()].join(' ') };
+}
+
+export function ancestorsIn(env: Environment): string[] {
+  return env[ANCESTORS_VARIABLE]?.split(' ') ?? [];
 }
 
 export function takeLease(folder: string): void {

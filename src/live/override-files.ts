@@ -1,25 +1,39 @@
 import { lstatSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { writeAtomically } from '../base/files.ts';
 import { ownerPid } from '../base/owner.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { readOptional } from '../terraform/manifest.ts';
-import { HEARTBEAT, leave, ourFiles, removeOurFiles, renewLease, takeLease, withLeases } from './leases.ts';
+import type { SourceFile } from '../terraform/module-files.ts';
+import {
+  ancestorsIn,
+  HEARTBEAT,
+  leave,
+  ourFiles,
+  removeOurFiles,
+  renewLease,
+  takeLease,
+  withLeases,
+} from './leases.ts';
 import { FOLDER_LIST } from './leftovers.ts';
 import type { ModuleOverride } from './plan.ts';
 
 /** The override files that this run holds on disk. */
 export class OverrideFiles {
   readonly #held = new Set<string>();
+  /** By folder, the override of a run that started this one. */
+  readonly #displaced = new Map<string, SourceFile>();
   readonly #notes = new PrivateFolder();
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly reporter: Reporter,
     private readonly stopped: AbortSignal,
+    private readonly env: Environment,
   ) {}
 
   /** Resolves to the reason when the folder cannot take the file. */
@@ -43,7 +57,7 @@ export class OverrideFiles {
     clearInterval(this.#heartbeat);
     this.#heartbeat = undefined;
     for (const folder of this.#held) {
-      await leave(folder).catch((error) => {
+      await this.#leave(folder).catch((error) => {
         if (codeOf(error) === 'ENOENT') return;
         this.reporter.error(
           `cannot remove the override from ${folder} (${codeOf(error)}). Delete it by hand.`,
@@ -51,6 +65,7 @@ export class OverrideFiles {
       });
     }
     this.#held.clear();
+    this.#displaced.clear();
     this.#notes.remove();
   }
 
@@ -59,7 +74,13 @@ export class OverrideFiles {
     return withLeases(folder, (others) => {
       const path = join(folder, name);
       const isThere = readOptional(path) === text;
-      if (!isThere && others.length > 0 && ourFiles(folder).length > 0) return others[0];
+      const theirs = isThere || others.length === 0 ? undefined : ourFiles(folder).at(-1);
+      if (theirs) {
+        const rival = this.#rivalAmong(others);
+        if (rival) return rival;
+        if (!this.#held.has(folder))
+          this.#displaced.set(folder, { name: theirs, text: readOptional(join(folder, theirs)) });
+      }
       this.#hold(folder);
       if (isThere) return undefined;
       removeOurFiles(folder);
@@ -67,6 +88,23 @@ export class OverrideFiles {
       writeAtomically(path, text);
       return undefined;
     });
+  }
+
+  /** A run whose Terraform started this one has loaded its files already, and cannot end before this one does. */
+  #rivalAmong(others: readonly string[]): string | undefined {
+    return others.find((other) => !ancestorsIn(this.env).includes(other));
+  }
+
+  async #leave(folder: string): Promise<void> {
+    const displaced = this.#displaced.get(folder);
+    if (displaced) {
+      await withLeases(folder, (others) => {
+        if (this.#rivalAmong(others)) return;
+        removeOurFiles(folder);
+        writeAtomically(join(folder, displaced.name), displaced.text);
+      });
+    }
+    await leave(folder);
   }
 
   #hold(folder: string): void {

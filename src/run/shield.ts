@@ -55,7 +55,7 @@ export async function raiseShield(
   if (problem && !off) mayBeLive ? run.reporter.warn(problem) : unprotected(run, problem);
   if (!configuration) return NO_SHIELD;
   const evaluate = evaluatorFor(run, invocation, plan, env);
-  const files = new OverrideFiles(run.reporter, run.stopped);
+  const files = new OverrideFiles(run.reporter, run.stopped, run.env);
   // Also with no override of this run's, since Terraform loads another run's just the same.
   const isLeased = () => configuration.modules.some(({ folder }) => isInUse(folder));
   const wasLeased = isLeased();

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ownerTag } from '../../src/base/owner.ts';
 import { createReporter } from '../../src/base/reporter.ts';
-import { LEASES } from '../../src/live/leases.ts';
+import { asAncestor, LEASES } from '../../src/live/leases.ts';
 import { clearAbandoned, clearLeftovers, FOLDER_LIST } from '../../src/live/leftovers.ts';
 import { OverrideFiles } from '../../src/live/override-files.ts';
 import { OVERRIDE_MARKER, overrideName } from '../../src/live/override-name.ts';
@@ -25,11 +25,12 @@ function folderWith(files: Record<string, string>): string {
   return folder;
 }
 
-function overrideFiles(stopped = new AbortController().signal) {
+function overrideFiles(stopped = new AbortController().signal, env = {}) {
   const said: string[] = [];
   const files = new OverrideFiles(
     createReporter('normal', { write: (line) => said.push(line) }, {}),
     stopped,
+    env,
   );
   onTestFinished(() => files.release());
   return { files, said };
@@ -67,6 +68,17 @@ test('a run that needs another text waits, and can be stopped', async () => {
   rmSync(join(folder, ELSEWHERE));
   await writing;
   expect(readFileSync(join(folder, name), 'utf8')).toBe(text);
+});
+
+test('a run does not wait for the runs that started it, and gives them their override back', async () => {
+  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: '' });
+  const { files, said } = overrideFiles(undefined, asAncestor({ TFAUTH_ANCESTORS: '000000-1-1' }));
+  await files.write({ folder, name, text });
+  expect([readFileSync(join(folder, name), 'utf8'), said]).toEqual([text, []]);
+
+  await files.release();
+  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}theirs`);
+  expect(readdirSync(join(folder, LEASES))).toEqual(['000000-1-1']);
 });
 
 test("a killed run's override, lease, lock and half-written file go, in child modules too", async () => {
