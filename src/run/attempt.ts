@@ -5,14 +5,15 @@ import type { CommandLine } from '../terraform/arguments.ts';
 import { type Consumer, runChild } from '../terraform/child.ts';
 import { HAS_REAL_PIPES } from '../terraform/pipes.ts';
 import type { Run } from './context.ts';
-import { ErrorStream, forward } from './streams.ts';
+import { blamesOverride } from './judge.ts';
+import { ErrorStream } from './streams.ts';
 
 export interface Attempt {
   readonly exitCode: number;
   readonly errors: readonly Diagnostic[];
   /** More errors than tfauth keeps, so that it cannot say what all of them were. */
   readonly isOverflowing: boolean;
-  /** Still holds the errors' text. */
+  /** Still holds the errors' text. It is stdout where `-json` has put an error about the override there. */
   readonly stderr: ErrorStream;
 }
 
@@ -20,6 +21,7 @@ export interface Watch {
   /** Off at a terminal when nothing depends on it, because Terraform lays its output out for the width. */
   readonly readsStdout: boolean;
   readonly holdsErrors: boolean;
+  readonly isJson: boolean;
   progress(progress: Progress): void;
   stdout?(chunk: Buffer): void;
 }
@@ -34,16 +36,17 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   };
   const fromStdout = new OutputParser({ diagnostic, progress: watch.progress });
   const fromStderr = new OutputParser({ diagnostic });
-  const stderr = new ErrorStream(process.stderr, watch.holdsErrors);
   // Two pipes that lead to one place would lose the order between them.
   const isJoined = watch.readsStdout && HAS_REAL_PIPES && outputsAreJoined();
+  const stdout = new ErrorStream(process.stdout, watch.holdsErrors && watch.isJson, true);
+  const stderr = new ErrorStream(process.stderr, watch.holdsErrors, isJoined && watch.isJson);
   const readStdout = (chunk: Buffer) => {
     fromStdout.write(chunk);
     watch.stdout?.(chunk);
   };
   const onStdout: Consumer = (chunk) => {
     readStdout(chunk);
-    return forward(process.stdout, chunk);
+    return stdout.write(chunk);
   };
   const onStderr: Consumer = (chunk) => {
     if (isJoined) readStdout(chunk);
@@ -58,6 +61,8 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
     stdout: isJoined ? onStderr : watch.readsStdout ? onStdout : undefined,
     stderr: onStderr,
   });
-  for (const reader of [fromStdout, fromStderr, stderr]) reader.end();
-  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, stderr };
+  for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
+  const [held, other] = stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
+  await other.release();
+  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, stderr: held };
 }

@@ -50,6 +50,7 @@ export async function runPhase(
         readsStdout,
         // `test` reports errors as it goes.
         holdsErrors: invocation.command !== 'test',
+        isJson: isOn(invocation, 'json'),
         progress(progress) {
           activity.record(progress);
           for (const watch of watches) watch.progress(progress);

@@ -4,9 +4,9 @@ import { ErrorStream, forward } from '../../src/run/streams.ts';
 
 const box = (title: string) => `\x1b[31m╷\x1b[0m\n\x1b[31m│\x1b[0m \x1b[1m${title}: \x1b[0mIt\n╵\n`;
 
-function errorStream(holds = true) {
+function errorStream(holds = true, isJson = false) {
   const target = new PassThrough({ highWaterMark: 2 ** 24 });
-  const stream = new ErrorStream(target, holds);
+  const stream = new ErrorStream(target, holds, isJson);
   onTestFinished(() => stream.end());
   return { stream, shown: () => String(target.read() ?? '') };
 }
@@ -50,6 +50,19 @@ test('a warning, a quoted error and a prompt pass at once', () => {
   const text = `${box('Warning')}    Error: in a value\na.b (local-exec): Error: It\n  Enter a value: `;
   stream.write(Buffer.from(text));
   expect(shown()).toBe(text);
+});
+
+test('an error in JSON is held wherever the pipe cuts it, and no byte is lost', () => {
+  const before = '{"@level":"info","@message":"Error: {\\"@level\\":\\"error\\""}\n{"@level":"warn"}\n';
+  const text = `${before}{"@level":"error","@message":"Error: It"}\n`;
+  for (let cut = 1; cut < text.length; cut++) {
+    const [whole, ended] = [errorStream(true, true), errorStream(true, true)];
+    for (const { stream } of [whole, ended]) stream.write(Buffer.from(text.slice(0, cut)));
+    whole.stream.write(Buffer.from(text.slice(cut)));
+    expect([whole.shown(), String(whole.stream.take())]).toEqual([before, text.slice(before.length)]);
+    ended.stream.release();
+    expect(ended.shown()).toBe(text.slice(0, cut));
+  }
 });
 
 test('errors that are taken are never shown', () => {

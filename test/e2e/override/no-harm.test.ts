@@ -98,6 +98,11 @@ test('when Terraform rejects the override, the command runs once more without it
   expect(strict.exitCode).toBe(1);
   expect(strict.stderr).toMatch(/rejected the override.*Stopping/);
 
+  const json = await succeed(project.tfauth('plan -json'));
+  expect(json.stderr).toMatch(/rejected the override/);
+  expect(json.stdout).not.toMatch(/"@level":"error"|tfauth_override/);
+  expect(json.stdout).toContain('"type":"change_summary"');
+
   const { stderr, output } = await succeed(project.tfauth(APPLY));
   expect(stderr).toMatch(/^tfauth: Terraform rejected the override .*\n$/);
   expect(output).not.toMatch(/tfauth_override|TFAUTH_/);
@@ -113,6 +118,12 @@ test("an error in the user's token is shown in their file alone", async ({ lab }
   expect(exitCode).toBe(1);
   expect(output.match(/ on \S+ line/g)).toEqual([' on main.tf line']);
   expect(output).not.toMatch(/tfauth_override|TFAUTH_/);
+
+  for (const joined of ['', '2>&1']) {
+    project.write('json.sh', `tfauth plan -json ${joined}`);
+    const { stdout } = await project.run('sh json.sh');
+    expect(stdout.match(/"filename":"[^"]+"/g)).toEqual(['"filename":"main.tf"']);
+  }
 });
 
 test('--strict stops where a cloud token would run unprotected, and only there', async ({ lab }) => {
