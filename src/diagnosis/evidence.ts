@@ -40,6 +40,8 @@ export interface Home {
   readonly name?: string | undefined;
   /** `absent` when the cloud knows no such cluster, `elsewhere` when it may have been the wrong place to ask. */
   readonly cluster?: ClusterDescription | 'absent' | 'elsewhere' | undefined;
+  /** The cloud was asked in the account, project or subscription where state has the cluster. */
+  readonly isRecordedPlace?: boolean | undefined;
   /** Why the cloud did not say. */
   readonly problem?: string | undefined;
   readonly region?: string | undefined;

@@ -68,6 +68,7 @@ test('names in the error are filled in', () => {
 test("the caller's names replace the search for a release", () => {
   const known = () => ({ tool: 'tofu', release: 'web', namespace: 'apps' });
   expect(commandsOf([error(IN_USE, 'helm_release.a')], known)).toEqual([
+    'helm status web --namespace=apps',
     'tofu import helm_release.a apps/web',
     'helm uninstall web --namespace=apps',
   ]);

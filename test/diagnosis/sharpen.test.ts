@@ -155,7 +155,12 @@ const CASES = [
   [
     'a lost host',
     NO_HOST,
-    { host: undefined, ...cloud('absent'), objects: [ADDRESS] },
+    {
+      host: undefined,
+      ...cloud('absent'),
+      objects: [ADDRESS],
+      upcoming: { address: 'a.b', fate: 'created' },
+    },
     'is gone',
     `state rm ${ADDRESS}`,
   ],
@@ -197,6 +202,46 @@ test.each([
   const [finding] = diagnose(NO_ANSWER, { ...evidence, objects: [ADDRESS] });
   expect(finding.cause).toBe('cluster-unreachable');
   expect(textOf([finding])).not.toMatch(/is gone|state rm/);
+});
+
+test.each([
+  ['an EKS name that no longer resolves', HOST, 'dns', false, true],
+  ['an address, asked where state has the cluster', 'https://192.0.2.1', 'timeout', true, true],
+  ["a tunnel's address", 'https://127.0.0.1:8443', 'connection-refused', false, false],
+  ['a name that only a VPN resolves', 'https://prod.privatelink.westeurope.azmk8s.io', 'dns', false, false],
+  ['a cluster with no host', undefined, 'dns', false, false],
+])('whether %s is surely gone', (_, host, reason, isRecordedPlace, isSure) => {
+  const evidence = {
+    ...BLOCK,
+    host,
+    ...silent(reason),
+    ...cloud('absent', { isRecordedPlace }),
+    objects: [ADDRESS],
+  };
+  expect(textOf(foresee(evidence, [], {}))).toMatch(
+    isSure ? /is gone.*went with it.*state rm/ : /may be gone.*A guess.*Only when you are sure.*state rm/,
+  );
+});
+
+test('a provider with no host is offered no state rm once its cluster is known to exist', () => {
+  expect(textOf(diagnose(NO_HOST, {}))).toContain('state rm');
+  for (const evidence of [accepted, active()])
+    expect(commandsOf(diagnose(NO_HOST, evidence))).toEqual(['terraform apply -target=CLUSTER_ADDRESS']);
+});
+
+test.each([
+  ['failed with exit code 1', { credential: undefined }, 'tfauth doctor'],
+  ['failed with exit code 1', { credential: 'token', loginProblem: 'no keys' }, 'No new token can be made'],
+  ['failed with exit code 1', accepted, 'a token can be made now'],
+  ['not found', { credential: undefined }, 'left its override'],
+])("nobody is told to run tfauth's own plugin by hand (%#)", (how, evidence, advice) => {
+  const failure = error(
+    `Get "${HOST}/version": getting credentials: exec: executable tfauth ${how}`,
+    ADDRESS,
+  );
+  expect(textOf(diagnose(failure, evidence))).toContain(advice);
+  for (const findings of [diagnose(failure, evidence), sharpen([{ error: failure, suspects: [] }], {})])
+    expect(textOf(findings)).not.toMatch(/by hand|tfauth token/);
 });
 
 test('the backup and state rm work on the state that the run used', () => {
@@ -260,7 +305,9 @@ test.each([
     release(false, 'deployed', 'pending-upgrade'),
     ['helm rollback web 1', 'terraform import helm_release.a apps/web'],
   ],
-  [release(true, 'failed', 'pending-upgrade'), ['helm uninstall web']],
+  [release(true, 'failed', 'pending-upgrade'), ['helm rollback web 1']],
+  [release(false, 'pending-install'), ['helm uninstall web']],
+  [release(true, 'superseded', 'uninstalling'), ['helm uninstall web']],
   [release(false, 'failed'), ['terraform import helm_release.a apps/web']],
   [release(true, 'deployed'), []],
   [release(undefined, 'deployed'), []],
@@ -270,9 +317,20 @@ test.each([
   expect(printed.map((command) => command.replace(/ --namespace=apps .*/, ''))).toEqual(commands);
 });
 
+test('a release that is seen to be sound is never offered for removal', () => {
+  const stuck = error('another operation (install/upgrade/rollback) is in progress', 'helm_release.a');
+  const said = (failure, isInState) => diagnose(failure, accepted, {}, release(isInState, 'deployed'));
+  expect(textOf(said(stuck, true))).toContain('not pending now');
+  expect(textOf(said(IN_USE, true))).toContain('in state already');
+  expect(commandsOf([...said(stuck, true), ...said(IN_USE, true)])).toEqual([]);
+  expect(commandsOf(said(IN_USE, undefined))).toEqual(['terraform import helm_release.a apps/web']);
+});
+
 test('a release whose history cannot be read still gets its names', () => {
   const unread = { ...release(false), revisions: undefined };
-  expect(commandsOf(diagnose(IN_USE, accepted, {}, unread))).toContain(
+  expect(commandsOf(diagnose(IN_USE, accepted, {}, unread))).toEqual([
+    `helm status web --namespace=apps --kube-apiserver=${HOST}`,
     'terraform import helm_release.a apps/web',
-  );
+    `helm uninstall web --namespace=apps --kube-apiserver=${HOST}`,
+  ]);
 });

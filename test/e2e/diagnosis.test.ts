@@ -95,7 +95,8 @@ test('the objects of a cluster that is gone are forgotten, and no others', async
   await eks.delete();
 
   const gone = await diagnose(project, `-chdir=${project.dir} destroy -auto-approve`, { cwd: '..' });
-  expect(gone.said).toContain('The cluster is gone (cluster-unreachable)');
+  // Nothing in this state says whose account the cluster was in.
+  expect(gone.said).toContain('The cluster may be gone (cluster-unreachable)');
   expect(gone.facts).toMatchObject({
     cloud: 'EKS has no such cluster in eu-west-1',
     'in state': '3 objects',

@@ -5,11 +5,7 @@ import { type Advice, describeEks, forgetCommands, importCommand, type Step, ter
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
   steps: (clues) => [
-    {
-      guess: true,
-      text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
-      commands: [terraform(clues, 'apply', '-target=CLUSTER_ADDRESS')],
-    },
+    applyClusterFirst(clues),
     {
       text: 'Only if the cloud confirms that the cluster is gone, back the state up and forget the objects that were in it:',
       commands: forgetCommands(clues, [clues.address ?? 'ADDRESS']),
@@ -59,7 +55,7 @@ export const releaseStuck: Advice = {
       guess: true,
       text: 'An earlier run was cut short. Make sure that nothing else is deploying the release.',
     },
-    ...findRelease(clues, '--pending'),
+    findRelease(clues, '--pending'),
     {
       text: 'If it is pending-upgrade or pending-rollback, go back a revision:',
       commands: [helm('rollback', clues)],
@@ -76,7 +72,7 @@ export const nameInUse: Advice = {
   steps(clues) {
     const { namespace = 'NAMESPACE', release = 'RELEASE' } = clues;
     return [
-      ...findRelease(clues, '--deployed', '--failed', '--pending'),
+      findRelease(clues, '--deployed', '--failed', '--pending'),
       {
         text: 'If it is deployed and belongs to this configuration, import it:',
         commands: [importCommand(clues, `${namespace}/${release}`)],
@@ -88,6 +84,21 @@ export const nameInUse: Advice = {
     ];
   },
 };
+
+export function applyClusterFirst(clues: Clues): Step {
+  return {
+    guess: true,
+    text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
+    commands: [terraform(clues, 'apply', '-target=CLUSTER_ADDRESS')],
+  };
+}
+
+/** With the host named, a kubeconfig that points at another cluster fails instead of changing that one. */
+export function helm(verb: string, clues: Clues, ...rest: readonly string[]): string {
+  const { release = 'RELEASE', namespace = 'NAMESPACE', host } = clues;
+  const where = [`--namespace=${namespace}`, ...(host ? [`--kube-apiserver=${host}`] : [])];
+  return shellCommand(['helm', verb, release, ...rest, ...where]);
+}
 
 export function whyUnreachable(text: string): string {
   if (/x509: |tls: /.test(text))
@@ -101,11 +112,8 @@ export function whyUnreachable(text: string): string {
 }
 
 /** Most of Helm's errors name no release, and a guessed name has no place in `helm uninstall`. */
-function findRelease({ release, namespace }: Clues, ...filters: readonly string[]): Step[] {
-  const command = shellCommand(['helm', 'list', '--all-namespaces', ...filters]);
-  return release && namespace ? [] : [{ text: 'Find its name, namespace and status:', commands: [command] }];
-}
-
-function helm(verb: string, { release = 'RELEASE', namespace = 'NAMESPACE' }: Clues): string {
-  return shellCommand(['helm', verb, release, `--namespace=${namespace}`]);
+function findRelease(clues: Clues, ...filters: readonly string[]): Step {
+  if (clues.release && clues.namespace) return { text: 'See its status:', commands: [helm('status', clues)] };
+  const commands = [shellCommand(['helm', 'list', '--all-namespaces', ...filters])];
+  return { text: 'Find its name, namespace and status:', commands };
 }

@@ -45,6 +45,15 @@ export const forbidden: Advice = {
   steps: (clues) => [{ text: 'A fresh token will not help.' }, grant(clues)],
 };
 
+const TFAUTH_MISSING: Step = {
+  text: "tfauth is not on Terraform's PATH. Put it there. If no exec block of yours calls it, a run that was killed left its override, which any tfauth command removes; or delete the *_tfauth_override.tf files.",
+};
+
+const TFAUTH_FAILED: Step = {
+  text: 'The plugin is tfauth. In a run through tfauth, the reason is on an earlier line that begins with "tfauth:". To try the login again, and see what fails:',
+  commands: ['tfauth doctor'],
+};
+
 export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
   steps({ text, plugin }) {
@@ -66,7 +75,10 @@ export const execPlugin: Advice = {
         },
       ];
     }
-    if (/not found|no such file/.test(text)) {
+    const isMissing = /not found|no such file/.test(text);
+    if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
+      return [isMissing ? TFAUTH_MISSING : TFAUTH_FAILED];
+    if (isMissing) {
       const commands = [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])];
       return [
         {

@@ -1,3 +1,4 @@
+import { applyClusterFirst } from '../advice/cluster.ts';
 import { ADVICE } from '../advice/index.ts';
 import type { Cause } from '../causes.ts';
 import type { Clues } from '../clues.ts';
@@ -6,8 +7,8 @@ import { factsFrom } from '../findings.ts';
 import { awsAuth } from './aws-auth.ts';
 import { widenEntry } from './eks-access.ts';
 import { noLogin, refusal } from './refusal.ts';
-import { releaseVerdict } from './release.ts';
-import { known, type Verdict } from './verdict.ts';
+import { releaseVerdict, soundRelease } from './release.ts';
+import { descriptionOf, known, type Verdict } from './verdict.ts';
 import { gone, isGone, unanswered, upcoming } from './whereabouts.ts';
 
 /** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
@@ -24,17 +25,19 @@ export function verdictOn(
     case 'kubernetes-forbidden':
       return missingRight(evidence, clues);
     case 'exec-plugin':
-      return noLogin(evidence, clues);
+      return noLogin(evidence, clues) ?? pluginRecovered(evidence, clues);
     case 'cluster-unconfigured':
       if (isGone(evidence)) return gone(evidence, clues, cause);
-      return evidence.upcoming && upcoming(evidence.upcoming, clues);
+      return evidence.upcoming ? upcoming(evidence.upcoming, clues) : stillThere(evidence, clues);
     case 'cluster-unreachable':
       return whereabouts(evidence, clues) ?? (probe && probe.outcome !== 'unknown' ? BACK_AGAIN : undefined);
     case 'aws-auth-missing':
       return probe?.outcome === 'accepted' ? awsAuth(evidence) : verdictAhead(evidence, clues);
     case 'helm-release-stuck':
     case 'helm-name-in-use':
-      return release && releaseVerdict(release, evidence, clues);
+      return (
+        release && (releaseVerdict(release, evidence, clues) ?? soundRelease(cause, release, evidence, clues))
+      );
     default:
       return undefined;
   }
@@ -59,6 +62,23 @@ function whereabouts(evidence: Evidence, clues: Clues): Verdict | undefined {
   const { probe } = evidence;
   if (isGone(evidence)) return gone(evidence, clues, 'cluster-unreachable');
   return probe?.outcome === 'unreachable' ? unanswered(evidence, probe, clues) : undefined;
+}
+
+/** A cluster that exists has no objects to forget. */
+function stillThere(evidence: Evidence, clues: Clues): Verdict | undefined {
+  const answers = evidence.probe !== undefined && evidence.probe.outcome !== 'unreachable';
+  if (!answers && !descriptionOf(evidence)) return undefined;
+  return { ...byTextAlone('cluster-unconfigured', clues), steps: [applyClusterFirst(clues)] };
+}
+
+function pluginRecovered({ credential }: Evidence, clues: Clues): Verdict | undefined {
+  if ((credential !== 'fresh' && credential !== 'exec') || !/failed with exit code/.test(clues.text))
+    return undefined;
+  return {
+    ...byTextAlone('exec-plugin', clues),
+    headline: 'The credential plugin failed, but a token can be made now',
+    steps: [{ guess: true, text: 'The login or the network failed for a while. Run again.' }],
+  };
 }
 
 function missingRight(evidence: Evidence, clues: Clues): Verdict {

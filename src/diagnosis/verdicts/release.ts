@@ -1,7 +1,7 @@
 import { formatDuration } from '../../base/duration.ts';
-import { shellCommand } from '../../base/shell.ts';
 import { importCommand, type Step } from '../advice/advice.ts';
-import { nameInUse, releaseStuck } from '../advice/cluster.ts';
+import { helm, nameInUse, releaseStuck } from '../advice/cluster.ts';
+import type { Cause } from '../causes.ts';
 import type { Clues } from '../clues.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence.ts';
 import type { Fact } from '../findings.ts';
@@ -10,49 +10,37 @@ import type { Verdict } from './verdict.ts';
 /** Undefined when nothing is known to be wrong with the release. */
 export function releaseVerdict(
   release: ReleaseEvidence,
-  { host, at }: Evidence,
+  evidence: Evidence,
   clues: Clues,
 ): Verdict | undefined {
-  const { name, namespace, address, revisions = [], isInState } = release;
+  const { name, namespace, revisions = [], isInState } = release;
   const last = revisions.at(-1);
   if (!last || last.status === 'uninstalled') return undefined;
-  const age = formatDuration(at - last.createdAt);
-  const facts: Fact[] = [
-    ['release', `${namespace}/${name}: ${last.status}, revision ${last.number}, ${age} old`],
-  ];
-  // With the host named, a kubeconfig that points at another cluster fails instead of changing that one.
-  const helm = (verb: string, ...rest: string[]) =>
-    shellCommand([
-      'helm',
-      verb,
-      name,
-      ...rest,
-      `--namespace=${namespace}`,
-      ...(host ? [`--kube-apiserver=${host}`] : []),
-    ]);
-  const adopt: Step = {
-    text: `If it belongs to this configuration, import it${clues.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
-    commands: [importCommand({ ...clues, address }, `${namespace}/${name}`)],
-  };
+  const facts = [standing(release, evidence)];
+  const adoption = isInState === false ? [adopt(release, clues)] : [];
   if (!/^pending-|^uninstalling$/.test(last.status))
     return isInState === false
-      ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: [adopt] }
+      ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: adoption }
       : undefined;
 
-  const good = revisions.findLast(({ status }) => status === 'deployed' || status === 'superseded');
+  // A failed revision may be serving, and hold data, so it is better than none.
+  const finished =
+    revisions.findLast(({ status }) => status === 'deployed' || status === 'superseded') ??
+    revisions.findLast(({ status }) => status === 'failed');
+  const names = { ...clues, release: name, namespace, host: evidence.host };
   const repair: Step[] =
-    good && last.status !== 'uninstalling'
+    finished && last.status !== 'uninstalling'
       ? [
           {
-            text: 'If nothing is, go back to the last good revision:',
-            commands: [helm('rollback', String(good.number))],
+            text: `If nothing is, go back to the last ${finished.status === 'failed' ? 'finished' : 'good'} revision:`,
+            commands: [helm('rollback', names, String(finished.number))],
           },
-          ...(isInState === false ? [adopt] : []),
+          ...adoption,
         ]
       : [
           {
             text: 'If nothing is, remove it and its objects, then run again:',
-            commands: [helm('uninstall')],
+            commands: [helm('uninstall', names)],
           },
         ];
   const caution = {
@@ -60,4 +48,41 @@ export function releaseVerdict(
     text: 'An earlier run was cut short. Make sure that nothing else is deploying it.',
   };
   return { cause: 'helm-release-stuck', headline: releaseStuck.headline, facts, steps: [caution, ...repair] };
+}
+
+/** For an error about a release whose history shows nothing to roll back or remove. */
+export function soundRelease(
+  cause: Cause,
+  release: ReleaseEvidence,
+  evidence: Evidence,
+  clues: Clues,
+): Verdict | undefined {
+  const { revisions, isInState } = release;
+  if (!revisions?.length) return undefined;
+  const facts = [standing(release, evidence)];
+  if (cause === 'helm-release-stuck' || revisions.at(-1)?.status === 'uninstalled') {
+    const steps = [{ guess: true, text: 'Something else was working on it, and has finished. Run again.' }];
+    return { cause, headline: 'The Helm release is not pending now', facts, steps };
+  }
+  if (!isInState) return { cause, headline: nameInUse.headline, facts, steps: [adopt(release, clues)] };
+  const text =
+    'Two resources share the name, or create_before_destroy would install it twice. Give each release a name of its own, and do not import this one.';
+  return { cause, headline: 'The Helm release is in state already', facts, steps: [{ guess: true, text }] };
+}
+
+function standing({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: Evidence): Fact {
+  const [last] = revisions
+    .slice(-1)
+    .map(
+      ({ status, number, createdAt }) =>
+        `${status}, revision ${number}, ${formatDuration(at - createdAt)} old`,
+    );
+  return ['release', `${namespace}/${name}: ${last}`];
+}
+
+function adopt({ name, namespace, address }: ReleaseEvidence, clues: Clues): Step {
+  return {
+    text: `If it belongs to this configuration, import it${clues.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
+    commands: [importCommand({ ...clues, address }, `${namespace}/${name}`)],
+  };
 }

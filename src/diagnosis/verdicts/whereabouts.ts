@@ -16,6 +16,9 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
   network: ['cannot be reached', 'i/o timeout'],
 };
 
+/** Such a name resolves everywhere for as long as its cluster lives, even a private one. */
+const EKS_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)$/i;
+
 /** With no host, only objects in state show that there ever was a cluster. */
 export function isGone(evidence: Evidence): boolean {
   return isAbsent(evidence) && (evidence.host !== undefined || Boolean(evidence.objects?.length));
@@ -31,16 +34,26 @@ export function isAbsent({ home, probe, host }: Evidence): boolean {
   return probe.reason === 'dns' || isAddress;
 }
 
+/** Otherwise a living cluster in another account, behind a tunnel or a VPN that is down, looks just the same. */
+export function isSurelyGone({ home, host, upcoming }: Evidence): boolean {
+  if (home?.isRecordedPlace) return true;
+  if (host === undefined) return upcoming?.fate === 'created';
+  return EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
+}
+
 export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
   const { home, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
+  const isSure = isSurelyGone(evidence);
   const forget: Step = {
-    text: 'Its objects went with it. Back the state up, then forget them:',
+    text: isSure
+      ? 'Its objects went with it. Back the state up, then forget them:'
+      : 'Only when you are sure that it was deleted, back the state up, then forget its objects:',
     commands: forgetCommands(clues, objects ?? ['ADDRESS'], stamp),
   };
   return {
     cause,
-    headline: 'The cluster is gone',
+    headline: isSure ? 'The cluster is gone' : 'The cluster may be gone',
     facts: known([
       [
         'cloud',
@@ -50,6 +63,7 @@ export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
       ['in state', objects && plural(objects.length, 'object')],
     ]),
     steps: [
+      ...(isSure ? [] : [PERHAPS_ELSEWHERE]),
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
         : forget,
@@ -57,6 +71,11 @@ export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
     ],
   };
 }
+
+const PERHAPS_ELSEWHERE: Step = {
+  guess: true,
+  text: 'It was deleted. But state does not show where it was, and one in another account or region, behind a tunnel or VPN that is down, looks the same. Rule that out first.',
+};
 
 const STILL_READ: Step = {
   text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration.',

@@ -5,7 +5,7 @@ import type { Checkup, Row } from '../../diagnosis/checkup.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
 import { findingsFor } from '../../diagnosis/findings.ts';
 import { foresee } from '../../diagnosis/sharpen.ts';
-import { isGone } from '../../diagnosis/verdicts/whereabouts.ts';
+import { isGone, isSurelyGone } from '../../diagnosis/verdicts/whereabouts.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import type { Invocation } from '../../terraform/arguments.ts';
 import { dataFolder } from '../../terraform/manifest.ts';
@@ -96,7 +96,7 @@ function withEvidence(row: Row, evidence: Evidence): Row {
     accepted: outcome === 'unknown' || outcome === 'unreachable' ? null : outcome === 'accepted',
     authentication:
       credential && credential !== 'token' && credential !== 'none' ? logins[credential] : row.authentication,
-    cluster: isGone(evidence) ? 'gone' : ANSWERS[outcome],
+    cluster: isGone(evidence) && isSurelyGone(evidence) ? 'gone' : ANSWERS[outcome],
     host: evidence.host ?? null,
     notes: notes.filter((note) => typeof note === 'string'),
   };

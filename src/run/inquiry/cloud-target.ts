@@ -59,7 +59,9 @@ export async function cloudTargetOf(
   ]);
   if (!values) return minted;
   const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
-  const identity = { arguments: values, env, cwd: oracle.run.folder };
+  const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
+  const place = subscription && { subscription_id: subscription };
+  const identity = { arguments: { ...values, ...place }, env, cwd: oracle.run.folder };
   return { cloud, identity, cluster, isProvider: true, recordedId: record?.id };
 }
 

@@ -29,10 +29,7 @@ export async function lookUp(
     return await within(CLOUD_PATIENCE, run.stopped, async (signal) => {
       const request = { ...target, signal };
       const description = await (await clientOf(cloud)).describe(request);
-      home = {
-        ...home,
-        cluster: description ?? ((await isRightPlace(target, run)) ? 'absent' : 'elsewhere'),
-      };
+      home = { ...home, ...(description ? { cluster: description } : await absence(target, run)) };
       if (cloud.name !== 'eks') return home;
       home = { ...home, region: (await import('../../clouds/eks/api.ts')).eksApi(request).region };
       if (!description) return home;
@@ -55,12 +52,18 @@ export async function whoIs(target: Target, { keeper: { minter } }: Run) {
 }
 
 /** "No such cluster" is also what the wrong account says, and what any account says of a tunnel's address. */
-async function isRightPlace(target: CloudTarget, run: Run): Promise<boolean> {
-  const { cloud, cluster, recordedId } = target;
-  if (!cluster.name) return CLOUD_HOST.test(clusterUrl(cluster.host ?? '')?.hostname ?? '');
-  if (cloud.name !== 'eks' || !recordedId) return true;
+async function absence(target: CloudTarget, run: Run): Promise<Pick<Home, 'cluster' | 'isRecordedPlace'>> {
+  const { cloud, cluster, recordedId = '' } = target;
+  if (!cluster.name)
+    return {
+      cluster: CLOUD_HOST.test(clusterUrl(cluster.host ?? '')?.hostname ?? '') ? 'absent' : 'elsewhere',
+    };
+  // GKE and AKS are asked by the whole ID.
+  if (cloud.name !== 'eks' || !recordedId)
+    return { cluster: 'absent', isRecordedPlace: /^(?:projects|\/subscriptions)\//.test(recordedId) };
   const accountOf = (arn: string | undefined) => arn?.split(':')[4];
-  return accountOf((await whoIs(target, run)).principal) === accountOf(recordedId);
+  const isRecordedPlace = accountOf((await whoIs(target, run)).principal) === accountOf(recordedId);
+  return { cluster: isRecordedPlace ? 'absent' : 'elsewhere', isRecordedPlace };
 }
 
 function roleArnOf({ target }: Login, principal: string | undefined): string | undefined {
