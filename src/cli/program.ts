@@ -4,7 +4,7 @@ import { type Options, parseOption } from '../base/settings.ts';
 
 const EXAMPLES = `
 Examples:
-  tfauth apply                     keep the cluster token alive for a whole apply
+  tfauth apply                     keep the token alive for a whole apply
   tfauth plan -out=tfplan          save an ordinary plan
   tfauth apply tfplan              apply it, however old its token is
   tfauth run-all apply             protect every unit of a Terragrunt stack
@@ -15,7 +15,8 @@ Examples:
 plan, apply, destroy, import, refresh and test are guarded. Any other command
 is passed on as it is. For Terraform's own help, run: tfauth -help
 
-Each option has a variable, such as TFAUTH_RETRIES for --retries.`;
+Options have variables, such as TFAUTH_RETRIES for --retries, and TFAUTH_LOG
+for --verbose and --quiet.`;
 
 export function createProgram(): Command {
   return new Command('tfauth')
@@ -66,6 +67,8 @@ export function parseOptions(words: readonly string[]): Options {
 /** Commander would print its own errors, unprefixed, and exit. */
 export function withOwnErrors(command: Command): Command {
   for (const subcommand of command.commands) withOwnErrors(subcommand);
+  // Beside long options it would give up wrapping the help.
+  command.configureHelp({ minWidthToWrap: 30 });
   return command.exitOverride().configureOutput({ outputError: () => {} });
 }
 

@@ -19,12 +19,18 @@ const FLAGS: readonly (readonly [argument: ArgumentName, flag: string, descripti
   ['use_msi', '--use-msi', "log in as the machine's managed identity"],
 ];
 
+const EXAMPLES = `
+Examples:
+  tfauth token aks
+  tfauth token aks --use-msi --raw`;
+
 export function aksTokenCommand(): Command {
   const command = new Command('aks').description(
     "print an AKS token, logging in as Terraform's azurerm provider would",
   );
   const options = FLAGS.map(([argument, flag, help]) => [argument, new Option(flag, help)] as const);
   for (const [, option] of options) command.addOption(option);
+  command.addHelpText('after', EXAMPLES);
   return command.option('--raw', 'print the bare token, not an ExecCredential').action(() => {
     const given = options.map(([argument, option]) => {
       const value: unknown = command.getOptionValue(option.attributeName());

@@ -33,6 +33,11 @@ const IGNORED_FLAGS = [
 ];
 const FIELDS = ['kind', 'apiVersion', 'status.token', 'status.expirationTimestamp'];
 
+const EXAMPLES = `
+Examples:
+  tfauth token eks --cluster-name prod --region eu-west-1
+  tfauth token eks --cluster-name prod --profile deploy --raw`;
+
 export function eksTokenCommand(): Command {
   const command = new Command('eks')
     .description('print a token for an EKS cluster, in place of `aws eks get-token`')
@@ -50,6 +55,7 @@ export function eksTokenCommand(): Command {
     )
     .option('--query <path>', 'print one field, such as status.token')
     .addOption(new Option('--raw', 'print the bare token').conflicts('query'))
+    .addHelpText('after', EXAMPLES)
     .action(run);
   for (const flag of IGNORED_FLAGS) command.addOption(new Option(flag).hideHelp());
   return command;

@@ -11,6 +11,11 @@ interface Flags {
   readonly raw?: boolean;
 }
 
+const EXAMPLES = `
+Examples:
+  tfauth token gke
+  tfauth token gke --credentials-file key.json --raw`;
+
 export function gkeTokenCommand(): Command {
   return new Command('gke')
     .description("print a GKE token, logging in as Terraform's google provider would")
@@ -24,6 +29,7 @@ export function gkeTokenCommand(): Command {
     .option('--scopes <scopes>', 'OAuth scopes in place of the defaults, separated by commas', addItems)
     .option('--universe-domain <domain>', 'the domain of a cloud other than googleapis.com')
     .option('--raw', 'print the bare token, not an ExecCredential')
+    .addHelpText('after', EXAMPLES)
     .action((flags: Flags, command: Command) => {
       if (flags.credentialsFile?.trimStart().startsWith('{')) {
         command.error('error: --credentials-file takes a path; put the JSON itself in GOOGLE_CREDENTIALS');

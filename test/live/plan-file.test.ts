@@ -101,8 +101,10 @@ test('cleaning a plan keeps its mode, and a link to it', () => {
   const plan = randomPlan(seeded(1));
   writeFileSync(file, packPlan(addOverrides(plan, [overrideFor('')])));
   chmodSync(file, 0o640);
+  // Windows keeps only whether a file can be written.
+  const { mode } = statSync(file);
   symlinkSync(file, link);
   cleanPlanFile(link);
   expect(readPlan(file)).toEqual(plan);
-  expect([statSync(file).mode & 0o777, lstatSync(link).isSymbolicLink()]).toEqual([0o640, true]);
+  expect([statSync(file).mode, lstatSync(link).isSymbolicLink()]).toEqual([mode, true]);
 });

@@ -41,6 +41,7 @@ export async function startAzure() {
   writeFileSync(caFile, authority.cert);
   mkdirSync(bin);
   writeFileSync(join(bin, 'az'), azScript(`${plain.url}/az`), { mode: 0o755 });
+  writeFileSync(join(bin, 'az.cmd'), `@"${process.execPath}" "%~dp0az" %*\r\n`);
 
   /** Where the cloud is. It holds no login. */
   const env = {
