@@ -7,7 +7,7 @@ import {
 } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import type { KubernetesBlock } from './blocks.ts';
-import type { Dialect } from './dialects.ts';
+import { CONNECTION_ARGUMENTS, type Dialect } from './dialects.ts';
 
 /** The arguments with which a provider block reaches its cluster, wherever its dialect keeps them. */
 export interface Connection {
@@ -48,10 +48,29 @@ function inAttribute(provider: Body, module: Module): Omit<Connection, 'isAlways
   const container = provider.attribute('kubernetes');
   const entries = container && entriesOf(container, module);
   const get = (name: string): Expression | undefined =>
-    entries || !container
+    entries || !container || !mayHaveKey(container, name, module)
       ? unlessBlank(entries?.get(name))
-      : { kind: 'other', text: `try(${container.text}.${name}, null)`, parts: [container] };
+      : { kind: 'other', text: `try(${container.text}.${name}, null)`, parts: [narrowed(container, name)] };
   return { get, exec: [], container };
+}
+
+function mayHaveKey(expression: Expression, name: string, module: Module, depth = 0): boolean {
+  const value = resolveAlias(expression, module);
+  if (value.kind === 'object') return value.entries.some(([key = name]) => key === name);
+  const isWrapper = value.kind === 'call' && /^(merge|tomap|try)$/.test(value.name);
+  const sources = value.kind === 'conditional' ? value.parts.slice(1) : isWrapper ? value.parts : undefined;
+  if (!sources || depth > 8) return !isBlank(value);
+  return sources.some((source) => mayHaveKey(source, name, module, depth + 1));
+}
+
+/** Leaves out what an expression's objects say of other arguments, which is neither this one's origin nor its secret. */
+function narrowed(expression: Expression, name: string): Expression {
+  if (expression.kind !== 'object')
+    return { ...expression, parts: expression.parts.map((part) => narrowed(part, name)) };
+  const entries = expression.entries
+    .filter(([key = '']) => key === name || ![...CONNECTION_ARGUMENTS, 'exec'].includes(key))
+    .map(([key, value]) => [key, key === name ? value : narrowed(value, name)] as const);
+  return { ...expression, entries, parts: entries.map(([, value]) => value) };
 }
 
 function isNeverEmpty(written: Expression | undefined, module: Module): boolean {

@@ -105,6 +105,20 @@ test('an override that suits one call of a module is not forced on another', asy
   expect(await calling('var.elsewhere')).toBe('');
 });
 
+const CONNECTION = 'host = "https://cluster.example.com", cluster_ca_certificate = var.ca';
+test.for([
+  [`var.on ? { ${CONNECTION}, token = var.token } : null`, 'live'],
+  [`tomap({ ${CONNECTION}, token = var.token })`, 'live'],
+  [`merge({ ${CONNECTION} }, var.login)`, 'live'],
+  [`merge([{ ${CONNECTION} }, var.login]...)`, 'live'],
+  [`var.on ? { ${CONNECTION}, (var.key) = var.token } : null`, 'live'],
+  [`var.on ? { ${CONNECTION}, exec = { command = "aws" } } : null`, 'unneeded'],
+])("helm 3's computed connection %s is %s", async ([connection, kind]) => {
+  expect((await protect(provider('helm', `kubernetes = ${connection}`))).protections).toMatchObject([
+    { kind },
+  ]);
+});
+
 describe('secrets', () => {
   test.for([
     kubernetes('token = var.token != "" ? var.token : "hunter2"'),
@@ -114,6 +128,9 @@ describe('secrets', () => {
     helm2(`${TOKEN}\nclient_key = "hunter2"`),
     provider('helm', 'kubernetes = { token = var.token, password = "hunter2" }'),
     `locals { k = { token = var.token, exec = { env = { API_TOKEN = "hunter2" } } } }\n${provider('helm', 'kubernetes = local.k')}`,
+    provider('helm', 'kubernetes = var.on ? { token = "hunter2" } : var.login'),
+    provider('helm', 'kubernetes = yamldecode("token: hunter2-hunter2-hunter2")'),
+    provider('helm', 'kubernetes = { prod = yamldecode("token: hunter2-hunter2-hunter2") }[var.stage]'),
     provider('aws', 'secret_key = "hunter2"') + kubernetes(TOKEN),
     provider('aws', 'https_proxy = "a:hunter2@proxy:3128"') + kubernetes(TOKEN),
     provider('aws', 'http_proxy = "http://a:hunter2@${var.proxy}"') + kubernetes(TOKEN),
