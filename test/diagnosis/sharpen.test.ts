@@ -29,7 +29,7 @@ const BLOCK = {
 };
 const accepted = { probe: { outcome: 'accepted' } };
 const refused = { probe: { outcome: 'refused' } };
-const silent = (reason) => ({ probe: { outcome: 'unreachable', reason, detail: '' } });
+const silent = (reason, detail = 'ENOTFOUND') => ({ probe: { outcome: 'unreachable', reason, detail } });
 const cloud = (cluster, more = {}) => ({ home: { cloud: 'eks', name: 'prod', cluster, ...more } });
 const active = (fields = {}, more = {}) =>
   cloud({ name: 'prod', status: 'ACTIVE', publicEndpoint: true, ...fields }, more);
@@ -221,6 +221,11 @@ test.each([
   expect(textOf(foresee(evidence, [], {}))).toMatch(
     isSure ? /is gone.*went with it.*state rm/ : /may be gone.*A guess.*Only when you are sure.*state rm/,
   );
+});
+
+test('a resolver that is down does not prove a cluster gone', () => {
+  const evidence = { ...silent('dns', 'getaddrinfo EAI_AGAIN'), ...cloud('absent'), objects: [ADDRESS] };
+  expect(textOf(diagnose(NO_ANSWER, evidence))).toContain('may be gone');
 });
 
 test('a provider with no host is offered no state rm once its cluster is known to exist', () => {

@@ -35,10 +35,12 @@ export function isAbsent({ home, probe, host }: Evidence): boolean {
 }
 
 /** Otherwise a living cluster in another account, behind a tunnel or a VPN that is down, looks just the same. */
-export function isSurelyGone({ home, host, upcoming }: Evidence): boolean {
+export function isSurelyGone({ home, host, probe, upcoming }: Evidence): boolean {
   if (home?.isRecordedPlace) return true;
   if (host === undefined) return upcoming?.fate === 'created';
-  return EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
+  // Any other code is the resolver's own failure.
+  const isUnknownName = probe?.outcome === 'unreachable' && probe.detail.includes('ENOTFOUND');
+  return isUnknownName && EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
 }
 
 export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
