@@ -11,3 +11,11 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
+
+/** On Windows a program that is not found is handed to cmd.exe, which starts, and then complains. */
+export function isProgramMissing(result: {
+  code?: string | undefined;
+  stderr?: string | undefined;
+}): boolean {
+  return result.code === 'ENOENT' || /is not recognized as an internal or external/.test(result.stderr ?? '');
+}

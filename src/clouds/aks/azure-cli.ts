@@ -1,7 +1,7 @@
 import { addAbortListener } from 'node:events';
 import { execa } from 'execa';
 import * as z from 'zod/mini';
-import { TfauthError } from '../../base/errors.ts';
+import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudRequest } from '../cloud.ts';
 import type { AccessToken } from './access-token.ts';
@@ -53,7 +53,7 @@ async function az(words: readonly string[], { identity, signal }: CloudRequest):
 
   if (signal.aborted) throw new TfauthError('az did not answer in time');
   if (!result.failed) return result.stdout;
-  if (result.code === 'ENOENT') {
+  if (isProgramMissing(result)) {
     throw new TfauthError(
       'no Azure login is configured and az is not on the PATH; install the Azure CLI and run `az login`, ' +
         'or set ARM_TENANT_ID and ARM_CLIENT_ID with ARM_CLIENT_SECRET or ARM_USE_OIDC',

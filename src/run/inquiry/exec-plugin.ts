@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import * as z from 'zod/mini';
 import type { Environment } from '../../base/environment.ts';
-import { TfauthError } from '../../base/errors.ts';
+import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { parseJson } from '../../base/json.ts';
 import { EXEC_API_VERSION } from '../../clouds/exec-credential.ts';
 import type { Exec } from './wiring.ts';
@@ -26,7 +26,7 @@ export async function runExecPlugin(exec: Exec, env: Environment, cwd: string, s
     reject: false,
     cancelSignal: signal,
   });
-  if (result.code === 'ENOENT') throw new TfauthError(`${command} was not found`);
+  if (result.failed && isProgramMissing(result)) throw new TfauthError(`${command} was not found`);
   if (result.isCanceled) throw new TfauthError(`${command} did not answer in time`);
   if (result.failed) {
     const message = withoutSecrets(result.stderr?.trim().split('\n').at(-1) ?? '', exec);

@@ -16,6 +16,10 @@ test("a plugin's own message is shown, without the secrets that it was given", a
 
 test('a plugin that is missing, or prints something else, is named and not quoted', async () => {
   await expect(run({ command: 'no-such-plugin' })).rejects.toThrow('no-such-plugin was not found');
+  const asCmd = node(
+    'console.error("x is not recognized as an internal or external command,"); process.exit(1)',
+  );
+  await expect(run(asCmd)).rejects.toThrow('was not found');
   await expect(run(node('console.log("a bare token")'))).rejects.toThrow(/printed no ExecCredential$/);
 });
 
