@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { isInBackground } from '../base/stdio.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { findCommand, isGuarded } from '../terraform/command.ts';
@@ -12,6 +11,6 @@ export async function passThrough({
   relay,
 }: Pick<ChildOptions, 'binary' | 'args' | 'env' | 'relay'>): Promise<number> {
   await clearLeftovers(resolve(findCommand(args).chdir ?? '.'), env);
-  const surviveHangUp = isGuarded(args) || isInBackground();
+  const surviveHangUp = isGuarded(args) || relay.ignoresHangUp;
   return relay.stopped.aborted ? 1 : runChild({ binary, args, env, relay, surviveHangUp });
 }

@@ -17,6 +17,8 @@ const LAST_CHANCE = 5000;
 
 /** Keeps tfauth alive through a signal, and lets the child see each one exactly once. */
 export class SignalRelay {
+  /** Under nohup a hang-up means nothing. */
+  readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
   readonly #children = new Map<Child, Witness | undefined>();
   #stoppedAt = 0;
@@ -25,10 +27,15 @@ export class SignalRelay {
   #firstRelay: Promise<unknown> | undefined;
 
   /** With `repeats` off, the child never gets the second signal that would make it quit unsaved. */
-  constructor(private readonly options: { readonly repeats: boolean } = { repeats: true }) {
+  constructor(
+    private readonly options: { readonly repeats: boolean; readonly ignoresHangUp?: boolean } = {
+      repeats: true,
+    },
+  ) {
+    this.ignoresHangUp = options.ignoresHangUp ?? isInBackground();
     for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => void this.#receive(signal));
-    // A hang-up would kill Terraform before it saves state. Under nohup it means nothing.
-    process.on('SIGHUP', isInBackground() ? () => {} : () => this.interrupt());
+    // A hang-up would kill Terraform before it saves state.
+    process.on('SIGHUP', this.ignoresHangUp ? () => {} : () => this.interrupt());
   }
 
   /** Aborted from the first request to stop. */

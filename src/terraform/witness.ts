@@ -9,7 +9,8 @@ export class Witness {
   readonly #ended: Promise<'died' | 'missing'>;
 
   constructor() {
-    this.#shell = spawn('/bin/sh', ['-c', 'while read line; do echo; done'], {
+    // A hang-up that the run outlives must not pass for a later interrupt.
+    this.#shell = spawn('/bin/sh', ['-c', `trap '' HUP; while read line; do echo; done`], {
       stdio: ['pipe', 'pipe', 'ignore'],
       env: {},
     });

@@ -102,6 +102,17 @@ test('under nohup, a hang-up changes nothing', async ({ lab }) => {
   expect((await run).exitCode).toBe(0);
 });
 
+test('under nohup, tfauth can still be interrupted after a hang-up', async ({ lab }) => {
+  const project = await bare(lab, STEPS);
+  const run = project.run(['sh', '-c', `trap '' HUP; exec tfauth ${APPLY} > nohup.out 2>&1`]);
+  await run.until(project.gate().isReached);
+  toGroup(run, 'SIGHUP');
+  await sleep(300);
+  run.child.kill('SIGINT');
+  expect((await run).exitCode).toBe(1);
+  expect(project.read('nohup.out')).toContain('Interrupt received');
+});
+
 test.for(['current', 'tofu'] as const)('Ctrl-C at the approval prompt of %s', async (toolset, { lab }) => {
   const project = await wrapped(lab, { toolset });
   for (const program of [project.terraform, project.tfauth]) {
