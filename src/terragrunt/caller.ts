@@ -3,6 +3,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 
 interface Process {
+  readonly pid: number;
   /** Of its executable. A title or a script's name could say anything. */
   readonly name: string;
   readonly parent: number;
@@ -16,16 +17,31 @@ const MAX_LAUNCHERS = 4;
 export function isCalledByTerragrunt(): boolean {
   // Terragrunt gives a terminal to `console` alone.
   if (process.stdout.isTTY && !process.argv.includes('console')) return false;
+  return /^\.?terragrunt/i.test(caller()?.name ?? '');
+}
+
+/** As under `nohup terragrunt`. Only Linux tells. */
+export function callerIgnoresHangUp(): boolean {
+  if (process.platform !== 'linux') return false;
+  try {
+    // SIGHUP is the mask's lowest bit.
+    return /^SigIgn:\s*\w*[13579bdf]$/m.test(readFileSync(`/proc/${caller()?.pid}/status`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+function caller(): Process | undefined {
   let above = describe(process.ppid);
   for (let step = 0; step < MAX_LAUNCHERS && above && LAUNCHER.test(above.name); step++) {
     above = describe(above.parent);
   }
-  return /^\.?terragrunt/i.test(above?.name ?? '');
+  return above;
 }
 
 function describe(pid: number): Process | undefined {
   const [, parent, program] = /^\s*(\d+)\s+(.+)/.exec(parentAndProgram(pid)) ?? [];
-  return program === undefined ? undefined : { name: basename(program.trim()), parent: Number(parent) };
+  return program === undefined ? undefined : { pid, name: basename(program.trim()), parent: Number(parent) };
 }
 
 function parentAndProgram(pid: number): string {

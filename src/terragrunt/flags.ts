@@ -1,3 +1,5 @@
+import { type Environment, firstSet } from '../base/environment.ts';
+
 /** One of Terragrunt's own flags. Names have no leading dashes. */
 export interface OwnFlag {
   readonly modern: string;
@@ -17,6 +19,8 @@ const TABLE = `
   disable-bucket-update
   disable-command-validation
   download-dir=
+  experiment=
+  feature=
   graph-root=
   iam-assume-role=                     iam-role
   iam-assume-role-duration=
@@ -52,9 +56,12 @@ const TABLE = `
   queue-include-external               include-external-dependencies
   queue-include-units-reading=
   queue-strict-include                 strict-include
+  report-file=
+  report-format=
   source=
   source-map=
   source-update
+  strict-control=
   tf-forward-stdout                    forward-tf-stdout
   tf-path=                             tfpath
   units-that-include=                  modules-that-include
@@ -97,6 +104,16 @@ export function readArguments(args: readonly string[]): Argument[] {
 
 export function isAllFlag({ name, value = 'true' }: Argument): boolean {
   return (name === 'all' || name === 'a') && value === 'true';
+}
+
+/** Whether the command runs over many units. A filter implies `--all`. */
+export function isMultiUnit(args: readonly string[], env: Environment): boolean {
+  const list = readArguments(args);
+  return (
+    ['run-all', 'stack', 'graph'].includes(operandsOf(list)[0] ?? '') ||
+    list.some((argument) => isAllFlag(argument) || /^(graph$|filter)/.test(argument.name ?? '')) ||
+    ['TG_ALL', 'TG_GRAPH', 'TG_FILTER'].some((name) => !/^(0|false)$/i.test(firstSet(env, name) ?? '0'))
+  );
 }
 
 /** Whether only Terragrunt could be meant by it. */

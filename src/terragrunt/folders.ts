@@ -1,10 +1,16 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
-import { dirname, join, sep } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 
 const CACHE = '.terragrunt-cache';
 /** A SHA-1 in base64. */
 const HASH = /^[\w-]{27}$/;
+
+/** The unit's folder, if it can be found, and the name that the user knows it by. */
+export function unitOf(workingFolder: string, root: string): { folder: string | undefined; path: string } {
+  const folder = unitFolderOf(workingFolder, root);
+  return { folder, path: relative(root, folder ?? workingFolder).replaceAll('\\', '/') || '.' };
+}
 
 /**
  * The unit that Terraform is working for. Terragrunt downloads a module to `DOWNLOADS/<hash of the unit's

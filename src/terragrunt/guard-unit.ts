@@ -1,18 +1,19 @@
-import { relative, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
-import { createReporter, type Reporter, type Sink } from '../base/reporter.ts';
+import type { Reporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings.ts';
 import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
-import { isOn, parseInvocation } from '../terraform/arguments.ts';
 import type { SignalRelay } from '../terraform/signals.ts';
-import { unitFolderOf } from './folders.ts';
+import { unitOf } from './folders.ts';
 import { outcomeOf, refusalOf } from './outcome.ts';
+import { readLink } from './protocol.ts';
 import type { Request } from './requests.ts';
-import { readLink, Uplink } from './uplink.ts';
+import { unitVoice } from './unit-voice.ts';
+import { Uplink } from './uplink.ts';
 
 type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
 
@@ -21,13 +22,27 @@ type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
  * goes there but the errors that ended it.
  */
 export async function guardUnit(command: UnitCommand, given: Environment, options: Options): Promise<number> {
+  const voice = unitVoice(options.log ?? 'normal', command);
+  let exitCode = 1;
+  try {
+    exitCode = await guard(command, given, options, voice.reporter);
+    return exitCode;
+  } finally {
+    voice.end(exitCode);
+  }
+}
+
+async function guard(
+  command: UnitCommand,
+  given: Environment,
+  options: Options,
+  local: Reporter,
+): Promise<number> {
   const link = readLink(given);
   const workingFolder = process.cwd();
   // Terragrunt leaves PWD as its user's shell set it.
   const root = link?.root ?? resolve(given.PWD ?? '.');
-  const unitFolder = unitFolderOf(workingFolder, root);
-  const path = relative(root, unitFolder ?? workingFolder).replaceAll('\\', '/') || '.';
-  const local = createReporter(options.log ?? 'normal', stdoutSink(command), command.env);
+  const { folder: unitFolder, path } = unitOf(workingFolder, root);
   let retried: Buffer | undefined;
   const run = async (reporter: Reporter, pool?: Uplink) => {
     const config = options.config && resolve(root, options.config);
@@ -70,12 +85,4 @@ export async function guardUnit(command: UnitCommand, given: Environment, option
 function stop(relay: SignalRelay): void {
   if (process.platform === 'win32') relay.interrupt();
   else process.kill(process.pid, 'SIGINT');
-}
-
-/** With no tfauth above Terragrunt to speak for the unit, stdout is all there is. */
-function stdoutSink({ args, env }: UnitCommand): Sink {
-  const invocation = parseInvocation(args, env);
-  if (!invocation || !isOn(invocation, 'json')) return { write: (text) => process.stdout.write(text) };
-  const entry = (text: string) => ({ '@level': 'info', '@message': text.trimEnd(), type: 'log' });
-  return { write: (text) => process.stdout.write(`${JSON.stringify(entry(text))}\n`) };
 }

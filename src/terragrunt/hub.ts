@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reporter } from '../base/reporter.ts';
+import { refusalOf } from './outcome.ts';
 import { type Outcome, type Request, requestSchema, type VisitedUnit } from './requests.ts';
+import type { Switchboard } from './switchboard.ts';
 import { TokenCache } from './token-cache.ts';
 
 export type Visitor = (unit: VisitedUnit) => Promise<void>;
@@ -14,6 +16,9 @@ export class Hub {
   readonly outcomes: Outcome[] = [];
   /** The working folders of units that were killed before they could tidy up. */
   readonly untidy = new Set<string>();
+  /** Units whose last `init` failed. Terragrunt may try again, and its provider cache fails one on purpose. */
+  readonly uninitialised = new Map<string, Outcome>();
+  switchboard: Switchboard | undefined;
   readonly #tokens = new TokenCache();
   readonly #running = new Set<string>();
   readonly #finished = new Set<string>();
@@ -43,6 +48,13 @@ export class Hub {
       case 'finish':
         this.#finished.add(request.run);
         return void this.outcomes.push(request.outcome);
+      case 'initialised': {
+        const { path, failure } = request;
+        if (!failure) return void this.uninitialised.delete(path);
+        return void this.uninitialised.set(path, { ...refusalOf(path, ''), ...failure });
+      }
+      case 'which':
+        return this.switchboard?.[request.onlyReads ? 'readerFor' : 'programFor'](request.unit, request.env);
       case 'visit':
         return this.visit?.(request.unit);
     }
@@ -58,6 +70,7 @@ export class Hub {
     gone: AbortSignal,
   ): Promise<void> {
     this.#running.add(run);
+    this.uninitialised.delete(path);
     if (!gone.aborted) await once(gone, 'abort');
     this.#running.delete(run);
     this.#tokens.abandon(run);

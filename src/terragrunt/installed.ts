@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { locateBinary } from '../terraform/binary.ts';
 import { isNamedTerragrunt } from './route.ts';
-import { dependsOnVersion, syntaxOf, translate } from './translate.ts';
+import { dependsOnVersion, type Syntax, syntaxOf, translate } from './translate.ts';
 
 export interface Programs {
   readonly terragrunt: string;
@@ -30,7 +30,11 @@ export function argumentsFor(
   args: readonly string[],
   env: Environment,
 ): readonly string[] {
-  return dependsOnVersion(args) ? translate(args, syntaxOf(outputOf(terragrunt, '--help', env))) : args;
+  return dependsOnVersion(args) ? translate(args, installedSyntax(terragrunt, env)) : args;
+}
+
+export function installedSyntax(terragrunt: string, env: Environment): Syntax {
+  return syntaxOf(outputOf(terragrunt, '--help', env));
 }
 
 /** A script named terragrunt that calls tfauth would only lead back here. */

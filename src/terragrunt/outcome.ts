@@ -25,7 +25,7 @@ export async function outcomeOf(
   };
 }
 
-/** tfauth itself stopped the unit. */
+/** The unit was stopped before Terraform ran its command. */
 export function refusalOf(path: string, message: string): Outcome {
   return {
     path,
@@ -47,7 +47,7 @@ function problemOf({ exitCode, findings, error }: RunResult, { args, env, relay 
   return causes.join(', ') || describeError(error) || `exit code ${exitCode}`;
 }
 
-function describeError(error: Diagnostic | undefined): string | undefined {
+export function describeError(error: Diagnostic | undefined): string | undefined {
   return error && `"${brief(error.summary)}"${error.address ? ` on ${error.address}` : ''}`;
 }
 

@@ -1,6 +1,8 @@
 /** What passes between the tfauth that started Terragrunt and the one in each unit. */
 
 import type { ChannelAddress } from '../base/channel.ts';
+import type { Environment } from '../base/environment.ts';
+import { isRecord, parseJson } from '../base/json.ts';
 
 /** A `StackLink`, as JSON. */
 export const STACK_VARIABLE = 'TFAUTH_STACK';
@@ -8,8 +10,10 @@ export const STACK_VARIABLE = 'TFAUTH_STACK';
 export const SHIMS_VARIABLE = 'TFAUTH_SHIMS';
 /** Set by a shim: the path that it was called by. */
 export const SHIM_VARIABLE = 'TFAUTH_SHIM';
-/** A file with this ending, beside a shim, names the program that it stands for. */
+/** A file with this ending, beside a shim, names the program that it stands for: if none, each unit's own. */
 export const REAL_ENDING = '.path';
+/** These name Terragrunt's terraform. Each version reads one or both. */
+export const PATH_VARIABLES = ['TG_TF_PATH', 'TERRAGRUNT_TFPATH'];
 
 export interface StackLink extends ChannelAddress {
   /** Terragrunt's working folder, from which units are named. */
@@ -18,4 +22,22 @@ export interface StackLink extends ChannelAddress {
   readonly wantsPrincipals: boolean;
   /** Units only describe themselves, and run nothing. */
   readonly isVisit: boolean;
+  /** The top runs as under nohup. */
+  readonly isInBackground: boolean;
+}
+
+/** Undefined when Terragrunt was started without tfauth. */
+export function readLink(env: Environment): StackLink | undefined {
+  const link = parseJson(env[STACK_VARIABLE] ?? '');
+  if (!isRecord(link)) return undefined;
+  const { path, key, root, wantsPrincipals, isVisit, isInBackground } = link;
+  if (typeof path !== 'string' || typeof key !== 'string' || typeof root !== 'string') return undefined;
+  return {
+    path,
+    key,
+    root,
+    wantsPrincipals: wantsPrincipals === true,
+    isVisit: isVisit === true,
+    isInBackground: isInBackground === true,
+  };
 }

@@ -33,6 +33,8 @@ const outcomeSchema = z.object({
   retriedFor: z.optional(text),
 });
 
+const envSchema = z.record(text, z.optional(text));
+
 const visitSchema = z.object({
   /** The unit's folder, from the stack's. */
   path: text,
@@ -43,7 +45,7 @@ const visitSchema = z.object({
   binary: text,
   /** The `plan` that Terragrunt asked for, with the unit's `extra_arguments`. */
   args: z.readonly(z.array(text)),
-  env: z.record(text, z.optional(text)),
+  env: envSchema,
 });
 
 /** `run` tells apart the processes of units. */
@@ -57,6 +59,13 @@ export const requestSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('take'), run: text, key: text, since: z.number() }),
   z.object({ type: z.literal('give'), run: text, key: text, token: z.optional(tokenSchema) }),
   z.object({ type: z.literal('finish'), run: text, outcome: outcomeSchema }),
+  z.object({
+    type: z.literal('initialised'),
+    path: text,
+    failure: z.optional(z.object({ exitCode: z.number(), problem: text })),
+  }),
+  /** Answered with the unit's `terraform_binary`, or with null. */
+  z.object({ type: z.literal('which'), unit: text, onlyReads: z.boolean(), env: envSchema }),
   z.object({ type: z.literal('visit'), unit: visitSchema }),
 ]);
 

@@ -5,7 +5,7 @@ import { entryPoint, packageRoot } from '../base/assets.ts';
 import type { Environment } from '../base/environment.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import { withPathPrefix } from '../terraform/binary.ts';
-import { REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE } from './protocol.ts';
+import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE } from './protocol.ts';
 
 /**
  * Stand-ins for the programs that Terragrunt may call. Each is a link to a script in the package, so it runs
@@ -35,6 +35,12 @@ export class Shims {
   standIn(real: string, script = this.#script): string {
     const name = basename(real).replace(/\.exe$/i, '');
     return this.#write(join(this.#folder.path(String(this.#count++)), name), real, script);
+  }
+
+  /** The variables that have Terragrunt call one shim, whatever its units configure. */
+  switchboardVariables(): Environment {
+    const path = this.#write(switchboardBeside(this.#onPath), '', this.#script);
+    return Object.fromEntries(PATH_VARIABLES.map((name) => [name, path]));
   }
 
   environment(env: Environment): Environment {
@@ -83,10 +89,17 @@ export function withoutShims(env: Environment): Environment {
   const folder = env[SHIMS_VARIABLE];
   const entries = Object.entries(env)
     .filter(([name]) => ![SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE].includes(name))
+    .filter(
+      ([name, value]) => !(folder && PATH_VARIABLES.includes(name) && value === switchboardBeside(folder)),
+    )
     .map(([name, value]) => {
       if (name.toUpperCase() !== 'PATH') return [name, value];
       const others = value?.split(delimiter).filter((each) => each !== folder);
       return [name, others?.join(delimiter)];
     });
   return Object.fromEntries(entries);
+}
+
+function switchboardBeside(folder: string): string {
+  return join(dirname(folder), 'switchboard', 'terraform');
 }

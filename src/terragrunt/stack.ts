@@ -4,20 +4,25 @@ import { type Environment, firstSet } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
 import { displayPath } from '../base/paths.ts';
+import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { type Options, variableFor } from '../base/settings.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { isGuarded } from '../terraform/command.ts';
+import { readOptional } from '../terraform/manifest.ts';
 import { SignalRelay } from '../terraform/signals.ts';
-import { intercept, PATH_VARIABLES } from './choice.ts';
-import { flagValue, operandsOf, readArguments } from './flags.ts';
+import { intercept } from './choice.ts';
+import { configuredBinaries, mayBypass } from './configured.ts';
+import { flagValue, isMultiUnit, operandsOf, readArguments } from './flags.ts';
 import { Hub, type Visitor } from './hub.ts';
-import { argumentsFor, locatePrograms } from './installed.ts';
-import { STACK_VARIABLE, type StackLink } from './protocol.ts';
+import { argumentsFor, installedSyntax, locatePrograms } from './installed.ts';
+import { PATH_VARIABLES, STACK_VARIABLE, type StackLink } from './protocol.ts';
 import type { Outcome } from './requests.ts';
+import { withReported } from './run-report.ts';
 import { Shims, withoutShims } from './shims.ts';
 import { byUnit } from './summary.ts';
+import { type Approach, chooseApproach } from './switchboard.ts';
 
 export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input' | 'stdout' | 'stderr'> {
   readonly options: Options;
@@ -45,29 +50,63 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
 
   const hub = new Hub(reporter, relay.stopped, visit);
   const channel = await openChannel(hub.answer);
-  const shims = new Shims(env, temporaryFolder(channel));
+  const temporary = temporaryFolder(channel);
+  const shims = new Shims(env, temporary);
+  const scratch = new PrivateFolder(temporary);
   try {
-    const { bypassedIn, ...line } = intercept({ args, env }, root, shims);
-    if (guardsAnything(args)) await objectToBypass(bypassedIn, root, command);
+    const configured = configuredBinaries(root);
+    const doubt = guardsAnything(args) ? configured.find(mayBypass) : undefined;
+    const approach: Approach = doubt
+      ? await chooseApproach(
+          { binary: terragrunt, syntax: installedSyntax(terragrunt, env), relay },
+          { args, env },
+          root,
+          temporary,
+        )
+      : { kind: 'path' };
+    if (doubt && !relay.stopped.aborted && approach.kind === 'none')
+      await objectToBypass(doubt.file, root, command);
+    if (approach.kind === 'switchboard') hub.switchboard = approach.switchboard;
+    const names = [
+      ...configured.map(({ value }) => value),
+      approach.kind === 'path' ? approach.name : undefined,
+    ];
+    const line = intercept({ args, env }, root, shims, names);
+    const report = wantsReport(args, env) ? scratch.path('report.json') : undefined;
     const { path, key } = channel;
-    const link: StackLink = { path, key, root, wantsPrincipals: !!options.report, isVisit: !!visit };
+    const link: StackLink = {
+      path,
+      key,
+      root,
+      wantsPrincipals: !!options.report,
+      isVisit: !!visit,
+      isInBackground: relay.ignoresHangUp,
+    };
     if (relay.stopped.aborted) return { exitCode: 1, units: [] };
     const exitCode = await runChild({
       ...command,
       binary: terragrunt,
       args: line.args,
-      env: { ...line.env, [STACK_VARIABLE]: JSON.stringify(link) },
+      env: {
+        ...line.env,
+        ...(hub.switchboard && shims.switchboardVariables()),
+        ...(report && { TG_REPORT_FILE: report }),
+        [STACK_VARIABLE]: JSON.stringify(link),
+      },
       relay,
       surviveHangUp: true,
     });
     await hub.unitsEnded();
     for (const folder of hub.untidy) await clearLeftovers(folder, env);
     const wasPassedBy = exitCode === 0 && hub.outcomes.length === 0 && guardsAnything(args);
-    if (wasPassedBy && !visit && bypassedIn.length === 0) reporter.warn(NEVER_CALLED);
-    return { exitCode, units: byUnit(hub.outcomes) };
+    if (wasPassedBy && !visit && approach.kind !== 'none') reporter.warn(NEVER_CALLED);
+    const seen = byUnit([...hub.outcomes, ...hub.uninitialised.values()]);
+    const isReported = report && exitCode !== 0 && !relay.stopped.aborted;
+    return { exitCode, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
   } finally {
     channel.close();
     shims.remove();
+    scratch.remove();
   }
 }
 
@@ -92,15 +131,19 @@ export function optionVariables(options: Options, terraform: string | undefined)
   ]);
 }
 
+/** Terragrunt writes one report, and the user's comes first. */
+function wantsReport(args: readonly string[], env: Environment): boolean {
+  const usersOwn = flagValue(args, 'report-file') ?? firstSet(env, 'TG_REPORT_FILE');
+  return usersOwn === undefined && guardsAnything(args) && isMultiUnit(args, env);
+}
+
 /** The channel has found one that can be written. */
 function temporaryFolder({ path }: Channel): string | undefined {
   return process.platform === 'win32' ? undefined : dirname(dirname(path));
 }
 
-async function objectToBypass(files: readonly string[], root: string, { options, reporter }: StackCommand) {
-  const [file] = files;
-  if (file === undefined) return;
-  const problem = `terraform_binary in ${displayPath(file, root)} is a path, so tfauth cannot protect the units that use it. Give that path to --binary`;
+async function objectToBypass(file: string, root: string, { options, reporter }: StackCommand) {
+  const problem = `terraform_binary in ${displayPath(file, root)} may be a path, and tfauth could not learn it from Terragrunt, so the units that use it may be unprotected. Give it to --binary`;
   if ((await loadSettings(options, root)).strict) {
     throw new TfauthError(`${problem}. Stopping, because --strict allows no unprotected token.`);
   }

@@ -1,12 +1,19 @@
 import { readFileSync } from 'node:fs';
+import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
+import { TfauthError } from '../base/errors.ts';
 import type { Options } from '../base/settings.ts';
+import { clearLeftovers } from '../live/leftovers.ts';
 import { passThrough } from '../run/pass-through.ts';
 import { locateBinary } from '../terraform/binary.ts';
-import { isGuarded } from '../terraform/command.ts';
+import { findCommand, isGuarded } from '../terraform/command.ts';
 import { loopGuard } from '../terraform/loop-guard.ts';
 import { SignalRelay } from '../terraform/signals.ts';
-import { REAL_ENDING, SHIM_VARIABLE } from './protocol.ts';
+import { callerIgnoresHangUp } from './caller.ts';
+import { isTfauth } from './configured.ts';
+import { unitOf } from './folders.ts';
+import { REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink } from './protocol.ts';
+import type { Request } from './requests.ts';
 import { isNamedTerragrunt } from './route.ts';
 import { withoutShims } from './shims.ts';
 
@@ -16,17 +23,41 @@ export async function runUnit(
   given: Environment,
   options: Options,
 ): Promise<number> {
+  const link = readLink(given);
+  // A unit's output is always a pipe, so only the processes above it can tell that this is a run under nohup.
+  const ignoresHangUp = link ? link.isInBackground : callerIgnoresHangUp();
   // Terragrunt repeats an interrupt, and Terraform would take that as an order to quit unsaved.
-  const relay = new SignalRelay({ repeats: false });
+  const relay = new SignalRelay({ repeats: false, ignoresHangUp });
   const env = withoutShims(given);
-  const binary = realBinary(given[SHIM_VARIABLE], options.binary, env);
+  const shim = given[SHIM_VARIABLE];
+  const binary = shim
+    ? readFileSync(shim + REAL_ENDING, 'utf8').replace(/\n$/, '') || (await configuredBinary(args, env, link))
+    : locate(options.binary, env);
   const loop = loopGuard(args, env);
   const command = { binary, args, env: loop.environment(binary), relay };
-  if (!isGuarded(args) || loop.visited.length > 0) return passThrough(command);
-  return (await import('./guard-unit.ts')).guardUnit(command, given, options);
+  if (loop.visited.length > 0) return passThrough(command);
+  if (isGuarded(args)) return (await import('./guard-unit.ts')).guardUnit(command, given, options);
+  if (!link || findCommand(args).command !== 'init' || isScratchInit(args)) return passThrough(command);
+  await clearLeftovers(process.cwd(), env);
+  return relay.stopped.aborted ? 1 : (await import('./init-unit.ts')).initUnit(command, link);
 }
 
-function realBinary(shim: string | undefined, chosen: string | undefined, env: Environment): string {
-  if (shim) return readFileSync(shim + REAL_ENDING, 'utf8').replace(/\n$/, '');
+/** For the shim that stands for every unit's program. It never guesses one for a command that could change state. */
+async function configuredBinary(args: readonly string[], env: Environment, link: StackLink | undefined) {
+  const { folder = process.cwd(), path } = unitOf(process.cwd(), link?.root ?? '.');
+  const onlyReads = ['', 'output'].includes(findCommand(args).command) || isScratchInit(args);
+  const request = { type: 'which', unit: folder, onlyReads, env } satisfies Request;
+  const program = link && (await ask(link, request).catch(() => undefined));
+  if (typeof program === 'string') return locate(isTfauth(program) ? undefined : program, env);
+  if (onlyReads) return locateBinary(undefined, ['tofu', 'terraform'], env);
+  throw new TfauthError(`cannot learn the terraform_binary of ${path} from Terragrunt. Give it to --binary.`);
+}
+
+/** Terragrunt initialises a scratch folder so, only to read a dependency's outputs, and expects that it may fail. */
+function isScratchInit(args: readonly string[]): boolean {
+  return args[0] === 'init' && args.includes('-get=false');
+}
+
+function locate(chosen: string | undefined, env: Environment): string {
   return locateBinary(chosen && isNamedTerragrunt(chosen) ? undefined : chosen, ['terraform', 'tofu'], env);
 }

@@ -1,21 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { ask } from '../base/channel.ts';
-import type { Environment } from '../base/environment.ts';
-import { isRecord, parseJson } from '../base/json.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { MintedToken } from '../clouds/cloud.ts';
 import type { TokenPool } from '../live/minter.ts';
-import { STACK_VARIABLE, type StackLink } from './protocol.ts';
+import type { StackLink } from './protocol.ts';
 import { type Outcome, type Request, tokenSchema } from './requests.ts';
-
-/** Undefined when Terragrunt was started without tfauth. */
-export function readLink(env: Environment): StackLink | undefined {
-  const link = parseJson(env[STACK_VARIABLE] ?? '');
-  if (!isRecord(link)) return undefined;
-  const { path, key, root, wantsPrincipals, isVisit } = link;
-  if (typeof path !== 'string' || typeof key !== 'string' || typeof root !== 'string') return undefined;
-  return { path, key, root, wantsPrincipals: wantsPrincipals === true, isVisit: isVisit === true };
-}
 
 /** A unit's line to the tfauth that started Terragrunt. The unit works on without it, if that one is killed. */
 export class Uplink implements TokenPool {

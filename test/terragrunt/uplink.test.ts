@@ -17,7 +17,14 @@ async function stack() {
   const reporter = createReporter('normal', { write: (line) => lines.push(line) }, {});
   const channel = await openChannel(new Hub(reporter, new AbortController().signal).answer);
   onTestFinished(channel.close);
-  const link = { path: channel.path, key: channel.key, root: '.', wantsPrincipals: false, isVisit: false };
+  const link = {
+    path: channel.path,
+    key: channel.key,
+    root: '.',
+    wantsPrincipals: false,
+    isVisit: false,
+    isInBackground: false,
+  };
   return { lines, close: channel.close, unit: (path = 'unit') => new Uplink(link, path) };
 }
 
@@ -63,6 +70,15 @@ test('a unit that dies while minting releases those that wait, and counts as kil
   expect(await waiting).toBeUndefined();
   expect(hub.outcomes).toMatchObject([{ path: 'app', problem: 'it was killed' }]);
   expect([...hub.untidy]).toEqual(['/cache']);
+});
+
+test('a failed init counts until one succeeds', async () => {
+  const hub = new Hub(createReporter('quiet', { write() {} }, {}), new AbortController().signal);
+  const failure = { exitCode: 1, problem: 'no registry' };
+  for (const request of [{ path: 'a', failure }, { path: 'b', failure }, { path: 'a' }])
+    await hub.answer({ type: 'initialised', ...request }, new AbortController().signal);
+
+  expect([...hub.uninitialised.values()]).toMatchObject([{ path: 'b', attempts: 0, ...failure }]);
 });
 
 test('a unit that hangs while minting is waited for only so long', async () => {

@@ -1,8 +1,9 @@
 import { existsSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { ownerPid } from '../../../src/base/owner.ts';
-import { type Project, succeed, test } from '../../lab/index.ts';
+import { type Project, type Run, succeed, test } from '../../lab/index.ts';
 import { summaryOf, tracesIn, VERSIONS } from './versions.ts';
 
 const OUTPUT = 'output "text" {\n  value = "é\\t<&>"\n}';
@@ -15,7 +16,7 @@ async function planned(project: Project, options: string, flags = '', env = {}) 
   return `${/to the (\w+) ?(?:\n.*)?state/.exec(output)?.[1] ?? output}${isGuarded ? '' : ', unguarded'}`;
 }
 
-describe.each(VERSIONS)('Terragrunt $version', ({ set, flag }) => {
+describe.each(VERSIONS)('Terragrunt $version', ({ version, set, all, flag }) => {
   test("the user's choice of terraform or tofu is kept", async ({ lab }) => {
     const project = await lab.project({ files: UNIT, programs: [set, 'tofu'] });
     const terraform = join(await lab.install('terraform'), 'bin', 'terraform');
@@ -26,6 +27,39 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, flag }) => {
     project.write('terragrunt.hcl', 'terraform_binary = "terraform"');
     expect(await planned(project, '')).toBe('Terraform');
     expect(await planned(project, '--binary tofu')).toBe('OpenTofu');
+  });
+
+  test('a terraform_binary that is a path is guarded, and is called just as without tfauth', async ({
+    lab,
+  }) => {
+    const files = {
+      'root.hcl': `terraform_binary = "\${get_parent_terragrunt_dir()}/bin/\${get_env("PIN")}"`,
+      'computed/terragrunt.hcl': 'include {\n  path = find_in_parent_folders("root.hcl")\n}',
+      'computed/main.tf': '',
+      'default/terragrunt.hcl': '',
+      'default/main.tf': '',
+    };
+    const project = await lab.project({ files, programs: [set], env: { PIN: 'pinned' } });
+    // The real ones would not say by which path they were called.
+    for (const path of ['bin/pinned', join(project.bin, 'terraform')])
+      project.write(path, NAMED_TERRAFORM, 0o755);
+    const callers = async (run: Run) => (await succeed(run)).output.match(/\w+ plans \w+/g)?.sort();
+    const guarded = () =>
+      JSON.parse(project.read('run.json')).units.map(({ path }: { path: string }) => path);
+    const tfauth = `--strict --report ${project.path('run.json')}`;
+
+    const plain = await callers(project.terragrunt(`${all} plan`));
+    expect(plain).toEqual([
+      `${version === '1.0' ? 'terraform' : 'pinned'} plans computed`,
+      'terraform plans default',
+    ]);
+    expect(await callers(project.tfauth(`${tfauth} run-all plan`))).toEqual(plain);
+    expect(guarded()).toEqual(['computed', 'default']);
+
+    expect(await callers(project.tfauth(`${tfauth} plan`, { cwd: 'computed' }))).toEqual([
+      'pinned plans computed',
+    ]);
+    expect(guarded()).toEqual(['.']);
   });
 
   test('Terraform gets one interrupt, although Terragrunt repeats it', async ({ lab }) => {
@@ -59,6 +93,12 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, flag }) => {
   });
 });
 
+const NAMED_TERRAFORM = `#!/bin/sh
+case $1 in
+  *version) echo 'Terraform v1.15.5' ;;
+  plan) echo "$(basename "$0") plans $(basename "\${PWD%%/.terragrunt-cache*}")" ;;
+esac
+`;
 const REPEATED = /Forward signal|signal is forwarded/;
 const PATIENT_TERRAFORM = `#!/usr/bin/env node
 const fs = require('node:fs');
@@ -105,21 +145,58 @@ test.for(['terragrunt-0.85', 'terragrunt'] as const)(
   },
 );
 
-test('a terraform_binary that is a path is kept, and said to be unprotected', async ({ lab }) => {
+test('a terraform_binary that tfauth cannot follow is kept, and said to be unprotected', async ({ lab }) => {
   const terraform = join(await lab.install('terraform'), 'bin', 'terraform');
-  const files = { ...UNIT, 'terragrunt.hcl': `terraform_binary = "${terraform}"` };
-  const project = await lab.project({ files, programs: ['terragrunt'] });
+  const files = { ...UNIT, 'other.hcl': `terraform_binary = "${terraform}"` };
+  const project = await lab.project({ files, programs: ['terragrunt'], env: { TG_CONFIG: 'other.hcl' } });
 
   expect((await succeed(project.tfauth('plan'))).stderr).toContain(
-    'terraform_binary in terragrunt.hcl is a path',
+    'terraform_binary in other.hcl may be a path',
   );
   expect(await project.tfauth('--strict plan')).toMatchObject({ exitCode: 1, stdout: '' });
   expect(await planned(project, `--strict --binary ${terraform}`)).toBe('Terraform');
-
-  project.write('terragrunt.hcl', 'terraform_binary = get_env("PINNED")');
-  const { stderr } = await succeed(project.tfauth('plan', { env: { PINNED: terraform } }));
-  expect(stderr).toContain('no unit ran through tfauth');
 });
+
+test('the summary names units that fail in init or in a hook', async ({ lab }) => {
+  const hook = 'terraform {\nbefore_hook "check" {\ncommands = ["plan"]\nexecute = ["false"]\n}\n}';
+  const files = {
+    'hook/terragrunt.hcl': hook,
+    'hook/main.tf': '',
+    'init/terragrunt.hcl': '',
+    'init/main.tf': 'module "gone" {\n  source = "./gone"\n}',
+  };
+  const project = await lab.project({ files, programs: ['terragrunt'] });
+
+  expect(summaryOf((await project.tfauth('run-all plan')).stderr)).toEqual([
+    'summary of 2 units:',
+    'hook failed: Failed to execute "false"',
+    'init failed: "Unreadable module directory" in init',
+  ]);
+});
+
+test.for(['tfauth', 'TG_TF_PATH=tfauth terragrunt'])(
+  'under nohup, a hang-up changes nothing for the units of %s',
+  async (program, { lab }) => {
+    const main = `resource "terraform_data" "first" {
+        provisioner "local-exec" {
+          command = "gate"
+        }
+      }
+      resource "terraform_data" "second" {
+        depends_on = [terraform_data.first]
+      }`;
+    const project = await lab.project({ files: { ...UNIT, 'main.tf': main }, programs: ['terragrunt'] });
+    const run = project.run(['sh', '-c', `trap '' HUP; exec env ${program} apply -auto-approve >out 2>&1`]);
+    await run.until(project.gate().isReached);
+
+    process.kill(-Number(run.child.pid), 'SIGHUP');
+    await sleep(300);
+    project.gate().open();
+
+    expect((await run).exitCode).toBe(0);
+    expect(project.read('out')).toContain('2 added');
+  },
+);
 
 test('links, scripts and terraform_binary that lead back to tfauth do not loop', async ({ lab }) => {
   const project = await lab.project({ files: UNIT, programs: ['terragrunt'] });
@@ -153,7 +230,7 @@ test('a unit that is killed leaves nothing in the cache', async ({ lab }) => {
   });
   const run = project.tfauth('apply -auto-approve -target=terraform_data.slow_step');
   await run.until(project.gate().isReached);
-  const lease = tracesIn(project).find((path) => /tfauth-runs\/\d/.test(path)) ?? '';
+  const lease = tracesIn(project).find((path) => /tfauth-runs\/[\da-f]{6}-/.test(path)) ?? '';
 
   process.kill(Number(ownerPid(basename(lease))), 'SIGKILL');
   project.gate().open();

@@ -1,0 +1,31 @@
+import { ask } from '../base/channel.ts';
+import { errorsIn } from '../diagnosis/errors-in.ts';
+import { forward } from '../run/streams.ts';
+import { type ChildOptions, runChild } from '../terraform/child.ts';
+import { unitOf } from './folders.ts';
+import { describeError } from './outcome.ts';
+import type { StackLink } from './protocol.ts';
+import type { Request } from './requests.ts';
+
+const MAX_KEPT_CHUNKS = 1000;
+
+/** Runs `init` as it is, and tells the top how it went: a unit that fails here never reaches its command. */
+export async function initUnit(command: ChildOptions, link: StackLink): Promise<number> {
+  const kept: Buffer[] = [];
+  const exitCode = await runChild({
+    ...command,
+    surviveHangUp: true,
+    stderr(chunk) {
+      if (kept.push(chunk) > MAX_KEPT_CHUNKS) kept.shift();
+      return forward(process.stderr, chunk);
+    },
+  });
+  const why = () =>
+    command.relay.stopped.aborted
+      ? 'it was interrupted'
+      : `${describeError(errorsIn(Buffer.concat(kept).toString())[0]) ?? `exit code ${exitCode}`} in init`;
+  const { path } = unitOf(process.cwd(), link.root);
+  const failure = exitCode === 0 ? undefined : { exitCode, problem: why() };
+  await ask(link, { type: 'initialised', path, failure } satisfies Request).catch(() => {});
+  return exitCode;
+}
