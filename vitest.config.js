@@ -24,7 +24,7 @@ export default defineConfig({
           hookTimeout: 120_000,
           sequence: { groupOrder: 1 },
           // A test waits for much of the time, and holds about 1 GB when it uses the aws provider.
-          maxWorkers: Math.min(availableParallelism(), 4),
+          maxWorkers: Math.min(availableParallelism() + 1, 4),
           maxConcurrency: 4,
         },
       },

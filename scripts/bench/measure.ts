@@ -1,3 +1,4 @@
+import { FRUGAL_GO } from '../../test/lab/programs/frugal.ts';
 import { succeed } from '../../test/lab/project/index.ts';
 import type { Run } from '../../test/lab/project/run.ts';
 
@@ -10,7 +11,9 @@ export interface Row {
 }
 
 /** Takes back the settings with which the tests make Terraform cheaper. */
-export const AS_USERS_RUN_IT = { GOGC: undefined, TF_DISABLE_PLUGIN_TLS: undefined };
+export const AS_USERS_RUN_IT = Object.fromEntries(
+  [...Object.keys(FRUGAL_GO), 'TF_DISABLE_PLUGIN_TLS'].map((name) => [name, undefined]),
+);
 
 /** Median wall times in milliseconds. The commands take turns, in alternating order. */
 export async function medians<Name extends string>(

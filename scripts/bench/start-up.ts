@@ -1,10 +1,10 @@
 import type { Lab } from '../../test/lab/lab.ts';
-import { medians, type Row, ratio } from './measure.ts';
+import { AS_USERS_RUN_IT, medians, type Row, ratio } from './measure.ts';
 
 const ROUNDS = 41;
 
 export async function passedThrough(lab: Lab): Promise<Row[]> {
-  const project = await lab.project({ fixture: 'demo' });
+  const project = await lab.project({ fixture: 'demo', env: AS_USERS_RUN_IT });
   const { node, plain, wrapped } = await medians(ROUNDS, {
     node: () => project.run('node -e 0'),
     plain: () => project.terraform('workspace show'),
@@ -37,7 +37,7 @@ export async function ownWork(lab: Lab): Promise<Row[]> {
 
 export async function token(lab: Lab): Promise<Row[]> {
   const aws = await lab.aws();
-  const env = { ...aws.env, ...aws.addUser('bench').env, AWS_REGION: 'eu-west-1' };
+  const env = { ...aws.env, ...aws.addUser('bench').env, ...AS_USERS_RUN_IT, AWS_REGION: 'eu-west-1' };
   const project = await lab.project({ env, programs: ['awscli', 'tools'] });
   const { ours, cli, authenticator } = await medians(21, {
     ours: () => project.tfauth('token eks --cluster-name prod'),

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { FRUGAL_GO } from '../programs/frugal.ts';
 
 export interface Daemon {
   readonly hasExited: boolean;
@@ -16,7 +17,7 @@ const TIED_TO_PARENT = 'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exe
 export function startDaemon(program: string, args: readonly string[], cwd: string): Daemon {
   const child = spawn('/bin/sh', ['-c', TIED_TO_PARENT, 'sh', program, ...args], {
     cwd,
-    env: {},
+    env: FRUGAL_GO,
     detached: true,
     stdio: ['pipe', 'ignore', 'pipe'],
   });

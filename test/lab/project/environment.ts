@@ -2,6 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { TFAUTH } from '../paths.ts';
 import { findOnPath } from '../programs/find.ts';
+import { FRUGAL_GO } from '../programs/frugal.ts';
 import { writeMirror } from '../programs/mirror.ts';
 
 /** All that is taken from this machine, which may have a terraform or a cloud's CLI of its own. */
@@ -43,8 +44,8 @@ export function createEnvironment(scratch: string, prefixes: readonly string[], 
     HTTP_PROXY: proxy,
     HTTPS_PROXY: proxy,
     NO_PROXY: '127.0.0.1,localhost',
-    // These two save a third of each command's processor time.
-    GOGC: '400',
+    ...FRUGAL_GO,
+    // A handshake with each provider would cost more than its work.
     TF_DISABLE_PLUGIN_TLS: '1',
   };
   return { bin, env };
