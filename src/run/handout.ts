@@ -1,6 +1,6 @@
 import type { ClusterEntry } from '../base/cluster-entry.ts';
 import type { Environment } from '../base/environment.ts';
-import { constantValue } from '../terraform/hcl/syntax.ts';
+import { isEphemeral } from '../terraform/variables.ts';
 import type { Run } from './context.ts';
 import { forEntries, targetOf } from './entries.ts';
 import type { Subject } from './subject.ts';
@@ -23,11 +23,7 @@ async function tokenVariable(
   const { tokenEnv } = entry;
   if (!tokenEnv) return {};
   // A saved plan has its own variables, and OpenTofu rejects another value.
-  if (plan && tokenEnv.startsWith('TF_VAR_')) {
-    const ephemeral = configuration?.root
-      .block('variable', tokenEnv.slice('TF_VAR_'.length))
-      ?.body.attribute('ephemeral');
-    if (!ephemeral || !constantValue(ephemeral)?.value) return { [tokenEnv]: undefined };
-  }
+  const [, variable] = /^TF_VAR_(.+)/.exec(tokenEnv) ?? [];
+  if (plan && variable && !isEphemeral(variable, configuration)) return { [tokenEnv]: undefined };
   return { [tokenEnv]: (await run.keeper.minter.obtain(targetOf(run, entry), true)).token };
 }

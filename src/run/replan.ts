@@ -5,7 +5,8 @@ import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/argum
 import { readSources, type Sources } from '../terraform/configuration.ts';
 import { type Flavour, loadedBy } from '../terraform/module-files.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../terraform/plan-json.ts';
-import { planSources, readPlan } from '../terraform/saved-plan.ts';
+import { planBackend, planSources, readPlan } from '../terraform/saved-plan.ts';
+import { isEphemeral } from '../terraform/variables.ts';
 import type { Activity } from './activity.ts';
 import { indented, isDestroyPlan, lostReleases, unapprovedChanges } from './approval.ts';
 import type { Failure } from './attempts.ts';
@@ -29,7 +30,12 @@ const FORGOTTEN_REASONS = ['replace_by_request', 'replace_by_triggers'];
 
 /** Makes a private plan for what is left of the approved one, and checks that it holds nothing else. */
 export async function replan(run: Run, { step, stage }: Failure, rest: Remainder): Promise<Replanned> {
-  const invocation = { ...rest.invocation, command: 'plan', flags: planFlags(run, rest), operands: [] };
+  const invocation = {
+    ...rest.invocation,
+    command: 'plan',
+    flags: planFlags(run, stage.subject, rest),
+    operands: [],
+  };
   const { shield, env, close } = await setStage(run, invocation, step.withoutOverride);
   const attempt = (targets: readonly string[]) => {
     const flags = [...invocation.flags, ...targets.map((address) => flag('target', address))];
@@ -78,15 +84,24 @@ export function changedFiles(planned: Sources, current: Sources, flavour: Flavou
   return differingKeys(texts(planned), texts(current));
 }
 
-function planFlags({ scratch, settings }: Run, { invocation, approved, remaining }: Remainder): Flag[] {
+function planFlags(
+  { scratch, settings }: Run,
+  { configuration }: Subject,
+  { invocation, approved, remaining }: Remainder,
+): Flag[] {
   const renewed = settings.clusters.flatMap(({ tokenEnv = '' }) => /^TF_VAR_(.+)/.exec(tokenEnv)?.[1] ?? []);
+  // For these a plan shows the default, whatever the value was.
+  const ephemeral = Object.keys(approved.variables ?? {}).filter((name) => isEphemeral(name, configuration));
   const replaced = remaining.filter(
     ({ action_reason: reason = '', change }) =>
       FORGOTTEN_REASONS.includes(reason) && change.actions.length > 1,
   );
   return [
     ...flagsNamed(invocation, 'var', 'var-file', 'state', 'lock', 'lock-timeout', 'parallelism'),
-    flag('var-file', scratch.write('approved.tfvars.json', variablesFile(approved, renewed))),
+    flag(
+      'var-file',
+      scratch.write('approved.tfvars.json', variablesFile(approved, [...renewed, ...ephemeral])),
+    ),
     ...(isDestroyPlan(approved) ? [flag('destroy')] : []),
     ...replaced.map(({ address }) => flag('replace', address)),
     flag('input', 'false'),
@@ -111,6 +126,10 @@ async function checkedPlan(
   // No list of changes shows a provisioner's command, and the folder may have been edited a moment ago.
   const edited = await whyConfigurationDiffers(run, subject, () => planSources(readPlan(path), run.folder));
   if (edited) return { refusal: edited };
+  // A saved plan is applied to its own backend, but a new one is made for the folder's.
+  const [theirs, ours] = [subject.plan?.archive, readPlan(path)].map((each) => each && planBackend(each));
+  if (!theirs || !ours || Buffer.compare(theirs, ours) !== 0)
+    return { refusal: "the folder's backend settings or workspace are not those of the plan" };
   const beyond = [
     ...unapprovedChanges(approved, remaining, next),
     ...lostReleases(remaining, next, activity),

@@ -7,6 +7,7 @@ import { decodeText } from '../base/text.ts';
 import type { Sources } from './configuration.ts';
 import { moduleRecords } from './manifest.ts';
 import { isSourceName, sourceFile } from './module-files.ts';
+import { protobufField } from './protobuf.ts';
 import { verifyChecksums } from './zip-checksums.ts';
 
 /** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
@@ -19,6 +20,7 @@ export const MAX_PLAN_BYTES = 1024 * 1024 * 1024;
 /** OpenTofu's envelope starts with what its key providers need. */
 const ENVELOPE_BYTES = 64 * 1024;
 const MANIFEST = 'tfconfig/modules.json';
+const BACKEND_FIELD = 13;
 
 export function readPlan(path: string): PlanArchive {
   try {
@@ -63,6 +65,11 @@ export function memberName(moduleKey: string, fileName: string): string {
 
 export function memberText(archive: PlanArchive, name: string): string {
   return decodeText(archive[name] ?? new Uint8Array());
+}
+
+/** The backend, its settings and the workspace that a plan is for, to compare with another's. They may hold a secret. */
+export function planBackend({ tfplan }: PlanArchive): Uint8Array | undefined {
+  return tfplan && protobufField(tfplan, BACKEND_FIELD);
 }
 
 /** The plan's own copy of the configuration, which is what `apply` uses. */

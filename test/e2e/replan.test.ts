@@ -1,11 +1,15 @@
 import { expect } from 'vitest';
-import { succeed, test } from '../lab/index.ts';
+import { type Project, succeed, test } from '../lab/index.ts';
 import { CONFIG_MAPS, configMaps } from './config-maps.ts';
 import { outlast, slowProject } from './slow-apply.ts';
 
 const REPLAN = '--no-live --replan apply';
 const BYSTANDER = 'resource "kubernetes_config_map_v1" "bystander" {\n metadata { name = "bystander" }\n}';
+const EPHEMERAL = 'variable "unset" {\n ephemeral = true\n default = "x"\n}';
 const APP = `
+  terraform {
+    backend "local" {}
+  }
   data "external" "image" { program = ["cat", "image.json"] }
   resource "kubernetes_config_map_v1" "app" {
     metadata { name = "app" }
@@ -15,7 +19,8 @@ const APP = `
 
 for (const toolset of ['current', 'older'] as const) {
   test(`--replan finishes a targeted plan and a destroy plan, and no more (${toolset})`, async ({ lab }) => {
-    const { eks, project } = await slowProject(lab, { 'bystander.tf': BYSTANDER }, toolset);
+    const files = { 'bystander.tf': BYSTANDER, 'ephemeral.tf': toolset === 'current' ? EPHEMERAL : '' };
+    const { eks, project } = await slowProject(lab, files, toolset);
     await succeed(
       project.terraform('plan -out=up -var greeting=planned -target=kubernetes_config_map_v1.after'),
     );
@@ -36,12 +41,18 @@ for (const toolset of ['current', 'older'] as const) {
 
 test('a saved plan is not finished by default, nor when something has changed behind it', async ({ lab }) => {
   const eks = await lab.eks();
-  async function hold(name: string, command: string, edits: Record<string, string> = {}) {
+  async function hold(
+    name: string,
+    command: string,
+    edits = {},
+    meddle?: (project: Project) => Promise<unknown>,
+  ) {
     const env = { ...eks.env, TF_VAR_prefix: `${name}-` };
     const files = { 'app.tf': APP, 'image.json': '{"tag": "reviewed"}' };
     const project = await lab.project({ fixture: 'slow-apply', env, files });
     await succeed(project.terraform('plan -out=tfplan'));
-    for (const [file, text] of Object.entries(edits)) project.write(file, text);
+    for (const [file, text] of Object.entries<string>(edits)) project.write(file, text);
+    await meddle?.(project);
     const run = project.tfauth(`${command} tfplan`);
     await run.until(project.gate().isReached);
     return async () => {
@@ -54,6 +65,9 @@ test('a saved plan is not finished by default, nor when something has changed be
   const byDefault = await hold('default', '--no-live apply');
   const edited = await hold('edited', REPLAN, { 'bystander.tf': BYSTANDER });
   const drifted = await hold('drifted', REPLAN, { 'image.json': '{"tag": "unreviewed"}' });
+  const moved = await hold('moved', REPLAN, {}, (project) =>
+    succeed(project.terraform('init -reconfigure -backend-config=path=other.tfstate')),
+  );
   await eks.expireTokens({ afterMs: 0 });
 
   expect(await byDefault()).toMatch(
@@ -61,5 +75,11 @@ test('a saved plan is not finished by default, nor when something has changed be
   );
   expect(await edited()).toContain('since the plan was made, bystander.tf changed');
   expect(await drifted()).toContain('kubernetes_config_map_v1.app: other values for data.tag');
-  expect(await configMaps(eks)).toEqual(['default-before', 'drifted-before', 'edited-before']);
+  expect(await moved()).toContain('backend settings or workspace are not those of the plan');
+  expect(await configMaps(eks)).toEqual([
+    'default-before',
+    'drifted-before',
+    'edited-before',
+    'moved-before',
+  ]);
 });
