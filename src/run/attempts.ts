@@ -8,7 +8,7 @@ import type { Inspection } from './inspect.ts';
 import { blamesOverride, judge } from './judge.ts';
 import { type PhaseResult, runPhase } from './phase.ts';
 import type { Recovery } from './recovery.ts';
-import { actsUnasked, whyInputsDiffer } from './rerun.ts';
+import { actsUnasked, whyInputsDiffer, whyItMayHaveActed, whyUnrepeatable } from './rerun.ts';
 import { unprotected } from './shield.ts';
 import { type Stage, setStage } from './stage.ts';
 
@@ -92,8 +92,13 @@ export class Attempts {
 
   async #dropOverride(failure: Failure): Promise<Step | Outcome> {
     const { step, result } = failure;
-    const obstacle = await whyInputsDiffer(this.run, step.invocation, this.#inputs);
-    if (obstacle) return this.#giveUp(failure, `not running again without the override: ${obstacle}`);
+    const { invocation } = step;
+    const obstacle =
+      whyUnrepeatable(this.run.folder, invocation) ??
+      whyItMayHaveActed(invocation, failure.stage.subject.plan !== undefined) ??
+      (await whyInputsDiffer(this.run, invocation, this.#inputs));
+    if (obstacle)
+      return this.#giveUp(failure, `not running again without the override: ${obstacle}. Use --no-live.`);
     result.stderr.take();
     const why = `Terraform rejected the override (${result.errors.find(blamesOverride)?.summary})`;
     unprotected(this.run, why);

@@ -1,3 +1,4 @@
+import { providerOf } from '../diagnosis/address.ts';
 import { classify } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import { OVERRIDE_ENDING } from '../live/override-name.ts';
@@ -19,7 +20,7 @@ export interface Circumstances {
 }
 
 const OVERRIDE_SYMPTOMS =
-  /^Cycle: |^Value Conversion Error$|^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
+  /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
 
 export function judge(
   { exitCode, errors, isOverflowing }: Omit<Attempt, 'stderr'>,
@@ -36,7 +37,10 @@ export function judge(
   return causes.every((cause) => cause === 'kubernetes-unauthorized') ? 'unauthorized' : 'failed';
 }
 
-export function blamesOverride({ file, summary, detail }: Diagnostic): boolean {
+export function blamesOverride({ file, summary, detail, address }: Diagnostic): boolean {
+  // Any provider may say this of its own resources; the override makes only helm say it.
+  if (summary === 'Value Conversion Error' && (address === null || providerOf(address) === 'helm'))
+    return true;
   const text = `${summary} ${detail}`;
   return (
     file?.endsWith(OVERRIDE_ENDING) ||

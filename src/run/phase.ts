@@ -5,7 +5,7 @@ import { type Attempt, runAttempt } from './attempt.ts';
 import type { Run } from './context.ts';
 import type { HelmWatch } from './helm-watch.ts';
 import { refreshAuth } from './refresh.ts';
-import { actsUnasked, continuing } from './rerun.ts';
+import { actsUnasked, continuing, hidesProgress } from './rerun.ts';
 import type { Stage } from './stage.ts';
 import { ErrorStream } from './streams.ts';
 
@@ -32,7 +32,8 @@ export async function runPhase(
   const { subject, shield, env } = stage;
   const startedAt = Date.now();
   const readsStdout = !process.stdout.isTTY || dependsOnProgress(stage);
-  const hasGrantedAccess = () => (readsStdout ? activity.hasGrantedAccess : mayGrant(stage));
+  const seesProgress = readsStdout && !hidesProgress(stage.invocation);
+  const hasGrantedAccess = () => (seesProgress ? activity.hasGrantedAccess : mayGrant(stage));
   const usesStoredTokens = subject.plan !== undefined || !isOn(stage.invocation, 'refresh', true);
   run.keeper.begin({ startedAt, blocks: shield.blocks, usesStoredTokens, hasGrantedAccess });
 
@@ -92,9 +93,9 @@ function withPlan(invocation: Invocation, copy: string | undefined): Invocation 
 
 /** Under `-json` the errors are on stdout. For the rest, what was done decides what may be done next. */
 function dependsOnProgress(stage: Stage): boolean {
-  const { invocation, subject } = stage;
+  const { invocation, subject, shield } = stage;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
-  const mayRetryUnasked = actsUnasked(invocation) && exposedBlocks(stage).length > 0;
+  const mayRetryUnasked = actsUnasked(invocation) && (shield.isOverriding || exposedBlocks(stage).length > 0);
   const watchesHelm = exposedHelmBlocks(stage).length > 0;
   return isOn(invocation, 'json') || subject.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }

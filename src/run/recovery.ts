@@ -9,7 +9,7 @@ import type { Run } from './context.ts';
 import type { Inputs } from './inputs.ts';
 import { whyHopeless } from './prospects.ts';
 import { replan, whyConfigurationDiffers } from './replan.ts';
-import { continuing, rerunOf, whyUnapproved, whyUnrepeatable } from './rerun.ts';
+import { continuing, rerunOf, whyItMayHaveActed, whyUnapproved, whyUnrepeatable } from './rerun.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -62,6 +62,8 @@ export class Recovery {
   /** A saved plan is never applied twice: it is stale, or worse, it is not. */
   async #finishPlan(failure: Failure, invocation: Invocation, path: string): Promise<Decision> {
     const { run, activity } = this;
+    const unseen = whyItMayHaveActed(invocation, true);
+    if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };

@@ -31,6 +31,17 @@ export function actsUnasked(invocation: Invocation): boolean {
   return ['apply', 'destroy'].includes(invocation.command) && isOn(invocation, 'auto-approve');
 }
 
+/** OpenTofu's `-concise` leaves out the lines that say what is done. */
+export function hidesProgress(invocation: Invocation): boolean {
+  return isOn(invocation, 'concise') && !isOn(invocation, 'json');
+}
+
+/** Why a command that showed no change may have made one, which a second would follow with no prompt. */
+export function whyItMayHaveActed(invocation: Invocation, isSavedPlan: boolean): string | undefined {
+  const isUnseen = hidesProgress(invocation) && (isSavedPlan || actsUnasked(invocation));
+  return isUnseen ? '-concise hides what has been done' : undefined;
+}
+
 /** Why the same words would not be the same command a second time. */
 export function whyUnrepeatable(folder: string, invocation: Invocation): string | undefined {
   const pipe = singleUseFile(folder, invocation);
@@ -38,7 +49,7 @@ export function whyUnrepeatable(folder: string, invocation: Invocation): string 
   const generated = flagValue(invocation, 'generate-config-out');
   if (generated && existsSync(resolve(folder, generated))) return `${generated} has been written already`;
   if (actsUnasked(invocation) && flagValue(invocation, 'invoke')) return 'it would invoke the action again';
-  return undefined;
+  return flagValue(invocation, 'replace') ? whyItMayHaveActed(invocation, false) : undefined;
 }
 
 /** Why running again without a prompt could do what the user did not approve. */
@@ -74,7 +85,10 @@ export function whyItWouldReplace(
   const tainted = state.find(
     ({ address, isTainted }) => isTainted && !activity.has('started', 'create', address),
   );
-  return tainted && `it would replace ${tainted.address}, which is tainted, and not by this run`;
+  return (
+    tainted &&
+    `it would replace ${tainted.address}, which is tainted, and which this run was not seen to create`
+  );
 }
 
 /** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */

@@ -6,6 +6,7 @@ const error = (summary: string, address: string | null = null, file?: string) =>
   ({ severity: 'error', summary, detail: '', address, file }) as const;
 const REFUSED = error('Unauthorized', 'kubernetes_secret_v1.a');
 const OURS = error('Unsupported argument', null, 'zzz_tfauth_override.tf');
+const CONVERSION = 'Value Conversion Error';
 const CALM = { wasSignalled: false, isOverriding: false, hasHalted: false };
 
 test.for([
@@ -23,7 +24,21 @@ test.for([
   ['a 401 and a killed Terraform', 137, [REFUSED], {}, 'failed'],
   ['an error in the override', 1, [OURS], { isOverriding: true }, 'override-rejected'],
   ['the same after a change', 1, [OURS], {}, 'failed'],
-  ['the same with unsaved state', 1, [OURS, error('Failed to save state')], { isOverriding: true }, 'failed'],
+  [
+    "helm's failure to convert",
+    1,
+    [error(CONVERSION, 'provider["hashicorp/helm"]')],
+    { isOverriding: true },
+    'override-rejected',
+  ],
+  ["another provider's", 1, [error(CONVERSION, 'aws_s3_bucket.a')], { isOverriding: true }, 'failed'],
+  [
+    'an error in the override, and unsaved state',
+    1,
+    [OURS, error('Failed to save state')],
+    { isOverriding: true },
+    'failed',
+  ],
 ] as const)('judges %s', ([, exitCode, errors, given, verdict]) => {
   expect(judge({ exitCode, errors, isOverflowing: false }, { ...CALM, ...given })).toBe(verdict);
 });

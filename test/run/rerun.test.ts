@@ -3,7 +3,14 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { changedInputs, inputsOf } from '../../src/run/inputs.ts';
-import { actsUnasked, continuing, rerunOf, whyItWouldReplace, whyUnrepeatable } from '../../src/run/rerun.ts';
+import {
+  actsUnasked,
+  continuing,
+  rerunOf,
+  whyItMayHaveActed,
+  whyItWouldReplace,
+  whyUnrepeatable,
+} from '../../src/run/rerun.ts';
 import { toCommandLine } from '../../src/terraform/arguments.ts';
 import { readSources } from '../../src/terraform/configuration.ts';
 import { activityOf, invocationOf, lineOf } from './support.ts';
@@ -58,11 +65,25 @@ test.for([
   ['apply -var-file=/dev/fd/63', 'cannot be read a second time'],
   ['plan -generate-config-out=there', 'written already'],
   ['apply -auto-approve -invoke=action.a.b', 'invoke the action again'],
+  ['apply -auto-approve -concise -replace=a.b', '-concise hides'],
+  ['apply -auto-approve -concise -json -replace=a.b', /^$/],
+  ['apply -concise -replace=a.b', /^$/],
+  ['apply -auto-approve -concise', /^$/],
   ['plan -var-file=there -generate-config-out=absent', /^$/],
 ] as const)('whether %s can be repeated', ([line, reason]) => {
   const { folder, write } = scratch();
   write('there', '');
   expect(whyUnrepeatable(folder, invocationOf(line)) ?? '').toMatch(reason);
+});
+
+test.for([
+  ['apply -concise tfplan', true, true],
+  ['destroy -concise -auto-approve', false, true],
+  ['apply tfplan', true, false],
+  ['apply -concise', false, false],
+  ['plan -concise', false, false],
+] as const)('whether %s may have acted unseen and unasked', ([line, isSavedPlan, expected]) => {
+  expect(whyItMayHaveActed(invocationOf(line), isSavedPlan) !== undefined).toBe(expected);
 });
 
 test('a second command reads -state-out only once this run has written it', () => {
