@@ -3,6 +3,9 @@ export class TfauthError extends Error {
   override readonly name: string = 'TfauthError';
 }
 
+/** A login that has no other token to give, to tfauth or to Terraform, until the user changes it. */
+export class SpentLogin extends TfauthError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

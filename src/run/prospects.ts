@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
+import { SpentLogin } from '../base/errors.ts';
 import { probe } from '../live/access.ts';
 import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
 import { tokenExpressions } from '../live/protection.ts';
@@ -21,7 +22,8 @@ export async function whyHopeless(
   if (!configuration) return undefined;
   const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
   const reasons = (await inspect()).map(async (inspection) => {
-    const isRenewable = canChange(inspection.block, configuration, handedOut);
+    const isRenewable =
+      canChange(inspection.block, configuration, handedOut) && !(await isSpent(run, inspection));
     const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
     const token = fresh ?? (isRenewable ? undefined : inspection.token);
     if (!token) return undefined;
@@ -60,6 +62,16 @@ export function canChange(
   if (tokenExpressions(block).some(({ text }) => text.includes('file('))) return true;
   if (origins.length === 0) return handedOut.includes('KUBE_TOKEN');
   return origins.some((origin) => origin.mode !== 'variable' || handedOut.includes(`TF_VAR_${origin.name}`));
+}
+
+/** Whether the data source would only repeat a fixed token from the environment. */
+async function isSpent({ keeper }: Run, { contact }: Inspection): Promise<boolean> {
+  const target = contact?.candidates.find(({ role }) => role === 'traced')?.target;
+  if (!target) return false;
+  return keeper.minter.obtain(target, true).then(
+    () => false,
+    (error) => error instanceof SpentLogin,
+  );
 }
 
 /** A new token for the identity that the next attempt will have, where that is known. */

@@ -1,11 +1,11 @@
 import { HOUR } from '../../base/duration.ts';
-import { messageOf, TfauthError } from '../../base/errors.ts';
+import { messageOf, SpentLogin, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudClient, CloudRequest } from '../cloud.ts';
 import { findCluster } from './clusters.ts';
 import { type FixedToken, logIn } from './login.ts';
 import type { AccessToken, Session } from './session.ts';
-import { type ProviderSettings, providerSettings } from './settings.ts';
+import { type ProviderSettings, providerSettings, TOKEN_VARIABLE } from './settings.ts';
 import { identifyToken } from './token-info.ts';
 
 const RENEWABLE_LOGINS =
@@ -19,9 +19,7 @@ export function createGkeClient(): CloudClient {
         const issuedAt = Date.now();
         const access = await logIn(settings, session);
         if ('origin' in access && access.token === request.replacing) {
-          throw new TfauthError(
-            `${access.origin} is a fixed token, which cannot be renewed; ${RENEWABLE_LOGINS}`,
-          );
+          throw spent(access, `, which cannot be renewed; ${RENEWABLE_LOGINS}`);
         }
         const minted = 'origin' in access ? await whileAlive(access, settings, session) : access;
         return { ...minted, issuedAt, folderBound: session.folderBound };
@@ -42,12 +40,14 @@ async function whileAlive(
   session: Session,
 ): Promise<AccessToken> {
   const { dead, expiresAt } = await identifyToken(fixed.token, settings, session);
-  if (dead) {
-    throw new TfauthError(
-      `${fixed.origin} is a fixed token that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`,
-    );
-  }
+  if (dead) throw spent(fixed, ` that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
+}
+
+/** The provider's own argument may come from a data source, and so be another in the next command. */
+function spent({ origin }: FixedToken, rest: string): TfauthError {
+  const message = `${origin} is a fixed token${rest}`;
+  return origin === TOKEN_VARIABLE ? new SpentLogin(message) : new TfauthError(message);
 }
 
 async function withSession<T>(

@@ -5,6 +5,7 @@ import type { Identity } from '../cloud.ts';
 
 export const DEFAULT_UNIVERSE = 'googleapis.com';
 export const CLOUD_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
+export const TOKEN_VARIABLE = 'GOOGLE_OAUTH_ACCESS_TOKEN';
 const EMAIL_SCOPE = 'https://www.googleapis.com/auth/userinfo.email';
 const CREDENTIALS_VARIABLES = ['GOOGLE_CREDENTIALS', 'GOOGLE_CLOUD_KEYFILE_JSON', 'GCLOUD_KEYFILE_JSON'];
 const PROJECT_VARIABLES = [
@@ -91,7 +92,7 @@ function chooseLogin(given: z.infer<typeof providerArguments>, { env }: Identity
   const candidates: (readonly ['token' | 'credentials', string, string | null | undefined])[] = [
     ['token', "the google provider's access_token", given.access_token],
     ['credentials', "the google provider's credentials", given.credentials],
-    ['token', 'GOOGLE_OAUTH_ACCESS_TOKEN', env.GOOGLE_OAUTH_ACCESS_TOKEN],
+    ['token', TOKEN_VARIABLE, env[TOKEN_VARIABLE]],
     ...CREDENTIALS_VARIABLES.map((name) => ['credentials', name, env[name]] as const),
   ];
   for (const [kind, origin, value] of candidates) if (value) return { kind, origin, value };
