@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { addressOfBlock } from './address.ts';
 import type { Diagnostic, Progress } from './diagnostic.ts';
 import { clip } from './draft.ts';
+import { readProgress } from './progress.ts';
 
 const diagnosticLine = z.object({
   type: z.literal('diagnostic'),
@@ -21,6 +22,12 @@ const hookLine = z.object({
     resource: z.object({ addr: z.string() }),
     action: z.optional(z.enum(['create', 'update', 'delete', 'read', 'import'])),
   }),
+});
+
+/** Terraform and OpenTofu agree only on the message. */
+const ephemeralLine = z.object({
+  type: z.string().check(z.startsWith('ephemeral_')),
+  '@message': z.string(),
 });
 
 /** An error that was cut short still counts, or the run might look safe to repeat. */
@@ -65,9 +72,11 @@ function diagnosticFrom(value: unknown): Diagnostic | undefined {
 }
 
 function progressFrom(value: unknown): Progress | undefined {
-  const found = has(value, 'hook') ? hookLine.safeParse(value).data : undefined;
-  const action = found?.type.startsWith('refresh') ? 'refresh' : found?.hook.action;
-  if (!found || !action) return undefined;
+  if (!has(value, 'hook')) return undefined;
+  const found = hookLine.safeParse(value).data;
+  if (!found) return readProgress(ephemeralLine.safeParse(value).data?.['@message'] ?? '');
+  const action = found.type.startsWith('refresh') ? 'refresh' : found.hook.action;
+  if (!action) return undefined;
   return {
     address: found.hook.resource.addr,
     action,

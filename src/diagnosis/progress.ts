@@ -10,6 +10,7 @@ const STEPS: Readonly<Record<string, Omit<Progress, 'address'>>> = {
   'Destruction complete': { action: 'delete', stage: 'completed' },
   'Reading...': { action: 'read', stage: 'started' },
   'Read complete': { action: 'read', stage: 'completed' },
+  'Opening...': { action: 'read', stage: 'started' },
   'Refreshing state...': { action: 'refresh', stage: 'started' },
   'Importing...': { action: 'import', stage: 'started' },
   'Importing from ID': { action: 'import', stage: 'started' },

@@ -41,8 +41,9 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   const stdout = new ErrorStream(process.stdout, watch.holdsErrors && watch.isJson, true);
   const stderr = new ErrorStream(process.stderr, watch.holdsErrors, isJoined && watch.isJson);
   const readStdout = (chunk: Buffer) => {
-    fromStdout.write(chunk);
+    // A plan comes before the steps that carry it out, also when one chunk holds both.
     watch.stdout?.(chunk);
+    fromStdout.write(chunk);
   };
   const onStdout: Consumer = (chunk) => {
     readStdout(chunk);

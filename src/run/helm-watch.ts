@@ -62,12 +62,15 @@ export class HelmWatch {
 
   /** Takes Terraform's stdout, for the plan in it. */
   read(chunk: Buffer): void {
-    const { applies, releases } = this.options;
-    for (const address of applies ? this.#planned.read(chunk) : []) {
-      if (!releases.includes(address)) continue;
-      this.#deletions.add(address);
-      this.#protect(address);
+    const { applies, releases, death } = this.options;
+    const wasPlanning = !this.#planned.isComplete;
+    const planned = this.#planned.read(chunk).filter((address) => applies && releases.includes(address));
+    for (const address of planned) this.#deletions.add(address);
+    if (wasPlanning && this.#planned.isComplete) {
+      this.#refreshes.clear();
+      if (isReopened(death)) this.#expect(Number.POSITIVE_INFINITY);
     }
+    if (!isReopened(death)) this.#protect(planned[0]);
   }
 
   progress({ address, action, stage }: Progress): void {
@@ -122,4 +125,9 @@ export class HelmWatch {
     this.#saved = release;
     this.options.interrupt();
   }
+}
+
+/** An ephemeral token is opened anew for the apply, however long the plan and the prompt took. */
+function isReopened(death: Death): boolean {
+  return 'isEphemeral' in death && death.isEphemeral === true;
 }

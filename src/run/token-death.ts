@@ -13,9 +13,10 @@ import { singleUseFile } from './inputs.ts';
 import { reusesStoredValues } from './refresh.ts';
 import type { Stage } from './stage.ts';
 
-/** A time, 0 if long ago; or a life that begins when Terraform reads one of these data sources. */
+/** A time, 0 if long ago; or a life that begins when Terraform reads or opens one of these sources. */
 export type Death =
-  { readonly at: number } | { readonly lifetime: number; readonly sources: readonly string[] };
+  | { readonly at: number }
+  | { readonly lifetime: number; readonly sources: readonly string[]; readonly isEphemeral?: boolean };
 
 /** When the token that Terraform is about to give a block dies. Undefined if that cannot be told. */
 export async function tokenDeath(
@@ -48,7 +49,7 @@ async function deathBySources(
   const [cloud] = sources.flatMap((source) => tokenSourceOf(source)?.cloud ?? []);
   const lifetime = cloud && run.keeper.minter.timing(cloud).lifetime;
   if (sources.some(({ mode }) => mode === 'ephemeral'))
-    return lifetime ? { at: Date.now() + lifetime } : undefined;
+    return lifetime ? { lifetime, sources: sources.map(addressOf), isEphemeral: true } : undefined;
 
   const isStored = subject.plan
     ? !addresses.some((address) => deferred.includes(address))

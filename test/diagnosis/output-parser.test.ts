@@ -96,6 +96,13 @@ test.each([
   ['data.a.b: Read complete after 0s', 'data.a.b', 'read', 'completed'],
   ['a.b["x: Creating..."]: Refreshing state... [id=y]', 'a.b["x: Creating..."]', 'refresh', 'started'],
   ['a.b: Importing from ID "x"...', 'a.b', 'import', 'started'],
+  ['ephemeral.a.b: Opening...', 'ephemeral.a.b', 'read', 'started'],
+  [
+    '{"type":"ephemeral_op_start","@message":"ephemeral.a.b: Opening...","hook":{}}',
+    'ephemeral.a.b',
+    'read',
+    'started',
+  ],
   ['{"type":"refresh_complete","hook":{"resource":{"addr":"a.b"}}}', 'a.b', 'refresh', 'completed'],
 ])('progress: %s', (line, address, action, stage) => {
   expect(parse(`first\n${line}\r\n`).progress).toEqual([{ address, action, stage }]);

@@ -61,6 +61,26 @@ test("a data source's token lives from when it is read", () => {
   expect(interrupt).toHaveBeenCalledOnce();
 });
 
+test('an ephemeral token lives anew from when the apply opens it', () => {
+  const death = { lifetime: LIFE, sources: ['ephemeral.a.b'], isEphemeral: true };
+  const { watch, interrupt, see } = watchOf('destroy', { death });
+  see('started read ephemeral.a.b');
+  watch.read(Buffer.from(`  # ${WEB} will be destroyed\nPlan: 0 to add, 0 to change, 1 to destroy.\n`));
+  vi.advanceTimersByTime(2 * LIFE);
+  see('started read ephemeral.a.b');
+  vi.advanceTimersByTime(LIFE / 2);
+  expect(interrupt).not.toHaveBeenCalled();
+  vi.advanceTimersByTime(LIFE / 2);
+  expect(interrupt).toHaveBeenCalledOnce();
+});
+
+test('refreshes that -concise hid are over once the plan is printed', () => {
+  const { watch, interrupt } = watchOf('apply -concise');
+  watch.read(Buffer.from('\x1b[1mPlan:\x1b[0m 1 to add, 0 to change, 0 to destroy.\n'));
+  vi.advanceTimersByTime(2 * LIFE);
+  expect(interrupt).not.toHaveBeenCalled();
+});
+
 test('a deletion that is planned on a dead token is interrupted at once', () => {
   const { watch, interrupt } = watchOf('apply -refresh=false', { death: { at: 0 } });
   expect(interrupt).not.toHaveBeenCalled();
