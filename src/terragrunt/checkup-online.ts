@@ -6,9 +6,11 @@ import type { Options } from '../base/settings.ts';
 import { type Checkup, joinCheckups, unknownPart } from '../diagnosis/checkup.ts';
 import { checkOnline } from '../run/checkup/index.ts';
 import { parseInvocation } from '../terraform/arguments.ts';
+import { findCommand } from '../terraform/command.ts';
 import { SignalRelay } from '../terraform/signals.ts';
 import { Tool } from '../terraform/tool.ts';
 import type { VisitedUnit } from './requests.ts';
+import { readUnitSources } from './unit-sources.ts';
 import { visitUnits } from './visit.ts';
 
 export interface StackCheck {
@@ -25,7 +27,9 @@ export async function checkStack({ surveyed, variables, options, env }: StackChe
   const relay = new SignalRelay();
   const check = async ({ path, unitFolder, workingFolder, binary, args, env }: VisitedUnit) => {
     try {
-      const invocation = parseInvocation([`-chdir=${workingFolder}`, ...args, ...variables], env);
+      // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
+      const words = [`-chdir=${workingFolder}`, 'plan', ...findCommand(args).rest, ...variables];
+      const invocation = parseInvocation(words, env);
       if (!invocation) throw new TfauthError('its arguments for Terraform cannot be read');
       const site = {
         folder: workingFolder,
@@ -33,7 +37,11 @@ export async function checkStack({ surveyed, variables, options, env }: StackChe
         env,
         settings: await loadSettings(options, unitFolder),
       };
-      return await checkOnline(site, new Tool(binary, relay, env), invocation);
+      const checkup = await checkOnline(site, new Tool(binary, relay, env), invocation);
+      const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
+      const reasonFor = (name: string) =>
+        `what the variables of extra_arguments "${name}" change, since its commands lack "console"`;
+      return joinCheckups([checkup, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;
       return unknownPart(path, error.message);
@@ -49,7 +57,7 @@ export async function checkStack({ surveyed, variables, options, env }: StackChe
     createReporter(options.log ?? 'normal', process.stderr, env).debug(tour.log.trim());
 
   const visited = new Map(tour.units.map(({ path, result }) => [path, result]));
-  const why = `Terragrunt ${tour.exitCode === 0 ? 'left it out' : 'could not prepare it (--verbose shows why)'}, so only its files were read`;
+  const why = `Terragrunt ${tour.exitCode === 0 ? 'left it out' : 'could not prepare it (run `terragrunt init` first; --verbose shows the error)'}, so only its files were read`;
   const paths = [...new Set([...surveyed.keys(), ...visited.keys()])].sort();
   const fallback = (path: string) => joinCheckups([surveyed.get(path) ?? [], unknownPart(path, why)].flat());
   return joinCheckups(paths.map((path) => visited.get(path) ?? fallback(path)));

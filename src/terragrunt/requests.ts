@@ -40,10 +40,10 @@ const visitSchema = z.object({
   path: text,
   /** The unit's folder, where the search for its settings begins. */
   unitFolder: text,
-  /** Where Terraform runs: initialised, and with the generated files in place. */
+  /** Where Terraform runs: with the generated files in place. */
   workingFolder: text,
   binary: text,
-  /** The `plan` that Terragrunt asked for, with the unit's `extra_arguments`. */
+  /** The `console` that Terragrunt asked for, with the unit's `extra_arguments`. */
   args: z.readonly(z.array(text)),
   env: envSchema,
 });

@@ -55,7 +55,7 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
   const scratch = new PrivateFolder(temporary);
   try {
     const configured = configuredBinaries(root);
-    const doubt = guardsAnything(args) ? configured.find(mayBypass) : undefined;
+    const doubt = visit || guardsAnything(args) ? configured.find(mayBypass) : undefined;
     const approach: Approach = doubt
       ? await chooseApproach(
           { binary: terragrunt, syntax: installedSyntax(terragrunt, env), relay },

@@ -5,7 +5,7 @@ import { readSources, type Sources } from '../terraform/configuration.ts';
 import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
 import { syntaxTree } from '../terraform/hcl/stand-in.ts';
-import { type Block, type Expression, literalString } from '../terraform/hcl/syntax.ts';
+import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/module-files.ts';
 import { foldersAbove } from './folders.ts';
@@ -21,6 +21,8 @@ export interface UnitSources {
   readonly includes: readonly string[];
   /** What only Terragrunt could tell. */
   readonly gaps: readonly string[];
+  /** The `extra_arguments` that give variables to a plan, but not to the console. */
+  readonly planOnly: readonly string[];
 }
 
 interface Config {
@@ -84,7 +86,18 @@ export async function readUnitSources(unit: string, env: Environment): Promise<U
     },
     includes: included.map(({ path }) => path),
     gaps,
+    planOnly: configs
+      .flatMap(({ blocks }) => blocks.filter(({ type }) => type === 'terraform'))
+      .flatMap(({ body }) => body.blocks('extra_arguments'))
+      .flatMap(({ body, labels }) => (isPlanOnly(body) ? labels : [])),
   };
+}
+
+function isPlanOnly(body: Body): boolean {
+  const [commands = '', words = ''] = ['commands', 'arguments'].map((name) => body.attribute(name)?.text);
+  const hasVariables =
+    words.includes('-var') || body.names.some((name) => /_var_files$|^env_vars$/.test(name));
+  return hasVariables && /"plan"|_need_/.test(commands) && !/"console"|_need_vars/.test(commands);
 }
 
 function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' | undefined {

@@ -36,7 +36,8 @@ export async function runUnit(
   const loop = loopGuard(args, env);
   const command = { binary, args, env: loop.environment(binary), relay };
   if (loop.visited.length > 0) return passThrough(command);
-  if (isGuarded(args)) return (await import('./guard-unit.ts')).guardUnit(command, given, options);
+  const isVisit = link?.isVisit && findCommand(args).command === 'console';
+  if (isGuarded(args) || isVisit) return (await import('./guard-unit.ts')).guardUnit(command, given, options);
   if (!link || findCommand(args).command !== 'init' || isScratchInit(args)) return passThrough(command);
   await clearLeftovers(process.cwd(), env);
   return relay.stopped.aborted ? 1 : (await import('./init-unit.ts')).initUnit(command, link);

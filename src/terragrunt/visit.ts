@@ -19,8 +19,11 @@ export interface TourOptions extends Pick<StackCommand, 'env' | 'options' | 'rep
 const AT_ONCE = 4;
 
 /**
- * Has Terragrunt prepare each unit as for a plan (download, generate, init, inputs, roles, hooks), and calls
- * `visit` in place of the plan. It runs in this process, while the unit waits. Rejects if `visit` does.
+ * Has Terragrunt prepare each unit (download, generate, inputs, roles), and calls `visit` in place of its command.
+ * It runs in this process, while the unit waits. Rejects if `visit` does.
+ *
+ * Hooks can do anything, and `init` can create a state bucket. So there is no `init`, and the command is `console`,
+ * which gets a plan's variables but not its hooks.
  */
 export async function visitUnits<Result>(
   { all, flags = [], ...command }: TourOptions,
@@ -32,7 +35,15 @@ export async function visitUnits<Result>(
   const queue = ['--queue-ignore-errors', '--queue-exclude-external', `--parallelism=${AT_ONCE}`];
   const { exitCode } = await runStack({
     ...command,
-    args: ['plan', ...(all ? ['--all', ...queue] : []), '--non-interactive', ...flags],
+    args: [
+      'run',
+      ...(all ? ['--all', ...queue] : []),
+      '--non-interactive',
+      '--no-auto-init',
+      ...flags,
+      '--',
+      'console',
+    ],
     input: '',
     stdout: keep,
     stderr: keep,

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
 import { createAuthority } from '../lab/certificates.ts';
 import { succeed, test } from '../lab/index.ts';
@@ -89,16 +90,19 @@ test('doctor exits 0 when the cluster accepts, and blames a skewed clock when it
   expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/clock is wrong.*20m behind/s)]);
 });
 
-test('doctor checks each unit of a stack, and a failed unit gets commands for Terragrunt', async ({
+test('doctor checks each unit of a stack without its hooks, and a failed unit gets commands for Terragrunt', async ({
   lab,
 }) => {
   const cluster = await lab.cluster();
   const env = { ...cluster.env, APP_TOKEN: cluster.staticToken, DB_TOKEN: 'revoked' };
   const project = await lab.project({ fixture: 'diagnosis/stack', env, programs: ['terragrunt'] });
+  await succeed(project.tfauth('run-all init --non-interactive', { cwd: 'live' }));
+  rmSync(project.path('live/app/announced'));
+  const before = project.list();
 
   const { exitCode, stdout } = await project.tfauth('doctor --json live');
 
-  expect(exitCode).toBe(1);
+  expect([exitCode, project.list()]).toEqual([1, before]);
   expect(byName(JSON.parse(stdout))).toMatchObject({
     'app.kubernetes': { file: 'provider.tf', principal: 'static', accepted: true },
     'db.kubernetes': { accepted: false },

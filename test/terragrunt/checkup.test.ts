@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { surveyStack } from '../../src/terragrunt/checkup.ts';
+import { readUnitSources } from '../../src/terragrunt/unit-sources.ts';
 import { scratchFolder } from '../scratch.ts';
 
 const PROVIDER = 'provider "kubernetes" {\n  token = var.token\n}\n';
@@ -58,4 +59,16 @@ test('what only Terragrunt could tell is unknown, and does not hide the other un
     lost: [expect.stringContaining('include "root"')],
     broken: [expect.stringContaining('does not parse')],
   });
+});
+
+test('variables that a plan gets and the console does not are noticed', async () => {
+  const unit = scratchFolder();
+  const blocks = [
+    ['files', '["plan", "apply"]', 'required_var_files = ["a.tfvars"]'],
+    ['login', 'get_terraform_commands_that_need_locking()', 'env_vars = { AWS_PROFILE = "a" }'],
+    ['usual', 'get_terraform_commands_that_need_vars()', 'arguments = ["-var=a=b"]'],
+    ['lock', '["plan"]', 'arguments = ["-lock-timeout=1m"]'],
+  ].map(([name, commands, more]) => `extra_arguments "${name}" {\n commands = ${commands}\n ${more}\n}\n`);
+  writeFileSync(join(unit, 'terragrunt.hcl'), `terraform {\n${blocks.join('')}}\n`);
+  expect((await readUnitSources(unit, {})).planOnly).toEqual(['files', 'login']);
 });

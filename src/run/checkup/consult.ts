@@ -67,9 +67,9 @@ export async function consult(run: Run, invocation: Invocation, surveyed: Survey
   };
 }
 
-function whyShort({ run: { tool, folder, env }, complaints: [complaint] }: Oracle): string | undefined {
+function whyShort({ run: { tool, folder, env, unit }, complaints: [complaint] }: Oracle): string | undefined {
   if (!existsSync(dataFolder(folder, env)))
-    return `what ${tool.name} would evaluate, until you run \`${tool.name} init\``;
+    return `what ${tool.name} would evaluate, until you run \`${unit === undefined ? tool.name : 'terragrunt'} init\``;
   return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
 }
 
