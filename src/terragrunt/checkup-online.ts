@@ -40,7 +40,7 @@ export async function checkStack({ surveyed, variables, options, env }: StackChe
       const checkup = await checkOnline(site, new Tool(binary, relay, env), invocation);
       const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
       const reasonFor = (name: string) =>
-        `what the variables of extra_arguments "${name}" change, since its commands lack "console"`;
+        `what the variables of extra_arguments "${name}" change, since its commands are not get_terraform_commands_that_need_vars()`;
       return joinCheckups([checkup, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;

@@ -15,6 +15,12 @@ export const REAL_ENDING = '.path';
 /** These name Terragrunt's terraform. Each version reads one or both. */
 export const PATH_VARIABLES = ['TG_TF_PATH', 'TERRAGRUNT_TFPATH'];
 
+/**
+ * What Terragrunt is asked to run for a visit. It counts among the commands that need variables, but Terraform has
+ * dropped it, so no hook names it, and it does nothing if it gets past the shim. `console` is refused for a stack.
+ */
+export const VISIT_COMMAND = 'push';
+
 export interface StackLink extends ChannelAddress {
   /** Terragrunt's working folder, from which units are named. */
   readonly root: string;

@@ -43,7 +43,7 @@ const visitSchema = z.object({
   /** Where Terraform runs: with the generated files in place. */
   workingFolder: text,
   binary: text,
-  /** The `console` that Terragrunt asked for, with the unit's `extra_arguments`. */
+  /** The command that Terragrunt asked for, with the unit's `extra_arguments`. */
   args: z.readonly(z.array(text)),
   env: envSchema,
 });

@@ -21,7 +21,7 @@ export interface UnitSources {
   readonly includes: readonly string[];
   /** What only Terragrunt could tell. */
   readonly gaps: readonly string[];
-  /** The `extra_arguments` that give variables to a plan, but not to the console. */
+  /** The `extra_arguments` that give variables to a plan, but not to a visit. */
   readonly planOnly: readonly string[];
 }
 
@@ -97,7 +97,7 @@ function isPlanOnly(body: Body): boolean {
   const [commands = '', words = ''] = ['commands', 'arguments'].map((name) => body.attribute(name)?.text);
   const hasVariables =
     words.includes('-var') || body.names.some((name) => /_var_files$|^env_vars$/.test(name));
-  return hasVariables && /"plan"|_need_/.test(commands) && !/"console"|_need_vars/.test(commands);
+  return hasVariables && /"plan"|_need_/.test(commands) && !commands.includes('_need_vars');
 }
 
 function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' | undefined {

@@ -12,7 +12,7 @@ import { SignalRelay } from '../terraform/signals.ts';
 import { callerIgnoresHangUp } from './caller.ts';
 import { isTfauth } from './configured.ts';
 import { unitOf } from './folders.ts';
-import { REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink } from './protocol.ts';
+import { REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink, VISIT_COMMAND } from './protocol.ts';
 import type { Request } from './requests.ts';
 import { isNamedTerragrunt } from './route.ts';
 import { withoutShims } from './shims.ts';
@@ -36,7 +36,7 @@ export async function runUnit(
   const loop = loopGuard(args, env);
   const command = { binary, args, env: loop.environment(binary), relay };
   if (loop.visited.length > 0) return passThrough(command);
-  const isVisit = link?.isVisit && findCommand(args).command === 'console';
+  const isVisit = link?.isVisit && findCommand(args).command === VISIT_COMMAND;
   if (isGuarded(args) || isVisit) return (await import('./guard-unit.ts')).guardUnit(command, given, options);
   if (!link || findCommand(args).command !== 'init' || isScratchInit(args)) return passThrough(command);
   await clearLeftovers(process.cwd(), env);

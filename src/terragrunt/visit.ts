@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { VISIT_COMMAND } from './protocol.ts';
 import type { VisitedUnit } from './requests.ts';
 import { runStack, type StackCommand } from './stack.ts';
 
@@ -22,8 +23,7 @@ const AT_ONCE = 4;
  * Has Terragrunt prepare each unit (download, generate, inputs, roles), and calls `visit` in place of its command.
  * It runs in this process, while the unit waits. Rejects if `visit` does.
  *
- * Hooks can do anything, and `init` can create a state bucket. So there is no `init`, and the command is `console`,
- * which gets a plan's variables but not its hooks.
+ * Hooks can do anything, and `init` can create a state bucket. So there is neither an `init` nor a `plan`.
  */
 export async function visitUnits<Result>(
   { all, flags = [], ...command }: TourOptions,
@@ -42,7 +42,7 @@ export async function visitUnits<Result>(
       '--no-auto-init',
       ...flags,
       '--',
-      'console',
+      VISIT_COMMAND,
     ],
     input: '',
     stdout: keep,

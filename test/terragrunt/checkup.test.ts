@@ -61,7 +61,7 @@ test('what only Terragrunt could tell is unknown, and does not hide the other un
   });
 });
 
-test('variables that a plan gets and the console does not are noticed', async () => {
+test('variables that a plan gets and doctor does not are noticed', async () => {
   const unit = scratchFolder();
   const blocks = [
     ['files', '["plan", "apply"]', 'required_var_files = ["a.tfvars"]'],
