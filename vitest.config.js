@@ -1,17 +1,28 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+const UNIT = {
+  testTimeout: 30_000,
+  maxWorkers: availableParallelism(),
+  restoreMocks: true,
+  unstubEnvs: true,
+};
+const MOCKING_MODULES = ['test/live/renewal.test.ts'];
+
 export default defineConfig({
   test: {
     projects: [
+      // Starting a process for each file would take longer than the tests do.
       {
         test: {
+          ...UNIT,
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/e2e/**'],
-          testTimeout: 30_000,
+          exclude: ['test/e2e/**', ...MOCKING_MODULES],
+          isolate: false,
         },
       },
+      { test: { ...UNIT, name: 'unit-isolated', include: MOCKING_MODULES } },
       {
         test: {
           name: 'e2e',
