@@ -5,7 +5,6 @@ import { openChannel } from '../base/channel-server.ts';
 import type { Environment } from '../base/environment.ts';
 import { withPathPrefix } from '../terraform/binary.ts';
 import type { Keeper } from './keeper.ts';
-import { asAncestor } from './leases.ts';
 import { BROKER_KEY_VARIABLE, BROKER_VARIABLE } from './protocol.ts';
 
 export interface Broker {
@@ -27,7 +26,6 @@ export async function startBroker(keeper: Keeper): Promise<Broker> {
     close: channel.close,
     environment: (env) => ({
       ...withPathPrefix(env, join(packageRoot, 'bin', 'plugin')),
-      ...asAncestor(env),
       [BROKER_VARIABLE]: channel.path,
       [BROKER_KEY_VARIABLE]: channel.key,
       TFAUTH_NODE: process.execPath,

@@ -3,7 +3,7 @@ import type { Configuration } from '../terraform/configuration.ts';
 import { type Body, type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import { resolveAlias } from './connection.ts';
-import { LEASES } from './leases.ts';
+import { LEASES } from './lease.ts';
 import { overrideName } from './override-name.ts';
 
 /** Arguments with which a resource or a well-known module packs a whole folder. */

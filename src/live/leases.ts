@@ -1,26 +1,15 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  rmdirSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
-import type { Environment } from '../base/environment.ts';
 import { codeOf } from '../base/errors.ts';
-import { PARTIAL_ENDING } from '../base/files.ts';
+import { PARTIAL_ENDING, writeAtomically } from '../base/files.ts';
 import { ownerState, ownerTag } from '../base/owner.ts';
 import { readOptional } from '../terraform/manifest.ts';
+import type { SourceFile } from '../terraform/module-files.ts';
+import { LEASES, type Lease, leasePath, readLease } from './lease.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
 
-/** Beside the override: a file for each run that is using it. */
-export const LEASES = '.tfauth-runs';
-const ANCESTORS_VARIABLE = 'TFAUTH_ANCESTORS';
 const LOCK = 'lock';
 const LOCK_TIMEOUT = 10 * SECOND;
 export const HEARTBEAT = 15 * SECOND;
@@ -30,7 +19,7 @@ const SILENCE = 2 * MINUTE;
 /** Runs `change` while no other run can, with the other runs that still use the folder's override. */
 export async function withLeases<Result>(
   folder: string,
-  change: (others: string[]) => Result,
+  change: (others: Lease[]) => Result,
 ): Promise<Result> {
   const leases = join(folder, LEASES);
   await lock(leases);
@@ -38,40 +27,35 @@ export async function withLeases<Result>(
     const names = readdirSync(leases).filter((name) => name !== LOCK && name !== ownerTag());
     const others = names.filter((name) => isLive(leases, name));
     for (const name of names) if (!others.includes(name)) rmSync(join(leases, name), { force: true });
-    return change(others);
+    return change(others.map((owner) => readLease(folder, owner)));
   } finally {
     removeIfEmpty(join(leases, LOCK));
     removeIfEmpty(leases);
   }
 }
 
-/** For Terraform's environment, so that a run which it starts knows the runs that are waiting for it. */
-export function asAncestor(env: Environment): Environment {
-  return { [ANCESTORS_VARIABLE]: [...ancestorsIn(env), ownerTag()].join(' ') };
-}
-
-export function ancestorsIn(env: Environment): string[] {
-  return env[ANCESTORS_VARIABLE]?.split(' ') ?? [];
-}
-
-export function takeLease(folder: string): void {
-  writeFileSync(join(folder, LEASES, ownerTag()), '');
-}
-
-export function renewLease(folder: string): void {
-  try {
-    utimesSync(join(folder, LEASES, ownerTag()), new Date(), new Date());
-  } catch {
-    // The folder may have been cleaned by the run itself.
-  }
-}
-
-/** Gives up this run's lease, if it has one. The last run to leave removes the override. */
+/** Gives up this run's lease, if it has one. What stays is the override of the latest run that is left. */
 export function leave(folder: string): Promise<void> {
   return withLeases(folder, (others) => {
-    rmSync(join(folder, LEASES, ownerTag()), { force: true });
-    if (others.length === 0) removeOurFiles(folder);
+    rmSync(leasePath(folder), { force: true });
+    const [latest] = others.sort((a, b) => b.turn - a.turn);
+    if (!latest) removeOurFiles(folder);
+    else if (latest.override) putInPlace(folder, latest.override);
   });
+}
+
+export function isInPlace(folder: string, { name, text }: SourceFile): boolean {
+  return readOptional(join(folder, name)) === text;
+}
+
+/** False when a file of the user's has the name. */
+export function putInPlace(folder: string, override: SourceFile): boolean {
+  if (isInPlace(folder, override)) return true;
+  removeOurFiles(folder);
+  const path = join(folder, override.name);
+  if (lstatSync(path, { throwIfNoEntry: false })) return false;
+  writeAtomically(path, override.text);
+  return true;
 }
 
 /** The override, and what is left of one that was being written. */
@@ -82,7 +66,7 @@ export function ourFiles(folder: string): string[] {
   });
 }
 
-export function removeOurFiles(folder: string): void {
+function removeOurFiles(folder: string): void {
   for (const name of ourFiles(folder)) rmSync(join(folder, name), { force: true });
 }
 

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { abandonedFolders, removeQuietly } from '../base/private-folder.ts';
 import { installedModules, readOptional } from '../terraform/manifest.ts';
-import { LEASES, leave, ourFiles } from './leases.ts';
+import { LEASES } from './lease.ts';
+import { leave, ourFiles } from './leases.ts';
 
 /** In a run's private folder: the folders that it put an override in, each ended by a NUL. */
 export const FOLDER_LIST = 'overrides';

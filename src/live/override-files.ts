@@ -1,32 +1,27 @@
-import { lstatSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
+import { realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
-import { writeAtomically } from '../base/files.ts';
 import { ownerPid } from '../base/owner.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
-import { readOptional } from '../terraform/manifest.ts';
 import type { SourceFile } from '../terraform/module-files.ts';
 import {
   ancestorsIn,
-  HEARTBEAT,
-  leave,
-  ourFiles,
-  removeOurFiles,
+  asAncestor,
+  type Lease,
+  leasePath,
+  markLoaded,
   renewLease,
   takeLease,
-  withLeases,
-} from './leases.ts';
+} from './lease.ts';
+import { HEARTBEAT, isInPlace, leave, ourFiles, putInPlace, withLeases } from './leases.ts';
 import { FOLDER_LIST } from './leftovers.ts';
 import type { ModuleOverride } from './plan.ts';
 
 /** The override files that this run holds on disk. */
 export class OverrideFiles {
   readonly #held = new Set<string>();
-  /** By folder, the override of a run that started this one. */
-  readonly #displaced = new Map<string, SourceFile>();
   readonly #notes = new PrivateFolder();
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -41,8 +36,10 @@ export class OverrideFiles {
     try {
       const real = realpathSync(folder);
       for (;;) {
-        const rival = await this.#share(real, name, text);
+        const rival = await this.#share(real, { name, text });
         if (!rival || this.stopped.aborted) return undefined;
+        // Or the rival's own provisioner could wait for the runs above this one, and none would end.
+        ancestorsIn(this.env).forEach(markLoaded);
         this.reporter.warn(
           `waiting for process ${ownerPid(rival)}, whose override in ${folder} differs from this run's`,
         );
@@ -53,11 +50,16 @@ export class OverrideFiles {
     }
   }
 
+  /** What Terraform passes on to a run that it starts. */
+  get environment(): Environment {
+    return asAncestor(this.env, [...this.#held]);
+  }
+
   async release(): Promise<void> {
     clearInterval(this.#heartbeat);
     this.#heartbeat = undefined;
     for (const folder of this.#held) {
-      await this.#leave(folder).catch((error) => {
+      await leave(folder).catch((error) => {
         if (codeOf(error) === 'ENOENT') return;
         this.reporter.error(
           `cannot remove the override from ${folder} (${codeOf(error)}). Delete it by hand.`,
@@ -65,51 +67,28 @@ export class OverrideFiles {
       });
     }
     this.#held.clear();
-    this.#displaced.clear();
     this.#notes.remove();
   }
 
   /** Resolves to a run that needs another text there. Its override could give this run another identity. */
-  #share(folder: string, name: string, text: string): Promise<string | undefined> {
+  #share(folder: string, override: SourceFile): Promise<string | undefined> {
     return withLeases(folder, (others) => {
-      const path = join(folder, name);
-      const isThere = readOptional(path) === text;
-      const theirs = isThere || others.length === 0 ? undefined : ourFiles(folder).at(-1);
-      if (theirs) {
-        const rival = this.#rivalAmong(others);
-        if (rival) return rival;
-        if (!this.#held.has(folder))
-          this.#displaced.set(folder, { name: theirs, text: readOptional(join(folder, theirs)) });
-      }
+      const rival = others.find((other) => this.#mayStillRead(folder, other));
+      if (rival && !isInPlace(folder, override) && ourFiles(folder).length > 0) return rival.owner;
       this.#hold(folder);
-      if (isThere) return undefined;
-      removeOurFiles(folder);
-      if (lstatSync(path, { throwIfNoEntry: false })) throw new Error(`${name} is taken`);
-      writeAtomically(path, text);
+      takeLease(folder, override, others);
+      if (!putInPlace(folder, override)) throw new Error(`${override.name} is taken`);
       return undefined;
     });
   }
 
-  /** A run whose Terraform started this one has loaded its files already, and cannot end before this one does. */
-  #rivalAmong(others: readonly string[]): string | undefined {
-    return others.find((other) => !ancestorsIn(this.env).includes(other));
-  }
-
-  async #leave(folder: string): Promise<void> {
-    const displaced = this.#displaced.get(folder);
-    if (displaced) {
-      await withLeases(folder, (others) => {
-        if (this.#rivalAmong(others)) return;
-        removeOurFiles(folder);
-        writeAtomically(join(folder, displaced.name), displaced.text);
-      });
-    }
-    await leave(folder);
+  /** A run whose Terraform started another has loaded its files already, and cannot end before that one does. */
+  #mayStillRead(folder: string, { owner, isLoaded }: Lease): boolean {
+    return !isLoaded && !ancestorsIn(this.env).includes(leasePath(folder, owner));
   }
 
   #hold(folder: string): void {
     this.#held.add(folder);
-    takeLease(folder);
     this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
     try {
       this.#notes.write(FOLDER_LIST, [...this.#held].map((each) => `${each}\0`).join(''));

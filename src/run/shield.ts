@@ -75,7 +75,8 @@ export async function raiseShield(
       : { protections: await ontoDisk(run, possible, configuration, invocation, files), planCopy: undefined };
     announce(run, protections);
     const isOverriding = liveOnes(protections).length > 0;
-    return { protections, blocks, isOverriding, env: environmentFor(protections), planCopy, lower };
+    const changes = { ...environmentFor(protections), ...files.environment };
+    return { protections, blocks, isOverriding, env: changes, planCopy, lower };
   } catch (error) {
     await files.release();
     if (error instanceof Unprotected) throw error;

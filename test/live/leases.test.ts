@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ownerTag } from '../../src/base/owner.ts';
 import { createReporter } from '../../src/base/reporter.ts';
-import { asAncestor, LEASES } from '../../src/live/leases.ts';
+import { LEASES } from '../../src/live/lease.ts';
 import { clearAbandoned, clearLeftovers, FOLDER_LIST } from '../../src/live/leftovers.ts';
 import { OverrideFiles } from '../../src/live/override-files.ts';
 import { OVERRIDE_MARKER, overrideName } from '../../src/live/override-name.ts';
@@ -70,15 +70,55 @@ test('a run that needs another text waits, and can be stopped', async () => {
   expect(readFileSync(join(folder, name), 'utf8')).toBe(text);
 });
 
+/** The lease of a run in another container, whose override ends in `word`. */
+const leaseFor = (word: string, turn = 1, file = name) =>
+  `${JSON.stringify({ turn, name: file, text: text + word })}\n`;
+const startedBy = (...leases: string[]) => ({ TFAUTH_ANCESTORS: JSON.stringify(leases) });
+
 test('a run does not wait for the runs that started it, and gives them their override back', async () => {
-  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: '' });
-  const { files, said } = overrideFiles(undefined, asAncestor({ TFAUTH_ANCESTORS: '000000-1-1' }));
+  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: leaseFor('theirs') });
+  const { files, said } = overrideFiles(undefined, startedBy(join(folder, ELSEWHERE)));
   await files.write({ folder, name, text });
   expect([readFileSync(join(folder, name), 'utf8'), said]).toEqual([text, []]);
+  expect(files.environment).toEqual(startedBy(join(folder, ELSEWHERE), join(folder, LEASES, ownerTag())));
 
   await files.release();
   expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}theirs`);
   expect(readdirSync(join(folder, LEASES))).toEqual(['000000-1-1']);
+});
+
+test("the provisioners of two runs do not wait for each other's parent", async () => {
+  const held = { [name]: `${text}theirs`, [ELSEWHERE]: leaseFor('theirs') };
+  const [a, b] = [folderWith(held), folderWith(held)];
+  const writeUnder = (parent: string, folder: string) =>
+    overrideFiles(AbortSignal.timeout(10_000), startedBy(join(parent, ELSEWHERE))).files.write({
+      folder,
+      name,
+      text,
+    });
+  await Promise.all([writeUnder(a, b), writeUnder(b, a)]);
+  expect([a, b].map((folder) => readFileSync(join(folder, name), 'utf8'))).toEqual([text, text]);
+});
+
+test('whichever nested run ends last, even by kill -9, the latest that is left has its override', async () => {
+  const inner = `${LEASES}/000000-2-1`;
+  const folder = folderWith({
+    [name]: `${text}killed`,
+    [ELSEWHERE]: leaseFor('outer'),
+    [inner]: leaseFor('inner', 2),
+    [`${LEASES}/${ENDED}`]: leaseFor('killed', 3),
+  });
+  await clearLeftovers(folder, {});
+  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}inner`);
+  rmSync(join(folder, inner));
+  await clearLeftovers(folder, {});
+  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}outer`);
+});
+
+test.each([`../${name}`, 'main.tf'])('a lease that came with a checkout cannot write %s', async (file) => {
+  const folder = folderWith({ [`root/${ELSEWHERE}`]: leaseFor('', 1, file) });
+  await clearLeftovers(join(folder, 'root'), {});
+  expect(existsSync(join(folder, 'root', file))).toBe(false);
 });
 
 test("a killed run's override, lease, lock and half-written file go, in child modules too", async () => {
