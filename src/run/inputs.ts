@@ -1,10 +1,11 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { displayPath } from '../base/paths.ts';
 import { cloudOf } from '../clouds/registry.ts';
-import { flagsNamed, type Invocation } from '../terraform/arguments.ts';
+import type { Invocation } from '../terraform/arguments.ts';
 import type { Sources } from '../terraform/configuration.ts';
 import { dataFolder, readOptional } from '../terraform/manifest.ts';
+import { isPlainFile, namedFiles } from '../terraform/named-files.ts';
 import type { Run } from './context.ts';
 
 /** The texts that decide what a command does, by a name to show the user. */
@@ -63,27 +64,10 @@ export function differingKeys(a: ReadonlyMap<string, string>, b: ReadonlyMap<str
   return [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));
 }
 
-/** A variables file such as /dev/stdin, which a second command would find empty and replace with defaults. */
-export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
-  return namedFiles(invocation).find((name) => !isPlainFile(resolve(folder, name)));
-}
-
-function namedFiles(invocation: Invocation): string[] {
-  return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').map(({ value = '' }) => value);
-}
-
 function automaticVariables(folder: string): string[] {
   try {
     return readdirSync(folder).filter((name) => AUTOMATIC_VARIABLES.test(name));
   } catch {
     return [];
-  }
-}
-
-function isPlainFile(path: string): boolean {
-  try {
-    return !/^\/(dev\/(stdin$|fd\/)|proc\/)/.test(path) && statSync(path).isFile();
-  } catch {
-    return false;
   }
 }

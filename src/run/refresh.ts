@@ -3,12 +3,12 @@ import { errorsIn } from '../diagnosis/errors-in.ts';
 import type { Protection } from '../live/protection.ts';
 import { destroys, flag, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
 import type { Configuration } from '../terraform/configuration.ts';
+import { singleUseFile } from '../terraform/named-files.ts';
 import { readState, withoutKeys } from '../terraform/state.ts';
 import type { Release } from '../terraform/tool.ts';
 import { addressOf } from '../terraform/trace.ts';
 import { authSources, isInRepeatedModule } from './auth-sources.ts';
 import type { Run } from './context.ts';
-import { singleUseFile } from './inputs.ts';
 import type { Subject } from './subject.ts';
 
 const VARIABLE_FLAGS = ['var', 'var-file'];

@@ -10,10 +10,11 @@ import {
   withFlags,
   withoutFlags,
 } from '../terraform/arguments.ts';
+import { singleUseFile } from '../terraform/named-files.ts';
 import { readState, type StateObject } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import type { Run } from './context.ts';
-import { changedInputs, type Inputs, inputsOf, singleUseFile } from './inputs.ts';
+import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
 import { readSubject } from './subject.ts';
 
 /** The same command, less what is done. It refreshes, because some providers record a failed update as done. */

@@ -3,13 +3,13 @@ import type { KubernetesBlock } from '../live/blocks.ts';
 import { tokenSourceOf } from '../live/logins.ts';
 import { tokenExpressions } from '../live/protection.ts';
 import { flag, flagsNamed } from '../terraform/arguments.ts';
+import { singleUseFile } from '../terraform/named-files.ts';
 import { memberText, readPlan } from '../terraform/saved-plan.ts';
 import { parseState, readState, type StateObject, withoutKeys } from '../terraform/state.ts';
 import { addressOf, isResource, type ResourceOrigin } from '../terraform/trace.ts';
 import { tokenOrigins } from './auth-sources.ts';
 import type { Run } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
-import { singleUseFile } from './inputs.ts';
 import { reusesStoredValues } from './refresh.ts';
 import type { Stage } from './stage.ts';
 

@@ -1,9 +1,9 @@
-import { statSync } from 'node:fs';
-import { basename, resolve } from 'node:path';
+import { basename } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { flagsNamed, type Invocation, toCommandLine } from './arguments.ts';
+import { type Invocation, toCommandLine } from './arguments.ts';
 import { runChild } from './child.ts';
 import type { Flavour } from './module-files.ts';
+import { singleUseFile } from './named-files.ts';
 import type { SignalRelay } from './signals.ts';
 
 export interface Captured {
@@ -39,7 +39,7 @@ export class Tool {
     options: { env?: Environment; input?: string; timeout?: number } = {},
   ): Promise<Captured> {
     if (this.relay.stopped.aborted) return { exitCode: 1, stdout: '', stderr: '' };
-    const once = readOnceFile(invocation);
+    const once = singleUseFile(invocation.chdir ?? '.', invocation);
     if (once) return { exitCode: 1, stdout: '', stderr: `Error: ${once} can be read only once\n` };
     // The user's log would be overwritten, and Terraform's update check only costs time.
     const env = {
@@ -68,18 +68,6 @@ export class Tool {
     this.#release ??= this.capture(invocation).then(({ stdout }) => parseRelease(stdout));
     return this.#release;
   }
-}
-
-/** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
-function readOnceFile(invocation: Invocation): string | undefined {
-  return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').find(({ value = '' }) => {
-    try {
-      const stats = statSync(resolve(invocation.chdir ?? '.', value));
-      return value === '/dev/stdin' || stats.isFIFO() || stats.isSocket();
-    } catch {
-      return false;
-    }
-  })?.value;
 }
 
 export function parseRelease(output: string): Release | undefined {

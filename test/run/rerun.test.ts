@@ -63,6 +63,7 @@ test('a tainted object may be replaced only if this run was creating it', () => 
 test.for([
   ['apply -var-file=/dev/stdin', 'cannot be read a second time'],
   ['apply -var-file=/dev/fd/63', 'cannot be read a second time'],
+  ['apply -var-file=/dev/null -var-file=absent', /^$/],
   ['plan -generate-config-out=there', 'written already'],
   ['apply -auto-approve -invoke=action.a.b', 'invoke the action again'],
   ['apply -auto-approve -concise -replace=a.b', '-concise hides'],
