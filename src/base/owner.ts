@@ -1,6 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { codeOf } from './errors.ts';
+import { shortHash } from './text.ts';
 
 /** Names this process in a file name, so that a later run can tell whether it has ended. */
 export function ownerTag(): string {
@@ -26,12 +27,7 @@ export function ownerPid(name: string): string | undefined {
 
 function machine(): string {
   const namespace = onLinux(() => readlinkSync('/proc/self/ns/pid'));
-  // Every command comes here, and loading node:crypto costs more than the rest of this file.
-  const hash = [...`${hostname()} ${namespace}`].reduce(
-    (sum, each) => (sum * 131 + each.charCodeAt(0)) % 16_777_213,
-    0,
-  );
-  return hash.toString(16).padStart(6, '0');
+  return shortHash(`${hostname()} ${namespace}`);
 }
 
 function startTime(pid: number): string | undefined {

@@ -10,3 +10,9 @@ export function decodeText(bytes: Uint8Array): string {
 export function plural(count: number, noun: string, nouns = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : nouns}`;
 }
+
+/** Six hex digits, for telling texts apart. Every command needs one, and node:crypto is slow to load. */
+export function shortHash(text: string): string {
+  const hash = [...text].reduce((sum, each) => (sum * 131 + each.charCodeAt(0)) % 16_777_213, 0);
+  return hash.toString(16).padStart(6, '0');
+}

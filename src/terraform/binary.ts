@@ -21,6 +21,11 @@ export function locateBinary(
       `${chosen} is not a program that tfauth can wrap. Point --binary or TFAUTH_BINARY at terraform, tofu or terragrunt.`,
     );
   }
+  if (skip.length > 0) {
+    throw new TfauthError(
+      `cannot find ${names.join(' or ')} on the PATH: ${skip.join(' and ')} led back to tfauth. Name the real program with --binary.`,
+    );
+  }
   const advice = names.includes('terragrunt')
     ? 'Terragrunt (https://terragrunt.gruntwork.io)'
     : 'Terraform (https://developer.hashicorp.com/terraform/install) or OpenTofu (https://opentofu.org)';

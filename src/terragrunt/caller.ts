@@ -1,13 +1,5 @@
-import { spawnSync } from 'node:child_process';
-import { readFileSync, readlinkSync } from 'node:fs';
-import { basename } from 'node:path';
-
-interface Process {
-  readonly pid: number;
-  /** Of its executable. A title or a script's name could say anything. */
-  readonly name: string;
-  readonly parent: number;
-}
+import { readFileSync } from 'node:fs';
+import { type Process, processesAbove } from '../base/processes.ts';
 
 /** What may stand between Terragrunt and tfauth: a script, a package manager, a version manager. */
 const LAUNCHER = /^((ba|da|z)?sh|busybox|cmd|node|pnpm|volta.*)(\.exe)?$/i;
@@ -32,37 +24,9 @@ export function callerIgnoresHangUp(): boolean {
 }
 
 function caller(): Process | undefined {
-  let above = describe(process.ppid);
-  for (let step = 0; step < MAX_LAUNCHERS && above && LAUNCHER.test(above.name); step++) {
-    above = describe(above.parent);
+  let launchers = 0;
+  for (const above of processesAbove()) {
+    if (!LAUNCHER.test(above.name) || launchers++ === MAX_LAUNCHERS) return above;
   }
-  return above;
-}
-
-function describe(pid: number): Process | undefined {
-  const [, parent, program] = /^\s*(\d+)\s+(.+)/.exec(parentAndProgram(pid)) ?? [];
-  return program === undefined ? undefined : { pid, name: basename(program.trim()), parent: Number(parent) };
-}
-
-function parentAndProgram(pid: number): string {
-  if (process.platform === 'win32') {
-    const query = `Get-CimInstance Win32_Process -Filter 'ProcessId=${pid}'`;
-    return outputOf(
-      'powershell',
-      '-NoProfile',
-      '-Command',
-      `${query} | % { $_.ParentProcessId, $_.Name -join ' ' }`,
-    );
-  }
-  if (process.platform !== 'linux') return outputOf('/bin/ps', '-o', 'ppid=', '-o', 'ucomm=', '-p', `${pid}`);
-  try {
-    const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-    return `${parent} ${readlinkSync(`/proc/${pid}/exe`)}`;
-  } catch {
-    return '';
-  }
-}
-
-function outputOf(program: string, ...args: readonly string[]): string {
-  return spawnSync(program, args, { encoding: 'utf8' }).stdout ?? '';
+  return undefined;
 }

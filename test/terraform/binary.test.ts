@@ -40,10 +40,21 @@ test('a missing program is named, with what to install', () => {
   expect(() => locateBinary('./missing', DEFAULTS, {})).toThrow('Point --binary');
 });
 
-test('a script that leads back to tfauth is tried only once', () => {
+/** The processes between a run and the last tfauth, above which there is another Terraform. */
+const between =
+  (...names: string[]) =>
+  () => [
+    ...names.map((name) => ({ pid: 0, name })),
+    { pid: process.pid, name: 'node' },
+    { pid: 0, name: 'terraform' },
+  ];
+
+test('a script that leads back to tfauth is tried only once, and named if there is nothing else', () => {
   const [script, real] = [program('terraform'), program('terraform')];
   const env = loopGuard(['apply'], pathOf(script, real)).environment(script);
-  expect(locateBinary(undefined, DEFAULTS, env, loopGuard(['apply', '-json'], env).visited)).toBe(real);
+  const { visited } = loopGuard(['apply', '-json'], env, between('bash', 'aws-vault'));
+  expect(locateBinary(undefined, DEFAULTS, env, visited)).toBe(real);
+  expect(() => locateBinary(undefined, DEFAULTS, pathOf(script), visited)).toThrow(`${script} led back`);
 });
 
 test("a provisioner's own run is no loop", () => {
@@ -51,6 +62,12 @@ test("a provisioner's own run is no loop", () => {
   expect(loopGuard(['output'], env).visited).toEqual([]);
   expect(loopGuard(['-chdir=other', 'apply'], env).visited).toEqual([]);
   expect(loopGuard(['apply'], { ...env, TF_WORKSPACE: 'other' }).visited).toEqual([]);
+
+  const provisioner = between('dash', 'terraform');
+  expect(loopGuard(['apply', '-state=other'], env, provisioner).visited).toEqual([]);
+  expect(loopGuard(['apply'], { ...env, TF_CLI_ARGS: '-state=other' }, provisioner).visited).toEqual([]);
+  // A launcher may be named terraform too.
+  expect(loopGuard(['apply'], env, provisioner).visited).toEqual(['terraform']);
 });
 
 test('a prefix adds no empty entry to the PATH, which would mean the working folder', () => {

@@ -115,6 +115,11 @@ test('a link, an alias or a script named terraform is guarded once, without recu
   const { stdout } = await project.run('terraform --version', first(scripted));
   expect(stdout.match(/^(Terraform|tfauth) /gm)).toEqual(['Terraform ', 'tfauth ']);
 
+  // A provisioner that repeats the command in the same folder is no loop.
+  const step = 'terraform apply -auto-approve -state=inner -var step=true';
+  await succeed(project.run(`${apply} -var 'step=${step}'`, first(scripted)));
+  expect(project.read('inner')).toContain('"slow"');
+
   const alone = await project.run('terraform plan', {
     env: { PATH: [scripted, linked, project.bin].join(delimiter) },
   });
