@@ -8,14 +8,14 @@ import { summarise, toReport } from '../terragrunt/summary.ts';
 export async function wrapTerragrunt(args: readonly string[], options: Options): Promise<number> {
   const { env } = process;
   const reporter = createReporter(options.log ?? 'normal', process.stderr, env);
-  const { exitCode, units } = await runStack({ args, env, options, reporter });
+  const { exitCode, root, units } = await runStack({ args, env, options, reporter });
   if (args[0] === '--version') process.stdout.write(`tfauth ${manifest.version}\n`);
 
   const summary = summarise(units);
   if (summary) reporter[units.some(({ problem }) => problem) ? 'error' : 'note'](summary);
   if (units.length > 0 || guardsAnything(args)) {
     const { publish } = await import('../run/report.ts');
-    publish({ exitCode, units: units.map(toReport) }, options.report, env, reporter);
+    publish({ exitCode, units: units.map((unit) => toReport(unit, root)) }, options.report, env, reporter);
   }
   return exitCode;
 }

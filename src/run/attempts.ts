@@ -1,3 +1,4 @@
+import { TfauthError } from '../base/errors.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/arguments.ts';
@@ -57,8 +58,15 @@ export class Attempts {
 
   async untilDone(first: Step): Promise<Outcome> {
     let next: Step | Outcome = first;
-    while ('invocation' in next) next = await this.#attempt(next);
-    return next;
+    try {
+      while ('invocation' in next) next = await this.#attempt(next);
+      return next;
+    } catch (error) {
+      // A stop, as under --strict, still has an outcome to report. A unit's goes into its stack's summary.
+      if (!(error instanceof TfauthError) || this.run.unit !== undefined) throw error;
+      this.run.reporter.error(error.message);
+      return this.#outcome(1);
+    }
   }
 
   async #attempt(step: Step): Promise<Step | Outcome> {

@@ -31,13 +31,20 @@ export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input
   readonly visit?: Visitor;
 }
 
+export interface StackResult {
+  readonly exitCode: number;
+  /** Terragrunt's working folder, from which the units' paths start. */
+  readonly root: string;
+  readonly units: Outcome[];
+}
+
 /** These come before Terraform's command. */
 const MULTIPLIERS = ['run', 'run-all', 'stack', 'graph'];
 const NEVER_CALLED =
   'no unit ran through tfauth. If Terragrunt ran any, they were not protected: give their terraform to --binary.';
 
 /** Runs Terragrunt, with tfauth standing in for the Terraform of every unit. */
-export async function runStack(command: StackCommand): Promise<{ exitCode: number; units: Outcome[] }> {
+export async function runStack(command: StackCommand): Promise<StackResult> {
   const { options, reporter, visit } = command;
   const relay = new SignalRelay();
   const usersEnv = withoutShims(command.env);
@@ -82,7 +89,7 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
       isVisit: !!visit,
       isInBackground: relay.ignoresHangUp,
     };
-    if (relay.stopped.aborted) return { exitCode: 1, units: [] };
+    if (relay.stopped.aborted) return { exitCode: 1, root, units: [] };
     const exitCode = await runChild({
       ...command,
       binary: terragrunt,
@@ -102,7 +109,7 @@ export async function runStack(command: StackCommand): Promise<{ exitCode: numbe
     if (wasPassedBy && !visit && approach.kind !== 'none') reporter.warn(NEVER_CALLED);
     const seen = byUnit([...hub.outcomes, ...hub.uninitialised.values()]);
     const isReported = report && exitCode !== 0 && !relay.stopped.aborted;
-    return { exitCode, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
+    return { exitCode, root, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
   } finally {
     channel.close();
     shims.remove();

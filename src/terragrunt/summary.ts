@@ -1,3 +1,5 @@
+import { resolve } from 'node:path';
+import { displayPath } from '../base/paths.ts';
 import type { UnitReport } from '../run/report.ts';
 import type { Outcome } from './requests.ts';
 
@@ -22,8 +24,10 @@ export function summarise(units: readonly Outcome[]): string | undefined {
   ].join('\n');
 }
 
-export function toReport({ problem: _problem, retriedFor: _retriedFor, ...report }: Outcome): UnitReport {
-  return report;
+/** With the path from tfauth's own folder, which is where an annotation looks for the unit's files. */
+export function toReport(unit: Outcome, root: string): UnitReport {
+  const { problem: _problem, retriedFor: _retriedFor, ...report } = unit;
+  return { ...report, path: displayPath(resolve(root, unit.path), process.cwd()) };
 }
 
 function merged(earlier: Outcome, later: Outcome): Outcome {

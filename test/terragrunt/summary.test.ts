@@ -28,6 +28,8 @@ test('a unit that Terragrunt ran again is one row, and its last run decides', ()
     outcome('app', { exitCode: 1, renewals: 1, principals: ['deploy'], problem: '"timeout"' }),
     outcome('app', { principals: ['deploy'] }),
   ]);
-  expect(units.map(toReport)).toEqual([outcome('app', { attempts: 2, renewals: 1, principals: ['deploy'] })]);
+  expect(units.map((unit) => toReport(unit, 'live'))).toEqual([
+    outcome('live/app', { attempts: 2, renewals: 1, principals: ['deploy'] }),
+  ]);
   expect(summarise(units)).toMatch(/retried by Terragrunt, after "timeout" \(2 attempts\)$/);
 });

@@ -138,8 +138,8 @@ test.for(['terragrunt-0.85', 'terragrunt'] as const)(
     const { stderr } = await succeed(project.tfauth('--report run.json stack run plan --working-dir live'));
 
     expect(JSON.parse(project.read('run.json')).units).toMatchObject([
-      { path: '.terragrunt-stack/a' },
-      { path: '.terragrunt-stack/b' },
+      { path: 'live/.terragrunt-stack/a' },
+      { path: 'live/.terragrunt-stack/b' },
     ]);
     expect(stderr).not.toContain('tfauth:');
   },
@@ -174,10 +174,16 @@ test('the summary names units that fail in init or in a hook', async ({ lab }) =
   ]);
 });
 
-test.for(['tfauth', 'TG_TF_PATH=tfauth terragrunt'])(
-  'under nohup, a hang-up changes nothing for the units of %s',
-  async (program, { lab }) => {
-    const main = `resource "terraform_data" "first" {
+test.for([
+  ['tfauth under nohup', `trap '' HUP; exec tfauth apply -auto-approve >out 2>&1`, false],
+  [
+    'terragrunt under nohup',
+    `trap '' HUP; TG_TF_PATH=tfauth exec terragrunt apply -auto-approve >out 2>&1`,
+    false,
+  ],
+  ['tfauth in the foreground', 'exec tfauth apply -auto-approve', true],
+] as const)('a hang-up stops a unit only outside nohup: %s', async ([, line, stops], { lab }) => {
+  const main = `resource "terraform_data" "first" {
         provisioner "local-exec" {
           command = "gate"
         }
@@ -185,18 +191,20 @@ test.for(['tfauth', 'TG_TF_PATH=tfauth terragrunt'])(
       resource "terraform_data" "second" {
         depends_on = [terraform_data.first]
       }`;
-    const project = await lab.project({ files: { ...UNIT, 'main.tf': main }, programs: ['terragrunt'] });
-    const run = project.run(['sh', '-c', `trap '' HUP; exec env ${program} apply -auto-approve >out 2>&1`]);
-    await run.until(project.gate().isReached);
+  const project = await lab.project({ files: { ...UNIT, 'main.tf': main }, programs: ['terragrunt'] });
+  const run = project.run(['sh', '-c', line]);
+  await run.until(project.gate().isReached);
 
-    process.kill(-Number(run.child.pid), 'SIGHUP');
-    await sleep(300);
-    project.gate().open();
+  process.kill(-Number(run.child.pid), 'SIGHUP');
+  await sleep(300);
+  project.gate().open();
 
-    expect((await run).exitCode).toBe(0);
-    expect(project.read('out')).toContain('2 added');
-  },
-);
+  const { exitCode, output } = await run;
+  expect([exitCode !== 0, (stops ? output : project.read('out')).includes('2 added')]).toEqual([
+    stops,
+    !stops,
+  ]);
+});
 
 test('links, scripts and terraform_binary that lead back to tfauth do not loop', async ({ lab }) => {
   const project = await lab.project({ files: UNIT, programs: ['terragrunt'] });

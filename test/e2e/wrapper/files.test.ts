@@ -120,10 +120,10 @@ test('a full disk or a read-only folder costs only the live credentials', async 
     stdout,
     stderr: expect.stringMatching(/^tfauth: .*\(EACCES\)\n$/),
   });
-  expect(await project.tfauth(`--strict ${plan}`, { unprivileged: true })).toMatchObject({
-    exitCode: 1,
-    stdout: '',
-  });
+  const report = join(project.home, 'run.json');
+  const strict = await project.tfauth(`--strict --report ${report} ${plan}`, { unprivileged: true });
+  expect(strict).toMatchObject({ exitCode: 1, stdout: '' });
+  expect(JSON.parse(project.read(report))).toMatchObject({ exitCode: 1, units: [{ attempts: 0 }] });
   expect(traces(project)).toEqual([]);
 });
 
