@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { DEFAULT_SETTINGS, type Options, type Settings } from './settings.ts';
 
-export const SETTINGS_FILE = '.tfauth.yaml';
+const NAMES = ['.tfauth.yaml', '.tfauth.yml'];
 const DOWNLOAD_FOLDERS = new Set(['.terragrunt-cache', '.terraform']);
 
 /** Options beat the settings file, which beats the defaults. */
@@ -17,11 +17,11 @@ export async function loadSettings(options: Options, folder: string): Promise<Se
 export function findSettingsFile(folder: string): string | undefined {
   const paths: string[] = [];
   for (let at = usersFolder(resolve(folder)); ; at = dirname(at)) {
-    paths.push(join(at, SETTINGS_FILE));
+    paths.push(...NAMES.map((name) => join(at, name)));
     if (existsSync(join(at, '.git'))) return paths.find((path) => existsSync(path));
     // With no repository the search passes through shared folders, where anybody may have left a file.
     if (dirname(at) === at)
-      return paths.find((path, level) => existsSync(path) && (level === 0 || isOwn(path)));
+      return paths.find((path, index) => existsSync(path) && (index < NAMES.length || isOwn(path)));
   }
 }
 

@@ -143,6 +143,12 @@ describe('the nearest file', () => {
     expect(findSettingsFile(join(root, 'f'))).toBe(join(root, '.tfauth.yaml'));
   });
 
+  test('may end in .yml, and yields to a .yaml beside it', () => {
+    const root = tree({ '.git': '', '.tfauth.yaml': '', '.tfauth.yml': '', 'a/.tfauth.yml': '' });
+    expect(findSettingsFile(join(root, 'a'))).toBe(join(root, 'a/.tfauth.yml'));
+    expect(findSettingsFile(root)).toBe(join(root, '.tfauth.yaml'));
+  });
+
   test("is never a downloaded module's", () => {
     const download = 'unit/.terragrunt-cache/a/b';
     const root = tree({
