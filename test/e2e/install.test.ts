@@ -38,7 +38,7 @@ test.for(Object.keys(SOURCES))(
     await copyCheckout(copy);
     const npm = execa({ cwd: prefix, env: OFFLINE });
     const { stdout } = await npm`npm pack ${await SOURCES[source](copy)}`;
-    await npm`npm install --global --prefix ${prefix} ./${stdout.split('\n').at(-1)}`;
+    await npm`npm install --global --ignore-scripts --prefix ${prefix} ./${stdout.split('\n').at(-1)}`;
     rmSync(copy, { recursive: true });
     rmSync(join(story.project.bin, 'tfauth'));
 

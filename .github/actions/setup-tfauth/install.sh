@@ -11,6 +11,6 @@ cp -R bin docs scripts src package.json package-lock.json tsconfig.json LICENSE 
 cd "$build"
 npm ci --include=dev --ignore-scripts
 npm pack --silent
-npm install --global --prefix "$prefix" ./tfauth-*.tgz
+npm install --global --ignore-scripts --prefix "$prefix" ./tfauth-*.tgz
 
 if [ "${RUNNER_OS:-}" = Windows ]; then echo "$prefix"; else echo "$prefix/bin"; fi >>"$GITHUB_PATH"
