@@ -1,12 +1,14 @@
-import { chmodSync, lstatSync, mkdtempSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, lstatSync, statSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { zipSync } from 'fflate';
+import { expect, test } from 'vitest';
 import { OVERRIDE_MARKER } from '../../src/live/override-name.ts';
 import type { ModuleOverride } from '../../src/live/plan.ts';
 import { addOverrides, cleanPlanFile, removeOverrides } from '../../src/live/plan-file.ts';
 import {
   EncryptedPlan,
+  MAX_PLAN_BYTES,
   openPlan,
   type PlanArchive,
   packPlan,
@@ -14,6 +16,7 @@ import {
   readPlan,
   UnreadablePlan,
 } from '../../src/terraform/saved-plan.ts';
+import { scratchFolder } from '../scratch.ts';
 
 const NAME = 'zzz_tfauth_override.tf';
 const KEYS = ['', 'a', 'a.b', 'é'];
@@ -94,9 +97,20 @@ test('tells an encrypted plan from other files', () => {
   expect(() => readPlan(tmpdir())).toThrow('not a file');
 });
 
+test('a plan over the size limit is refused, packed or unpacked', () => {
+  const file = join(scratchFolder(), 'tfplan');
+  writeFileSync(file, '');
+  truncateSync(file, MAX_PLAN_BYTES + 1);
+  expect(() => readPlan(file)).toThrow('it is larger than 1 GiB');
+
+  const bytes = Buffer.from(zipSync({ tfplan: bytesOf('') }, { level: 0 }));
+  const unpackedSize = bytes.indexOf('PK\x01\x02') + 24;
+  bytes.writeUInt32LE(MAX_PLAN_BYTES + 1, unpackedSize);
+  expect(() => openPlan(bytes)).toThrow('it unpacks to more than 1 GiB');
+});
+
 test('cleaning a plan keeps its mode, and a link to it', () => {
-  const folder = mkdtempSync(join(tmpdir(), 'plan-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = scratchFolder();
   const [file, link] = [join(folder, 'tfplan'), join(folder, 'link')];
   const plan = randomPlan(seeded(1));
   writeFileSync(file, packPlan(addOverrides(plan, [overrideFor('')])));
