@@ -18,7 +18,8 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
       closeSync(file);
     }
     renameSync(partial, path);
-  } finally {
+  } catch (error) {
     rmSync(partial, { force: true });
+    throw error;
   }
 }

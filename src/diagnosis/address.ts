@@ -1,6 +1,7 @@
 import type { Diagnostic } from './diagnostic.ts';
 
-const NAME = String.raw`[\p{L}\p{M}\p{N}_-]+`;
+/** Any script's letters, by leaving out the blocks of punctuation and box drawing: `\p{L}` is slow to compile. */
+const NAME = String.raw`[\w\xaa\xb5\xba\xc0-\u1fff\u2071-\u218f\u2c00-\u2dff\u3005-\u{10ffff}\-]+`;
 const KEY = String.raw`(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?`;
 const MODULES = String.raw`(?:module\.${NAME}${KEY}\.)*`;
 

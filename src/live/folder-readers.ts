@@ -8,6 +8,7 @@ import { overrideName } from './override-name.ts';
 
 /** Arguments with which a resource or a well-known module packs a whole folder. */
 const PACKERS = ['source_dir', 'source_directory', 'source_path', 'base_dir'];
+const MAY_READ = new RegExp(['fileset', ...PACKERS].join('|'));
 const BLOCK_TYPES = ['locals', 'resource', 'data', 'module', 'output'];
 
 interface Reader {
@@ -29,6 +30,7 @@ export function isFolderRead(target: Module, { root, modules }: Configuration): 
 }
 
 function readersIn(module: Module, root: Module): Reader[] {
+  if (!module.files.some(({ text }) => MAY_READ.test(text))) return [];
   const bodies = (word: string): Body[] =>
     BLOCK_TYPES.flatMap((type) => module.blocks(type, word)).map(({ body }) => body);
   const reader = (where: Expression | undefined, glob: string): Reader[] => {

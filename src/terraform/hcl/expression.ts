@@ -2,7 +2,7 @@ import type { Node } from 'web-tree-sitter';
 import { quote, unquote } from './quote.ts';
 import {
   type Expression,
-  IDENTIFIER,
+  isIdentifier,
   literalString,
   MAX_NESTING,
   UnreadableConfiguration,
@@ -98,8 +98,10 @@ function toObject(text: string, written: readonly Expression[], children: readon
     .map((element, at) => {
       const [key, value] = written.slice(2 * at) as [Expression, Expression];
       // A bare key is a name, and no reference.
-      const bare = IDENTIFIER.exec(significant(element)[0]?.text ?? '')?.[0];
-      const name: Expression = bare ? { kind: 'literal', text: quote(bare), parts: [], value: bare } : key;
+      const bare = significant(element)[0]?.text ?? '';
+      const name: Expression = isIdentifier(bare)
+        ? { kind: 'literal', text: quote(bare), parts: [], value: bare }
+        : key;
       return [name, value] as const;
     });
   const entries = pairs.map(([key, value]) => [literalString(key), value] as const);

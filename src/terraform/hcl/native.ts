@@ -9,7 +9,7 @@ import {
   bareName,
   EMPTY_BODY,
   type Expression,
-  IDENTIFIER,
+  isIdentifier,
   type NestedBlock,
   UnreadableConfiguration,
 } from './syntax.ts';
@@ -93,7 +93,7 @@ export function dynamicBlock(name: string, body: Body): NestedBlock {
   const forEach = body.attribute('for_each');
   if (!forEach) throw new UnreadableConfiguration(`a dynamic "${name}" block has no for_each`);
   const iterator = bareName(body.attribute('iterator')) ?? name;
-  if (!IDENTIFIER.test(iterator))
+  if (!isIdentifier(iterator))
     throw new UnreadableConfiguration(`${quote(iterator)} cannot name an iterator`);
   return {
     labels: [],

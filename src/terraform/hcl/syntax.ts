@@ -39,7 +39,12 @@ export class UnreadableConfiguration extends TfauthError {}
 
 export const MAX_NESTING = 256;
 
-export const IDENTIFIER = /^[\p{ID_Start}_][\p{ID_Continue}-]*$/u;
+export function isIdentifier(text: string): boolean {
+  // The Unicode classes take milliseconds to compile.
+  return /^[ -~]*$/.test(text)
+    ? /^[a-z_][\w-]*$/i.test(text)
+    : /^[\p{ID_Start}_][\p{ID_Continue}-]*$/u.test(text);
+}
 
 export const EMPTY_BODY: Body = { names: [], attribute: () => undefined, blocks: () => [] };
 

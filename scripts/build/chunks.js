@@ -1,5 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { transform } from 'esbuild';
 
 const TARGET = 'node20';
@@ -12,10 +10,11 @@ export async function toFunction(module) {
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': 'chunkUrl' },
   });
-  const url = code.includes('chunkUrl')
-    ? 'const chunkUrl = require("node:url").pathToFileURL(chunkFile).href;'
-    : '';
-  const small = await transform(url + withoutCopying(code), { format: 'cjs', minify: true, target: TARGET });
+  const linked = withoutCopying(code).replaceAll(
+    'chunkUrl',
+    'require("node:url").pathToFileURL(chunkFile).href',
+  );
+  const small = await transform(linked, { format: 'cjs', minify: true, target: TARGET });
   // esbuild leaves regular expressions as they are written, and one byte a character is quicker to load.
   const ascii = small.code.replace(
     /[^\0-\x7f]/g,
@@ -30,12 +29,4 @@ function withoutCopying(code) {
     .replace(/__toESM\((require\("\.\/[^"]+"\))(?:, 1)?\)/g, '$1')
     .replace(/__toESM\((require\("[^"]+"\))(?:, 1)?\)/g, '((m) => ({ __proto__: m, default: m }))($1)')
     .replace(/^module\.exports = __toCommonJS\((\w+)\);$/m, 'module.exports = $1;');
-}
-
-export function bytecodeOf(source) {
-  // Compile every function now. The flag must be back before the bytecode is taken, which records the flags.
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source);
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
 }

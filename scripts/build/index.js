@@ -1,10 +1,11 @@
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
-import { bytecodeOf, toFunction } from './chunks.js';
+import { writePack } from './bytecode.js';
+import { toFunction } from './chunks.js';
+import { withoutIdleWork } from './idle-work.js';
 import { thirdPartyNotices } from './notices.js';
 
-const BYTECODE = `dist/node-${process.version}-${process.versions.v8}-${process.platform}-${process.arch}`;
 const ASSETS = [
   'web-tree-sitter/web-tree-sitter.wasm',
   '@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm',
@@ -26,17 +27,18 @@ const { outputFiles, metafile } = await build({
   mainFields: ['module', 'main'],
   // Its ES module has a `require` of its own, which would hide the loader's.
   alias: { 'web-tree-sitter': './node_modules/web-tree-sitter/web-tree-sitter.cjs' },
+  plugins: [withoutIdleWork],
   define: { BUNDLE_FILE: 'chunkFile', __filename: 'chunkFile', __dirname: 'chunkFolder' },
 });
 
 rmSync('dist', { recursive: true, force: true });
-mkdirSync(BYTECODE, { recursive: true });
-const chunks = outputFiles.map(async ({ path, text }) => ({ path, source: await toFunction(text) }));
-for (const { path, source } of await Promise.all(chunks)) {
-  writeFileSync(path, source, 'latin1');
-  writeFileSync(join(BYTECODE, `${basename(path)}.bin`), bytecodeOf(source));
-}
+mkdirSync('dist');
+const chunks = await Promise.all(
+  outputFiles.map(async ({ path, text }) => ({ name: basename(path), source: await toFunction(text) })),
+);
+for (const { name, source } of chunks) writeFileSync(join('dist', name), source, 'latin1');
 for (const asset of ASSETS) copyFileSync(join('node_modules', asset), join('dist', basename(asset)));
+writePack(chunks);
 const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
 writeFileSync(
   'dist/THIRD-PARTY-NOTICES.txt',
