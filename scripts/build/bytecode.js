@@ -1,23 +1,18 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { warmBytecode } from './warm-up.js';
 
-const PACK = `dist/node-${process.version}-${process.versions.v8}-${process.platform}-${process.arch}`;
+const FOLDER = `dist/node-${process.version}-${process.versions.v8}-${process.platform}-${process.arch}`;
 
-/** Writes every chunk's bytecode and source into one file for bin/tfauth.js, and an index beside it. */
-export function writePack(chunks) {
+/** Compiles the bundle's files for the Node that runs the build. */
+export function writeBytecode(files) {
   const warm = warmBytecode();
-  const index = {};
-  let start = 0;
-  const pieces = chunks.flatMap(({ name, source }) => {
-    const bytecode = warm.get(name) ?? completeBytecode(source, name);
-    index[name] = [start, bytecode.length, source.length];
-    start += bytecode.length + source.length;
-    return [bytecode, Buffer.from(source, 'latin1')];
-  });
-  writeFileSync(`${PACK}.bin`, Buffer.concat(pieces));
-  writeFileSync(`${PACK}.json`, JSON.stringify(index));
+  mkdirSync(FOLDER);
+  for (const { name, source } of files) {
+    writeFileSync(join(FOLDER, `${name}.bin`), warm.get(name) ?? completeBytecode(source, name));
+  }
 }
 
 function completeBytecode(source, filename) {

@@ -1,9 +1,10 @@
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
-import { writePack } from './bytecode.js';
-import { toFunction } from './chunks.js';
+import { writeBytecode } from './bytecode.js';
+import { toFiles } from './chunks.js';
 import { withoutIdleWork } from './idle-work.js';
+import { layOut } from './layout.js';
 import { thirdPartyNotices } from './notices.js';
 
 const ASSETS = [
@@ -33,12 +34,10 @@ const { outputFiles, metafile } = await build({
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
-const chunks = await Promise.all(
-  outputFiles.map(async ({ path, text }) => ({ name: basename(path), source: await toFunction(text) })),
-);
-for (const { name, source } of chunks) writeFileSync(join('dist', name), source, 'latin1');
+const files = await toFiles(outputFiles, layOut(metafile));
+for (const { name, source } of files) writeFileSync(join('dist', name), source, 'latin1');
 for (const asset of ASSETS) copyFileSync(join('node_modules', asset), join('dist', basename(asset)));
-writePack(chunks);
+writeBytecode(files);
 const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
 writeFileSync(
   'dist/THIRD-PARTY-NOTICES.txt',

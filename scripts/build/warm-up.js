@@ -32,8 +32,8 @@ provider "kubernetes" {
 const COMMANDS = [['plan'], ['output'], ['token', 'eks', '--cluster-name', 'warm-up']];
 
 /**
- * Runs the commonest commands, and gives the bytecode of the chunks that they load. It holds only the functions
- * that ran, so it loads in a third of the time; V8 compiles any other when it is first called.
+ * Runs the commonest commands, and gives the bytecode of the files that they load. It holds only the functions
+ * that ran, which halves it; V8 compiles any other when it is first called.
  */
 export function warmBytecode() {
   const folder = mkdtempSync(join(tmpdir(), 'warm-up-'));
