@@ -1,10 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { fstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { execa, type Options } from 'execa';
 import { TfauthError } from '../base/errors.ts';
 import type { CommandLine } from './arguments.ts';
+import { hangUpShield } from './hang-up.ts';
 import { handOver, openPipes } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 
@@ -28,13 +28,13 @@ export interface ChildOptions extends CommandLine {
 /** Runs a program to its end and gives its exit code, as a shell would. */
 export async function runChild(options: ChildOptions): Promise<number> {
   const { binary, args, env, relay, input, stdout, stderr } = options;
-  const [file = binary, ...words] = [...(options.surviveHangUp ? hangUpShield(binary) : []), binary, ...args];
   const named = namedDescriptors(options);
   const consumers = [...new Set([stdout, stderr])].filter((consumer) => consumer !== undefined);
   const pipes = openPipes(consumers.length);
   const pipeFor = (consumer: Consumer | undefined) => consumer && pipes[consumers.indexOf(consumer)];
   const outputs = [stdout, stderr].map((each) => (each ? (pipeFor(each)?.input ?? 'pipe') : 'inherit'));
 
+  const [file = binary, ...words] = [...(options.surviveHangUp ? hangUpShield(binary) : []), binary, ...args];
   const child = execa(file, words, {
     env,
     extendEnv: false,
@@ -93,14 +93,4 @@ function isOpen(fd: number): boolean {
   } catch {
     return false;
   }
-}
-
-let shield: string[] | undefined;
-
-/** Node resets signals in a child, and a shell would drop variables such as `TF_VAR_a-b`; GNU env does neither. */
-function hangUpShield(binary: string): string[] {
-  if (process.platform !== 'linux' || binary.includes('=')) return [];
-  const [env, option] = ['/usr/bin/env', '--ignore-signal=HUP'];
-  shield ??= spawnSync(env, [option, '--version'], { stdio: 'ignore' }).status === 0 ? [env, option] : [];
-  return shield;
 }

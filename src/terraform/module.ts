@@ -39,8 +39,9 @@ export class Module {
   /** Blocks of one type as they are written, overrides last. */
   blocks(type: string, ...mentions: readonly string[]): Block[] {
     const header = headerPattern(type);
+    const words = [...mentions, type];
     return this.files
-      .filter(({ text }) => mentions.every((word) => text.includes(word)) && header.test(text))
+      .filter(({ text }) => words.every((word) => text.includes(word)) && header.test(text))
       .flatMap((file) => this.#parse(file))
       .filter((block) => block.type === type);
   }

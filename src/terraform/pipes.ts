@@ -1,7 +1,8 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { PrivateFolder } from '../base/private-folder.ts';
+import { runSystemProgram, SYSTEM_ENVIRONMENT } from './hang-up.ts';
 
 /** A pipe for a child's output. */
 export interface Pipe {
@@ -15,7 +16,6 @@ export interface Pipe {
 /** macOS never reports the end of a named pipe to Node, and Windows has none of this kind. */
 export const HAS_REAL_PIPES = process.platform === 'linux';
 
-const SYSTEM = { PATH: '/usr/bin:/bin' };
 /** Its stdin ends only when tfauth has died. A line on it means that the child is stopping already. */
 const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; cat <&3 & cat <&4`;
 
@@ -28,7 +28,7 @@ export function openPipes(count: number): Pipe[] {
   const folder = new PrivateFolder();
   try {
     const paths = Array.from({ length: count }, (_, index) => folder.path(`pipe-${index}`));
-    spawnSync('mkfifo', paths, { env: SYSTEM, stdio: 'ignore' });
+    runSystemProgram(['mkfifo', ...paths]);
     return paths.map((path) => {
       const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       const input = openSync(path, constants.O_WRONLY);
@@ -52,7 +52,7 @@ export function handOver(pipes: readonly Pipe[], pid: number | undefined, stoppe
       ? undefined
       : spawn('/bin/sh', ['-c', STANDBY, 'tfauth-standby', `${pid}`], {
           stdio: ['pipe', 'ignore', 'ignore', first, second],
-          env: SYSTEM,
+          env: SYSTEM_ENVIRONMENT,
           detached: true,
         }).on('error', () => {});
   for (const { input, spare } of pipes) for (const fd of [input, spare]) closeSync(fd);
