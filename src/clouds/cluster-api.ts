@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { type Route, send } from '../base/http.ts';
+import { lazily } from '../base/lazily.ts';
 import { redact } from '../base/redact.ts';
 
 export interface ClusterAccess {
@@ -50,11 +51,15 @@ export type ClusterReply = Answered | Unreachable | Unknown;
 const REVIEW_PATH = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
 const REVIEW = JSON.stringify({ apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' });
 
-const review = z.object({
-  status: z.object({ userInfo: z.object({ username: z.string(), groups: z.optional(z.array(z.string())) }) }),
-});
-const failure = z.object({ kind: z.literal('Status'), message: z.optional(z.string()) });
-const versions = z.object({ kind: z.literal('APIVersions') });
+const review = lazily(() =>
+  z.object({
+    status: z.object({
+      userInfo: z.object({ username: z.string(), groups: z.optional(z.array(z.string())) }),
+    }),
+  }),
+);
+const failure = lazily(() => z.object({ kind: z.literal('Status'), message: z.optional(z.string()) }));
+const versions = lazily(() => z.object({ kind: z.literal('APIVersions') }));
 
 /** Asks a cluster who it takes the token for. Stores nothing there, and never rejects. */
 export async function probeCluster(
@@ -99,10 +104,10 @@ export function clusterUrl(host: string): URL | undefined {
 
 function judge({ status, body }: Answered, hasCredential: boolean): ProbeResult {
   if (status === 401) return { outcome: hasCredential ? 'refused' : 'anonymous' };
-  const user = status < 300 ? review.safeParse(body).data?.status.userInfo : undefined;
+  const user = status < 300 ? review().safeParse(body).data?.status.userInfo : undefined;
   // A firewall or a proxy says 403 too, but not in the API server's format.
-  const denial = status === 403 ? failure.safeParse(body).data : undefined;
-  if (!user && !denial && !(status === 200 && versions.safeParse(body).success)) {
+  const denial = status === 403 ? failure().safeParse(body).data : undefined;
+  if (!user && !denial && !(status === 200 && versions().safeParse(body).success)) {
     return {
       outcome: 'unknown',
       detail: `the host answered with HTTP ${status} and did not say who was asking`,

@@ -1,34 +1,41 @@
 import * as z from 'zod/mini';
+import { lazily } from '../base/lazily.ts';
 import { addressOfBlock } from './address.ts';
 import type { Diagnostic, Progress } from './diagnostic.ts';
 import { clip } from './draft.ts';
 import { readProgress } from './progress.ts';
 
-const diagnosticLine = z.object({
-  type: z.literal('diagnostic'),
-  diagnostic: z.object({
-    severity: z.enum(['error', 'warning']),
-    summary: z.string(),
-    detail: z.nullish(z.string()),
-    address: z.nullish(z.string()),
-    range: z.nullish(z.object({ filename: z.string(), start: z.object({ line: z.coerce.number() }) })),
-    snippet: z.nullish(z.object({ context: z.nullish(z.string()) })),
+const diagnosticLine = lazily(() =>
+  z.object({
+    type: z.literal('diagnostic'),
+    diagnostic: z.object({
+      severity: z.enum(['error', 'warning']),
+      summary: z.string(),
+      detail: z.nullish(z.string()),
+      address: z.nullish(z.string()),
+      range: z.nullish(z.object({ filename: z.string(), start: z.object({ line: z.coerce.number() }) })),
+      snippet: z.nullish(z.object({ context: z.nullish(z.string()) })),
+    }),
   }),
-});
+);
 
-const hookLine = z.object({
-  type: z.enum(['apply_start', 'apply_complete', 'refresh_start', 'refresh_complete']),
-  hook: z.object({
-    resource: z.object({ addr: z.string() }),
-    action: z.optional(z.enum(['create', 'update', 'delete', 'read', 'import'])),
+const hookLine = lazily(() =>
+  z.object({
+    type: z.enum(['apply_start', 'apply_complete', 'refresh_start', 'refresh_complete']),
+    hook: z.object({
+      resource: z.object({ addr: z.string() }),
+      action: z.optional(z.enum(['create', 'update', 'delete', 'read', 'import'])),
+    }),
   }),
-});
+);
 
 /** Terraform and OpenTofu agree only on the message. */
-const ephemeralLine = z.object({
-  type: z.string().check(z.startsWith('ephemeral_')),
-  '@message': z.string(),
-});
+const ephemeralLine = lazily(() =>
+  z.object({
+    type: z.string().check(z.startsWith('ephemeral_')),
+    '@message': z.string(),
+  }),
+);
 
 /** An error that was cut short still counts, or the run might look safe to repeat. */
 const UNREADABLE: Diagnostic = {
@@ -60,7 +67,7 @@ function has(value: unknown, key: string): boolean {
 }
 
 function diagnosticFrom(value: unknown): Diagnostic | undefined {
-  const found = diagnosticLine.safeParse(value).data?.diagnostic;
+  const found = diagnosticLine().safeParse(value).data?.diagnostic;
   if (!found) return undefined;
   return {
     severity: found.severity,
@@ -73,8 +80,8 @@ function diagnosticFrom(value: unknown): Diagnostic | undefined {
 
 function progressFrom(value: unknown): Progress | undefined {
   if (!has(value, 'hook')) return undefined;
-  const found = hookLine.safeParse(value).data;
-  if (!found) return readProgress(ephemeralLine.safeParse(value).data?.['@message'] ?? '');
+  const found = hookLine().safeParse(value).data;
+  if (!found) return readProgress(ephemeralLine().safeParse(value).data?.['@message'] ?? '');
   const action = found.type.startsWith('refresh') ? 'refresh' : found.hook.action;
   if (!action) return undefined;
   return {

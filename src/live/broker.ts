@@ -3,6 +3,7 @@ import * as z from 'zod/mini';
 import { entryPoint, packageRoot } from '../base/assets.ts';
 import { openChannel } from '../base/channel-server.ts';
 import type { Environment } from '../base/environment.ts';
+import { lazily } from '../base/lazily.ts';
 import { withPathPrefix } from '../terraform/binary.ts';
 import type { Keeper } from './keeper.ts';
 import { BROKER_KEY_VARIABLE, BROKER_VARIABLE } from './protocol.ts';
@@ -13,15 +14,17 @@ export interface Broker {
   close(): void;
 }
 
-const requestSchema = z.object({
-  spec: z.optional(z.string()),
-  env: z.record(z.string(), z.string()),
-  cwd: z.string(),
-  fragile: z.boolean(),
-});
+const requestSchema = lazily(() =>
+  z.object({
+    spec: z.optional(z.string()),
+    env: z.record(z.string(), z.string()),
+    cwd: z.string(),
+    fragile: z.boolean(),
+  }),
+);
 
 export async function startBroker(keeper: Keeper): Promise<Broker> {
-  const channel = await openChannel((request) => keeper.answer(requestSchema.parse(request)));
+  const channel = await openChannel((request) => keeper.answer(requestSchema().parse(request)));
   return {
     close: channel.close,
     environment: (env) => ({

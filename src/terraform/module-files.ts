@@ -28,16 +28,22 @@ export function readSourceFiles(folder: string): SourceFile[] {
       .flatMap((name) => {
         const path = folder + sep + name;
         const stats = statSync(path, { throwIfNoEntry: false });
-        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(path))] : [];
+        return stats?.isFile() ? [sourceFile(name, stats.size, () => readText(path))] : [];
       });
   } catch (error) {
     throw new UnreadableConfiguration(messageOf(error));
   }
 }
 
-export function sourceFile(name: string, size: number, read: () => Uint8Array): SourceFile {
+export function sourceFile(name: string, size: number, read: () => string): SourceFile {
   if (size > MAX_FILE_BYTES) throw new UnreadableConfiguration(`${name} is larger than 32 MiB`);
-  return { name, text: decodeText(read()) };
+  return { name, text: read() };
+}
+
+/** Node reads UTF-8 faster than bytes. A byte order mark shows as one of these two. */
+function readText(path: string): string {
+  const text = readFileSync(path, 'utf8');
+  return /^[\ufeff\ufffd]/.test(text) ? decodeText(readFileSync(path)) : text;
 }
 
 /** The files that the tool loads, in the order in which it merges them. */

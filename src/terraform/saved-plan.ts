@@ -78,7 +78,7 @@ export function planSources(archive: PlanArchive, root: string): Sources {
     const prefix = memberName(key, '');
     const files = Object.entries(archive)
       .filter(([name]) => name.startsWith(prefix) && isSourceName(name.slice(prefix.length)))
-      .map(([name, bytes]) => sourceFile(name.slice(prefix.length), bytes.length, () => bytes));
+      .map(([name, bytes]) => sourceFile(name.slice(prefix.length), bytes.length, () => decodeText(bytes)));
     return { key, folder: resolve(root, folder), files };
   });
   return {

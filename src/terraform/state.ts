@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { parseJson } from '../base/json.ts';
+import { lazily } from '../base/lazily.ts';
 import { flagValue, type Invocation } from './arguments.ts';
 import { quote } from './hcl/quote.ts';
 import { readOptional } from './manifest.ts';
@@ -17,27 +18,29 @@ export interface StateObject {
   readonly attributes: unknown;
 }
 
-const stateSchema = z.object({
-  resources: z.optional(
-    z.array(
-      z.object({
-        module: z.optional(z.string()),
-        mode: z.string(),
-        type: z.string(),
-        name: z.string(),
-        provider: z.string(),
-        instances: z.array(
-          z.object({
-            index_key: z.optional(z.union([z.string(), z.number()])),
-            status: z.optional(z.string()),
-            deposed: z.optional(z.string()),
-            attributes: z.optional(z.unknown()),
-          }),
-        ),
-      }),
+const stateSchema = lazily(() =>
+  z.object({
+    resources: z.optional(
+      z.array(
+        z.object({
+          module: z.optional(z.string()),
+          mode: z.string(),
+          type: z.string(),
+          name: z.string(),
+          provider: z.string(),
+          instances: z.array(
+            z.object({
+              index_key: z.optional(z.union([z.string(), z.number()])),
+              status: z.optional(z.string()),
+              deposed: z.optional(z.string()),
+              attributes: z.optional(z.unknown()),
+            }),
+          ),
+        }),
+      ),
     ),
-  ),
-});
+  }),
+);
 
 /** The state that the invocation reads. Undefined when it cannot be had. */
 export async function readState(
@@ -58,7 +61,7 @@ export async function readState(
 
 export function parseState(text: string): StateObject[] | undefined {
   if (text.trim() === '') return [];
-  return stateSchema
+  return stateSchema()
     .safeParse(parseJson(text))
     .data?.resources?.flatMap(({ module, mode, type, name, provider, instances }) =>
       instances
