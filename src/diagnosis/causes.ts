@@ -39,10 +39,15 @@ const CLOUD_PROVIDER = /^(?:aws|awscc|google(?:-beta)?|azurerm|azuread|azapi|ter
 
 /** A Kubernetes provider also passes on what chart repositories, registries and webhooks answered. */
 const THIRD_PARTY =
-  /(?:download|locat(?:e|ing)|load(?:ing)?|pull(?:ing)?) (?:the )?(?:chart|image)|chart repository|OCI registry|oci:\/\/|failed to (?:authorize|fetch (?:https?:|oauth|anonymous))|index\.yaml|calling webhook|admission webhook|ImagePull/i;
+  /(?:download|locat(?:e|ing)|load(?:ing)?|pull(?:ing)?) (?:the )?(?:chart|image)|chart repository|OCI registry|oci:\/\/|failed to (?:authorize|fetch (?:https?:|oauth|anonymous))|index\.yaml|calling webhook|(?:admission|conversion) webhook|ImagePull|chart dependenc|could not download/i;
+/** The cluster answered, and told of a connection that failed inside it. */
+const SECOND_HAND = new RegExp(
+  String.raw`${THIRD_PARTY.source}|probe (?:failed|errored)|trying to reach service|\(Pod\): `,
+  'i',
+);
 const UNAUTHORIZED = /(?:^|(?<!\b40[13]): )Unauthorized(?![\w-])/;
 const NO_ANSWER =
-  /dial tcp|i\/o timeout|no such host|TLS handshake timeout|Client\.Timeout exceeded|x509: |tls: |proxyconnect|connection (?:refused|reset by peer)|client connection lost|": (?:EOF|context deadline exceeded)/;
+  /dial tcp|i\/o timeout|no such host|TLS handshake timeout|Client\.Timeout exceeded|x509: |(?<![\w.-])tls: [a-z]+ [a-z]|proxyconnect|connection (?:refused|reset by peer)|client connection lost|": (?:EOF|context deadline exceeded)/;
 
 /** The first row that matches wins. A new wording is a new row. */
 const ROWS: readonly Row[] = [
@@ -124,13 +129,13 @@ const ROWS: readonly Row[] = [
     cause: 'cluster-unconfigured',
     text: /invalid configuration: (?:no configuration has been provided|no server found for cluster|default cluster has no server)|client: no client config/,
   },
-  { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: THIRD_PARTY },
+  { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: SECOND_HAND },
   {
     cause: 'cluster-unreachable',
     text: new RegExp(
       String.raw`(?:[Kk]ubernetes (?:cluster unreachable|rest client)|/api/v1/(?:namespaces|nodes)|/apis/[\w.]+/v\d).{0,500}(?:${NO_ANSWER.source})`,
     ),
-    unless: THIRD_PARTY,
+    unless: SECOND_HAND,
   },
 ];
 

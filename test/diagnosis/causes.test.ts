@@ -60,6 +60,19 @@ test.each(
       'helm_release.a',
     ],
     ['other', 'Get "https://vault.example/v1/sys": dial tcp 192.0.2.1:443: i/o timeout', 'vault_mount.a'],
+    ...[
+      'Ingress.networking.k8s.io "a" is invalid: spec.tls: Invalid value: "a b"',
+      "values don't meet the specifications of the schema: - tls: Invalid type. Expected: array",
+      '* a-1 (Pod): Unhealthy: Readiness probe failed: dial tcp 192.0.2.1:80: connect: connection refused',
+      'conversion webhook for a/v1, Kind=B failed: Post "https://a.b.svc:443/c": dial tcp: i/o timeout',
+      'error trying to reach service: dial tcp 192.0.2.1:443: i/o timeout',
+      'could not download https://charts.example/a.tgz: dial tcp: lookup charts.example: no such host',
+    ].map((summary) => ['other', summary, 'helm_release.a']),
+    [
+      'cluster-unreachable',
+      'Get "https://c.example/version": remote error: tls: bad certificate',
+      'helm_release.a',
+    ],
     ['other', 'configmaps "settings" already exists', 'kubernetes_config_map.a'],
     [
       'cluster-unconfigured',
