@@ -59,7 +59,10 @@ export function cluesIn(diagnostic: Diagnostic): Clues {
     resource: kind && `${kind}${group ? `.${group}` : ''}${part}`,
     namespace: kind ? scope : namespace,
     release: quotedRelease ?? release,
-    plugin: /exec: executable (\S+) (?:not found|failed)|exec: "([^"]+)"/.exec(text)?.slice(1).find(Boolean),
+    plugin: /exec: executable (\S+) (?:not found|failed)|exec: "([^"]+)"|exec: fork\/exec (\S+):/
+      .exec(text)
+      ?.slice(1)
+      .find(Boolean),
     lockId: /Lock Info: ID: (\w[\w-]*)/.exec(text)?.[1],
     lockHolder: /Lock Info: .{0,500}? Who: (\S+) Version:/.exec(text)?.[1],
   };

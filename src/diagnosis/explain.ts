@@ -3,7 +3,8 @@ import { stat } from 'node:fs/promises';
 import type { ChalkInstance } from 'chalk';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
 import { redact } from '../base/redact.ts';
-import { classify } from './causes.ts';
+import { type Cause, classify, isMissingCluster } from './causes.ts';
+import type { Diagnostic } from './diagnostic.ts';
 import { allFindings, findingFor } from './findings.ts';
 import { MAX_LOG_BYTES, tooLarge } from './log/lines.ts';
 import { type Log, readLog } from './log/read-log.ts';
@@ -39,14 +40,16 @@ export async function loadLog(file: string | undefined, stdin: Stdin): Promise<L
 
 /** One block for each cause. */
 export function explainAsText({ errors, tool }: Log, palette: ChalkInstance): string {
-  const blocks = allFindings(errors, () => ({ tool })).map((finding) => renderFinding(finding, palette));
+  const blocks = allFindings(errors, () => ({ tool }), causeOf).map((finding) =>
+    renderFinding(finding, palette),
+  );
   return blocks.join('\n\n') || 'No errors found. Terraform prints them to stderr, so save a log with 2>&1.';
 }
 
 /** One item for each error. */
 export function explainAsJson({ errors, tool }: Log): string {
   const failures = errors.map((error) => {
-    const cause = classify(error);
+    const cause = causeOf(error);
     return {
       cause,
       address: error.address && redact(error.address),
@@ -55,4 +58,10 @@ export function explainAsJson({ errors, tool }: Log): string {
     };
   });
   return JSON.stringify({ version: 1, failures }, null, 2);
+}
+
+/** A run is silent about a missing cluster unless state has its objects. A log cannot show that, and was asked about. */
+function causeOf(error: Diagnostic): Cause {
+  const cause = classify(error);
+  return cause === 'other' && isMissingCluster(error) ? 'cluster-unconfigured' : cause;
 }

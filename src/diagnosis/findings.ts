@@ -27,9 +27,13 @@ export function findingsFor(diagnostics: readonly Diagnostic[], known?: Known): 
   );
 }
 
-export function allFindings(diagnostics: readonly Diagnostic[], known?: Known): Finding[] {
+export function allFindings(
+  diagnostics: readonly Diagnostic[],
+  known?: Known,
+  causeOf = classify,
+): Finding[] {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
-  const causes = errors.map(classify);
+  const causes = errors.map(causeOf);
   return (Object.keys(ADVICE) as Cause[])
     .filter((cause) => causes.includes(cause))
     .map((cause) =>

@@ -66,3 +66,13 @@ test('a file past the limit is refused', async () => {
   truncateSync(file, 1024 ** 3 + 1);
   await expect(loadLog(file, piped(''))).rejects.toThrow('larger than 1 GiB');
 });
+
+test('a data source that finds no cluster leads to doctor, and not yet to state rm', async () => {
+  const text =
+    "Error: reading EKS Cluster (prod): couldn't find resource\n\n  with data.aws_eks_cluster.this,\n";
+  const log = await loadLog('-', piped(text));
+  for (const said of [explainAsText(log, plain), explainAsJson(log)]) {
+    expect(said).toMatch(/cluster-unconfigured.*tfauth doctor/s);
+    expect(said).not.toContain('state rm');
+  }
+});

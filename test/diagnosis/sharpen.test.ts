@@ -176,7 +176,7 @@ const CASES = [
     NO_CLUSTER,
     { ...silent('dns'), ...cloud('absent'), objects: [ADDRESS] },
     'is gone',
-    'data source will fail',
+    'add -refresh=false',
   ],
   ['a map that came late', NO_MAP, { ...accepted, hasAwsAuth: true }, 'is there now', 'A guess'],
   ['a map behind a refusal', NO_MAP, refused, 'does not know this identity', 'kubernetes-unauthorized'],
@@ -228,8 +228,18 @@ test('a resolver that is down does not prove a cluster gone', () => {
   expect(textOf(diagnose(NO_ANSWER, evidence))).toContain('may be gone');
 });
 
-test('a provider with no host is offered no state rm once its cluster is known to exist', () => {
-  expect(textOf(diagnose(NO_HOST, {}))).toContain('state rm');
+test('a search by host that finds nothing is offered no state rm, unless an EKS name is gone too', () => {
+  const unnamed = { ...silent('dns'), ...cloud('absent', { name: undefined }), objects: [ADDRESS] };
+  const said = (host) => textOf(foresee({ ...BLOCK, ...unnamed, host }, [], {}));
+  expect(said('https://prod.privatelink.westeurope.azmk8s.io')).not.toMatch(/gone|state rm/);
+  expect(said(HOST)).toContain('state rm');
+});
+
+test("a provider with no host is offered no state rm without the cloud's word", () => {
+  const known = { globalOptions: ['-chdir=infra'], variableOptions: ['-var-file=a.tfvars'] };
+  expect(commandsOf(diagnose(NO_HOST, {}, known)).slice(1)).toEqual([
+    'tfauth doctor -chdir=infra -var-file=a.tfvars',
+  ]);
   for (const evidence of [accepted, active()])
     expect(commandsOf(diagnose(NO_HOST, evidence))).toEqual(['terraform apply -target=CLUSTER_ADDRESS']);
 });
@@ -247,6 +257,15 @@ test.each([
   expect(textOf(diagnose(failure, evidence))).toContain(advice);
   for (const findings of [diagnose(failure, evidence), sharpen([{ error: failure, suspects: [] }], {})])
     expect(textOf(findings)).not.toMatch(/by hand|tfauth token/);
+});
+
+test.each([
+  ['exec: signal: killed', 'tfauth doctor'],
+  ['decoding stdout: no kind "A" is registered', 'tfauth doctor'],
+  ['exec: fork/exec /usr/bin/tfauth: no such file or directory', 'left its override'],
+])('nor is anybody when the error says only "%s"', (how, advice) => {
+  const failure = error(`Get "${HOST}/version": getting credentials: ${how}`, ADDRESS);
+  expect(textOf(sharpen([{ error: failure, suspects: [] }], {}))).toContain(advice);
 });
 
 test('the backup and state rm work on the state that the run used', () => {

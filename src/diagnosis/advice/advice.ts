@@ -25,6 +25,12 @@ export function terraform({ tool, unit, globalOptions = [] }: Clues, ...words: r
   return `(cd ${folder} && ${shellCommand(['terragrunt', ...words])})`;
 }
 
+/** For the same configuration as the command that failed. */
+export function doctor({ unit, globalOptions = [], variableOptions = [] }: Clues): string {
+  const place = unit === undefined || unit === '.' ? globalOptions : [`-chdir=${unit}`];
+  return shellCommand(['tfauth', 'doctor', ...place, ...variableOptions]);
+}
+
 export function describeEks({ cluster = 'CLUSTER' }: Clues, query: string): string {
   return shellCommand(['aws', 'eks', 'describe-cluster', '--name', cluster, '--query', `cluster.${query}`]);
 }

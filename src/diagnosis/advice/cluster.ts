@@ -1,14 +1,14 @@
 import { shellCommand } from '../../base/shell.ts';
 import type { Clues } from '../clues.ts';
-import { type Advice, describeEks, forgetCommands, importCommand, type Step, terraform } from './advice.ts';
+import { type Advice, describeEks, doctor, importCommand, type Step, terraform } from './advice.ts';
 
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
   steps: (clues) => [
     applyClusterFirst(clues),
     {
-      text: 'Only if the cloud confirms that the cluster is gone, back the state up and forget the objects that were in it:',
-      commands: forgetCommands(clues, [clues.address ?? 'ADDRESS']),
+      text: 'If it may have been deleted instead, this asks its cloud, and lists what is left of it in state:',
+      commands: [doctor(clues)],
     },
   ],
 };

@@ -1,6 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
 import type { Clues } from '../clues.ts';
-import type { Advice, Step } from './advice.ts';
+import { type Advice, doctor, type Step } from './advice.ts';
 
 const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
@@ -10,7 +10,7 @@ export const unauthorized: Advice = {
     {
       guess: true,
       text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
-      commands: ['tfauth doctor'],
+      commands: [doctor(clues)],
     },
     ...(clues.wasGuarded
       ? []
@@ -49,14 +49,13 @@ const TFAUTH_MISSING: Step = {
   text: "tfauth is not on Terraform's PATH. Put it there. If no exec block of yours calls it, a run that was killed left its override, which any tfauth command removes; or delete the *_tfauth_override.tf files.",
 };
 
-const TFAUTH_FAILED: Step = {
-  text: 'The plugin is tfauth. In a run through tfauth, the reason is on an earlier line that begins with "tfauth:". To try the login again, and see what fails:',
-  commands: ['tfauth doctor'],
-};
+const TFAUTH_FAILED =
+  'The plugin is tfauth. In a run through tfauth, the reason is on an earlier line that begins with "tfauth:". To try the login again, and see what fails:';
 
 export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
-  steps({ text, plugin }) {
+  steps(clues) {
+    const { text, plugin } = clues;
     if (/apiVersion|API version/.test(text)) {
       const snippet = 'api_version = "client.authentication.k8s.io/v1beta1"';
       return [
@@ -77,7 +76,7 @@ export const execPlugin: Advice = {
     }
     const isMissing = /not found|no such file/.test(text);
     if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
-      return [isMissing ? TFAUTH_MISSING : TFAUTH_FAILED];
+      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(clues)] }];
     if (isMissing) {
       const commands = [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])];
       return [
@@ -89,7 +88,8 @@ export const execPlugin: Advice = {
     }
     return [
       {
-        text: "Terraform hides the plugin's own message. Run the exec block's command by hand, in the same environment, to see it.",
+        text: "Terraform hides the plugin's own message. To see it, run this in the same environment:",
+        commands: [doctor(clues)],
       },
     ];
   },

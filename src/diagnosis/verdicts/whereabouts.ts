@@ -19,9 +19,12 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
 /** Such a name resolves everywhere for as long as its cluster lives, even a private one. */
 const EKS_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)$/i;
 
-/** With no host, only objects in state show that there ever was a cluster. */
 export function isGone(evidence: Evidence): boolean {
-  return isAbsent(evidence) && (evidence.host !== undefined || Boolean(evidence.objects?.length));
+  // With no host, only objects in state show that there ever was a cluster.
+  const didExist = evidence.host !== undefined || Boolean(evidence.objects?.length);
+  // A search by host finds nothing in any other account, so it confirms nothing by itself.
+  const isConfirmed = evidence.home?.name !== undefined || isSurelyGone(evidence);
+  return isAbsent(evidence) && didExist && isConfirmed;
 }
 
 /** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
@@ -80,7 +83,7 @@ const PERHAPS_ELSEWHERE: Step = {
 };
 
 const STILL_READ: Step = {
-  text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration.',
+  text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration. To destroy the rest as it is, add -refresh=false.',
 };
 
 export function upcoming({ address, fate }: NonNullable<Evidence['upcoming']>, clues: Clues): Verdict {
