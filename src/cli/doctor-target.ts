@@ -32,7 +32,13 @@ export async function checkUp(
     if (isOffline) return joinCheckups([...surveyed.values()]);
     const config = options.config && resolve(options.config);
     process.chdir(folder);
-    const check = { surveyed, variables, options: { ...options, config }, env: { ...env, PWD: folder } };
+    const check = {
+      named: given ?? '.',
+      surveyed,
+      variables,
+      options: { ...options, config },
+      env: { ...env, PWD: folder },
+    };
     return (await import('../terragrunt/checkup-online.ts')).checkStack(check);
   }
 

@@ -103,7 +103,9 @@ function table(rows: readonly Row[], styles: Styles): string {
       ...row.notes,
     ];
     return [
-      ...(row.unit !== null && row.unit !== rows[at - 1]?.unit ? [styles.cyan(`[${safe(row.unit)}]`)] : []),
+      ...(row.unit !== null && row.unit !== (rows[at - 1]?.unit ?? '.')
+        ? [styles.cyan(`[${safe(row.unit)}]`)]
+        : []),
       line(columns.map(([, cell]) => cell(row))),
       ...details
         .flatMap((text) => (text ? wrap(text, WIDTH - INDENT.length) : []))

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
@@ -14,6 +15,8 @@ import { readUnitSources } from './unit-sources.ts';
 import { visitUnits } from './visit.ts';
 
 export interface StackCheck {
+  /** The stack's folder, as the user named it. */
+  readonly named: string;
   /** What the units' files say, for those that Terragrunt cannot prepare. */
   readonly surveyed: ReadonlyMap<string, Checkup>;
   /** Terraform's `-var` and `-var-file` options. */
@@ -23,7 +26,7 @@ export interface StackCheck {
 }
 
 /** Checks each unit of the stack in this folder where Terraform would run it. */
-export async function checkStack({ surveyed, variables, options, env }: StackCheck): Promise<Checkup> {
+export async function checkStack({ named, surveyed, variables, options, env }: StackCheck): Promise<Checkup> {
   const relay = new SignalRelay();
   const check = async ({ path, unitFolder, workingFolder, binary, args, env }: VisitedUnit) => {
     try {
@@ -34,6 +37,7 @@ export async function checkStack({ surveyed, variables, options, env }: StackChe
       const site = {
         folder: workingFolder,
         unit: path,
+        unitFromUser: join(named, path),
         env,
         settings: await loadSettings(options, unitFolder),
       };

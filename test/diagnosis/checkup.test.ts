@@ -29,6 +29,11 @@ test('a row says how a block logs in, how it is protected and as whom it is acce
   ]);
 });
 
+test('a unit has a heading, unless it is the folder itself', () => {
+  expect(checkupAsText(checkup({ unit: 'app' }), false, PLAIN)).toContain('\n[app]\n');
+  expect(checkupAsText(checkup({ unit: '.' }), false, PLAIN)).not.toContain('[.]');
+});
+
 test('a long path moves below its row, so that the table fits 80 columns', () => {
   const file = '.terraform/modules/platform/modules/addons/providers.tf';
   const lines = checkupAsText(checkup({ file }), false, PLAIN).split('\n');

@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
 import { createAuthority } from '../lab/certificates.ts';
 import { succeed, test } from '../lab/index.ts';
+import { serve } from '../lab/serve.ts';
 import { diagnose, printedCommands } from './diagnosis.ts';
 
 const byName = ({ providers }) =>
@@ -50,17 +51,28 @@ test('doctor tries each kind of login, verifies TLS, and changes nothing', async
   expect(eks.reviews.map(({ token }) => token)).not.toContain('a-fixed-token');
   for (const secret of [env.TF_VAR_token, env.CLUSTER_TOKEN, eks.staticToken])
     expect(stdout).not.toContain(secret);
+  expect((await project.tfauth('doctor')).stdout).toContain('unknown: the value of var.client;');
   expect(project.list()).toEqual(before);
 });
 
-test('doctor reads data sources that are not in state, and says what mends a refusal', async ({ lab }) => {
+test('doctor reads data sources that are not in state, takes no lock, and says what mends a refusal', async ({
+  lab,
+}) => {
   const eks = await lab.eks();
-  const project = await lab.project({ fixture: 'demo', env: eks.env, toolset: 'tofu' });
+  const methods = new Set<string>();
+  const backend = await serve(({ method }) => {
+    methods.add(method);
+    return { status: method === 'GET' ? 404 : 423, body: '{}' };
+  });
+  lab.defer(backend.close);
+  const http = { address: backend.url, lock_address: backend.url, unlock_address: backend.url };
+  const files = { 'backend.tf.json': JSON.stringify({ terraform: { backend: { http } } }) };
+  const project = await lab.project({ fixture: 'demo', files, env: eks.env, toolset: 'tofu' });
   const stranger = eks.aws.addUser('pat');
 
   const { exitCode, output } = await project.tfauth('doctor', { env: stranger.env, terminal: true });
 
-  expect(exitCode).toBe(1);
+  expect([exitCode, [...methods]]).toEqual([1, ['GET']]);
   expect(output).toMatch(/kubernetes +main\.tf:13 +EKS token +live +refuses/);
   expect(output).toContain(
     `create-access-entry --region eu-west-1 --cluster-name prod --principal-arn ${stranger.arn}`,
@@ -95,7 +107,15 @@ test('doctor checks each unit of a stack without its hooks, and a failed unit ge
 }) => {
   const cluster = await lab.cluster();
   const env = { ...cluster.env, APP_TOKEN: cluster.staticToken, DB_TOKEN: 'revoked' };
-  const project = await lab.project({ fixture: 'diagnosis/stack', env, programs: ['terragrunt'] });
+  const kubernetes = { host: cluster.host, cluster_ca_certificate: cluster.ca, token: cluster.staticToken };
+  const files = {
+    'live/db/release.tf': `provider "helm" {\n  kubernetes = ${JSON.stringify(kubernetes)}\n}
+resource "helm_release" "lost" {\n  name = "lost"\n  chart = "."\n}\n`,
+  };
+  await cluster.admin.post('/api/v1/namespaces/default/secrets', {
+    metadata: { name: 'lost', labels: { owner: 'helm', name: 'lost', status: 'deployed', version: '1' } },
+  });
+  const project = await lab.project({ fixture: 'diagnosis/stack', files, env, programs: ['terragrunt'] });
   await succeed(project.tfauth('run-all init --non-interactive', { cwd: 'live' }));
   rmSync(project.path('live/app/announced'));
   const before = project.list();
@@ -107,6 +127,7 @@ test('doctor checks each unit of a stack without its hooks, and a failed unit ge
     'app.kubernetes': { file: 'provider.tf', principal: 'static', accepted: true },
     'db.kubernetes': { accepted: false },
   });
+  expect(stdout).toContain('(cd live/db && terragrunt import helm_release.lost default/lost)');
 
   await cluster.admin.post('/api/v1/namespaces/default/configmaps', { metadata: { name: 'aws-auth' } });
   project.write('live/app/terraform.tfvars', 'name = "aws-auth"');

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MINUTE } from '../../base/duration.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
+import type { Clues } from '../../diagnosis/clues.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
 import { findingsFor } from '../../diagnosis/findings.ts';
 import { foresee } from '../../diagnosis/sharpen.ts';
@@ -13,12 +14,13 @@ import { isRepeated } from '../../terraform/root-scope.ts';
 import { isInRepeatedModule } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
 import { dataSourcesOf } from '../evidence.ts';
-import { commandClues } from '../inquiry/command-clues.ts';
 import { examine } from '../inquiry/examine.ts';
 import { Oracle } from '../inquiry/oracle.ts';
 import { examineRelease } from '../inquiry/releases.ts';
 import { inspectBlocks } from '../inspect.ts';
 import { blockOf } from '../owners.ts';
+import { locklessEvaluator } from './lockless.ts';
+import { sift } from './sift.ts';
 import { labelOf, type Survey } from './survey.ts';
 
 const ANSWERS = {
@@ -30,17 +32,18 @@ const ANSWERS = {
 };
 
 /** Adds to a survey what Terraform, the clusters and their clouds say. */
-export async function consult(run: Run, invocation: Invocation, surveyed: Survey): Promise<Checkup> {
+export async function consult(
+  run: Run,
+  invocation: Invocation,
+  surveyed: Survey,
+  clues: Partial<Clues>,
+): Promise<Checkup> {
   const { configuration, protections } = surveyed;
   if (protections.length === 0) return surveyed;
   const blocks = protections.map(({ block }) => block);
-  const oracle = new Oracle(run, {
-    invocation,
-    configuration,
-    plan: undefined,
-    env: run.env,
-    patience: 3 * MINUTE,
-  });
+  const setting = { invocation, configuration, plan: undefined, env: run.env, patience: 3 * MINUTE };
+  const evaluate = await locklessEvaluator(run, invocation, configuration);
+  const oracle = new Oracle(run, setting, (texts) => sift(evaluate, texts));
   const inquiry = { oracle, protections, startedAt: Date.now() };
   await oracle.read(dataSourcesOf(blocks, configuration));
   const inspections = await inspectBlocks(protections, oracle, inquiry.startedAt);
@@ -52,13 +55,13 @@ export async function consult(run: Run, invocation: Invocation, surveyed: Survey
       const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, oracle)));
       const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
       const known = releases.filter((release) => release !== undefined);
-      return { evidence, findings: foresee(named, known, commandClues(run, invocation)) };
+      return { evidence, findings: foresee(named, known, clues) };
     }),
   );
   const endedLogins = findingsFor(oracle.complaints).filter(
     ({ cause }) => cause === 'cloud-credentials-expired',
   );
-  const hint = results.some(({ evidence }) => evidence.gap) ? whyShort(oracle) : undefined;
+  const hint = results.some(({ evidence }) => evidence.gap) ? await whyShort(oracle) : undefined;
   return {
     ...surveyed,
     rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
@@ -67,10 +70,27 @@ export async function consult(run: Run, invocation: Invocation, surveyed: Survey
   };
 }
 
-function whyShort({ run: { tool, folder, env, unit }, complaints: [complaint] }: Oracle): string | undefined {
+async function whyShort(oracle: Oracle): Promise<string | undefined> {
+  const { tool, folder, env, unit } = oracle.run;
+  const [complaint] = oracle.complaints;
   if (!existsSync(dataFolder(folder, env)))
     return `what ${tool.name} would evaluate, until you run \`${unit === undefined ? tool.name : 'terragrunt'} init\``;
+  const unset = await unsetVariables(oracle);
+  if (unset.length > 0) return `the value of ${unset.join(', ')}; give -var or -var-file, as for a plan`;
   return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
+}
+
+/** The console takes a required variable that nobody has set for an unknown value. */
+async function unsetVariables(oracle: Oracle): Promise<string[]> {
+  const { root } = oracle.setting.configuration;
+  const required = root
+    .blocks('variable')
+    .filter(({ body }) => !body.names.includes('default') && !body.names.includes('ephemeral'))
+    .map(({ labels }) => `var.${labels[0]}`);
+  const [doesAnswer, ...answers] = await Promise.all(
+    ['path.root', ...required].map((name) => oracle.value(`${name} == null`, { module: root })),
+  );
+  return doesAnswer ? required.filter((_, at) => !answers[at]) : [];
 }
 
 function withEvidence(row: Row, evidence: Evidence): Row {

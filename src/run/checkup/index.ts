@@ -6,6 +6,7 @@ import { Keeper } from '../../live/keeper.ts';
 import type { Invocation } from '../../terraform/arguments.ts';
 import { readSources } from '../../terraform/configuration.ts';
 import type { Tool } from '../../terraform/tool.ts';
+import { commandClues } from '../inquiry/command-clues.ts';
 import { flavourOf } from '../subject.ts';
 import { consult } from './consult.ts';
 import { type Site, survey } from './survey.ts';
@@ -23,6 +24,7 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
       { ...site, tool, reporter, keeper, scratch, stopped },
       invocation,
       surveyed,
+      commandClues({ tool, unit: site.unitFromUser }, invocation),
     );
     stopped.throwIfAborted();
     return checkup;

@@ -23,6 +23,8 @@ export interface Site {
   /** The root module's folder. */
   readonly folder: string;
   readonly unit?: string | undefined;
+  /** The unit's folder from where the user stands, which need not be the stack's. */
+  readonly unitFromUser?: string | undefined;
   readonly env: Environment;
   readonly settings: Settings;
 }

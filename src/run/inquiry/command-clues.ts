@@ -3,7 +3,10 @@ import { flagsNamed, flagValue, type Invocation } from '../../terraform/argument
 import type { Run } from '../context.ts';
 
 /** What a printed command needs to work on the same configuration and state as this one. */
-export function commandClues({ tool, unit }: Run, invocation: Invocation): Partial<Clues> {
+export function commandClues(
+  { tool, unit }: Pick<Run, 'tool' | 'unit'>,
+  invocation: Invocation,
+): Partial<Clues> {
   // Terragrunt supplies a unit's options itself.
   if (unit !== undefined) return { tool: 'terragrunt', unit };
   return {

@@ -40,8 +40,9 @@ export class Oracle {
   constructor(
     readonly run: Run,
     readonly setting: Setting,
+    evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env),
   ) {
-    this.#evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env);
+    this.#evaluate = evaluate;
   }
 
   state(): Promise<StateObject[] | undefined> {

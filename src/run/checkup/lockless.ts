@@ -1,0 +1,61 @@
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Environment } from '../../base/environment.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
+import { whyNotOnDisk } from '../../live/hazards.ts';
+import type { Evaluator } from '../../live/known.ts';
+import { flag, flagValue, type Invocation, withFlags } from '../../terraform/arguments.ts';
+import type { Configuration } from '../../terraform/configuration.ts';
+import { dataFolder, readOptional } from '../../terraform/manifest.ts';
+import type { Run } from '../context.ts';
+import { evaluatorFor } from '../evaluator.ts';
+
+/** Where each version keeps what `init` installed. */
+const INSTALLED = ['modules', 'providers', 'plugins'];
+
+/**
+ * The console of OpenTofu, and of Terraform before 1.15, locks the state: it would fail during somebody's run, or
+ * make that run fail. It is given a private copy instead.
+ */
+export async function locklessEvaluator(
+  run: Run,
+  invocation: Invocation,
+  configuration: Configuration,
+): Promise<Evaluator> {
+  const { tool, env, scratch } = run;
+  const release = await tool.release();
+  const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
+  const isEncrypted =
+    env.TF_ENCRYPTION ||
+    configuration.root.blocks('terraform').some(({ body }) => body.blocks('encryption').length > 0);
+  // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
+  if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
+    return evaluatorFor(run, invocation, undefined, env);
+  const text = await stateText(run, invocation);
+  if (text === undefined) return async () => [];
+  const copy = flag('state', scratch.write('copy.tfstate', text));
+  return evaluatorFor(run, withFlags(invocation, copy), undefined, withLocalBackend(run));
+}
+
+async function stateText({ tool, folder }: Run, invocation: Invocation): Promise<string | undefined> {
+  const file = flagValue(invocation, 'state');
+  if (file) return readOptional(resolve(folder, file));
+  const { exitCode, stdout } = await tool.capture({ ...invocation, command: 'state pull', flags: [] });
+  return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
+}
+
+/** Only the local backend heeds `-state`. Terraform takes the backend from its data folder if the hash there fits. */
+function withLocalBackend({ folder, env, scratch }: Run): Environment {
+  const real = dataFolder(folder, env);
+  const record = parseJson(readOptional(join(real, 'terraform.tfstate')));
+  if (!isRecord(record) || !isRecord(record.backend) || record.backend.type === 'local') return env;
+  const data = scratch.path('data');
+  mkdirSync(data);
+  for (const name of INSTALLED.filter((each) => existsSync(join(real, each))))
+    symlinkSync(join(real, name), join(data, name), 'junction');
+  writeFileSync(join(data, 'environment'), readOptional(join(real, 'environment')));
+  const config = { path: null, workspace_dir: scratch.path('workspaces') };
+  const backend = { type: 'local', config, hash: record.backend.hash };
+  writeFileSync(join(data, 'terraform.tfstate'), JSON.stringify({ ...record, backend }));
+  return { ...env, TF_DATA_DIR: data };
+}
