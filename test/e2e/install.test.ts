@@ -10,6 +10,8 @@ import { expectOnePass, longApply } from './stories/long-apply.ts';
 const OFFLINE = {
   npm_config_offline: 'true',
   npm_config_audit: 'false',
+  // As many pipelines have it.
+  npm_config_ignore_scripts: 'true',
   npm_config_update_notifier: 'false',
 };
 
@@ -37,7 +39,7 @@ test.for(Object.keys(SOURCES))(
     const [copy, prefix] = [lab.folder(), lab.folder()];
     await copyCheckout(copy);
     const npm = execa({ cwd: prefix, env: OFFLINE });
-    const { stdout } = await npm`npm pack ${await SOURCES[source](copy)}`;
+    const { stdout } = await npm`npm pack --ignore-scripts=false ${await SOURCES[source](copy)}`;
     await npm`npm install --global --ignore-scripts --prefix ${prefix} ./${stdout.split('\n').at(-1)}`;
     rmSync(copy, { recursive: true });
     rmSync(join(story.project.bin, 'tfauth'));

@@ -10,7 +10,8 @@ cp -R bin docs scripts src package.json package-lock.json tsconfig.json LICENSE 
 
 cd "$build"
 npm ci --include=dev --ignore-scripts
-npm pack --silent
+# Packing builds tfauth, and must do so where the job has turned scripts off.
+npm pack --silent --ignore-scripts=false
 npm install --global --ignore-scripts --prefix "$prefix" ./tfauth-*.tgz
 
 if [ "${RUNNER_OS:-}" = Windows ]; then echo "$prefix"; else echo "$prefix/bin"; fi >>"$GITHUB_PATH"
