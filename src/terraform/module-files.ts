@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { sep } from 'node:path';
 import { messageOf } from '../base/errors.ts';
-import { decodeText } from '../base/text.ts';
 import { UnreadableConfiguration } from './hcl/syntax.ts';
 
 export type Flavour = 'terraform' | 'tofu';
@@ -12,6 +11,8 @@ export interface SourceFile {
 }
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+/** Its byte order mark, read as UTF-8. */
+const UTF16_MARK = '\ufffd\ufffd';
 
 export function isSourceName(name: string): boolean {
   return /\.(tf|tofu)(\.json)?$/.test(name) && !name.startsWith('.');
@@ -28,7 +29,7 @@ export function readSourceFiles(folder: string): SourceFile[] {
       .flatMap((name) => {
         const path = folder + sep + name;
         const stats = statSync(path, { throwIfNoEntry: false });
-        return stats?.isFile() ? [sourceFile(name, stats.size, () => readText(path))] : [];
+        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(path, 'utf8'))] : [];
       });
   } catch (error) {
     throw new UnreadableConfiguration(messageOf(error));
@@ -37,13 +38,11 @@ export function readSourceFiles(folder: string): SourceFile[] {
 
 export function sourceFile(name: string, size: number, read: () => string): SourceFile {
   if (size > MAX_FILE_BYTES) throw new UnreadableConfiguration(`${name} is larger than 32 MiB`);
-  return { name, text: read() };
-}
-
-/** Node reads UTF-8 faster than bytes. A byte order mark shows as one of these two. */
-function readText(path: string): string {
-  const text = readFileSync(path, 'utf8');
-  return /^[\ufeff\ufffd]/.test(text) ? decodeText(readFileSync(path)) : text;
+  const text = read();
+  // As after `>` in PowerShell. Terraform's complaint would be taken for one about the override.
+  if (text.startsWith(UTF16_MARK))
+    throw new UnreadableConfiguration(`${name} is saved as UTF-16, and Terraform reads only UTF-8`);
+  return { name, text: text.replace(/^\ufeff/, '') };
 }
 
 /** The files that the tool loads, in the order in which it merges them. */

@@ -33,6 +33,11 @@ test.for([
   expect(body.attribute('b').text.replaceAll('\r', '')).toBe('(<<EOT\nx\nEOT\n)');
 });
 
+test('a file in UTF-16, which Terraform rejects, is refused with the cause', () => {
+  const folder = folderWith({ 'main.tf': Buffer.from(`\uFEFF${BLOCK}`, 'utf16le') });
+  expect(() => readSources(folder, {})).toThrow('main.tf is saved as UTF-16');
+});
+
 test('a file over the size limit is refused by name', () => {
   const folder = folderWith({ 'big.tf': '' });
   truncateSync(join(folder, 'big.tf'), MAX_FILE_BYTES + 1);

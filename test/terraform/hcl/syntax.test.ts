@@ -137,6 +137,12 @@ describe('what cannot be read', () => {
     }
   });
 
+  test('strings may nest 63 deep, which is all that the grammar remembers', async () => {
+    const strings = (depth) => `provider "p" {\na = ${nest('"a${', '1', '}"', depth)}\n}`;
+    expect(await read(strings(63))).toHaveLength(1);
+    await expect(read(strings(64))).rejects.toThrow(UnreadableConfiguration);
+  });
+
   test('is named by its file', async () => {
     await expect(read('\nprovider "p" {\n a = = 1\n}')).rejects.toThrow('main.tf does not parse near line 3');
     await expect(read('provider "p" {\n a = 1e3\n}\nb {\n c = = 1\n}')).rejects.toThrow('near line 5');
