@@ -15,10 +15,14 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
-/** On Windows a program that is not found is handed to cmd.exe, which starts, and then complains. */
+const CMD_NOT_FOUND = 9009;
+
+/** On Windows a program that is not found is handed to cmd.exe, which starts, and then complains in its language. */
 export function isProgramMissing(result: {
   code?: string | undefined;
+  exitCode?: number | undefined;
   stderr?: string | undefined;
 }): boolean {
-  return result.code === 'ENOENT' || /is not recognized as an internal or external/.test(result.stderr ?? '');
+  if (result.code === 'ENOENT' || result.exitCode === CMD_NOT_FOUND) return true;
+  return /is not recognized as an internal or external/.test(result.stderr ?? '');
 }

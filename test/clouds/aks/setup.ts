@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeEach } from 'vitest';
@@ -17,7 +18,8 @@ export async function setUp() {
   });
   afterAll(async () => {
     await azure.close();
-    rmSync(cwd, { recursive: true });
+    // On Windows, an az that was given up on holds its working folder until it sees the server close.
+    await rm(cwd, { recursive: true, maxRetries: 10 });
   });
 
   // With this PATH and azure.env beneath every case, none can reach a real az or a real service.
