@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { sep } from 'node:path';
+import { basename, sep } from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import { UnreadableConfiguration } from './hcl/syntax.ts';
 
@@ -29,7 +29,7 @@ export function readSourceFiles(folder: string): SourceFile[] {
       .flatMap((name) => {
         const path = folder + sep + name;
         const stats = statSync(path, { throwIfNoEntry: false });
-        return stats?.isFile() ? [sourceFile(name, stats.size, () => readFileSync(path, 'utf8'))] : [];
+        return stats?.isFile() ? [sourceFile(name, stats.size, () => readText(path))] : [];
       });
   } catch (error) {
     throw new UnreadableConfiguration(messageOf(error));
@@ -38,11 +38,15 @@ export function readSourceFiles(folder: string): SourceFile[] {
 
 export function sourceFile(name: string, size: number, read: () => string): SourceFile {
   if (size > MAX_FILE_BYTES) throw new UnreadableConfiguration(`${name} is larger than 32 MiB`);
-  const text = read();
+  return { name, text: read() };
+}
+
+function readText(path: string): string {
+  const text = readFileSync(path, 'utf8');
   // As after `>` in PowerShell. Terraform's complaint would be taken for one about the override.
   if (text.startsWith(UTF16_MARK))
-    throw new UnreadableConfiguration(`${name} is saved as UTF-16, and Terraform reads only UTF-8`);
-  return { name, text: text.replace(/^\ufeff/, '') };
+    throw new Error(`${basename(path)} is saved as UTF-16, and Terraform reads only UTF-8`);
+  return text.replace(/^\ufeff/, '');
 }
 
 /** The files that the tool loads, in the order in which it merges them. */
