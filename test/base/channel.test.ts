@@ -1,6 +1,9 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { mkdirSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ask } from '../../src/base/channel.ts';
 import { openChannel } from '../../src/base/channel-server.ts';
+import { scratchFolder } from '../scratch.ts';
 
 test('a channel answers only callers with its key, and only while it is open', async () => {
   const heard: unknown[] = [];
@@ -14,4 +17,14 @@ test('a channel answers only callers with its key, and only while it is open', a
   channel.close();
   await expect(ask(channel, 1)).rejects.toThrow();
   expect(heard).toHaveLength(2);
+});
+
+// A path that was cut short would still work, but would lie outside the private folder.
+test.runIf(process.platform !== 'win32')('a long temporary path does not move the socket out', async () => {
+  const long = join(scratchFolder(), 'x'.repeat(200));
+  mkdirSync(long);
+  vi.stubEnv('TMPDIR', long);
+  const { path, close } = await openChannel(async () => null);
+  onTestFinished(close);
+  expect([statSync(path).isSocket(), statSync(dirname(path)).mode & 0o777]).toEqual([true, 0o700]);
 });
