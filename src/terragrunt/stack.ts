@@ -1,13 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { type Channel, openChannel } from '../base/channel-server.ts';
 import { type Environment, firstSet } from '../base/environment.ts';
-import { TfauthError } from '../base/errors.ts';
+import { codeOf, TfauthError } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
 import { displayPath } from '../base/paths.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { type Options, variableFor } from '../base/settings.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
+import type { CommandLine } from '../terraform/arguments.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { isGuarded } from '../terraform/command.ts';
 import { readOptional } from '../terraform/manifest.ts';
@@ -38,6 +39,13 @@ export interface StackResult {
   readonly units: Outcome[];
 }
 
+interface Launch {
+  readonly terragrunt: string;
+  readonly root: string;
+  readonly relay: SignalRelay;
+  start(line: CommandLine): Promise<number>;
+}
+
 /** These come before Terraform's command. */
 const MULTIPLIERS = ['run', 'run-all', 'stack', 'graph'];
 const NEVER_CALLED =
@@ -45,7 +53,7 @@ const NEVER_CALLED =
 
 /** Runs Terragrunt, with tfauth standing in for the Terraform of every unit. */
 export async function runStack(command: StackCommand): Promise<StackResult> {
-  const { options, reporter, visit } = command;
+  const { options, visit } = command;
   const relay = new SignalRelay();
   const usersEnv = withoutShims(command.env);
   const { terragrunt, terraform } = locatePrograms(options.binary, usersEnv);
@@ -55,6 +63,27 @@ export async function runStack(command: StackCommand): Promise<StackResult> {
     flagValue(args, 'working-dir') ?? firstSet(env, 'TG_WORKING_DIR', 'TERRAGRUNT_WORKING_DIR') ?? '.',
   );
 
+  let hasStarted = false;
+  const start = async (line: CommandLine) => {
+    hasStarted = true;
+    return runChild({ ...command, ...line, binary: terragrunt, relay, surviveHangUp: true });
+  };
+  try {
+    return await runIntercepted({ ...command, args, env }, { terragrunt, root, relay, start });
+  } catch (error) {
+    if (hasStarted || !codeOf(error)) throw error;
+    const problem = `cannot write to the temporary folder (${codeOf(error)})`;
+    if (visit) throw new TfauthError(`${problem}. Free some space, or set TMPDIR.`);
+    if (guardsAnything(args)) await object(`${problem}, so no unit is protected`, root, command);
+    return { exitCode: relay.stopped.aborted ? 1 : await start({ args, env }), root, units: [] };
+  }
+}
+
+async function runIntercepted(
+  command: StackCommand,
+  { terragrunt, root, relay, start }: Launch,
+): Promise<StackResult> {
+  const { args, env, options, reporter, visit } = command;
   const hub = new Hub(reporter, relay.stopped, visit);
   const channel = await openChannel(hub.answer);
   const temporary = temporaryFolder(channel);
@@ -90,9 +119,7 @@ export async function runStack(command: StackCommand): Promise<StackResult> {
       isInBackground: relay.ignoresHangUp,
     };
     if (relay.stopped.aborted) return { exitCode: 1, root, units: [] };
-    const exitCode = await runChild({
-      ...command,
-      binary: terragrunt,
+    const exitCode = await start({
       args: line.args,
       env: {
         ...line.env,
@@ -100,8 +127,6 @@ export async function runStack(command: StackCommand): Promise<StackResult> {
         ...(report && { TG_REPORT_FILE: report }),
         [STACK_VARIABLE]: JSON.stringify(link),
       },
-      relay,
-      surviveHangUp: true,
     });
     await hub.unitsEnded();
     for (const folder of hub.untidy) await clearLeftovers(folder, env);
@@ -149,8 +174,13 @@ function temporaryFolder({ path }: Channel): string | undefined {
   return process.platform === 'win32' ? undefined : dirname(dirname(path));
 }
 
-async function objectToBypass(file: string, root: string, { options, reporter }: StackCommand) {
+function objectToBypass(file: string, root: string, command: StackCommand): Promise<void> {
   const problem = `terraform_binary in ${displayPath(file, root)} may be a path, and tfauth could not learn it from Terragrunt, so the units that use it may be unprotected. Give it to --binary`;
+  return object(problem, root, command);
+}
+
+/** Says so in one line, or under `--strict`, stops. */
+async function object(problem: string, root: string, { options, reporter }: StackCommand): Promise<void> {
   if ((await loadSettings(options, root)).strict) {
     throw new TfauthError(`${problem}. Stopping, because --strict allows no unprotected token.`);
   }

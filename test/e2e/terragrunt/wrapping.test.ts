@@ -157,6 +157,21 @@ test('a terraform_binary that tfauth cannot follow is kept, and said to be unpro
   expect(await planned(project, `--strict --binary ${terraform}`)).toBe('Terraform');
 });
 
+test('a full disk costs only the protection', async ({ lab }) => {
+  const project = await lab.project({ files: UNIT, programs: ['terragrunt-0.85'] });
+  // No file can grow at all.
+  const onFullDisk = (line: string) =>
+    project.run(['sh', '-c', `ulimit -f 0; exec tfauth ${line} -lock=false`]);
+
+  const { stdout, stderr } = await succeed(onFullDisk('plan'));
+  expect(stdout).toContain('Changes to Outputs');
+  expect(stderr.match(/^tfauth: .*/gm)).toEqual([
+    expect.stringContaining('(EFBIG), so no unit is protected'),
+  ]);
+  expect(await onFullDisk('--strict plan')).toMatchObject({ exitCode: 1, stdout: '' });
+  expect(tracesIn(project)).toEqual([]);
+});
+
 test('the summary names units that fail in init or in a hook', async ({ lab }) => {
   const hook = 'terraform {\nbefore_hook "check" {\ncommands = ["plan"]\nexecute = ["false"]\n}\n}';
   const files = {
