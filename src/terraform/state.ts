@@ -42,21 +42,23 @@ const stateSchema = lazily(() =>
   }),
 );
 
-/** The state that the invocation reads. Undefined when it cannot be had. */
-export async function readState(
+/** The state that the invocation reads. Undefined when it cannot be had, or not in time. */
+export async function readState(...source: Parameters<typeof stateText>): Promise<StateObject[] | undefined> {
+  const text = await stateText(...source);
+  return text === undefined ? undefined : parseState(text);
+}
+
+export async function stateText(
   tool: Tool,
   invocation: Invocation,
   root: string,
-): Promise<StateObject[] | undefined> {
+  timeout?: number,
+): Promise<string | undefined> {
   const file = flagValue(invocation, 'state');
-  if (file) return parseState(readOptional(resolve(root, file)));
-  const { exitCode, stdout } = await tool.capture({
-    ...invocation,
-    command: 'state pull',
-    flags: [],
-    operands: [],
-  });
-  return exitCode === 0 ? parseState(stdout.slice(Math.max(0, stdout.search(/^\{/m)))) : undefined;
+  if (file) return readOptional(resolve(root, file));
+  const pull = { ...invocation, command: 'state pull', flags: [], operands: [] };
+  const { exitCode, stdout } = await tool.capture(pull, { timeout });
+  return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
 }
 
 export function parseState(text: string): StateObject[] | undefined {

@@ -36,7 +36,7 @@ export class Tool {
   /** Runs with no terminal. Nothing starts once the user has asked to stop. */
   async capture(
     invocation: Invocation,
-    options: { env?: Environment; input?: string; timeout?: number } = {},
+    options: { env?: Environment; input?: string; timeout?: number | undefined } = {},
   ): Promise<Captured> {
     if (this.relay.stopped.aborted) return { exitCode: 1, stdout: '', stderr: '' };
     const once = singleUseFile(invocation.chdir ?? '.', invocation);

@@ -4,6 +4,7 @@ import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
+import { displayPath } from '../base/paths.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings.ts';
 import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
@@ -52,7 +53,8 @@ async function guard(
       if (text.length > 0)
         reporter.note(`this attempt failed:\n${stripVTControlCharacters(text.toString()).trim()}`);
     };
-    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors, unit: path });
+    const unit = displayPath(resolve(root, path), link?.origin ?? root);
+    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors, unit });
   };
 
   if (!link) {

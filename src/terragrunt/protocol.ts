@@ -24,6 +24,8 @@ export const VISIT_COMMAND = 'push';
 export interface StackLink extends ChannelAddress {
   /** Terragrunt's working folder, from which units are named. */
   readonly root: string;
+  /** Where the user stands, from which printed commands must work. */
+  readonly origin: string;
   /** Naming principals asks the cloud, so it is done only for `--report`. */
   readonly wantsPrincipals: boolean;
   /** Units only describe themselves, and run nothing. */
@@ -36,12 +38,13 @@ export interface StackLink extends ChannelAddress {
 export function readLink(env: Environment): StackLink | undefined {
   const link = parseJson(env[STACK_VARIABLE] ?? '');
   if (!isRecord(link)) return undefined;
-  const { path, key, root, wantsPrincipals, isVisit, isInBackground } = link;
+  const { path, key, root, origin, wantsPrincipals, isVisit, isInBackground } = link;
   if (typeof path !== 'string' || typeof key !== 'string' || typeof root !== 'string') return undefined;
   return {
     path,
     key,
     root,
+    origin: typeof origin === 'string' ? origin : root,
     wantsPrincipals: wantsPrincipals === true,
     isVisit: isVisit === true,
     isInBackground: isInBackground === true,

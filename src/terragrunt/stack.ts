@@ -114,6 +114,7 @@ async function runIntercepted(
       path,
       key,
       root,
+      origin: process.cwd(),
       wantsPrincipals: !!options.report,
       isVisit: !!visit,
       isInBackground: relay.ignoresHangUp,

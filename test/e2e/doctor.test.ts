@@ -135,6 +135,8 @@ resource "helm_release" "lost" {\n  name = "lost"\n  chart = "."\n}\n`,
   expect(printedCommands(exists)).toEqual([
     'terragrunt import kubernetes_config_map_v1.this kube-system/aws-auth',
   ]);
+  const fromAbove = await diagnose(project, 'apply -auto-approve --working-dir live/app');
+  expect(fromAbove.said).toContain('(cd live/app && terragrunt import');
 });
 
 test('offline, doctor needs no init and no program, and --verbose shows the override', async ({ lab }) => {

@@ -42,7 +42,7 @@ export async function consult(
   if (protections.length === 0) return surveyed;
   const blocks = protections.map(({ block }) => block);
   const setting = { invocation, configuration, plan: undefined, env: run.env, patience: 3 * MINUTE };
-  const evaluate = await locklessEvaluator(run, invocation, configuration);
+  const evaluate = await locklessEvaluator(run, setting);
   const oracle = new Oracle(run, setting, (texts) => sift(evaluate, texts));
   const inquiry = { oracle, protections, startedAt: Date.now() };
   await oracle.read(dataSourcesOf(blocks, configuration));

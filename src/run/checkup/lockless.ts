@@ -1,14 +1,15 @@
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import { whyNotOnDisk } from '../../live/hazards.ts';
 import type { Evaluator } from '../../live/known.ts';
-import { flag, flagValue, type Invocation, withFlags } from '../../terraform/arguments.ts';
-import type { Configuration } from '../../terraform/configuration.ts';
+import { flag, withFlags } from '../../terraform/arguments.ts';
 import { dataFolder, readOptional } from '../../terraform/manifest.ts';
+import { stateText } from '../../terraform/state.ts';
 import type { Run } from '../context.ts';
 import { evaluatorFor } from '../evaluator.ts';
+import type { Setting } from '../inquiry/oracle.ts';
 
 /** Where each version keeps what `init` installed. */
 const INSTALLED = ['modules', 'providers', 'plugins'];
@@ -19,8 +20,7 @@ const INSTALLED = ['modules', 'providers', 'plugins'];
  */
 export async function locklessEvaluator(
   run: Run,
-  invocation: Invocation,
-  configuration: Configuration,
+  { invocation, configuration, patience }: Setting,
 ): Promise<Evaluator> {
   const { tool, env, scratch } = run;
   const release = await tool.release();
@@ -31,17 +31,10 @@ export async function locklessEvaluator(
   // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
   if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
     return evaluatorFor(run, invocation, undefined, env);
-  const text = await stateText(run, invocation);
+  const text = await stateText(tool, invocation, run.folder, patience);
   if (text === undefined) return async () => [];
   const copy = flag('state', scratch.write('copy.tfstate', text));
   return evaluatorFor(run, withFlags(invocation, copy), undefined, withLocalBackend(run));
-}
-
-async function stateText({ tool, folder }: Run, invocation: Invocation): Promise<string | undefined> {
-  const file = flagValue(invocation, 'state');
-  if (file) return readOptional(resolve(folder, file));
-  const { exitCode, stdout } = await tool.capture({ ...invocation, command: 'state pull', flags: [] });
-  return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
 }
 
 /** Only the local backend heeds `-state`. Terraform takes the backend from its data folder if the hash there fits. */

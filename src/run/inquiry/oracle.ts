@@ -22,7 +22,7 @@ export interface Setting {
   readonly configuration: Configuration;
   readonly plan: SavedPlan | undefined;
   readonly env: Environment;
-  /** How long a plan may take. */
+  /** How long a plan, or reading the state, may take. */
   readonly patience: number;
 }
 
@@ -33,6 +33,8 @@ export class Oracle {
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<StateObject[] | undefined> | undefined;
+  /** The console would wait for it too, and cannot be cut short. */
+  #isBackendSilent = false;
   #fresh: StateObject[] = [];
   #batch: { texts: string[]; values: Promise<Evaluated[]> } | undefined;
   #queue: Promise<unknown> = Promise.resolve();
@@ -46,7 +48,7 @@ export class Oracle {
   }
 
   state(): Promise<StateObject[] | undefined> {
-    this.#state ??= readState(this.run.tool, this.setting.invocation, this.run.folder);
+    this.#state ??= this.#readState();
     return this.#state;
   }
 
@@ -57,7 +59,7 @@ export class Oracle {
     if (constant) return constant;
     const world = { configuration: this.setting.configuration, objects: await this.#objects() };
     const question = inRootScope(expression, place, world);
-    if (question === undefined) return undefined;
+    if (question === undefined || this.#isBackendSilent) return undefined;
     if (!this.#answers.has(question)) this.#answers.set(question, this.#ask(question));
     return this.#answers.get(question);
   }
@@ -78,6 +80,14 @@ export class Oracle {
       .map(withoutKeys)
       .find((each) => each.startsWith(`  # ${address} `));
     return /\bbe (created|replaced)\b/.exec(line ?? '')?.[1] as 'created' | 'replaced' | undefined;
+  }
+
+  async #readState(): Promise<StateObject[] | undefined> {
+    const { invocation, patience } = this.setting;
+    const deadline = AbortSignal.timeout(patience);
+    const objects = await readState(this.run.tool, invocation, this.run.folder, patience);
+    this.#isBackendSilent = !objects && deadline.aborted;
+    return objects;
   }
 
   async #objects(): Promise<StateObject[]> {
