@@ -22,11 +22,15 @@ export async function dispatch(args: readonly string[]): Promise<number> {
 
   const { linkedAs, env } = startedAs(process.argv[1] ?? '', process.env);
   const chosen = { binary: linkedAs, ...options };
+  const refused = async (error: unknown) => {
+    if (options.report !== undefined) (await import('./refusal.ts')).reportRefusal(rest, options.report);
+    throw error;
+  };
   switch (routeOf({ args: rest, env, folder: process.cwd(), linkedAs, binary: options.binary })) {
     case 'terraform':
-      return (await import('./wrap.ts')).wrap(rest, chosen);
+      return (await import('./wrap.ts')).wrap(rest, chosen).catch(refused);
     case 'terragrunt':
-      return (await import('./wrap-terragrunt.ts')).wrapTerragrunt(rest, chosen);
+      return (await import('./wrap-terragrunt.ts')).wrapTerragrunt(rest, chosen).catch(refused);
     case 'unit':
       return (await import('../terragrunt/unit.ts')).runUnit(rest, env, chosen);
   }

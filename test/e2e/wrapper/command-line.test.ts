@@ -95,6 +95,18 @@ test("tfauth's own failures exit 1 and name the remedy", async ({ lab }) => {
   );
 });
 
+test.for(['plan', 'run-all plan'])(
+  'a %s that cannot start replaces an earlier report',
+  async (command, { lab }) => {
+    const project = await lab.project({ files: { 'run.json': '{ "exitCode": 0 }' }, init: false });
+
+    const { exitCode } = await project.tfauth(`--binary absent --report run.json ${command}`);
+
+    expect(exitCode).toBe(1);
+    expect(JSON.parse(project.read('run.json'))).toEqual({ version: 1, exitCode: 1, units: [] });
+  },
+);
+
 test('a link, an alias or a script named terraform is guarded once, without recursion', async ({ lab }) => {
   const project = await wrapped(lab, { env: { TF_VAR_step: `ls ${OVERRIDE}`, TFAUTH_LOG: 'verbose' } });
   const [linked, scripted] = [lab.folder(), join(project.home, 'bin')];
