@@ -103,6 +103,8 @@ export interface MintedToken {
   readonly loginEndsAt?: number | undefined;
   /** Set when the working folder may have decided the identity: a relative path, a credential program. */
   readonly folderBound?: boolean | undefined;
+  /** The name that the token signs, so that those who share it need not search for the cluster. */
+  readonly clusterName?: string | undefined;
 }
 
 /** A token's standing with its cloud. `dead` is only ever the cloud's own word. */

@@ -42,6 +42,7 @@ export class Minter {
   readonly #minting = new Map<string, Promise<LiveToken>>();
   readonly #standings = new Map<string, Promise<TokenStanding>>();
   readonly #continuities = new Map<string, Continuity>();
+  readonly #clusterNames = new Map<string, string>();
   readonly #keptFresh = new Set<string>();
 
   constructor(
@@ -95,7 +96,7 @@ export class Minter {
   identify(token: string, target: Target): Promise<TokenStanding> {
     const standing =
       this.#standings.get(token) ??
-      clientOf(target.cloud).then((client) => client.identify(token, requestFor(target)));
+      clientOf(target.cloud).then((client) => client.identify(token, this.#requestFor(target)));
     this.#standings.set(token, standing);
     standing.catch(() => this.#standings.delete(token));
     return standing;
@@ -103,14 +104,20 @@ export class Minter {
 
   async #mint(target: Target, key: string, fresh: boolean): Promise<LiveToken> {
     const timing = this.timing(target.cloud);
-    const mint = async () => (await clientOf(target.cloud)).mint(requestFor(target));
+    const mint = async () => (await clientOf(target.cloud)).mint(this.#requestFor(target));
     const since = Date.now() - (fresh ? timing.pause : timing.margin);
     const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
+    if (minted.clusterName) this.#clusterNames.set(key, minted.clusterName);
     await this.#continuityOf(target, key).admit(minted.token);
     const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
     this.#tokens.set(key, token);
     this.#report(token, target.cloud);
     return token;
+  }
+
+  #requestFor(target: Target): CloudRequest {
+    const name = this.#clusterNames.get(keyOf(target, target.identity.cwd));
+    return requestFor(name ? { ...target, cluster: { ...target.cluster, name } } : target);
   }
 
   #continuityOf(target: Target, key: string): Continuity {

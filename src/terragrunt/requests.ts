@@ -8,6 +8,7 @@ export const tokenSchema = z.object({
   expiresAt: z.number(),
   loginEndsAt: z.optional(z.number()),
   folderBound: z.optional(z.boolean()),
+  clusterName: z.optional(text),
 });
 
 const outcomeSchema = z.object({

@@ -27,6 +27,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
     expiresAt: Math.min(issuedAt + TOKEN_LIFETIME, expiresAt),
     loginEndsAt: renewableUntil === undefined ? undefined : Math.max(renewableUntil, expiresAt),
     folderBound: isFolderBound(login, settings),
+    clusterName: id,
   };
 }
 

@@ -96,6 +96,8 @@ test('units with one login share its token, and one from --auth-provider-cmd has
     files: {
       ...unit('shared/a'),
       ...unit('shared/b'),
+      ...unit('unpinned/c'),
+      ...unit('unpinned/d'),
       ...unit('guest'),
       'guest/login.json': JSON.stringify({ envs: guest.env }),
       'shared/.tfauth.yaml': JSON.stringify({
@@ -108,6 +110,15 @@ test('units with one login share its token, and one from --auth-provider-cmd has
 
   await succeed(project.tfauth(`run-all plan --terragrunt-auth-provider-cmd ${project.path('login')}`));
 
-  expect(readers(eks)).toEqual([`a ${deploy.arn}`, `b ${deploy.arn}`, `guest ${guest.arn}`]);
-  expect(eks.aws.calls.filter(({ action }) => action === 'AssumeRole')).toHaveLength(1);
+  expect(readers(eks)).toEqual([
+    `a ${deploy.arn}`,
+    `b ${deploy.arn}`,
+    `c ${eks.user.arn}`,
+    `d ${eks.user.arn}`,
+    `guest ${guest.arn}`,
+  ]);
+  const calls = (name) => eks.aws.calls.filter(({ action }) => action === name);
+  expect(calls('AssumeRole')).toHaveLength(1);
+  // One search for the guest, and one for c and d together.
+  expect(calls('ListClusters')).toHaveLength(2);
 });
