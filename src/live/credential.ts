@@ -151,11 +151,12 @@ export class Credential {
     return original?.isAlive === wasAlive ? choice : ask();
   }
 
-  /** A stored token may be another role's, and a cluster's name may be wrong. Only the cluster can tell. */
+  /** A stored token may be another role's, and a name that was pinned or guessed may be wrong. Only the cluster can tell. */
   async #isWorseThanOriginal(login: ChosenLogin, token: string): Promise<boolean> {
     const { cloud, access } = this.options;
     const original = this.#aliveOriginal();
-    if (!original || (login.role === 'traced' && haveSameSigner(cloud, original.token, token))) return false;
+    const isNameSure = login.role === 'traced' || login.target.cluster.name === undefined;
+    if (!original || (isNameSure && haveSameSigner(cloud, original.token, token))) return false;
     return (await isRefused(access, token)) && !(await isRefused(access, original.token));
   }
 
