@@ -2,15 +2,24 @@ import type { Lab } from '../../test/lab/lab.ts';
 import { AS_USERS_RUN_IT, medians, type Row, ratio } from './measure.ts';
 
 const ROUNDS = 41;
+/** The least that any wrapper in Node can cost. */
+const BARE_WRAPPER = `require('node:child_process')
+  .spawn(process.argv[2], process.argv.slice(3), { stdio: 'inherit' })
+  .on('exit', (code) => process.exit(code));`;
 
 export async function passedThrough(lab: Lab): Promise<Row[]> {
   const project = await lab.project({ fixture: 'demo', env: AS_USERS_RUN_IT });
-  const { node, plain, wrapped } = await medians(ROUNDS, {
+  project.write('bare.cjs', BARE_WRAPPER);
+  const { node, plain, wrapped, bare } = await medians(ROUNDS, {
     node: () => project.run('node -e 0'),
     plain: () => project.terraform('workspace show'),
     wrapped: () => project.tfauth('workspace show'),
+    bare: () => project.run('node bare.cjs terraform workspace show'),
   });
-  return [ratio('What a passed-through command adds / `node -e 0`', wrapped - plain, node, 1.6)];
+  return [
+    ratio('What a passed-through command adds / `node -e 0`', wrapped - plain, node, 1.6),
+    ratio('The same for a script that only calls `spawn`', bare - plain, node, 1.6),
+  ];
 }
 
 /** `true` stands in for Terraform, so that all of the time is tfauth's. */

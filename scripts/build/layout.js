@@ -1,39 +1,37 @@
 import { basename } from 'node:path';
 
-/** The steps of the commonest commands, and the modules that each step imports. */
+/** The steps of the commonest commands: the step that each follows, and the modules that it imports. */
 const STEPS = {
-  main: ['cli/main'],
-  plugin: ['live/plugin'],
-  start: ['cli/dispatch', 'cli/split', 'live/leftovers', 'base/stdio'],
-  wrap: ['cli/wrap'],
-  guard: ['run/guarded', 'run/report', 'base/load-settings', 'base/reporter'],
-  live: ['live/broker', 'terraform/hcl/tree-sitter'],
-  token: ['cli/own-commands', 'cli/token-eks', 'clouds/eks/client'],
+  main: { modules: ['cli/main', 'live/plugin'] },
+  start: { after: 'main', modules: ['cli/dispatch', 'cli/split', 'live/leftovers', 'base/stdio'] },
+  wrap: { after: 'start', modules: ['cli/wrap'] },
+  guard: { after: 'wrap', modules: ['run/guarded', 'run/report', 'base/load-settings', 'base/reporter'] },
+  live: { after: 'guard', modules: ['live/broker', 'terraform/hcl/tree-sitter'] },
+  token: { after: 'start', modules: ['cli/own-commands', 'cli/token-eks', 'clouds/eks/client'] },
 };
-/** Whatever these steps need is loaded before any other's. */
-const EARLY_STEPS = ['main', 'start'];
 
 /**
- * Puts chunks that the same steps need into one file, because a file costs more to load than a small chunk.
- * Gives each file's chunks, entry points first.
+ * Puts chunks that the same steps are the first to need into one file, because a file costs more to load than a
+ * small chunk. Gives each file's chunks, entry points first.
  */
 export function layOut({ outputs }) {
-  const needs = Object.entries(STEPS).map(([step, modules]) => {
-    return {
-      step,
-      chunks: closureOf(
-        outputs,
-        modules.map((module) => chunkOf(outputs, `src/${module}.ts`)),
-      ),
-    };
+  const needs = Object.entries(STEPS).map(([step, { modules }]) => {
+    const entries = modules.map((module) => chunkOf(outputs, `src/${module}.ts`));
+    return { step, chunks: closureOf(outputs, entries) };
   });
   const files = new Map();
   for (const chunk of new Set([...needs.flatMap(({ chunks }) => [...chunks]), ...Object.keys(outputs)])) {
     const steps = needs.filter(({ chunks }) => chunks.has(chunk)).map(({ step }) => step);
-    const file = `${(EARLY_STEPS.find((step) => steps.includes(step)) ?? steps.join('-')) || basename(chunk, '.js')}.js`;
+    const first = steps.filter((step) => !steps.some((other) => follows(step, other)));
+    const file = first.length > 0 ? `${first.join('-')}.js` : basename(chunk);
     files.set(file, [...(files.get(file) ?? []), basename(chunk)]);
   }
   return files;
+}
+
+function follows(step, other) {
+  const { after } = STEPS[step];
+  return after !== undefined && (after === other || follows(after, other));
 }
 
 function chunkOf(outputs, module) {
