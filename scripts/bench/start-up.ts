@@ -1,7 +1,7 @@
 import type { Lab } from '../../test/lab/lab.ts';
 import { AS_USERS_RUN_IT, medians, type Row, ratio } from './measure.ts';
 
-const ROUNDS = 41;
+const ROUNDS = 101;
 /** The least that any wrapper in Node can cost. */
 const BARE_WRAPPER = `require('node:child_process')
   .spawn(process.argv[2], process.argv.slice(3), { stdio: 'inherit' })
