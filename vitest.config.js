@@ -20,6 +20,7 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: ['test/e2e/**', ...MOCKING_MODULES],
           isolate: false,
+          setupFiles: 'test/reset.ts',
         },
       },
       { test: { ...UNIT, name: 'unit-isolated', include: MOCKING_MODULES } },

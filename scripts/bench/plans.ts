@@ -25,7 +25,7 @@ export async function plan(lab: Lab): Promise<Row[]> {
       .replace(/^ {4}token .*/m, `exec = {\n${EXEC}\n}`)
       .replace(/^ {2}token .*/gm, `exec {\n${EXEC}\n}`),
   );
-  const { plain, guarded, byHand } = await medians(11, {
+  const { plain, guarded, byHand } = await medians(31, {
     plain: () => project.terraform('plan'),
     guarded: () => project.tfauth('plan'),
     byHand: () => rewritten.terraform('plan'),

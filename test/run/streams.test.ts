@@ -8,7 +8,7 @@ function errorStream(holds = true, isJson = false) {
   const target = new PassThrough({ highWaterMark: 2 ** 24 });
   const stream = new ErrorStream(target, holds, isJson);
   onTestFinished(() => stream.end());
-  return { stream, shown: () => String(target.read() ?? '') };
+  return { stream, shown: () => String(target.read(target.readableLength) ?? '') };
 }
 
 test('forwarding waits for a slow reader', async () => {
