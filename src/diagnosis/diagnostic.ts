@@ -23,4 +23,6 @@ export interface Progress {
 export interface Listeners {
   diagnostic?(diagnostic: Diagnostic): void;
   progress?(progress: Progress): void;
+  /** Terraform says that it was asked to stop. */
+  interrupt?(): void;
 }

@@ -8,7 +8,7 @@ export const MAX_LINE_LENGTH = 1024 * 1024;
 
 /** An idle reader acts on no line without one of these. The last is `╷`, as text and as UTF-8 bytes. */
 export const LANDMARK =
-  /Error|Warning|Failed to|\.\.\.|complete|prepared|EOT|"diagnostic"|"@level":"error"|_start"|╷|\xe2\x95\xb7/;
+  /Error|Warning|Failed to|\.\.\.|complete|prepared|EOT|Interrupt received|"diagnostic"|"@level":"error"|_start"|╷|\xe2\x95\xb7/;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: terminal escapes are what it matches
 const ESCAPES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g;
@@ -16,6 +16,9 @@ const HEADER = /^(Error|Warning):(?: (.*))?$/s;
 /** Before 0.15 these were printed without a header. */
 const BARE_ERROR = /^(?:Error releasing the state lock|Failed to (?:save|persist) state)\b/;
 const VALUE_BEGINS = /(?:= |^[\s+~-]*)<<-?EOT$/;
+/** A provisioner's output is not indented, and a heredoc in it has no end that Terraform would print bare. */
+const PROVISIONER = /^\S.*? \((?:local-exec|remote-exec|file)\):/;
+const INTERRUPTED = /^(?:\{"@level":"info","@message":"(?:\\n)?)?Interrupt received\./;
 export const TF_LOG =
   /^\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)? \[(?:TRACE|DEBUG|INFO|WARN|ERROR)\]/;
 const RESUMES =
@@ -95,7 +98,8 @@ export class LineReader {
     if (draft) this.#draft = draft;
     else if (event && 'severity' in event) this.#listeners.diagnostic?.(event);
     else if (event) this.#listeners.progress?.(event);
-    else if (this.idle) this.#inValue = line.endsWith('EOT') && VALUE_BEGINS.test(line.slice(-200));
+    else if (INTERRUPTED.test(line)) this.#listeners.interrupt?.();
+    else if (this.idle) this.#inValue = beginsValue(line);
     // A console that wraps a boxed line leaves the rest of it with no gutter.
     else if (plain || (!foreign && /^\S/.test(line))) this.#draft?.add(line);
   }
@@ -112,6 +116,10 @@ export function startsError(line: string): boolean {
 
 export function withoutEscapes(text: string): string {
   return text.replace(ESCAPES, '');
+}
+
+function beginsValue(line: string): boolean {
+  return line.endsWith('EOT') && VALUE_BEGINS.test(line.slice(-200)) && !PROVISIONER.test(line);
 }
 
 function draftFrom(text: string): Draft | undefined {

@@ -13,6 +13,8 @@ export interface Attempt {
   readonly errors: readonly Diagnostic[];
   /** More errors than tfauth keeps, so that it cannot say what all of them were. */
   readonly isOverflowing: boolean;
+  /** Terraform got a signal, which may have been sent to it alone. */
+  readonly wasInterrupted: boolean;
   /** Still holds the errors' text. It is stdout where `-json` has put an error about the override there. */
   readonly stderr: ErrorStream;
 }
@@ -28,13 +30,23 @@ export interface Watch {
 
 const MAX_ERRORS = 5000;
 
+/** Stands for a command that tfauth did not start. */
+export function withheldAttempt(): Attempt {
+  const stderr = new ErrorStream(process.stderr, false);
+  return { exitCode: 1, errors: [], isOverflowing: false, wasInterrupted: false, stderr };
+}
+
 /** Runs Terraform once for the user, and reads its output on the way through. */
 export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch): Promise<Attempt> {
   const errors: Diagnostic[] = [];
   const diagnostic = (found: Diagnostic) => {
     if (found.severity === 'error' && errors.length <= MAX_ERRORS) errors.push(found);
   };
-  const fromStdout = new OutputParser({ diagnostic, progress: watch.progress });
+  let wasInterrupted = false;
+  const interrupt = () => {
+    wasInterrupted = true;
+  };
+  const fromStdout = new OutputParser({ diagnostic, progress: watch.progress, interrupt });
   const fromStderr = new OutputParser({ diagnostic });
   // Two pipes that lead to one place would lose the order between them.
   const isJoined = watch.readsStdout && HAS_REAL_PIPES && outputsAreJoined();
@@ -65,5 +77,5 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
   const [held, other] = stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
   await other.release();
-  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, stderr: held };
+  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, wasInterrupted, stderr: held };
 }

@@ -77,7 +77,7 @@ export class Attempts {
     if (result.hasRun) this.#count++;
 
     const verdict = judge(result, {
-      wasSignalled: run.stopped.aborted,
+      wasSignalled: run.stopped.aborted || result.wasInterrupted,
       isOverriding: stage.shield.isOverriding && !this.#activity.hasChanged,
       hasHalted: result.alarms.length > 0,
     });

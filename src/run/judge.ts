@@ -23,7 +23,7 @@ const OVERRIDE_SYMPTOMS =
   /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
 
 export function judge(
-  { exitCode, errors, isOverflowing }: Omit<Attempt, 'stderr'>,
+  { exitCode, errors, isOverflowing }: Pick<Attempt, 'exitCode' | 'errors' | 'isOverflowing'>,
   given: Circumstances,
 ): Verdict {
   // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can mend.

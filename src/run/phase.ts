@@ -1,13 +1,12 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../terraform/arguments.ts';
 import { type Activity, isGrant } from './activity.ts';
 import { type Alarm, haltAlarms } from './alarms.ts';
-import { type Attempt, runAttempt } from './attempt.ts';
+import { type Attempt, runAttempt, withheldAttempt } from './attempt.ts';
 import type { Run } from './context.ts';
 import type { HelmWatch } from './helm-watch.ts';
 import { refreshAuth } from './refresh.ts';
 import { actsUnasked, continuing, hidesProgress } from './rerun.ts';
 import type { Stage } from './stage.ts';
-import { ErrorStream } from './streams.ts';
 
 export interface PhaseResult extends Attempt {
   readonly startedAt: number;
@@ -60,7 +59,7 @@ export async function runPhase(
           for (const watch of watches) watch.read(chunk);
         },
       })
-    : { exitCode: 1, errors: [], isOverflowing: false, stderr: new ErrorStream(process.stderr, false) };
+    : withheldAttempt();
 
   const alarms = [
     ...vetoes,

@@ -4,6 +4,7 @@ import {
   afterStateWrite,
   destroys,
   flag,
+  flagsNamed,
   flagValue,
   type Invocation,
   isOn,
@@ -63,7 +64,11 @@ export async function whyUnapproved(
   if (!actsUnasked(invocation)) return undefined;
   const mayReplace = !destroys(invocation) && !isOn(invocation, 'refresh-only');
   const state = mayReplace ? await readState(run.tool, invocation, run.folder) : [];
-  return (await whyInputsDiffer(run, invocation, inputs)) ?? whyItWouldReplace(state, activity);
+  return (
+    (await whyInputsDiffer(run, invocation, inputs)) ??
+    whyItWouldReplace(state, activity) ??
+    whyReplacementIsUnclear(invocation, state ?? [], activity)
+  );
 }
 
 export async function whyInputsDiffer(
@@ -92,6 +97,20 @@ export function whyItWouldReplace(
   );
 }
 
+/** An address can be spelt in more ways than tfauth knows, and one that it misread would be replaced twice. */
+export function whyReplacementIsUnclear(
+  invocation: Invocation,
+  state: readonly StateObject[],
+  activity: Activity,
+): string | undefined {
+  const isKnown = (address: string) =>
+    state.some((object) => object.address === address) ||
+    activity.has('started', 'create', address) ||
+    activity.has('started', 'delete', address);
+  const unclear = flagsNamed(invocation, 'replace').find(({ value = '' }) => !isKnown(normalAddress(value)));
+  return unclear && `tfauth cannot tell whether -replace=${unclear.value} has been carried out`;
+}
+
 /** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
 export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
   const written = flagValue(invocation, 'state-out');
@@ -99,7 +118,9 @@ export function continuing(folder: string, invocation: Invocation, since: number
   return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;
 }
 
-/** Terraform allows spaces around a key's brackets, and prints none. */
+/** Terraform allows spaces around a key's brackets and `resource.` before a type, and prints neither. */
 function normalAddress(address: string): string {
-  return address.replace(/("(?:[^"\\]|\\.)*")|\s+/g, '$1');
+  return address
+    .replace(/("(?:[^"\\]|\\.)*")|\s+/g, '$1')
+    .replace(/^((?:module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*)resource\.(?=[^.[]+\.)/, '$1');
 }

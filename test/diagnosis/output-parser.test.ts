@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { classify } from '../../src/diagnosis/causes.ts';
 import { OutputParser, startsError } from '../../src/diagnosis/output-parser.ts';
 import { error, FORMS, parse } from './forms.ts';
@@ -79,6 +79,7 @@ test('the values under a snippet are not part of the detail', () => {
 
 test.each([
   ['a provisioner', 'a.b (local-exec): │ Error: Unauthorized\na.b (local-exec): c.d: Creating...\n'],
+  ['a provisioner that echoes a heredoc', 'a.b (local-exec): text = <<EOT\na.b (local-exec): EOT\n'],
   ['a diff', '      + script = <<-EOT\n            Error: Unauthorized\n        EOT\n'],
   ['an output', 'Outputs:\n\nlog = <<EOT\nError: Unauthorized\na.b: Creating...\nEOT\n'],
   ['TF_LOG', '2026-01-02T03:04:05.678Z [ERROR] vertex "a.b" error: Unauthorized\n  | Error: Unauthorized\n'],
@@ -86,6 +87,16 @@ test.each([
 ])('what %s prints is neither an error nor progress', (_, text) => {
   expect(parse(text)).toEqual({ diagnostics: [], progress: [] });
   expect(parse(text, '\nError: Real\n').diagnostics).toEqual([error('Real')]);
+});
+
+test.each([
+  ['\nInterrupt received.\nPlease wait for Terraform to exit or data loss may occur.\n', 1],
+  ['{"@level":"info","@message":"\\nInterrupt received.\\nPlease wait","type":"log"}\n', 1],
+  ['a.b (local-exec): Interrupt received.\n', 0],
+])('hears an interrupt in %j %d times', (text, times) => {
+  const interrupt = vi.fn();
+  new OutputParser({ interrupt }).write(Buffer.from(`first\n${text}`));
+  expect(interrupt).toHaveBeenCalledTimes(times);
 });
 
 test.each([

@@ -9,6 +9,7 @@ import {
   rerunOf,
   whyItMayHaveActed,
   whyItWouldReplace,
+  whyReplacementIsUnclear,
   whyUnrepeatable,
 } from '../../src/run/rerun.ts';
 import { toCommandLine } from '../../src/terraform/arguments.ts';
@@ -35,6 +36,28 @@ test('a rerun drops a replacement from the environment, however its key is space
   const env = { TF_CLI_ARGS_apply: `'-replace=a.b[ "x y" ]'` };
   const rerun = rerunOf(invocationOf('apply', env), activityOf('completed create a.b["x y"]'));
   expect(toCommandLine(rerun, env).env.TF_CLI_ARGS_apply).toBeUndefined();
+});
+
+test.for([
+  ['resource.a.b', 'a.b'],
+  ['module.m["x.y"].module.resource.resource.a.b[0]', 'module.m["x.y"].module.resource.a.b[0]'],
+  ['module.resource.a.b', 'module.resource.a.b'],
+  ['a.resource', 'a.resource'],
+])('a rerun knows -replace=%s as %s', ([typed, printed]) => {
+  const rerun = rerunOf(invocationOf(`apply -replace=${typed}`), activityOf(`completed create ${printed}`));
+  expect(lineOf(rerun)).toBe('apply');
+});
+
+test('a replacement that matches nothing in state or in the output is not repeated', () => {
+  const why = (address: string, ...steps: string[]) =>
+    whyReplacementIsUnclear(
+      invocationOf(`apply -replace=${address}`),
+      [{ address: 'a.b[1]' }],
+      activityOf(...steps),
+    );
+  expect(why('a.b[1]')).toBeUndefined();
+  expect(why('a.c', 'started delete a.c')).toBeUndefined();
+  expect(why('a.b[01]', 'started create a.b[1]')).toContain('whether -replace=a.b[01] has been carried out');
 });
 
 test('a rerun always refreshes', () => {
