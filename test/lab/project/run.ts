@@ -39,12 +39,15 @@ export interface Run extends Promise<Result> {
   stop(): Promise<void>;
 }
 
+/** Terraform says this only when the machine is slow, so two equal runs could differ by it. */
+const SLOW_LOCK = /^(?:Acquiring|Releasing) state lock\. This may take a few moments\.\.\.\r?\n/gm;
+
 export function startRun(words: readonly string[], options: RunOptions): Run {
   const [program = '', ...args] = wrap(words, options);
   const child = spawn(program, args, { cwd: options.cwd, env: options.env, detached: true });
   const command = shellJoin([...words]);
   const text = { stdout: '', stderr: '', both: '' };
-  const output = () => stripVTControlCharacters(text.both);
+  const output = () => stripVTControlCharacters(text.both).replace(SLOW_LOCK, '');
   let hasEnded = false;
 
   for (const stream of ['stdout', 'stderr'] as const) {
@@ -61,7 +64,13 @@ export function startRun(words: readonly string[], options: RunOptions): Run {
   const result = new Promise<Result>((resolve, reject) => {
     child.on('error', reject).on('close', (exitCode, signal) => {
       hasEnded = true;
-      resolve({ exitCode, signal, stdout: text.stdout, stderr: text.stderr, output: output() });
+      resolve({
+        exitCode,
+        signal,
+        stdout: text.stdout.replace(SLOW_LOCK, ''),
+        stderr: text.stderr,
+        output: output(),
+      });
     });
   });
 
