@@ -1,4 +1,4 @@
-/** Makes a value when it is first asked for. For schemas that most runs never use, and that are slow to build. */
+/** Makes a value when it is first asked for. For what is slow to make, and most runs never use. */
 export function lazily<Value extends object>(make: () => Value): () => Value {
   let value: Value | undefined;
   return () => {

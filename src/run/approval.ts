@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { plural } from '../base/text.ts';
 import { type Change, effectiveChanges, type PlanJson, type ResourceChange } from '../terraform/plan-json.ts';
+import type { StateObject } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import { differences } from './known-values.ts';
 
@@ -59,16 +60,16 @@ export function unapprovedChanges(
   return [...resources, ...outputs, ...actions];
 }
 
-/** helm 3 takes a release that it cannot read to be gone, so a plan that no longer deletes one would strand it. */
+/** helm 3 takes a release that it cannot read to be gone, and applying the plan would record that. */
 export function lostReleases(
-  remaining: readonly ResourceChange[],
-  next: PlanJson,
+  stored: readonly StateObject[],
+  planned: readonly StateObject[],
   activity: Activity,
 ): string[] {
-  const planned = new Set(effectiveChanges(next).map(({ address }) => address));
-  return remaining
-    .filter(({ type, change }) => type === 'helm_release' && change.actions.includes('delete'))
-    .filter(({ address }) => !planned.has(address) && !activity.has('started', 'delete', address))
+  const kept = new Set(planned.map(({ address }) => address));
+  return stored
+    .filter(({ type, address }) => type === 'helm_release' && !kept.has(address))
+    .filter(({ address }) => !activity.has('started', 'delete', address))
     .map(({ address }) => `${address}: taken to be gone, though this run did not delete it`);
 }
 

@@ -1,4 +1,6 @@
 import { TfauthError } from '../base/errors.ts';
+import { lazily } from '../base/lazily.ts';
+import { classify } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/arguments.ts';
@@ -36,6 +38,8 @@ export interface Failure {
   readonly stage: Stage;
   readonly result: PhaseResult;
   inspect(): Promise<Inspection[]>;
+  /** A message for each Helm release that the attempt may have left running outside the state. */
+  abandoned(): Promise<string[]>;
 }
 
 export interface Hooks {
@@ -126,10 +130,10 @@ export class Attempts {
     return { invocation: decision.invocation, withoutOverride: failure.step.withoutOverride };
   }
 
-  async #giveUp({ stage, result, inspect }: Failure, why?: string): Promise<Outcome> {
+  async #giveUp({ stage, result, inspect, abandoned }: Failure, why?: string): Promise<Outcome> {
     const { run } = this;
     await result.stderr.release();
-    const messages = new Set([why, ...result.alarms.map(({ message }) => message)]);
+    const messages = new Set([why, ...result.alarms.map(({ message }) => message), ...(await abandoned())]);
     for (const message of messages) if (message) run.reporter.error(message);
     const findings = await (await import('./post-mortem.ts')).explainFailure(run, stage, result, inspect);
     const exitCode = result.alarms.length > 0 ? 1 : result.exitCode;
@@ -143,12 +147,13 @@ export class Attempts {
 
 function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Failure {
   // Both the retry and the diagnosis ask, and Terraform is slow to answer.
-  let inspections: Promise<Inspection[]> | undefined;
-  const inspect = () => {
-    inspections ??= import('./evidence.ts').then(({ inspectFailure }) =>
-      inspectFailure(run, stage, result.errors, result.startedAt),
-    );
-    return inspections;
-  };
-  return { step, stage, result, inspect };
+  const inspect = lazily(async () =>
+    (await import('./evidence.ts')).inspectFailure(run, stage, result.errors, result.startedAt),
+  );
+  const abandoned = lazily(async () => {
+    const isOpen = result.exposedReleases.length > 0 && result.alarms.length === 0 && !run.stopped.aborted;
+    if (!isOpen || !result.errors.some((error) => classify(error) === 'kubernetes-unauthorized')) return [];
+    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result);
+  });
+  return { step, stage, result, inspect, abandoned };
 }

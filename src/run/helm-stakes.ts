@@ -2,36 +2,66 @@ import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
 import { destroys, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
 import { effectiveChanges, type PlanJson, showPlan } from '../terraform/plan-json.ts';
 import { memberText } from '../terraform/saved-plan.ts';
-import { parseState, readState, withoutKeys } from '../terraform/state.ts';
+import { parseState, readState, type StateObject, withoutKeys } from '../terraform/state.ts';
 import type { Run } from './context.ts';
-import { HelmWatch, type Stakes } from './helm-watch.ts';
+import { HelmWatch, isDeadNow, type Stakes } from './helm-watch.ts';
 import { blockOf } from './owners.ts';
 import type { Stage } from './stage.ts';
 import { tokenDeath } from './token-death.ts';
 
-/** A watch for each of the blocks that has releases, and a token whose death can be foreseen. */
-export async function watchHelm(
+/** A release in state whose helm 3 block has no live credentials. */
+export interface ExposedRelease extends StateObject {
+  readonly block: KubernetesBlock;
+}
+
+export async function releasesOf(
   run: Run,
-  stage: Stage,
+  { invocation, subject, shield }: Stage,
   blocks: readonly KubernetesBlock[],
-): Promise<HelmWatch[]> {
-  const { invocation, subject, shield } = stage;
+): Promise<ExposedRelease[]> {
   const { plan, configuration } = subject;
   const state = plan?.archive
     ? parseState(memberText(plan.archive, 'tfstate'))
     : await readState(run.tool, invocation, run.folder);
-  const all = (state ?? []).filter(({ type }) => type === 'helm_release');
-  if (!configuration || all.length === 0) return [];
+  const known = shield.protections.map(({ block }) => block);
+  return (state ?? [])
+    .filter(({ type }) => type === 'helm_release')
+    .flatMap((release) => {
+      const block = configuration && blockOf(release.provider, known, configuration);
+      return block && blocks.includes(block) ? [{ ...release, block }] : [];
+    });
+}
+
+/** Whether a refresh could drop a release. `-target` also refreshes all that a data source depends on. */
+export async function endangersReleases(
+  run: Run,
+  stage: Stage,
+  exposed: readonly ExposedRelease[],
+): Promise<boolean> {
+  const flags = flagsNamed(stage.invocation, 'var', 'var-file', 'state');
+  const invocation = { ...stage.invocation, command: 'refresh', flags, operands: [] };
+  for (const block of new Set(exposed.map((release) => release.block))) {
+    const death = await tokenDeath(run, { ...stage, invocation }, block, []);
+    if (death && isDeadNow(death)) return true;
+  }
+  return false;
+}
+
+/** A watch for each block that has releases at stake, and a token whose death can be foreseen. */
+export async function watchHelm(
+  run: Run,
+  stage: Stage,
+  exposed: readonly ExposedRelease[],
+): Promise<HelmWatch[]> {
+  const { invocation } = stage;
+  const { plan } = stage.subject;
   const shown = plan && (await showPlan(run.tool, invocation, plan.path));
   // An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does.
   const mayBeLive = plan?.isEncrypted === true && run.settings.live === true;
-  const known = shield.protections.map(({ block }) => block);
 
   const watches: HelmWatch[] = [];
-  for (const block of blocks) {
-    const releases = all
-      .filter(({ provider }) => blockOf(provider, known, configuration) === block)
-      .map(({ address }) => address);
+  for (const block of new Set(exposed.map((release) => release.block))) {
+    const releases = exposed.filter((release) => release.block === block).map(({ address }) => address);
     const stakes = plan ? planStakes(releases, shown) : commandStakes(releases, invocation);
     if (stakes.releases.length === 0) continue;
     const death = await tokenDeath(run, stage, block, deferredReads(shown));

@@ -51,7 +51,7 @@ export class HelmWatch {
     if (!('at' in death)) return undefined;
     const left = death.at - Date.now();
     const release = this.#pending();
-    if (release && left <= MARGIN) {
+    if (release && isDeadNow(death)) {
       const when = death.at > 0 && left < -SECOND ? `died ${formatDuration(-left)} ago` : 'is dead';
       const why = `the token of ${label} ${when}, and helm would take ${release} to be gone. Nothing was run.`;
       return alarm(`${why}\n${ADVICE}`, release);
@@ -125,6 +125,10 @@ export class HelmWatch {
     this.#saved = release;
     this.options.interrupt();
   }
+}
+
+export function isDeadNow(death: Death): boolean {
+  return 'at' in death && death.at - Date.now() <= MARGIN;
 }
 
 /** An ephemeral token is opened anew for the apply, however long the plan and the prompt took. */

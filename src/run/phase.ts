@@ -3,7 +3,7 @@ import { type Activity, isGrant } from './activity.ts';
 import { type Alarm, haltAlarms } from './alarms.ts';
 import { type Attempt, runAttempt, withheldAttempt } from './attempt.ts';
 import type { Run } from './context.ts';
-import type { HelmWatch } from './helm-watch.ts';
+import type { ExposedRelease } from './helm-stakes.ts';
 import { refreshAuth } from './refresh.ts';
 import { actsUnasked, continuing, hidesProgress } from './rerun.ts';
 import type { Stage } from './stage.ts';
@@ -14,6 +14,8 @@ export interface PhaseResult extends Attempt {
   readonly hasRun: boolean;
   /** Why tfauth stopped the run, or doubts its success. Their diagnostics are among the errors. */
   readonly alarms: readonly Alarm[];
+  /** The releases that helm 3 could have dropped from state on a dead token. */
+  readonly exposedReleases: readonly ExposedRelease[];
   /** Whether the run gave somebody access to a cluster, or, unwatched, may have. */
   readonly mayHaveGranted: boolean;
 }
@@ -36,9 +38,10 @@ export async function runPhase(
   const usesStoredTokens = subject.plan !== undefined || !isOn(stage.invocation, 'refresh', true);
   run.keeper.begin({ startedAt, blocks: shield.blocks, usesStoredTokens, hasGrantedAccess });
 
-  const refreshed = await refreshAuth(run, stage.invocation, subject, shield.protections, env);
+  const helm = await helmGuard(run, stage);
+  const refreshed = await refreshAuth(run, stage, async () => (await helm?.endangersReleases()) ?? false);
   const invocation = refreshed ? continuing(run.folder, stage.invocation, startedAt) : stage.invocation;
-  const watches = await helmWatches(run, { ...stage, invocation });
+  const watches = (await helm?.watch(invocation)) ?? [];
   if (run.stopped.aborted) return undefined;
 
   const vetoes = watches.flatMap((watch) => watch.veto() ?? []);
@@ -67,16 +70,36 @@ export async function runPhase(
     ...watches.flatMap((watch) => watch.finish() ?? []),
   ];
   const errors = [...attempt.errors, ...alarms.map(({ diagnostic }) => diagnostic)];
-  return { ...attempt, errors, startedAt, hasRun, alarms, mayHaveGranted: hasGrantedAccess() };
+  const exposedReleases = helm?.releases ?? [];
+  return {
+    ...attempt,
+    errors,
+    startedAt,
+    hasRun,
+    alarms,
+    exposedReleases,
+    mayHaveGranted: hasGrantedAccess(),
+  };
 }
 
-async function helmWatches(run: Run, stage: Stage): Promise<HelmWatch[]> {
+/** Undefined when helm 3 has nothing to lose. */
+async function helmGuard(run: Run, stage: Stage) {
   const blocks = exposedHelmBlocks(stage);
-  return blocks.length > 0 ? (await import('./helm-stakes.ts')).watchHelm(run, stage, blocks) : [];
+  if (blocks.length === 0) return undefined;
+  const { releasesOf, endangersReleases, watchHelm } = await import('./helm-stakes.ts');
+  const releases = await releasesOf(run, stage, blocks);
+  if (releases.length === 0) return undefined;
+  return {
+    releases,
+    endangersReleases: () => endangersReleases(run, stage, releases),
+    // An import refreshes nothing but its own object.
+    watch: (invocation: Invocation) =>
+      invocation.command === 'import' ? [] : watchHelm(run, { ...stage, invocation }, releases),
+  };
 }
 
 function exposedHelmBlocks(stage: Stage) {
-  if (['import', 'test'].includes(stage.invocation.command)) return [];
+  if (stage.invocation.command === 'test') return [];
   return exposedBlocks(stage).filter(({ dialect }) => dialect?.losesResources);
 }
 
@@ -95,7 +118,7 @@ function dependsOnProgress(stage: Stage): boolean {
   const { invocation, subject, shield } = stage;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
   const mayRetryUnasked = actsUnasked(invocation) && (shield.isOverriding || exposedBlocks(stage).length > 0);
-  const watchesHelm = exposedHelmBlocks(stage).length > 0;
+  const watchesHelm = invocation.command !== 'import' && exposedHelmBlocks(stage).length > 0;
   return isOn(invocation, 'json') || subject.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }
 

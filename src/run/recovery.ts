@@ -9,7 +9,15 @@ import type { Run } from './context.ts';
 import type { Inputs } from './inputs.ts';
 import { whyHopeless } from './prospects.ts';
 import { replan, whyConfigurationDiffers } from './replan.ts';
-import { continuing, rerunOf, whyItMayHaveActed, whyUnapproved, whyUnrepeatable } from './rerun.ts';
+import {
+  actsUnasked,
+  continuing,
+  rerunOf,
+  whyItMayHaveActed,
+  whyUnapproved,
+  whyUnrepeatable,
+} from './rerun.ts';
+import { watchState } from './state-watch.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -47,11 +55,15 @@ export class Recovery {
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyHopeless(run, failure));
+    const state = actsUnasked(invocation) ? await watchState(run, invocation) : undefined;
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyFutile(run, failure));
     if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
     // Last, so that nothing can change during a wait.
-    const unapproved = await whyUnapproved(run, invocation, this.inputs, activity);
+    const unapproved =
+      state &&
+      ((await whyUnapproved(run, invocation, this.inputs, state.objects, activity)) ??
+        (await state.whyStale()));
     if (unapproved) return { stop: `not retrying: ${unapproved}` };
     return {
       invocation: rerunOf(invocation, activity),
@@ -64,6 +76,7 @@ export class Recovery {
     const { run, activity } = this;
     const unseen = whyItMayHaveActed(invocation, true);
     if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
+    const state = run.settings.replan ? await watchState(run, invocation) : undefined;
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };
@@ -71,15 +84,24 @@ export class Recovery {
     const stop = (why: string, ...more: string[]) => ({
       stop: [why, describeRemainder(remaining), PLAN_AGAIN, ...more].join('\n'),
     });
-    if (!run.settings.replan) return stop(NEVER_TWICE, OFFER);
+    if (!state) return stop(NEVER_TWICE, OFFER);
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
 
     const obstacle =
-      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyHopeless(run, failure));
+      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyFutile(run, failure));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
-    const rest = await replan(run, failure, { invocation, approved, remaining, activity });
+    const rest = await replan(run, failure, {
+      invocation,
+      approved,
+      remaining,
+      activity,
+      state: state.objects ?? [],
+    });
     if ('refusal' in rest) return stop(`not going on: ${rest.refusal}`);
+    // From here on, Terraform itself refuses the new plan if the state changes.
+    const stale = await state.whyStale();
+    if (stale) return stop(`not going on: ${stale}.`);
     return {
       invocation: { ...invocation, operands: [rest.path] },
       note: this.#note('applying a new plan that holds only approved changes'),
@@ -94,4 +116,11 @@ export class Recovery {
   #note(action: string): string {
     return `the cluster refused the token; ${action} (retry ${this.#retries} of ${this.run.settings.retries})`;
   }
+}
+
+async function whyFutile(run: Run, failure: Failure): Promise<string | undefined> {
+  const abandoned = await failure.abandoned();
+  return abandoned.length > 0
+    ? 'it would pass over a Helm release that has left the state'
+    : whyHopeless(run, failure);
 }

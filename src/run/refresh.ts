@@ -1,6 +1,4 @@
-import type { Environment } from '../base/environment.ts';
 import { errorsIn } from '../diagnosis/errors-in.ts';
-import type { Protection } from '../live/protection.ts';
 import { destroys, flag, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { singleUseFile } from '../terraform/named-files.ts';
@@ -9,7 +7,7 @@ import type { Release } from '../terraform/tool.ts';
 import { addressOf } from '../terraform/trace.ts';
 import { authSources, isInRepeatedModule } from './auth-sources.ts';
 import type { Run } from './context.ts';
-import type { Subject } from './subject.ts';
+import type { Stage } from './stage.ts';
 
 const VARIABLE_FLAGS = ['var', 'var-file'];
 const STATE_FLAGS = ['state', 'state-out', 'backup', 'lock', 'lock-timeout', 'ignore-remote-version'];
@@ -29,23 +27,25 @@ export async function reusesStoredValues(
 /** Reads the auth data sources again where the settings call for it. Resolves to whether it wrote state. */
 export async function refreshAuth(
   run: Run,
-  invocation: Invocation,
-  { configuration, plan }: Subject,
-  protections: readonly Protection[],
-  env: Environment,
+  { invocation, subject, shield, env }: Stage,
+  endangersReleases: () => Promise<boolean>,
 ): Promise<boolean> {
+  const { configuration, plan } = subject;
   const { tool, settings, reporter } = run;
   // A refresh writes state: a plan must not, and a saved plan would go stale.
   const mayWrite = !plan && ['apply', 'destroy', 'import', 'refresh'].includes(invocation.command);
   if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
-  const blocks = protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
+  const blocks = shield.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
   if (authSources(blocks, configuration).length === 0) return false;
   if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.release())))
     return false;
 
   const pipe = singleUseFile(run.folder, invocation);
-  if (pipe) {
-    reporter.warn(`not refreshing the auth data sources: ${pipe} cannot be read a second time`);
+  const obstacle = pipe
+    ? `${pipe} cannot be read a second time`
+    : (await endangersReleases()) && "helm's token is dead, and a refresh could drop its releases from state";
+  if (obstacle) {
+    reporter.warn(`not refreshing the auth data sources: ${obstacle}`);
     return false;
   }
 

@@ -5,7 +5,8 @@ import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/argum
 import { readSources, type Sources } from '../terraform/configuration.ts';
 import { type Flavour, loadedBy } from '../terraform/module-files.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../terraform/plan-json.ts';
-import { planBackend, planSources, readPlan } from '../terraform/saved-plan.ts';
+import { memberText, planBackend, planSources, readPlan } from '../terraform/saved-plan.ts';
+import { parseState, type StateObject } from '../terraform/state.ts';
 import { isEphemeral } from '../terraform/variables.ts';
 import type { Activity } from './activity.ts';
 import { indented, isDestroyPlan, lostReleases, unapprovedChanges } from './approval.ts';
@@ -14,6 +15,7 @@ import type { Run } from './context.ts';
 import { differingKeys } from './inputs.ts';
 import { setStage } from './stage.ts';
 import { flavourOf, type Subject } from './subject.ts';
+import { changedUnlistedValues } from './unlisted-values.ts';
 
 export type Replanned = { readonly path: string } | { readonly refusal: string };
 
@@ -23,6 +25,8 @@ export interface Remainder {
   readonly approved: PlanJson;
   readonly remaining: readonly ResourceChange[];
   readonly activity: Activity;
+  /** As the failed apply left it. */
+  readonly state: readonly StateObject[];
 }
 
 /** Terraform would not think of these replacements again: their cause is a flag, or is over. */
@@ -114,7 +118,7 @@ async function checkedPlan(
   invocation: Invocation,
   env: Environment,
   subject: Subject,
-  { approved, remaining, activity }: Remainder,
+  { approved, remaining, activity, state }: Remainder,
 ): Promise<Replanned> {
   const path = run.scratch.path('rest.tfplan');
   const flags = [...invocation.flags, flag('out', path)];
@@ -127,12 +131,18 @@ async function checkedPlan(
   const edited = await whyConfigurationDiffers(run, subject, () => planSources(readPlan(path), run.folder));
   if (edited) return { refusal: edited };
   // A saved plan is applied to its own backend, but a new one is made for the folder's.
-  const [theirs, ours] = [subject.plan?.archive, readPlan(path)].map((each) => each && planBackend(each));
+  const archives = [subject.plan?.archive, readPlan(path)];
+  const [theirs, ours] = archives.map((each) => each && planBackend(each));
   if (!theirs || !ours || Buffer.compare(theirs, ours) !== 0)
     return { refusal: "the folder's backend settings or workspace are not those of the plan" };
+  const { configuration } = subject;
+  const [before, now] = archives.map((each) => each && parseState(memberText(each, 'tfstate')));
+  if (!configuration || !before || !now)
+    return { refusal: 'tfauth cannot compare what the two plans have read' };
   const beyond = [
     ...unapprovedChanges(approved, remaining, next),
-    ...lostReleases(remaining, next, activity),
+    ...changedUnlistedValues({ configuration, approved, remaining, before, now }),
+    ...lostReleases(state, now, activity),
   ];
   if (beyond.length > 0) return { refusal: `a new plan differs from the approved one:\n${indented(beyond)}` };
   return { path };

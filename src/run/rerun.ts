@@ -12,7 +12,7 @@ import {
   withoutFlags,
 } from '../terraform/arguments.ts';
 import { singleUseFile } from '../terraform/named-files.ts';
-import { readState, type StateObject } from '../terraform/state.ts';
+import type { StateObject } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import type { Run } from './context.ts';
 import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
@@ -22,7 +22,8 @@ import { readSubject } from './subject.ts';
 export function rerunOf(invocation: Invocation, activity: Activity): Invocation {
   const isDone = (address = '') => activity.has('completed', 'create', normalAddress(address));
   const flags = invocation.flags.filter(({ name, value }) => name !== 'replace' || !isDone(value));
-  const rest = { ...invocation, flags };
+  // Waiting for another run's lock would end in undoing that run's work.
+  const rest = withoutFlags({ ...invocation, flags }, ...(actsUnasked(invocation) ? ['lock-timeout'] : []));
   return isOn(rest, 'refresh', true)
     ? rest
     : withFlags(withoutFlags(rest, 'refresh'), flag('refresh', 'true'));
@@ -59,11 +60,11 @@ export async function whyUnapproved(
   run: Run,
   invocation: Invocation,
   inputs: Inputs | undefined,
+  objects: readonly StateObject[] | undefined,
   activity: Activity,
 ): Promise<string | undefined> {
-  if (!actsUnasked(invocation)) return undefined;
   const mayReplace = !destroys(invocation) && !isOn(invocation, 'refresh-only');
-  const state = mayReplace ? await readState(run.tool, invocation, run.folder) : [];
+  const state = mayReplace ? objects : [];
   return (
     (await whyInputsDiffer(run, invocation, inputs)) ??
     whyItWouldReplace(state, activity) ??

@@ -78,6 +78,12 @@ export function parseState(text: string): StateObject[] | undefined {
     );
 }
 
+/** Differs after any write. The text can differ without one, as Terraform reorders its check results. */
+export function stateVersion(text: string): string {
+  const version = z.object({ lineage: z.string(), serial: z.number() }).safeParse(parseJson(text)).data;
+  return version ? `${version.lineage} ${version.serial}` : text;
+}
+
 /** `module.a["x"].helm_release.b[0]` is an instance of `module.a.helm_release.b`. */
 export function withoutKeys(address: string): string {
   return address.replace(/\[(?:\d+|"(?:[^"\\]|\\.)*")\]/g, '');

@@ -23,13 +23,33 @@ export interface ResourceOrigin {
   readonly reference: string;
 }
 
+/** A part of a resource that a value is built from. */
+export interface Reading {
+  readonly origin: ResourceOrigin;
+  /** Attribute names, without indexes. Empty for the whole resource. */
+  readonly path: readonly string[];
+}
+
 /** Follows references through locals, module inputs and module outputs, without evaluating anything. */
-export function originsOf(
-  expressions: readonly Expression[],
-  start: Module,
-  configuration: Configuration,
-): Origin[] {
+export function originsOf(...source: Parameters<typeof trace>): Origin[] {
+  return trace(...source).origins;
+}
+
+export function readingsOf(...source: Parameters<typeof trace>): Reading[] {
+  const { origins, references } = trace(...source);
+  return origins.filter(isResource).flatMap((origin) => {
+    const prefix = origin.reference.split('.');
+    return references
+      .filter(
+        ({ module, names }) => module === origin.module && prefix.every((name, at) => names[at] === name),
+      )
+      .map(({ names }) => ({ origin, path: names.slice(prefix.length) }));
+  });
+}
+
+function trace(expressions: readonly Expression[], start: Module, configuration: Configuration) {
   const origins: Origin[] = [];
+  const references: { names: readonly string[]; module: Module }[] = [];
   const seen = new Set<string>();
   const pending = expressions.map((expression) => ({ expression, module: start }));
   const follow = (expression: Expression | undefined, module: Module) => {
@@ -41,6 +61,7 @@ export function originsOf(
     const id = [module.key, ...names.slice(0, ['data', 'ephemeral', 'module'].includes(root) ? 3 : 2)].join(
       ' ',
     );
+    references.push({ names, module });
     if (seen.has(id)) return;
     seen.add(id);
     if (root === 'local') follow(module.local(first), module);
@@ -58,7 +79,7 @@ export function originsOf(
   for (const { expression, module } of pending) {
     for (const reference of referencesIn(expression)) visit(reference, module);
   }
-  return origins;
+  return { origins, references };
 }
 
 /** The origins of some expressions, and of the data sources among those, however far back. */

@@ -15,6 +15,11 @@ const APP = `
     metadata { name = "app" }
     data       = data.external.image.result
     depends_on = [terraform_data.slow_step]
+  }
+  data "external" "job" { program = ["cat", "job.json"] }
+  resource "terraform_data" "job" {
+    provisioner "local-exec" { command = "touch \${data.external.job.result.name}" }
+    depends_on = [kubernetes_config_map_v1.app]
   }`;
 
 for (const toolset of ['current', 'older'] as const) {
@@ -48,7 +53,7 @@ test('a saved plan is not finished by default, nor when something has changed be
     meddle?: (project: Project) => Promise<unknown>,
   ) {
     const env = { ...eks.env, TF_VAR_prefix: `${name}-` };
-    const files = { 'app.tf': APP, 'image.json': '{"tag": "reviewed"}' };
+    const files = { 'app.tf': APP, 'image.json': '{"tag": "reviewed"}', 'job.json': '{"name": "reviewed"}' };
     const project = await lab.project({ fixture: 'slow-apply', env, files });
     await succeed(project.terraform('plan -out=tfplan'));
     for (const [file, text] of Object.entries<string>(edits)) project.write(file, text);
@@ -65,21 +70,26 @@ test('a saved plan is not finished by default, nor when something has changed be
   const byDefault = await hold('default', '--no-live apply');
   const edited = await hold('edited', REPLAN, { 'bystander.tf': BYSTANDER });
   const drifted = await hold('drifted', REPLAN, { 'image.json': '{"tag": "unreviewed"}' });
+  const redirected = await hold('redirected', REPLAN, { 'job.json': '{"name": "unreviewed"}' });
   const moved = await hold('moved', REPLAN, {}, (project) =>
     succeed(project.terraform('init -reconfigure -backend-config=path=other.tfstate')),
   );
   await eks.expireTokens({ afterMs: 0 });
 
   expect(await byDefault()).toMatch(
-    /2 approved changes are left:\ntfauth: +create \S+after\n[\s\S]*--replan/,
+    /3 approved changes are left:\ntfauth: +create \S+after\n[\s\S]*--replan/,
   );
   expect(await edited()).toContain('since the plan was made, bystander.tf changed');
   expect(await drifted()).toContain('kubernetes_config_map_v1.app: other values for data.tag');
+  expect(await redirected()).toContain(
+    'a provisioner of terraform_data.job: another value for data.external.job.result.name',
+  );
   expect(await moved()).toContain('backend settings or workspace are not those of the plan');
   expect(await configMaps(eks)).toEqual([
     'default-before',
     'drifted-before',
     'edited-before',
     'moved-before',
+    'redirected-before',
   ]);
 });

@@ -102,7 +102,8 @@ test('an identity that the cluster does not know fails once', async ({ lab }) =>
   }
 });
 
-test('access that this run granted is waited for', async ({ lab }) => {
+/** An apply that has granted access to its own identity, and waits for that to take effect. */
+async function awaitingAccess(lab: Lab) {
   const eks = await lab.eks();
   const newcomer = eks.aws.addUser('newcomer');
   const main = `
@@ -119,15 +120,36 @@ test('access that this run granted is waited for', async ({ lab }) => {
     resource "kubernetes_config_map_v1" "app" {
       metadata { name = "app" }
       depends_on = [kubernetes_config_map_v1.aws_auth]
-    }`;
+    }
+    variable "version_tag" { default = "older" }
+    resource "terraform_data" "version" { input = var.version_tag }`;
   const env = { ...eks.env, ...newcomer.env };
   const project = await lab.project({ fixture: 'stored-token', files: { 'main.tf': main }, env });
   const run = project.tfauth('apply -auto-approve');
   await run.until('waiting up to a minute');
-  await eks.grant(newcomer.arn);
-  await eks.allow(newcomer, 'none');
-  expect((await run).exitCode).toBe(0);
+  const admit = async () => {
+    await eks.grant(newcomer.arn);
+    await eks.allow(newcomer, 'none');
+    return run;
+  };
+  return { eks, project, admit };
+}
+
+test('access that this run granted is waited for', async ({ lab }) => {
+  const { eks, admit } = await awaitingAccess(lab);
+  expect((await admit()).exitCode).toBe(0);
   expect(await eks.admin.get(`${CONFIG_MAPS}/app`)).toBeDefined();
+});
+
+test('a retry does not undo an apply that came between the attempts', async ({ lab }) => {
+  const { project, admit } = await awaitingAccess(lab);
+  await succeed(
+    project.terraform('apply -auto-approve -var version_tag=newer -target=terraform_data.version'),
+  );
+  const { exitCode, stderr } = await admit();
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain('not retrying: another run has changed the state meanwhile');
+  expect(project.read('terraform.tfstate')).toContain('"newer"');
 });
 
 test('a 401 is not retried after an edit, a signal, another error, or a fault of the backend', async ({

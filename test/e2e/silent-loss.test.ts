@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { type Lab, type Project, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
 import { configMaps } from './config-maps.ts';
+import { outlast } from './slow-apply.ts';
 
 const RELEASE = 'helm_release.web[0]';
 const STATE = 'terraform.tfstate';
@@ -48,6 +49,76 @@ test('on a dead token, plain Terraform loses a release and exits 0; tfauth keeps
   // No harm: this one leaves the release alone.
   expect((await project.tfauth('--no-live apply -auto-approve -refresh=false')).exitCode).toBe(0);
   expect(hasRelease(project)).toBe(true);
+});
+
+test('a forced refresh does not drop a release that its data source depends on', async ({ lab }) => {
+  const { project } = await installedRelease(lab);
+  project.write(
+    'inner.tf',
+    `data "external" "login" {
+      program    = ["echo", "{\\"token\\": \\"x\\"}"]
+      depends_on = [helm_release.web]
+    }
+    provider "kubernetes" {
+      host  = var.host
+      token = data.external.login.result.token
+    }`,
+  );
+  await succeed(project.terraform('init'));
+  const result = await project.tfauth('--no-live destroy -auto-approve -refresh=false');
+  expect(result.stderr).toContain("not refreshing the auth data sources: helm's token is dead");
+  expect([result.exitCode, hasRelease(project)]).toEqual([1, true]);
+
+  await succeed(project.terraform('refresh -target=data.external.login'));
+  expect(hasRelease(project)).toBe(false);
+});
+
+test('a destroy is not retried past a release that helm only pretended to delete', async ({ lab }) => {
+  const eks = await lab.eks();
+  const releases = `
+    provider "helm" {
+      kubernetes = {
+        host                   = var.host
+        cluster_ca_certificate = var.cluster_ca
+        token                  = data.external.login.result.token
+      }
+    }
+    resource "helm_release" "first" {
+      name       = "first"
+      chart      = "./chart"
+      depends_on = [terraform_data.slow_step]
+    }`;
+  const project = await lab.project({
+    fixture: { '.': 'slow-apply', chart: 'charts/web' },
+    files: { 'releases.tf': releases },
+    env: eks.env,
+  });
+  const install = async () => {
+    project.gate().open();
+    await succeed(project.terraform('apply -auto-approve'));
+  };
+  const destroy = () => outlast(project, project.tfauth('--no-live destroy -auto-approve'), eks, 'destroy');
+
+  // A release that went while the token was alive is no obstacle.
+  await install();
+  expect((await destroy()).exitCode).toBe(0);
+  expect(await configMaps(eks)).toEqual([]);
+
+  project.write('last.tf', 'resource "helm_release" "last" {\n name = "last"\n chart = "./chart"\n}');
+  project.write(
+    'order_override.tf',
+    'resource "terraform_data" "slow_step" { input = helm_release.last.id }',
+  );
+  await install();
+  const { exitCode, stderr } = await destroy();
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain('helm dropped helm_release.last from state on a dead token');
+  expect(stderr).toContain('helm uninstall last --namespace=default');
+  expect(stderr).not.toContain('helm_release.first');
+
+  // What a retry would have done.
+  await succeed(project.terraform('destroy -auto-approve'));
+  expect(await configMaps(eks)).toEqual(['last']);
 });
 
 test('helm 3 is stopped where a real installation puts it, too', async ({ lab }) => {

@@ -99,10 +99,10 @@ test('tells a destroy plan from one that only removes what left the configuratio
 });
 
 test('notices a release that a new plan takes to be gone', () => {
-  const release = change('delete', {}, { address: 'helm_release.a', type: 'helm_release' });
-  expect(lostReleases([release], planOf(), activityOf())).toHaveLength(1);
-  expect(lostReleases([release], planOf(release), activityOf())).toEqual([]);
-  expect(lostReleases([release], planOf(), activityOf('started delete helm_release.a'))).toEqual([]);
+  const release = { address: 'helm_release.a', type: 'helm_release' };
+  expect(lostReleases([release, { address: 'a.b', type: 'a' }], [], activityOf())).toHaveLength(1);
+  expect(lostReleases([release], [release], activityOf())).toEqual([]);
+  expect(lostReleases([release], [], activityOf('started delete helm_release.a'))).toEqual([]);
 });
 
 test('lists what is left, without moves, and briefly', () => {

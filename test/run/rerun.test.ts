@@ -60,6 +60,14 @@ test('a replacement that matches nothing in state or in the output is not repeat
   expect(why('a.b[01]', 'started create a.b[1]')).toContain('whether -replace=a.b[01] has been carried out');
 });
 
+test.for([
+  ['apply -auto-approve -lock-timeout=20m', 'apply -auto-approve'],
+  ['apply -lock-timeout=20m', 'apply -lock-timeout=20m'],
+  ['plan -lock-timeout=20m', 'plan -lock-timeout=20m'],
+])('only a rerun that acts unasked does not wait for the lock: %s', ([first, second]) => {
+  expect(lineOf(rerunOf(invocationOf(first), activityOf()))).toBe(second);
+});
+
 test('a rerun always refreshes', () => {
   expect(lineOf(rerunOf(invocationOf('destroy -refresh=0'), activityOf()))).toBe('destroy -refresh=true');
   expect(lineOf(rerunOf(invocationOf('import a.b c'), activityOf()))).toBe('import a.b c');

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { clusterList } from '../../clouds/cluster-api.ts';
 import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
+import type { StateObject } from '../../terraform/state.ts';
 import { resourceAt } from '../owners.ts';
 import type { Login } from './login.ts';
 import type { Oracle } from './oracle.ts';
@@ -20,6 +21,16 @@ const records = z.object({
   ),
 });
 
+export interface ReleaseNames {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+export function storedNames({ attributes }: StateObject): ReleaseNames | undefined {
+  const found = names.safeParse(attributes).data;
+  return found && { name: found.name, namespace: found.namespace || 'default' };
+}
+
 /** A `helm_release`'s real names, and its history in the cluster. Undefined when the names cannot be had. */
 export async function examineRelease(
   address: string,
@@ -32,11 +43,11 @@ export async function examineRelease(
   if (!release) return undefined;
   const { name } = release;
   const namespace = release.namespace || oracle.setting.env.HELM_NAMESPACE || 'default';
-  const revisions = await revisionsOf(name, namespace, login, oracle.run.stopped);
+  const revisions = await revisionsOf({ name, namespace }, login, oracle.run.stopped);
   // Another address may have it, as before a move.
   const isInState = state
     ?.filter(({ type }) => type === 'helm_release')
-    .map(({ attributes }) => names.safeParse(attributes).data)
+    .map(storedNames)
     .some((other) => other?.name === name && other.namespace === namespace);
   return { address, name, namespace, isInState, revisions };
 }
@@ -53,9 +64,8 @@ async function configuredNames(address: string, oracle: Oracle) {
 }
 
 /** Helm keeps a secret for each revision, or with another driver, a ConfigMap. Their labels are enough. */
-async function revisionsOf(
-  name: string,
-  namespace: string,
+export async function revisionsOf(
+  { name, namespace }: ReleaseNames,
   { access, token }: Login,
   stopped: AbortSignal,
 ): Promise<Revision[] | undefined> {

@@ -63,15 +63,18 @@ export function referencesIn(expression: Expression): Reference[] {
   return expression.kind === 'reference' ? [expression, ...inner] : inner;
 }
 
-/** Every expression in a body, at any depth. */
-export function expressionsIn(body: Body, depth = 0): Expression[] {
+/** Every expression in a body, at any depth, or those under the names that are wanted. */
+export function expressionsIn(body: Body, isWanted = (_name: string) => true, depth = 0): Expression[] {
   if (depth > MAX_NESTING)
     throw new UnreadableConfiguration(`blocks nest more than ${MAX_NESTING} levels deep`);
-  return body.names.flatMap((name) => {
+  return body.names.filter(isWanted).flatMap((name) => {
     const attribute = body.attribute(name);
     if (attribute) return [attribute];
     return body.blocks(name).flatMap((block) => {
-      return [...(block.dynamic ? [block.dynamic.forEach] : []), ...expressionsIn(block.body, depth + 1)];
+      return [
+        ...(block.dynamic ? [block.dynamic.forEach] : []),
+        ...expressionsIn(block.body, isWanted, depth + 1),
+      ];
     });
   });
 }
