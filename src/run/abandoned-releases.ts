@@ -1,12 +1,16 @@
 import { importCommand } from '../diagnosis/advice/advice.ts';
 import { helm } from '../diagnosis/advice/cluster.ts';
-import { readState, type StateObject } from '../terraform/state.ts';
+import type { Configuration } from '../terraform/configuration.ts';
+import { bareName } from '../terraform/hcl/syntax.ts';
+import { readState, type StateObject, withoutKeys } from '../terraform/state.ts';
+import type { Activity } from './activity.ts';
 import { alarm } from './alarms.ts';
 import type { Run } from './context.ts';
 import { inspectFailure, oracleFor } from './evidence.ts';
 import type { ExposedRelease } from './helm-stakes.ts';
 import { commandClues } from './inquiry/command-clues.ts';
 import { type Login, logIn } from './inquiry/login.ts';
+import { BACKEND_PATIENCE } from './inquiry/patience.ts';
 import { type ReleaseNames, revisionsOf, storedNames } from './inquiry/releases.ts';
 import type { PhaseResult } from './phase.ts';
 import { continuing } from './rerun.ts';
@@ -16,14 +20,20 @@ import type { Stage } from './stage.ts';
  * A 401 shows that a token has died, perhaps sooner than tfauth foresaw. Asks the cluster about each release
  * that has left the state, and describes those that are not confirmed to be gone.
  */
-export async function abandonedReleases(run: Run, stage: Stage, result: PhaseResult): Promise<string[]> {
+export async function abandonedReleases(
+  run: Run,
+  stage: Stage,
+  result: PhaseResult,
+  activity: Activity,
+): Promise<string[]> {
+  const { plan, configuration } = stage.subject;
   const oracle = oracleFor(run, stage);
-  const state = await readState(
-    run.tool,
-    continuing(run.folder, stage.invocation, result.startedAt),
-    run.folder,
-  );
-  const dropped = state ? droppedReleases(result.exposedReleases, state) : [];
+  const invocation = continuing(run.folder, stage.invocation, result.startedAt);
+  const state = await readState(run.tool, invocation, run.folder, BACKEND_PATIENCE);
+  // A saved plan refreshes nothing, so it can lose only what it deletes.
+  const isSuspect = ({ address }: ExposedRelease) =>
+    activity.has('started', 'delete', address) || (!plan && !isRemoved(address, configuration));
+  const dropped = state ? droppedReleases(result.exposedReleases, state).filter(isSuspect) : [];
   if (!oracle || dropped.length === 0) return [];
   const errors = dropped.map(({ provider }) => alarm('', provider).diagnostic);
   const inspections = await inspectFailure(run, stage, errors, result.startedAt);
@@ -37,17 +47,32 @@ export async function abandonedReleases(run: Run, stage: Stage, result: PhaseRes
   return (await Promise.all(messages)).flat();
 }
 
-/** By name, since a release that has moved to another address is not lost. */
+/** A release that has moved to another address, or to another provider block, is not lost. */
 export function droppedReleases(
   before: readonly ExposedRelease[],
   state: readonly StateObject[],
 ): (ExposedRelease & ReleaseNames)[] {
-  const keyOf = (object: StateObject) => JSON.stringify([object.provider, storedNames(object)]);
-  const kept = new Set(state.filter(({ type }) => type === 'helm_release').map(keyOf));
+  const keysOf = (object: StateObject) =>
+    [object.provider, object.address].map((place) => JSON.stringify([place, storedNames(object)]));
+  const kept = new Set(state.filter(({ type }) => type === 'helm_release').flatMap(keysOf));
   return before.flatMap((release) => {
     const names = storedNames(release);
-    return names && !kept.has(keyOf(release)) ? [{ ...release, ...names }] : [];
+    return names && !keysOf(release).some((key) => kept.has(key)) ? [{ ...release, ...names }] : [];
   });
+}
+
+/** A `removed` block takes a release out of the state on purpose. One that does not parse is no excuse. */
+export function isRemoved(address: string, configuration: Configuration | undefined): boolean {
+  try {
+    return (configuration?.modules ?? []).some((module) =>
+      module.blocks('removed').some(({ body }) => {
+        const from = [module.address, bareName(body.attribute('from'))].filter(Boolean).join('.');
+        return `${withoutKeys(address)}.`.startsWith(`${from}.`);
+      }),
+    );
+  } catch {
+    return false;
+  }
 }
 
 function describe(

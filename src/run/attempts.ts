@@ -85,7 +85,7 @@ export class Attempts {
       isOverriding: stage.shield.isOverriding && !this.#activity.hasChanged,
       hasHalted: result.alarms.length > 0,
     });
-    const failure = failureOf(run, step, stage, result);
+    const failure = failureOf(run, step, stage, result, this.#activity);
     try {
       if (verdict === 'succeeded') return this.#outcome(result.exitCode);
       if (verdict === 'override-rejected') return await this.#dropOverride(failure);
@@ -145,7 +145,7 @@ export class Attempts {
   }
 }
 
-function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Failure {
+function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult, activity: Activity): Failure {
   // Both the retry and the diagnosis ask, and Terraform is slow to answer.
   const inspect = lazily(async () =>
     (await import('./evidence.ts')).inspectFailure(run, stage, result.errors, result.startedAt),
@@ -153,7 +153,7 @@ function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Fai
   const abandoned = lazily(async () => {
     const isOpen = result.exposedReleases.length > 0 && result.alarms.length === 0 && !run.stopped.aborted;
     if (!isOpen || !result.errors.some((error) => classify(error) === 'kubernetes-unauthorized')) return [];
-    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result);
+    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result, activity);
   });
   return { step, stage, result, inspect, abandoned };
 }

@@ -1,4 +1,3 @@
-import { SECOND } from '../base/duration.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
@@ -9,6 +8,7 @@ import { withoutKeys } from '../terraform/state.ts';
 import { addressOf, isResource, originsOf } from '../terraform/trace.ts';
 import type { Run } from './context.ts';
 import { Oracle } from './inquiry/oracle.ts';
+import { BACKEND_PATIENCE } from './inquiry/patience.ts';
 import { type Inspection, inspectBlocks } from './inspect.ts';
 import { blocksBehind } from './owners.ts';
 import type { Stage } from './stage.ts';
@@ -54,7 +54,7 @@ export function oracleFor(run: Run, stage: Stage): Oracle | undefined {
   const { invocation, subject, env } = stage;
   const { configuration, plan } = subject;
   if (configuration && !oracles.has(stage))
-    oracles.set(stage, new Oracle(run, { invocation, configuration, plan, env, patience: 30 * SECOND }));
+    oracles.set(stage, new Oracle(run, { invocation, configuration, plan, env, patience: BACKEND_PATIENCE }));
   return oracles.get(stage);
 }
 

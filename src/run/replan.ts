@@ -1,4 +1,5 @@
 import type { Environment } from '../base/environment.ts';
+import { messageOf } from '../base/errors.ts';
 import { errorsIn } from '../diagnosis/errors-in.ts';
 import { withoutOverrides } from '../live/plan.ts';
 import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/arguments.ts';
@@ -139,9 +140,15 @@ async function checkedPlan(
   const [before, now] = archives.map((each) => each && parseState(memberText(each, 'tfstate')));
   if (!configuration || !before || !now)
     return { refusal: 'tfauth cannot compare what the two plans have read' };
+  let unlisted: string[];
+  try {
+    unlisted = changedUnlistedValues({ configuration, approved, remaining, before, now });
+  } catch (error) {
+    return { refusal: `tfauth cannot compare what the two plans have read: ${messageOf(error)}` };
+  }
   const beyond = [
     ...unapprovedChanges(approved, remaining, next),
-    ...changedUnlistedValues({ configuration, approved, remaining, before, now }),
+    ...unlisted,
     ...lostReleases(state, now, activity),
   ];
   if (beyond.length > 0) return { refusal: `a new plan differs from the approved one:\n${indented(beyond)}` };

@@ -12,7 +12,7 @@ import {
   withoutFlags,
 } from '../terraform/arguments.ts';
 import { singleUseFile } from '../terraform/named-files.ts';
-import type { StateObject } from '../terraform/state.ts';
+import { type StateObject, withoutKeys } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import type { Run } from './context.ts';
 import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
@@ -108,7 +108,10 @@ export function whyReplacementIsUnclear(
     state.some((object) => object.address === address) ||
     activity.has('started', 'create', address) ||
     activity.has('started', 'delete', address);
-  const unclear = flagsNamed(invocation, 'replace').find(({ value = '' }) => !isKnown(normalAddress(value)));
+  // Terragrunt gives the flag to every unit, and Terraform ignores it where there is no such resource.
+  const resources = new Set(state.map(({ address }) => withoutKeys(address)));
+  const isUnclear = (address: string) => resources.has(withoutKeys(address)) && !isKnown(address);
+  const unclear = flagsNamed(invocation, 'replace').find(({ value = '' }) => isUnclear(normalAddress(value)));
   return unclear && `tfauth cannot tell whether -replace=${unclear.value} has been carried out`;
 }
 

@@ -1,6 +1,7 @@
 import type { Invocation } from '../terraform/arguments.ts';
 import { parseState, type StateObject, stateText, stateVersion } from '../terraform/state.ts';
 import type { Run } from './context.ts';
+import { BACKEND_PATIENCE } from './inquiry/patience.ts';
 
 /** The state as a failed attempt left it. Its lock is free until the next, so another run may come between. */
 export interface StateWatch {
@@ -10,10 +11,11 @@ export interface StateWatch {
 }
 
 export async function watchState({ tool, folder }: Run, invocation: Invocation): Promise<StateWatch> {
-  const left = await stateText(tool, invocation, folder);
+  const read = () => stateText(tool, invocation, folder, BACKEND_PATIENCE);
+  const left = await read();
   return {
     objects: left === undefined ? undefined : parseState(left),
-    whyStale: async () => whyStateDiffers(left, await stateText(tool, invocation, folder)),
+    whyStale: async () => whyStateDiffers(left, await read()),
   };
 }
 

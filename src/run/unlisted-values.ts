@@ -2,7 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { cloudOf } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
-import { type Body, type Expression, expressionsIn } from '../terraform/hcl/syntax.ts';
+import {
+  type Body,
+  type Expression,
+  expressionsIn,
+  UnreadableConfiguration,
+} from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import type { PlanJson, ResourceChange } from '../terraform/plan-json.ts';
 import { type StateObject, withoutKeys } from '../terraform/state.ts';
@@ -18,8 +23,17 @@ export interface Comparison {
   readonly now: readonly StateObject[];
 }
 
-/** These are meant to change, and say nothing of where a change goes or what it does. */
-const CREDENTIAL = /token|secret|password|credentials|client_certificate|_key$/i;
+interface Use {
+  readonly user: string;
+  readonly expressions: readonly Expression[];
+  readonly module: Module;
+  /** Whether an attribute of this name counts. */
+  isCompared(name: string): boolean;
+}
+
+/** These are meant to change, and say nothing of where a change goes. */
+const CREDENTIAL = /token|secret|password|credentials|client_certificate|_key$|expir/i;
+const isSetting = (name: string) => !CREDENTIAL.test(name);
 
 /** A plan's changes show neither the cluster that they go to nor a provisioner's command. */
 export function changedUnlistedValues({
@@ -40,70 +54,86 @@ export function changedUnlistedValues({
   );
   const current = new Map(now.map(({ address, attributes }) => [address, attributes]));
   const known = before.filter(({ address }) => current.has(address) && !open.has(address));
-  const differs = ({ origin, path }: Reading) =>
+  const differs = ({ origin, path }: Reading, use: Use) =>
     known
       .filter(({ address }) => withoutKeys(address) === addressOf(origin))
       .some(
         ({ address, attributes }) =>
-          !isDeepStrictEqual(valueAt(attributes, path), valueAt(current.get(address), path)),
+          !isDeepStrictEqual(valueAt(attributes, path, use), valueAt(current.get(address), path, use)),
       );
-  const lines = unlistedUses(configuration, remaining).flatMap(({ user, expressions, module }) =>
-    readingsOf(expressions, module, configuration)
-      .filter(differs)
-      .map(({ origin, path }) => `${user}: another value for ${[addressOf(origin), ...path].join('.')}`),
+  const created = remaining.filter(({ change }) => change.actions.includes('create'));
+  const uses = [
+    ...providerUses(configuration),
+    // A provisioner that runs on destroy can refer to nothing else.
+    ...[...new Set(created.map(({ address }) => withoutKeys(address)))].flatMap((address) =>
+      provisionerUses(address, configuration),
+    ),
+  ];
+  const lines = uses.flatMap((use) =>
+    readingsOf(use.expressions, use.module, configuration)
+      .filter((reading) => differs(reading, use))
+      .map(({ origin, path }) => `${use.user}: another value for ${[addressOf(origin), ...path].join('.')}`),
   );
   return [...new Set(lines)];
 }
 
-interface Use {
-  readonly user: string;
-  readonly expressions: readonly Expression[];
-  readonly module: Module;
-}
-
-function unlistedUses(configuration: Configuration, remaining: readonly ResourceChange[]): Use[] {
-  const providers = configuration.modules.flatMap((module) =>
+function providerUses({ modules }: Configuration): Use[] {
+  return modules.flatMap((module) =>
     module.providers.map(({ key, body }) => ({
       user: `provider ${key}`,
-      expressions: settingsIn(body),
+      expressions: expressionsIn(body, isSetting).flatMap(withoutCredentials),
       module,
+      isCompared: isSetting,
     })),
   );
-  const provisioners = [...new Set(remaining.map(({ address }) => withoutKeys(address)))].flatMap(
-    (address) => {
-      const found = resourceAt(address, configuration);
-      if (!found?.block.body.names.includes('provisioner')) return [];
-      const { body } = found.block;
-      const expressions = [...body.blocks('provisioner'), ...body.blocks('connection')]
-        .flatMap((block) => settingsIn(block.body))
-        .concat(body.attribute('for_each') ?? []);
-      return [{ user: `a provisioner of ${address}`, expressions, module: found.module }];
-    },
-  );
-  return [...providers, ...provisioners];
 }
 
-function settingsIn(body: Body): Expression[] {
-  return expressionsIn(body, (name) => !CREDENTIAL.test(name)).flatMap(withoutCredentials);
+function provisionerUses(address: string, configuration: Configuration): Use[] {
+  const found = resourceAt(address, configuration);
+  if (!found) throw new UnreadableConfiguration(`cannot read the block of ${address}`);
+  const { body } = found.block;
+  if (!body.names.includes('provisioner')) return [];
+  const use = (expressions: readonly Expression[], module: Module): Use => ({
+    user: `a provisioner of ${address}`,
+    expressions,
+    module,
+    isCompared: () => true,
+  });
+  const own = [
+    ...body.blocks('provisioner').flatMap((block) => expressionsIn(block.body)),
+    ...body.blocks('connection').flatMap((block) => expressionsIn(block.body, isSetting)),
+  ];
+  // `each.value` may be the resource's, or that of any module around it.
+  const uses = [use([...own, ...forEachOf(body)], found.module)];
+  for (
+    let caller = configuration.callerOf(found.module);
+    caller;
+    caller = configuration.callerOf(caller.module)
+  )
+    uses.push(use(forEachOf(caller.call.body), caller.module));
+  return uses;
+}
+
+function forEachOf(body: Body): Expression[] {
+  return [body.attribute('for_each') ?? []].flat();
 }
 
 function withoutCredentials(expression: Expression): Expression[] {
   if (expression.kind !== 'object' || expression.entries.some(([key]) => key === undefined))
     return [expression];
-  return expression.entries.flatMap(([key = '', value]) =>
-    CREDENTIAL.test(key) ? [] : withoutCredentials(value),
-  );
+  return expression.entries.flatMap(([key = '', value]) => (isSetting(key) ? withoutCredentials(value) : []));
 }
 
 /** A path has no indexes, so it stops at a map and takes every item of a list. Cloud tokens are left out. */
-function valueAt(value: unknown, path: readonly string[]): unknown {
+function valueAt(value: unknown, path: readonly string[], use: Use): unknown {
   if (typeof value === 'string') return cloudOf(value) ? undefined : value;
-  if (Array.isArray(value)) return value.map((item) => valueAt(item, path));
+  if (Array.isArray(value)) return value.map((item) => valueAt(item, path, use));
   if (!isRecord(value)) return value;
   // State wraps a value of any type, such as a remote state's outputs.
   if (Object.keys(value).sort().join() === 'type,value' && !['type', 'value'].includes(path[0] ?? 'value'))
-    return valueAt(value.value, path);
+    return valueAt(value.value, path, use);
   const [name, ...rest] = path;
-  if (name !== undefined && Object.hasOwn(value, name)) return valueAt(value[name], rest);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, valueAt(item, [])]));
+  if (name !== undefined && Object.hasOwn(value, name)) return valueAt(value[name], rest, use);
+  const entries = Object.entries(value).filter(([key]) => use.isCompared(key));
+  return Object.fromEntries(entries.map(([key, item]) => [key, valueAt(item, [], use)]));
 }

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
-import { flagValue, type Invocation } from './arguments.ts';
+import { type Flag, flagsNamed, flagValue, type Invocation } from './arguments.ts';
 import { quote } from './hcl/quote.ts';
 import { readOptional } from './manifest.ts';
 import type { Tool } from './tool.ts';
@@ -56,9 +56,15 @@ export async function stateText(
 ): Promise<string | undefined> {
   const file = flagValue(invocation, 'state');
   if (file) return readOptional(resolve(root, file));
-  const pull = { ...invocation, command: 'state pull', flags: [], operands: [] };
-  const { exitCode, stdout } = await tool.capture(pull, { timeout });
-  return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
+  const pull = async (flags: readonly Flag[]) => {
+    const command = { ...invocation, command: 'state pull', flags, operands: [] };
+    const { exitCode, stdout } = await tool.capture(command, { timeout });
+    return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
+  };
+  // OpenTofu's backend and encryption may use variables. Releases that have no use for the flags reject them.
+  const variables = flagsNamed(invocation, 'var', 'var-file');
+  const takesVariables = variables.length > 0 && (await tool.release())?.flavour === 'tofu';
+  return (takesVariables ? await pull(variables) : undefined) ?? pull([]);
 }
 
 export function parseState(text: string): StateObject[] | undefined {

@@ -31,6 +31,29 @@ test('a long apply succeeds through one retry, and a -replace happens once', asy
   expect(events.filter((line) => JSON.parse(line).type === 'version')).toHaveLength(2);
 });
 
+test('a destroy is retried on OpenTofu, whose state is encrypted with a variable', async ({ lab }) => {
+  const encryption = `
+    variable "passphrase" {}
+    terraform {
+      encryption {
+        key_provider "pbkdf2" "key" {
+          passphrase = var.passphrase
+          iterations = 200000
+        }
+        method "aes_gcm" "aes" { keys = key_provider.pbkdf2.key }
+        state { method = method.aes_gcm.aes }
+      }
+    }`;
+  const { eks, project } = await slowProject(lab, {}, 'tofu');
+  project.write('encryption.tf', encryption);
+  const flags = '-auto-approve -var passphrase=correct-horse-battery-staple';
+  project.gate().open();
+  await succeed(project.terraform(`apply ${flags}`));
+  const result = await outlast(project, project.tfauth(`--no-live destroy ${flags}`), eks, 'destroy');
+  expect(linesOf(result)).toEqual([RETRYING.replace('apply', 'destroy')]);
+  expect([result.exitCode, await configMaps(eks)]).toEqual([0, []]);
+});
+
 test('an interactive apply asks again, and a no is final', async ({ lab }) => {
   const { eks, project } = await slowProject(lab);
   const run = project.tfauth('--no-live apply', { terminal: true });

@@ -48,7 +48,7 @@ test.for([
   expect(lineOf(rerun)).toBe('apply');
 });
 
-test('a replacement that matches nothing in state or in the output is not repeated', () => {
+test('a replacement whose key matches nothing in state or in the output is not repeated', () => {
   const why = (address: string, ...steps: string[]) =>
     whyReplacementIsUnclear(
       invocationOf(`apply -replace=${address}`),
@@ -56,7 +56,8 @@ test('a replacement that matches nothing in state or in the output is not repeat
       activityOf(...steps),
     );
   expect(why('a.b[1]')).toBeUndefined();
-  expect(why('a.c', 'started delete a.c')).toBeUndefined();
+  expect(why('a.b[0]', 'started delete a.b[0]')).toBeUndefined();
+  expect(why('of_another.unit')).toBeUndefined();
   expect(why('a.b[01]', 'started create a.b[1]')).toContain('whether -replace=a.b[01] has been carried out');
 });
 

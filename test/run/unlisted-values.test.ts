@@ -20,7 +20,13 @@ resource "terraform_data" "job" {
   connection { host = data.external.job.result.host }
   provisioner "remote-exec" { inline = [data.external.job.result.command] }
 }
+data "external" "jobs" {}
+module "job" {
+  for_each = data.external.jobs.result
+  command  = each.value
+}
 `;
+const JOB = 'resource "terraform_data" "job" {\n provisioner "local-exec" { command = var.command }\n}';
 
 function stateOf(values = {}) {
   const all = {
@@ -37,17 +43,23 @@ function stateOf(values = {}) {
   const { host, token, other } = all;
   return Object.entries({
     'data.terraform_remote_state.base': { outputs: { value: { host, token, other }, type: ['object'] } },
-    'data.external.login': { result: { host: all.login, token: `k8s-aws-v1.${all.eks}` } },
+    'data.external.login': {
+      result: { host: all.login, bearer: `k8s-aws-v1.${all.eks}`, client_key: token },
+    },
     'data.external.job': { result: { host: all.ssh, command: all.command } },
+    'data.external.jobs': { result: { rotate_secret: all.each } },
     'cluster.own': { addresses: [{ url: all.url, other }] },
   }).map(([address, attributes]) => ({ address, attributes }));
 }
 
-async function changed(values, { planned = [], remaining = ['terraform_data.job'] } = {}) {
+async function changed(values, { planned = [], actions = ['create'] } = {}) {
   return changedUnlistedValues({
-    configuration: await configurationOf({ '': MAIN }),
+    configuration: await configurationOf({ '': MAIN, job: JOB }),
     approved: { resource_changes: planned },
-    remaining: remaining.map((address) => ({ address })),
+    remaining: ['terraform_data.job', 'module.job["a"].terraform_data.job'].map((address) => ({
+      address,
+      change: { actions },
+    })),
     before: stateOf(),
     now: stateOf(values),
   });
@@ -59,6 +71,7 @@ test.for([
   ['url', 'provider kubectl: another value for cluster.own.addresses.url'],
   ['ssh', 'a provisioner of terraform_data.job: another value for data.external.job.result.host'],
   ['command', 'a provisioner of terraform_data.job: another value for data.external.job.result.command'],
+  ['each', 'a provisioner of module.job.terraform_data.job: another value for data.external.jobs.result'],
 ])('another %s is a difference', async ([name, line]) => {
   expect(await changed({ [name]: 'b' })).toEqual([line]);
 });
@@ -67,8 +80,8 @@ test('new tokens and unused values are none', async () => {
   expect(await changed({ token: 'b', eks: 'b', other: 'b' })).toEqual([]);
 });
 
-test('a provisioner that has run already does not count', async () => {
-  expect(await changed({ command: 'b' }, { remaining: [] })).toEqual([]);
+test('a provisioner that will not run does not count', async () => {
+  expect(await changed({ command: 'b' }, { actions: ['delete'] })).toEqual([]);
 });
 
 test('nor does a value that the approved plan left open', async () => {

@@ -3,6 +3,7 @@ import { TfauthError } from '../../base/errors.ts';
 
 export const CLUSTER_PATIENCE = 5 * SECOND;
 export const CLOUD_PATIENCE = 10 * SECOND;
+export const BACKEND_PATIENCE = 30 * SECOND;
 
 /** Starts nothing once the user has asked to stop, and stops waiting when they do, or when the time is up. */
 export async function within<Result>(
