@@ -25,6 +25,8 @@ jobs:
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+        env:
+          TFAUTH_TEST_ALL_VERSIONS: "1"
 
   unit:
     name: Unit tests, ${{ matrix.os }}, Node ${{ matrix.node }}

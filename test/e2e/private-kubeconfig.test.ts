@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { type Eks, SHORT_LIFETIME, test } from '../lab/index.ts';
+import { type Eks, repeats, SHORT_LIFETIME, test } from '../lab/index.ts';
 import { configMaps } from './config-maps.ts';
 
 const APPLY = `--token-lifetime ${SHORT_LIFETIME} apply -auto-approve`;
@@ -20,7 +20,7 @@ function kubeconfigFor(current: string, tokens: [Eks, string][]): string {
   });
 }
 
-for (const toolset of ['current', 'older'] as const) {
+for (const toolset of ['current', ...repeats('older')] as const) {
   test(`kubeconfig: true keeps providers and kubectl live, on their own clusters (${toolset})`, async ({
     lab,
   }) => {

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { type Project, succeed, test } from '../lab/index.ts';
+import { type Project, repeats, succeed, test } from '../lab/index.ts';
 import { CONFIG_MAPS, configMaps } from './config-maps.ts';
 import { outlast, slowProject } from './slow-apply.ts';
 
@@ -22,7 +22,7 @@ const APP = `
     depends_on = [kubernetes_config_map_v1.app]
   }`;
 
-for (const toolset of ['current', 'older'] as const) {
+for (const toolset of ['current', ...repeats('older')] as const) {
   test(`--replan finishes a targeted plan and a destroy plan, and no more (${toolset})`, async ({ lab }) => {
     const files = { 'bystander.tf': BYSTANDER, 'ephemeral.tf': toolset === 'current' ? EPHEMERAL : '' };
     const { eks, project } = await slowProject(lab, files, toolset);

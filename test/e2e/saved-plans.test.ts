@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { unzipSync } from 'fflate';
 import { expect } from 'vitest';
-import { type Project, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
+import { type Project, repeats, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 
 const STATE = 'terraform.tfstate';
@@ -16,7 +16,7 @@ async function expectPlainFailure(project: Project, plan: string, error: string 
   else rmSync(project.path(STATE), { force: true });
 }
 
-for (const toolset of ['current', 'tofu', 'older', '0.13'] as const) {
+for (const toolset of ['current', 'tofu', 'older', ...repeats('0.13')] as const) {
   test(`a stale plan and a stale destroy plan apply (${toolset})`, async ({ lab }) => {
     const eks = await lab.eks();
     const env = { ...eks.env, TF_VAR_token: await eks.deadToken() };

@@ -7,6 +7,7 @@ export { type Cluster, SHORT_LIFETIME } from './cluster/index.ts';
 export type { Eks } from './eks.ts';
 export type { Lab } from './lab.ts';
 export { type Project, succeed } from './project/index.ts';
+export { repeats } from './repeats.ts';
 export { until } from './until.ts';
 
 /** vitest's `test`, run concurrently and with a lab of its own for each. */

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { APPLY, block, CHART, CLUSTER, HEAD, TOKEN } from './blocks.ts';
 import { addOwnLogin, agedToken, callers, each, KEPT, LIVE } from './callers.ts';
 
@@ -56,7 +56,7 @@ test('a folder with no Kubernetes provider, broken HCL and a misspelt argument b
   ]);
 });
 
-test.for(['current', 'older'])(
+test.for(['current', ...repeats('older')])(
   'a cluster unknown until apply is made, used and destroyed in order: %s',
   async (toolset, { lab }) => {
     const lines = ['host', 'cluster_ca_certificate', 'token'].map(

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { createAuthority } from '../../lab/certificates.ts';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { APPLY, block, CHART, CLUSTER, HEAD, TOKEN } from './blocks.ts';
 import { addOwnLogin, agedToken, callers, each, KEPT, LIVE, withoutPlugin } from './callers.ts';
 
@@ -46,7 +46,7 @@ const ROWS = {
 
 const asUser = ({ cert, key }) => ({ 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) });
 
-test.for(['current', 'older'])(
+test.for(['current', ...repeats('older')])(
   'the credential that wins is the same as without tfauth: %s',
   async (toolset, { lab }) => {
     const eks = await lab.eks();
@@ -97,7 +97,7 @@ test.for(['current', 'older'])(
   },
 );
 
-test.for(['current', 'older'])(
+test.for(['current', ...repeats('older')])(
   'credentials in the environment do not take over: %s',
   async (toolset, { lab }) => {
     const eks = await lab.eks();

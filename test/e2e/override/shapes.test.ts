@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { expect } from 'vitest';
 import { ACCOUNT } from '../../lab/aws/index.ts';
-import { SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
+import { repeats, SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
 import { APPLY, block, CHART, CLUSTER } from './blocks.ts';
 import { addOwnLogin, agedToken, callers, each, KEPT, LIVE, withoutPlugin } from './callers.ts';
 
@@ -113,7 +113,7 @@ resource "kubernetes_config_map_v1" "regions" {
   metadata { name = each.key }
 }`;
 
-test.for(['current', 'tofu', 'older', '0.13'])(
+test.for(['current', 'tofu', ...repeats('older', '0.13')])(
   'JSON and .tofu files are live, and plans stay ordinary: %s',
   async (toolset, { lab }) => {
     const eks = await lab.eks();

@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { describe, expect } from 'vitest';
 import { startProxy } from '../../lab/google/proxy.ts';
-import { type Eks, type Lab, succeed, test } from '../../lab/index.ts';
+import { type Eks, type Lab, repeats, succeed, test } from '../../lab/index.ts';
 import { VERSIONS } from './versions.ts';
 
 /** Reads a ConfigMap of its own name, so that the cluster's log shows whose request is whose. */
@@ -56,7 +56,9 @@ async function stsByItsRealName(lab: Lab, { aws, authority }: Eks) {
   return proxy.url;
 }
 
-describe.each(VERSIONS)('Terragrunt $version', ({ set }) => {
+const [OLDEST, MIDDLE, NEWEST] = VERSIONS;
+
+describe.each([OLDEST, ...repeats(MIDDLE), NEWEST])('Terragrunt $version', ({ set }) => {
   test('20 parallel units each arrive as their own iam_role', async ({ lab }) => {
     const eks = await lab.eks();
     const roles = [await addRole(eks, 'blue'), await addRole(eks, 'green')];

@@ -25,6 +25,16 @@ const ETCD_FLAGS = [
   '--listen-peer-urls=unix://peer:0',
   '--unsafe-no-fsync',
 ];
+// No test uses these, and they take a quarter of the time that a cluster needs to start.
+const UNUSED_APIS =
+  `admissionregistration.k8s.io/v1 autoscaling/v1 autoscaling/v2 batch/v1 certificates.k8s.io/v1
+  events.k8s.io/v1 node.k8s.io/v1 policy/v1 resource.k8s.io/v1 storage.k8s.io/v1`.split(/\s+/);
+// Most of these need the APIs above. No controller creates the default accounts that ServiceAccount asks for.
+const UNUSED_PLUGINS =
+  `CertificateApproval CertificateSigning CertificateSubjectRestriction ClusterTrustBundleAttest
+  DefaultStorageClass LimitRanger MutatingAdmissionPolicy MutatingAdmissionWebhook PersistentVolumeClaimResize
+  PodSecurity PodTopologyLabels Priority ResourceQuota RuntimeClass ServiceAccount ValidatingAdmissionPolicy
+  ValidatingAdmissionWebhook`.split(/\s+/);
 const API_SERVER_FLAGS = [
   `--etcd-servers=${ETCD_URL}`,
   '--bind-address=127.0.0.1',
@@ -44,8 +54,9 @@ const API_SERVER_FLAGS = [
   '--authorization-mode=RBAC',
   '--audit-policy-file=audit-policy.json',
   `--audit-log-path=${AUDIT_LOG}`,
-  // No controller creates the default service accounts that this plugin asks for.
-  '--disable-admission-plugins=ServiceAccount',
+  `--runtime-config=${UNUSED_APIS.map((api) => `${api}=false`).join()}`,
+  `--disable-admission-plugins=${UNUSED_PLUGINS.join()}`,
+  '--feature-gates=DynamicResourceAllocation=false',
   '--enable-priority-and-fairness=false',
   '--watch-cache=false',
 ];
