@@ -2,7 +2,7 @@ import { importCommand } from '../diagnosis/advice/advice.ts';
 import { helm } from '../diagnosis/advice/cluster.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { bareName } from '../terraform/hcl/syntax.ts';
-import { readState, type StateObject, withoutKeys } from '../terraform/state.ts';
+import { type StateObject, withoutKeys } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import { alarm } from './alarms.ts';
 import type { Run } from './context.ts';
@@ -10,10 +10,8 @@ import { inspectFailure, oracleFor } from './evidence.ts';
 import type { ExposedRelease } from './helm-stakes.ts';
 import { commandClues } from './inquiry/command-clues.ts';
 import { type Login, logIn } from './inquiry/login.ts';
-import { BACKEND_PATIENCE } from './inquiry/patience.ts';
 import { type ReleaseNames, revisionsOf, storedNames } from './inquiry/releases.ts';
 import type { PhaseResult } from './phase.ts';
-import { continuing } from './rerun.ts';
 import type { Stage } from './stage.ts';
 
 /**
@@ -24,16 +22,15 @@ export async function abandonedReleases(
   run: Run,
   stage: Stage,
   result: PhaseResult,
+  state: readonly StateObject[],
   activity: Activity,
 ): Promise<string[]> {
   const { plan, configuration } = stage.subject;
   const oracle = oracleFor(run, stage);
-  const invocation = continuing(run.folder, stage.invocation, result.startedAt);
-  const state = await readState(run.tool, invocation, run.folder, BACKEND_PATIENCE);
   // A saved plan refreshes nothing, so it can lose only what it deletes.
   const isSuspect = ({ address }: ExposedRelease) =>
     activity.has('started', 'delete', address) || (!plan && !isRemoved(address, configuration));
-  const dropped = state ? droppedReleases(result.exposedReleases, state).filter(isSuspect) : [];
+  const dropped = droppedReleases(result.exposedReleases, state).filter(isSuspect);
   if (!oracle || dropped.length === 0) return [];
   const errors = dropped.map(({ provider }) => alarm('', provider).diagnostic);
   const inspections = await inspectFailure(run, stage, errors, result.startedAt);

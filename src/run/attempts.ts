@@ -11,9 +11,10 @@ import type { Inspection } from './inspect.ts';
 import { blamesOverride, judge } from './judge.ts';
 import { type PhaseResult, runPhase } from './phase.ts';
 import type { Recovery } from './recovery.ts';
-import { actsUnasked, whyInputsDiffer, whyItMayHaveActed, whyUnrepeatable } from './rerun.ts';
+import { actsUnasked, continuing, whyInputsDiffer, whyItMayHaveActed, whyUnrepeatable } from './rerun.ts';
 import { unprotected } from './shield.ts';
 import { type Stage, setStage } from './stage.ts';
+import type { StateWatch } from './state-watch.ts';
 
 export interface Outcome {
   readonly exitCode: number;
@@ -38,6 +39,8 @@ export interface Failure {
   readonly stage: Stage;
   readonly result: PhaseResult;
   inspect(): Promise<Inspection[]>;
+  /** The state as the attempt left it, read when first asked for. */
+  state(): Promise<StateWatch>;
   /** A message for each Helm release that the attempt may have left running outside the state. */
   abandoned(): Promise<string[]>;
 }
@@ -150,10 +153,18 @@ function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult, acti
   const inspect = lazily(async () =>
     (await import('./evidence.ts')).inspectFailure(run, stage, result.errors, result.startedAt),
   );
+  const state = lazily(async () =>
+    (await import('./state-watch.ts')).watchState(
+      run,
+      continuing(run.folder, stage.invocation, result.startedAt),
+    ),
+  );
   const abandoned = lazily(async () => {
     const isOpen = result.exposedReleases.length > 0 && result.alarms.length === 0 && !run.stopped.aborted;
     if (!isOpen || !result.errors.some((error) => classify(error) === 'kubernetes-unauthorized')) return [];
-    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result, activity);
+    const { objects } = await state();
+    if (!objects) return [];
+    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result, objects, activity);
   });
-  return { step, stage, result, inspect, abandoned };
+  return { step, stage, result, inspect, state, abandoned };
 }

@@ -1,7 +1,7 @@
 import type { KubernetesBlock } from '../live/blocks.ts';
 import { clusterCloudOf, tokenSourceOf } from '../live/logins.ts';
 import { tokenExpressions } from '../live/protection.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import { type Configuration, callersOf } from '../terraform/configuration.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
 import { addressOf, isResource, type Origin, originsOf, type ResourceOrigin } from '../terraform/trace.ts';
 
@@ -29,8 +29,7 @@ export function isInRepeatedModule(
   { module }: Pick<ResourceOrigin, 'module'>,
   configuration: Configuration,
 ): boolean {
-  for (let caller = configuration.callerOf(module); caller; caller = configuration.callerOf(caller.module)) {
-    if (caller.call.body.names.some((name) => name === 'count' || name === 'for_each')) return true;
-  }
-  return false;
+  return callersOf(module, configuration).some(({ call }) =>
+    call.body.names.some((name) => name === 'count' || name === 'for_each'),
+  );
 }

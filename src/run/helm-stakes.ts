@@ -1,8 +1,8 @@
 import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
 import { destroys, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
 import { effectiveChanges, type PlanJson, showPlan } from '../terraform/plan-json.ts';
-import { memberText } from '../terraform/saved-plan.ts';
-import { parseState, readState, type StateObject, withoutKeys } from '../terraform/state.ts';
+import { planState } from '../terraform/saved-plan.ts';
+import { readState, type StateObject, withoutKeys } from '../terraform/state.ts';
 import type { Run } from './context.ts';
 import { HelmWatch, isDeadNow, type Stakes } from './helm-watch.ts';
 import { blockOf } from './owners.ts';
@@ -20,9 +20,7 @@ export async function releasesOf(
   blocks: readonly KubernetesBlock[],
 ): Promise<ExposedRelease[]> {
   const { plan, configuration } = subject;
-  const state = plan?.archive
-    ? parseState(memberText(plan.archive, 'tfstate'))
-    : await readState(run.tool, invocation, run.folder);
+  const state = plan?.archive ? planState(plan.archive) : await readState(run.tool, invocation, run.folder);
   const known = shield.protections.map(({ block }) => block);
   return (state ?? [])
     .filter(({ type }) => type === 'helm_release')

@@ -17,7 +17,6 @@ import {
   whyUnapproved,
   whyUnrepeatable,
 } from './rerun.ts';
-import { watchState } from './state-watch.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -55,7 +54,7 @@ export class Recovery {
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const state = actsUnasked(invocation) ? await watchState(run, invocation) : undefined;
+    const state = actsUnasked(invocation) ? await failure.state() : undefined;
     const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyFutile(run, failure));
     if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
@@ -76,7 +75,7 @@ export class Recovery {
     const { run, activity } = this;
     const unseen = whyItMayHaveActed(invocation, true);
     if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
-    const state = run.settings.replan ? await watchState(run, invocation) : undefined;
+    const state = run.settings.replan ? await failure.state() : undefined;
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };

@@ -6,8 +6,8 @@ import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/argum
 import { readSources, type Sources } from '../terraform/configuration.ts';
 import { type Flavour, loadedBy } from '../terraform/module-files.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../terraform/plan-json.ts';
-import { memberText, planBackend, planSources, readPlan } from '../terraform/saved-plan.ts';
-import { parseState, type StateObject } from '../terraform/state.ts';
+import { planBackend, planSources, planState, readPlan } from '../terraform/saved-plan.ts';
+import type { StateObject } from '../terraform/state.ts';
 import { isEphemeral } from '../terraform/variables.ts';
 import type { Activity } from './activity.ts';
 import { indented, isDestroyPlan, lostReleases, unapprovedChanges } from './approval.ts';
@@ -137,7 +137,7 @@ async function checkedPlan(
   if (!theirs || !ours || Buffer.compare(theirs, ours) !== 0)
     return { refusal: "the folder's backend settings or workspace are not those of the plan" };
   const { configuration } = subject;
-  const [before, now] = archives.map((each) => each && parseState(memberText(each, 'tfstate')));
+  const [before, now] = archives.map((each) => each && planState(each));
   if (!configuration || !before || !now)
     return { refusal: 'tfauth cannot compare what the two plans have read' };
   let unlisted: string[];

@@ -4,8 +4,8 @@ import { tokenSourceOf } from '../live/logins.ts';
 import { tokenExpressions } from '../live/protection.ts';
 import { flag, flagsNamed } from '../terraform/arguments.ts';
 import { singleUseFile } from '../terraform/named-files.ts';
-import { memberText, readPlan } from '../terraform/saved-plan.ts';
-import { parseState, readState, type StateObject, withoutKeys } from '../terraform/state.ts';
+import { planState, readPlan } from '../terraform/saved-plan.ts';
+import { readState, type StateObject, withoutKeys } from '../terraform/state.ts';
 import { addressOf, isResource, type ResourceOrigin } from '../terraform/trace.ts';
 import { tokenOrigins } from './auth-sources.ts';
 import type { Run } from './context.ts';
@@ -58,7 +58,7 @@ async function deathBySources(
   if (subject.plan && !isStored) return undefined;
 
   const state = subject.plan?.archive
-    ? parseState(memberText(subject.plan.archive, 'tfstate'))
+    ? planState(subject.plan.archive)
     : isStored
       ? await readState(run.tool, invocation, run.folder)
       : await readAhead(run, stage, sources);
@@ -86,7 +86,7 @@ async function readAhead(
     { env },
   );
   try {
-    return exitCode === 0 ? parseState(memberText(readPlan(path), 'tfstate')) : undefined;
+    return exitCode === 0 ? planState(readPlan(path)) : undefined;
   } catch {
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { cloudOf } from '../clouds/registry.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import { type Configuration, callersOf } from '../terraform/configuration.ts';
 import {
   type Body,
   type Expression,
@@ -10,7 +10,7 @@ import {
 } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import type { PlanJson, ResourceChange } from '../terraform/plan-json.ts';
-import { type StateObject, withoutKeys } from '../terraform/state.ts';
+import { type StateObject, withoutKeys, withoutType } from '../terraform/state.ts';
 import { addressOf, type Reading, readingsOf } from '../terraform/trace.ts';
 import { resourceAt } from './owners.ts';
 
@@ -104,14 +104,10 @@ function provisionerUses(address: string, configuration: Configuration): Use[] {
     ...body.blocks('connection').flatMap((block) => expressionsIn(block.body, isSetting)),
   ];
   // `each.value` may be the resource's, or that of any module around it.
-  const uses = [use([...own, ...forEachOf(body)], found.module)];
-  for (
-    let caller = configuration.callerOf(found.module);
-    caller;
-    caller = configuration.callerOf(caller.module)
-  )
-    uses.push(use(forEachOf(caller.call.body), caller.module));
-  return uses;
+  return [
+    use([...own, ...forEachOf(body)], found.module),
+    ...callersOf(found.module, configuration).map(({ call, module }) => use(forEachOf(call.body), module)),
+  ];
 }
 
 function forEachOf(body: Body): Expression[] {
@@ -129,11 +125,10 @@ function valueAt(value: unknown, path: readonly string[], use: Use): unknown {
   if (typeof value === 'string') return cloudOf(value) ? undefined : value;
   if (Array.isArray(value)) return value.map((item) => valueAt(item, path, use));
   if (!isRecord(value)) return value;
-  // State wraps a value of any type, such as a remote state's outputs.
-  if (Object.keys(value).sort().join() === 'type,value' && !['type', 'value'].includes(path[0] ?? 'value'))
-    return valueAt(value.value, path, use);
   const [name, ...rest] = path;
   if (name !== undefined && Object.hasOwn(value, name)) return valueAt(value[name], rest, use);
+  const bare = withoutType(value);
+  if (name !== undefined && bare !== value) return valueAt(bare, path, use);
   const entries = Object.entries(value).filter(([key]) => use.isCompared(key));
   return Object.fromEntries(entries.map(([key, item]) => [key, valueAt(item, [], use)]));
 }

@@ -12,13 +12,18 @@ export interface Sources {
   readonly lockFile: string;
 }
 
+export interface Caller {
+  readonly module: Module;
+  readonly call: Block;
+}
+
 export interface Configuration {
   readonly root: Module;
   readonly modules: readonly Module[];
   /** Major versions by `namespace/type`, where the lock file has them. */
   readonly providerMajors: ReadonlyMap<string, number>;
   /** The module that calls this one, and the `module` block that does it. */
-  callerOf(module: Module): { readonly module: Module; readonly call: Block } | undefined;
+  callerOf(module: Module): Caller | undefined;
   childOf(module: Module, name: string): Module | undefined;
 }
 
@@ -72,7 +77,8 @@ export async function withLocalModules(sources: Sources, flavour: Flavour, depth
       const source = literalString(body.attribute('source')) ?? '';
       if (configuration.childOf(module, name) || !/^\.\.?[/\\]/.test(source)) return [];
       const folder = resolve(module.folder, source);
-      if (lineageOf(module, configuration).some((caller) => resolve(caller.folder) === folder)) {
+      const lineage = [module, ...callersOf(module, configuration).map((caller) => caller.module)];
+      if (lineage.some((each) => resolve(each.folder) === folder)) {
         throw new UnreadableConfiguration(`the module "${childKey(module, name)}" calls itself`);
       }
       return [{ key: childKey(module, name), folder, files: readSourceFiles(folder) }];
@@ -82,9 +88,10 @@ export async function withLocalModules(sources: Sources, flavour: Flavour, depth
   return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1);
 }
 
-function lineageOf(module: Module, configuration: Configuration): Module[] {
+/** From the module's own caller up to the root. */
+export function callersOf(module: Module, configuration: Configuration): Caller[] {
   const caller = configuration.callerOf(module);
-  return caller ? [module, ...lineageOf(caller.module, configuration)] : [module];
+  return caller ? [caller, ...callersOf(caller.module, configuration)] : [];
 }
 
 function childKey(module: Module, name: string): string {

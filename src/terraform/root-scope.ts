@@ -3,7 +3,7 @@ import type { Configuration } from './configuration.ts';
 import { quote } from './hcl/quote.ts';
 import { type Block, type Expression, referencesIn } from './hcl/syntax.ts';
 import type { Module } from './module.ts';
-import { type StateObject, withoutKeys } from './state.ts';
+import { type StateObject, withoutKeys, withoutType } from './state.ts';
 
 /** Where an expression stands. */
 export interface Place {
@@ -133,11 +133,6 @@ function stored(
   return key.startsWith('"')
     ? `{${entries.map((entry) => entry.join('=')).join(',')}}`
     : `[${entries.map(([, value]) => value).join(',')}]`;
-}
-
-/** State keeps the type beside a value whose schema leaves it open. */
-function withoutType(value: unknown): unknown {
-  return isRecord(value) && Object.keys(value).sort().join() === 'type,value' ? value.value : value;
 }
 
 /** The key, as HCL, of the block's instance in the address. */

@@ -8,6 +8,7 @@ import type { Sources } from './configuration.ts';
 import { moduleRecords } from './manifest.ts';
 import { isSourceName, sourceFile } from './module-files.ts';
 import { protobufField } from './protobuf.ts';
+import { parseState, type StateObject } from './state.ts';
 import { verifyChecksums } from './zip-checksums.ts';
 
 /** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
@@ -65,6 +66,11 @@ export function memberName(moduleKey: string, fileName: string): string {
 
 export function memberText(archive: PlanArchive, name: string): string {
   return decodeText(archive[name] ?? new Uint8Array());
+}
+
+/** The state that a plan starts from, with the data sources that it read. */
+export function planState(archive: PlanArchive): StateObject[] | undefined {
+  return parseState(memberText(archive, 'tfstate'));
 }
 
 /** The backend, its settings and the workspace that a plan is for, to compare with another's. They may hold a secret. */

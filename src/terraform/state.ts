@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { parseJson } from '../base/json.ts';
+import { isRecord, parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
 import { type Flag, flagsNamed, flagValue, type Invocation } from './arguments.ts';
 import { quote } from './hcl/quote.ts';
@@ -88,6 +88,11 @@ export function parseState(text: string): StateObject[] | undefined {
 export function stateVersion(text: string): string {
   const version = z.object({ lineage: z.string(), serial: z.number() }).safeParse(parseJson(text)).data;
   return version ? `${version.lineage} ${version.serial}` : text;
+}
+
+/** State keeps the type beside a value whose schema leaves it open. */
+export function withoutType(value: unknown): unknown {
+  return isRecord(value) && Object.keys(value).sort().join() === 'type,value' ? value.value : value;
 }
 
 /** `module.a["x"].helm_release.b[0]` is an instance of `module.a.helm_release.b`. */

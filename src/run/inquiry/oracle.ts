@@ -11,8 +11,8 @@ import { parseExpression } from '../../terraform/hcl/native.ts';
 import { loadParser } from '../../terraform/hcl/parser.ts';
 import { constantValue } from '../../terraform/hcl/syntax.ts';
 import { inRootScope, type Place } from '../../terraform/root-scope.ts';
-import { memberText, readPlan } from '../../terraform/saved-plan.ts';
-import { parseState, readState, type StateObject, withoutKeys } from '../../terraform/state.ts';
+import { planState, readPlan } from '../../terraform/saved-plan.ts';
+import { readState, type StateObject, withoutKeys } from '../../terraform/state.ts';
 import type { Run } from '../context.ts';
 import { evaluatorFor } from '../evaluator.ts';
 import type { SavedPlan } from '../subject.ts';
@@ -69,8 +69,7 @@ export class Oracle {
     if (addresses.length === 0) return;
     const path = this.run.scratch.path('inquiry.tfplan');
     if ((await this.#plan(addresses, path)) === undefined) return;
-    this.#fresh =
-      parseState(memberText(readPlan(path), 'tfstate'))?.filter(({ mode }) => mode === 'data') ?? [];
+    this.#fresh = planState(readPlan(path))?.filter(({ mode }) => mode === 'data') ?? [];
   }
 
   /** Whether a plan would create or replace the resource. */
@@ -92,7 +91,7 @@ export class Oracle {
 
   async #objects(): Promise<StateObject[]> {
     const archive = this.setting.plan?.archive;
-    const stored = (archive ? parseState(memberText(archive, 'tfstate')) : await this.state()) ?? [];
+    const stored = (archive ? planState(archive) : await this.state()) ?? [];
     const reread = new Set(this.#fresh.map(({ address }) => withoutKeys(address)));
     return [...this.#fresh, ...stored.filter(({ address }) => !reread.has(withoutKeys(address)))];
   }
