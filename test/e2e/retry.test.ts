@@ -117,6 +117,8 @@ test('an identity that the cluster does not know fails once', async ({ lab }) =>
   const eks = await lab.eks();
   const stranger = eks.aws.addUser('stranger');
   const project = await lab.project({ fixture: 'stored-token', env: { ...eks.env, ...stranger.env } });
+  const control = await project.terraform('apply -auto-approve');
+  expect([control.exitCode, control.output]).toEqual([1, expect.stringContaining('Unauthorized')]);
   for (const options of ['', '--no-live']) {
     const result = await project.tfauth(`${options} apply -auto-approve`);
     expect(result.exitCode).toBe(1);
@@ -173,6 +175,10 @@ test('a retry does not undo an apply that came between the attempts', async ({ l
   expect(exitCode).toBe(1);
   expect(stderr).toContain('not retrying: another run has changed the state meanwhile');
   expect(project.read('terraform.tfstate')).toContain('"newer"');
+
+  // What a retry would have done.
+  await succeed(project.terraform('apply -auto-approve'));
+  expect(project.read('terraform.tfstate')).not.toContain('"newer"');
 });
 
 test('a 401 is not retried after an edit, a signal, another error, or a fault of the backend', async ({

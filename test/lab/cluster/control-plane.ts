@@ -25,7 +25,7 @@ const ETCD_FLAGS = [
   '--listen-peer-urls=unix://peer:0',
   '--unsafe-no-fsync',
 ];
-// No test uses these, and they take a quarter of the time that a cluster needs to start.
+// No test uses these, and each makes a cluster slower to start.
 const UNUSED_APIS =
   `admissionregistration.k8s.io/v1 autoscaling/v1 autoscaling/v2 batch/v1 certificates.k8s.io/v1
   events.k8s.io/v1 node.k8s.io/v1 policy/v1 resource.k8s.io/v1 storage.k8s.io/v1`.split(/\s+/);
