@@ -6,6 +6,7 @@ import { type Consumer, runChild } from '../terraform/child.ts';
 import { HAS_REAL_PIPES } from '../terraform/pipes.ts';
 import type { Run } from './context.ts';
 import { blamesOverride } from './judge.ts';
+import type { Stage } from './stage.ts';
 import { ErrorStream } from './streams.ts';
 
 export interface Attempt {
@@ -20,6 +21,7 @@ export interface Attempt {
 }
 
 export interface Watch {
+  readonly stage: Stage;
   /** Off at a terminal when nothing depends on it, because Terraform lays its output out for the width. */
   readonly readsStdout: boolean;
   readonly holdsErrors: boolean;

@@ -50,6 +50,7 @@ export async function runPhase(
   const line = isAsTyped ? { args: typed, env } : toCommandLine(withPlan(invocation, shield.planCopy), env);
   const attempt = hasRun
     ? await runAttempt(run, line, {
+        stage,
         readsStdout,
         // `test` reports errors as it goes.
         holdsErrors: invocation.command !== 'test',
