@@ -2,6 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import path from 'node:path';
 import tls from 'node:tls';
 import type { Environment } from './environment.ts';
+import { resolvePath } from './paths.ts';
 
 const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
@@ -16,7 +17,7 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 /** The roots that a Go program trusts, as PEM; Node has a list of its own. */
 export async function trustedRoots(env: Environment, cwd: string): Promise<string> {
   const files = [env.SSL_CERT_FILE ?? '', ...(await filesIn(env.SSL_CERT_DIR ?? '', cwd))].filter(Boolean);
-  const named = await Promise.all(files.map((file) => readOrNothing(path.resolve(cwd, file))));
+  const named = await Promise.all(files.map((file) => readOrNothing(resolvePath(cwd, file))));
   // Each variable replaces only its own half of the system's store, and either half holds all of it.
   const system = env.SSL_CERT_FILE && env.SSL_CERT_DIR ? '' : await systemRoots();
   const certificates = [...named, system].join('\n').match(CERTIFICATE) ?? [];
@@ -41,7 +42,7 @@ async function filesIn(folders: string, cwd: string): Promise<string[]> {
     .split(path.delimiter)
     .filter(Boolean)
     .map(async (folder) => {
-      const names = await readdir(path.resolve(cwd, folder)).catch(() => []);
+      const names = await readdir(resolvePath(cwd, folder)).catch(() => []);
       return names.map((name) => path.join(folder, name));
     });
   return (await Promise.all(lists)).flat();

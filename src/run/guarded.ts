@@ -1,5 +1,5 @@
-import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
+import { workingFolder } from '../base/paths.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings.ts';
@@ -53,7 +53,7 @@ async function guard(command: GuardedCommand, keeper: Keeper): Promise<Outcome> 
   if (!invocation) return { exitCode: await passThrough(command), attempts: 1, findings: [] };
 
   const tool = new Tool(binary, relay, env);
-  const folder = resolve(invocation.chdir ?? '.');
+  const folder = workingFolder(invocation.chdir);
   const scratch = new PrivateFolder();
   await clearLeftovers(folder, env);
   const run = {

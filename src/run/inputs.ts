@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { displayPath } from '../base/paths.ts';
+import { join } from 'node:path';
+import { displayPath, resolvePath } from '../base/paths.ts';
 import { cloudOf } from '../clouds/registry.ts';
 import type { Invocation } from '../terraform/arguments.ts';
 import type { Sources } from '../terraform/configuration.ts';
@@ -29,12 +29,12 @@ export function inputsOf(
     module.files.map(({ name, text }) => [displayPath(join(module.folder, name), folder), text] as const),
   );
   const variables = [...automaticVariables(folder), ...namedFiles(invocation)]
-    .map((name) => resolve(folder, name))
+    .map((name) => resolvePath(folder, name))
     .filter(isPlainFile);
   const read = modules.flatMap((module) =>
     module.files
       .flatMap(({ text }) => [...text.matchAll(FILE_CALL)])
-      .map(([, base, name = '']) => resolve(base === 'module' ? module.folder : folder, name)),
+      .map(([, base, name = '']) => resolvePath(base === 'module' ? module.folder : folder, name)),
   );
   const data = dataFolder(folder, env);
   return {

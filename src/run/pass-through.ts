@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { workingFolder } from '../base/paths.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { findCommand, isGuarded } from '../terraform/command.ts';
@@ -10,7 +10,7 @@ export async function passThrough({
   env,
   relay,
 }: Pick<ChildOptions, 'binary' | 'args' | 'env' | 'relay'>): Promise<number> {
-  await clearLeftovers(resolve(findCommand(args).chdir ?? '.'), env);
+  await clearLeftovers(workingFolder(findCommand(args).chdir), env);
   const surviveHangUp = isGuarded(args) || relay.ignoresHangUp;
   return relay.stopped.aborted ? 1 : runChild({ binary, args, env, relay, surviveHangUp });
 }

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { resolvePath } from '../base/paths.ts';
 import {
   afterStateWrite,
   destroys,
@@ -50,7 +50,7 @@ export function whyUnrepeatable(folder: string, invocation: Invocation): string 
   const pipe = singleUseFile(folder, invocation);
   if (pipe) return `${pipe} cannot be read a second time`;
   const generated = flagValue(invocation, 'generate-config-out');
-  if (generated && existsSync(resolve(folder, generated))) return `${generated} has been written already`;
+  if (generated && existsSync(resolvePath(folder, generated))) return `${generated} has been written already`;
   if (actsUnasked(invocation) && flagValue(invocation, 'invoke')) return 'it would invoke the action again';
   return flagValue(invocation, 'replace') ? whyItMayHaveActed(invocation, false) : undefined;
 }
@@ -118,7 +118,7 @@ export function whyReplacementIsUnclear(
 /** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
 export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
   const written = flagValue(invocation, 'state-out');
-  const stats = written ? statSync(resolve(folder, written), { throwIfNoEntry: false }) : undefined;
+  const stats = written ? statSync(resolvePath(folder, written), { throwIfNoEntry: false }) : undefined;
   return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;
 }
 

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
+import { resolvePath } from '../base/paths.ts';
 import { describeBlock } from '../live/blocks.ts';
 import { isFolderRead } from '../live/folder-readers.ts';
 import { foresee } from '../live/foresight.ts';
@@ -162,8 +162,8 @@ async function cleanWrittenPlan({ folder, reporter, settings }: Run, invocation:
   if (!out) return;
   try {
     // A plan that failed early was never written, and `/dev/null` is no plan.
-    if (!statSync(resolve(folder, out), { throwIfNoEntry: false })?.isFile()) return;
-    (await import('../live/plan-file.ts')).cleanPlanFile(resolve(folder, out));
+    if (!statSync(resolvePath(folder, out), { throwIfNoEntry: false })?.isFile()) return;
+    (await import('../live/plan-file.ts')).cleanPlanFile(resolvePath(folder, out));
   } catch (error) {
     // An encrypted plan keeps the override by design.
     if (settings.live && /encrypted/.test(messageOf(error))) return;

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { messageOf } from '../base/errors.ts';
+import { resolvePath } from '../base/paths.ts';
 import { mayHaveKubernetesBlocks } from '../live/blocks.ts';
 import { withoutOverrides } from '../live/plan.ts';
 import type { Invocation } from '../terraform/arguments.ts';
@@ -69,7 +69,7 @@ export async function readSubject(run: Run, invocation: Invocation): Promise<Sub
 function operandOf({ folder }: Run, { command, operands }: Invocation) {
   const [operand] = operands;
   if (command === 'import' || command === 'test' || operand === undefined) return undefined;
-  const path = resolve(folder, operand);
+  const path = resolvePath(folder, operand);
   try {
     return { path, isFolder: statSync(path).isDirectory() };
   } catch {

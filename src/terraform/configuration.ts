@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
+import { resolvePath } from '../base/paths.ts';
 import { loadParser } from './hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
 import { installedModules, lockedMajors, type ModuleRecord, readLockFile } from './manifest.ts';
@@ -76,7 +77,7 @@ export async function withLocalModules(sources: Sources, flavour: Flavour, depth
     module.blocks('module').flatMap(({ labels: [name = ''], body }) => {
       const source = literalString(body.attribute('source')) ?? '';
       if (configuration.childOf(module, name) || !/^\.\.?[/\\]/.test(source)) return [];
-      const folder = resolve(module.folder, source);
+      const folder = resolvePath(module.folder, source);
       const lineage = [module, ...callersOf(module, configuration).map((caller) => caller.module)];
       if (lineage.some((each) => resolve(each.folder) === folder)) {
         throw new UnreadableConfiguration(`the module "${childKey(module, name)}" calls itself`);

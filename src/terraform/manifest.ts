@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { type Environment, firstSet } from '../base/environment.ts';
 import { isRecord, parseJson } from '../base/json.ts';
+import { resolvePath } from '../base/paths.ts';
 
 export interface ModuleRecord {
   readonly key: string;
@@ -9,7 +10,7 @@ export interface ModuleRecord {
 }
 
 export function dataFolder(root: string, env: Environment): string {
-  return resolve(root, firstSet(env, 'TF_DATA_DIR') ?? '.terraform');
+  return resolvePath(root, firstSet(env, 'TF_DATA_DIR') ?? '.terraform');
 }
 
 /** The child modules that `init` installed. */
@@ -17,7 +18,7 @@ export function installedModules(root: string, env: Environment): ModuleRecord[]
   const manifest = parseJson(readOptional(join(dataFolder(root, env), 'modules', 'modules.json')));
   return moduleRecords(isRecord(manifest) && manifest.Modules)
     .filter(({ key }) => key !== '')
-    .map(({ key, folder }) => ({ key, folder: resolve(root, folder) }));
+    .map(({ key, folder }) => ({ key, folder: resolvePath(root, folder) }));
 }
 
 export function moduleRecords(records: unknown): ModuleRecord[] {

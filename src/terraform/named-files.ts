@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { resolvePath } from '../base/paths.ts';
 import { flagsNamed, type Invocation } from './arguments.ts';
 
 const DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/)/;
@@ -12,7 +12,8 @@ export function namedFiles(invocation: Invocation): string[] {
 /** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
 export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
   return namedFiles(invocation).find(
-    (name) => name !== '/dev/null' && (DESCRIPTOR.test(name) || kindOf(resolve(folder, name)) === 'stream'),
+    (name) =>
+      name !== '/dev/null' && (DESCRIPTOR.test(name) || kindOf(resolvePath(folder, name)) === 'stream'),
   );
 }
 

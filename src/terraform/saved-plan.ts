@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { unzipSync, zipSync } from 'fflate';
 import { messageOf, TfauthError } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
+import { resolvePath } from '../base/paths.ts';
 import { decodeText } from '../base/text.ts';
 import type { Sources } from './configuration.ts';
 import { moduleRecords } from './manifest.ts';
@@ -85,7 +85,7 @@ export function planSources(archive: PlanArchive, root: string): Sources {
     const files = Object.entries(archive)
       .filter(([name]) => name.startsWith(prefix) && isSourceName(name.slice(prefix.length)))
       .map(([name, bytes]) => sourceFile(name.slice(prefix.length), bytes.length, () => decodeText(bytes)));
-    return { key, folder: resolve(root, folder), files };
+    return { key, folder: resolvePath(root, folder), files };
   });
   return {
     modules: modules.sort((a, b) => a.key.length - b.key.length),

@@ -1,7 +1,7 @@
-import { resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { isRecord, parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
+import { resolvePath } from '../base/paths.ts';
 import { type Flag, flagsNamed, flagValue, type Invocation } from './arguments.ts';
 import { quote } from './hcl/quote.ts';
 import { readOptional } from './manifest.ts';
@@ -55,7 +55,7 @@ export async function stateText(
   timeout?: number,
 ): Promise<string | undefined> {
   const file = flagValue(invocation, 'state');
-  if (file) return readOptional(resolve(root, file));
+  if (file) return readOptional(resolvePath(root, file));
   const pull = async (flags: readonly Flag[]) => {
     const command = { ...invocation, command: 'state pull', flags, operands: [] };
     const { exitCode, stdout } = await tool.capture(command, { timeout });

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { isAbsolute, resolve } from 'node:path';
+import { isAbsolute } from 'node:path';
 import { firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { resolvePath } from '../../base/paths.ts';
 import type { Identity } from '../cloud.ts';
 import type { ArgumentName } from './arguments.ts';
 
@@ -46,7 +47,7 @@ export function settingsOf(identity: Identity): Settings {
     file(path, source) {
       usedFolder ||= !isAbsolute(path);
       try {
-        return readFileSync(resolve(identity.cwd, path));
+        return readFileSync(resolvePath(identity.cwd, path));
       } catch (error) {
         // A secret is easily given where its path was meant, so the path is not quoted.
         const cause = codeOf(error) ?? messageOf(error);

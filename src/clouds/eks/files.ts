@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { resolve } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { resolvePath } from '../../base/paths.ts';
 import { decodeText } from '../../base/text.ts';
 
 export function homeFolder(env: Environment): string {
@@ -19,11 +19,11 @@ export function expandPath(path: string, env: Environment): string {
 export function readText(cwd: string, path: string, what: string): string {
   const text = readTextIfPresent(cwd, path, what);
   if (text !== undefined) return text;
-  throw new TfauthError(`${what} ${resolve(cwd, path)} does not exist. Create it, or correct the path`);
+  throw new TfauthError(`${what} ${resolvePath(cwd, path)} does not exist. Create it, or correct the path`);
 }
 
 export function readTextIfPresent(cwd: string, path: string, what: string): string | undefined {
-  const file = resolve(cwd, path);
+  const file = resolvePath(cwd, path);
   try {
     return decodeText(readFileSync(file));
   } catch (error) {

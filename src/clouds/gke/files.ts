@@ -3,6 +3,7 @@ import { userInfo } from 'node:os';
 import path from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
+import { resolvePath } from '../../base/paths.ts';
 import { decodeText } from '../../base/text.ts';
 import type { Session } from './session.ts';
 
@@ -15,7 +16,7 @@ export async function pathOrContents(value: string, origin: string, session: Ses
 export async function readText(file: string, origin: string, session: Session): Promise<string> {
   if (!path.isAbsolute(file)) session.folderBound = true;
   try {
-    return decodeText(await readFile(path.resolve(session.cwd, file), { signal: session.signal }));
+    return decodeText(await readFile(resolvePath(session.cwd, file), { signal: session.signal }));
   } catch (error) {
     session.signal.throwIfAborted();
     throw new TfauthError(
@@ -25,7 +26,7 @@ export async function readText(file: string, origin: string, session: Session): 
 }
 
 export function exists(file: string, session: Session): Promise<boolean> {
-  return stat(path.resolve(session.cwd, file)).then(Boolean, () => false);
+  return stat(resolvePath(session.cwd, file)).then(Boolean, () => false);
 }
 
 /** Where `gcloud auth application-default login` writes. Like the provider, this ignores CLOUDSDK_CONFIG. */
