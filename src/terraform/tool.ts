@@ -18,6 +18,14 @@ export interface Release {
   readonly version: number;
 }
 
+export interface CaptureOptions {
+  readonly env?: Environment;
+  readonly input?: string;
+  readonly timeout?: number | undefined;
+  /** Runs after a request to stop too, for work that leaves the state in order. */
+  readonly evenIfStopped?: boolean;
+}
+
 /** The terraform or tofu binary, for the commands that tfauth runs on its own account. */
 export class Tool {
   #release: Promise<Release | undefined> | undefined;
@@ -34,11 +42,8 @@ export class Tool {
   }
 
   /** Runs with no terminal. Nothing starts once the user has asked to stop. */
-  async capture(
-    invocation: Invocation,
-    options: { env?: Environment; input?: string; timeout?: number | undefined } = {},
-  ): Promise<Captured> {
-    if (this.relay.stopped.aborted) return { exitCode: 1, stdout: '', stderr: '' };
+  async capture(invocation: Invocation, options: CaptureOptions = {}): Promise<Captured> {
+    if (this.relay.stopped.aborted && !options.evenIfStopped) return { exitCode: 1, stdout: '', stderr: '' };
     const once = singleUseFile(invocation.chdir ?? '.', invocation);
     if (once) return { exitCode: 1, stdout: '', stderr: `Error: ${once} can be read only once\n` };
     // The user's log would be overwritten, and Terraform's update check only costs time.
