@@ -33,7 +33,7 @@ export function findKubernetesBlocks(configuration: Configuration): KubernetesBl
           module,
           provider,
           type,
-          dialect: dialectOf(provider, source, configuration.providerMajors.get(source)),
+          dialect: dialectOf(provider, source, configuration.providerVersions.get(source)),
         },
       ];
     }),
@@ -46,10 +46,15 @@ export function describeBlock({ module, provider }: KubernetesBlock): string {
   return `provider "${provider.key}" (${place})`;
 }
 
-function dialectOf(provider: ProviderBlock, source: string, major: number | undefined): Dialect | undefined {
+function dialectOf(
+  provider: ProviderBlock,
+  source: string,
+  version: string | undefined,
+): Dialect | undefined {
   const rows = DIALECTS.filter(({ type, namespaces }) =>
     namespaces.some((owner) => source === `${owner}/${type}`),
   );
+  const major = version === undefined ? undefined : Number.parseInt(version, 10);
   if (major !== undefined)
     return rows.find(({ majors }) => !majors || (majors[0] <= major && major <= majors[1]));
   const fitting = rows.filter(({ nesting }) => nesting === 'none' || isWrittenAs(nesting, provider));

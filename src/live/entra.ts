@@ -61,11 +61,11 @@ export function traceEntra(
 function looksLikeAks(
   { get }: Connection,
   secrets: readonly Expression[],
-  { providerMajors }: Configuration,
+  { providerVersions }: Configuration,
 ) {
   const isCertificateStyle = ['client_certificate', 'password'].some(get);
   const mentionsAzure = secrets.some(({ text }) => /aks|azure|kube_config/i.test(text));
-  return isCertificateStyle && (mentionsAzure || providerMajors.has('hashicorp/azurerm'));
+  return isCertificateStyle && (mentionsAzure || providerVersions.has('hashicorp/azurerm'));
 }
 
 function hasNoPlugin({ get, exec }: Connection): string {

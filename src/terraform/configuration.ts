@@ -3,7 +3,7 @@ import type { Environment } from '../base/environment.ts';
 import { resolvePath } from '../base/paths.ts';
 import { loadParser } from './hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
-import { installedModules, lockedMajors, type ModuleRecord, readLockFile } from './manifest.ts';
+import { installedModules, lockedVersions, type ModuleRecord, readLockFile } from './manifest.ts';
 import { Module } from './module.ts';
 import { type Flavour, loadedBy, readSourceFiles, type SourceFile } from './module-files.ts';
 
@@ -21,8 +21,8 @@ export interface Caller {
 export interface Configuration {
   readonly root: Module;
   readonly modules: readonly Module[];
-  /** Major versions by `namespace/type`, where the lock file has them. */
-  readonly providerMajors: ReadonlyMap<string, number>;
+  /** Versions by `namespace/type`, where the lock file has them. */
+  readonly providerVersions: ReadonlyMap<string, string>;
   /** The module that calls this one, and the `module` block that does it. */
   callerOf(module: Module): Caller | undefined;
   childOf(module: Module, name: string): Module | undefined;
@@ -56,7 +56,7 @@ export async function parseConfiguration(sources: Sources, flavour: Flavour): Pr
   return {
     root: byKey.get('') ?? new Module('', '.', [], parser),
     modules,
-    providerMajors: lockedMajors(sources.lockFile),
+    providerVersions: lockedVersions(sources.lockFile),
     childOf: (module, name) => byKey.get(childKey(module, name)),
     callerOf({ key }) {
       const path = key.split('.');

@@ -42,10 +42,10 @@ export function readLockFile(root: string, env: Environment): string {
   );
 }
 
-/** Major versions by `namespace/type`. */
-export function lockedMajors(lockFile: string): Map<string, number> {
-  const entries = lockFile.matchAll(/([\w-]+\/[\w-]+)":?\s*\{[^{}]*?\bversion"?\s*[=:]\s*"(\d+)/g);
-  return new Map([...entries].map(([, source = '', major]) => [source.toLowerCase(), Number(major)]));
+/** Versions by `namespace/type`. */
+export function lockedVersions(lockFile: string): Map<string, string> {
+  const entries = lockFile.matchAll(/([\w-]+\/[\w-]+)":?\s*\{[^{}]*?\bversion"?\s*[=:]\s*"(\d[^"]*)/g);
+  return new Map([...entries].map(([, source = '', version = '']) => [source.toLowerCase(), version]));
 }
 
 export function readOptional(path: string): string {

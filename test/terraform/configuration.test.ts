@@ -53,14 +53,14 @@ test.for([
   ['.terraform.lock.hcl', `# note\n${locked('hashicorp/helm', '2.17.0').replaceAll('\n', '\r\n')}`],
   [
     '.terraform/plugins/selections.json',
-    '{"registry.terraform.io/hashicorp/helm": {"hash": "h1:a/b", "version": "2.1.0"}}',
+    '{"registry.terraform.io/hashicorp/helm": {"hash": "h1:a/b", "version": "2.17.0"}}',
   ],
 ])("a provider's version is read from %s", async ([name, text]) => {
-  const { providerMajors } = await parseConfiguration(
+  const { providerVersions } = await parseConfiguration(
     readSources(folderWith({ [name]: text }), {}),
     'terraform',
   );
-  expect([...providerMajors]).toEqual([['hashicorp/helm', 2]]);
+  expect([...providerVersions]).toEqual([['hashicorp/helm', '2.17.0']]);
 });
 
 test.for([
