@@ -1,4 +1,6 @@
 import { expect } from 'vitest';
+import { startAzure } from '../lab/azure/index.ts';
+import { startGoogle } from '../lab/google/index.ts';
 import { succeed, test } from '../lab/index.ts';
 
 test('the cluster refuses forged, expired and unknown tokens, and tells rights from identity', async ({
@@ -21,6 +23,32 @@ test('the cluster refuses forged, expired and unknown tokens, and tells rights f
   const path = '/api/v1/namespaces/default/configmaps';
   expect((await eks.admin.send('GET', path, { token })).status).toBe(200);
   expect((await eks.admin.send('POST', path, { token, body: {} })).status).toBe(403);
+});
+
+test("the cluster refuses the tokens of each cloud's session once that has ended", async ({ lab }) => {
+  const [eks, google, azure] = await Promise.all([lab.eks(), startGoogle(), startAzure()]);
+  for (const { close } of [google, azure]) lab.defer(close);
+  eks.authenticators.push(google.authenticator, azure.authenticator);
+  const role = eks.aws.addRole('deploy');
+  await eks.allow(role);
+  const [session, account, application] = [
+    eks.aws.startSession(role),
+    google.serviceAccount('ci'),
+    azure.addApplication(),
+  ];
+  const tokens = [
+    await eks.token(session),
+    account.token(),
+    azure.token(application).token,
+    await eks.token(eks.aws.startSession(role)),
+  ];
+  expect(await Promise.all(tokens.map(eks.statusFor))).toEqual([200, 200, 200, 200]);
+
+  google.endSession(account.email);
+  azure.endSession(application);
+  await eks.endSession(session);
+
+  expect(await Promise.all(tokens.map(eks.statusFor))).toEqual([401, 401, 401, 200]);
 });
 
 test('plain Terraform fails when an apply outlasts its token', async ({ lab }) => {

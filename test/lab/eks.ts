@@ -35,6 +35,12 @@ export async function joinEks(cluster: Cluster, aws: Aws, name: string, fields: 
     token,
     deadToken: (identity?: Identity) => token(identity, 3_600_000),
 
+    /** Ends an AWS session, and resolves once the cluster refuses the tokens that it signed. */
+    async endSession(session: Identity): Promise<void> {
+      aws.endSession(session);
+      await cluster.forgetEndedTokens();
+    },
+
     /** The endpoint stops, and the EKS API no longer knows the cluster. */
     async delete(): Promise<void> {
       aws.deleteCluster(record);

@@ -19,6 +19,8 @@ export interface EksCluster {
   accessEntries: string[];
   /** ARNs that it knows through aws-auth, which the EKS API does not show. */
   awsAuth: string[];
+  /** Gives each session of a role a user name of its own, the session's ARN, as an access entry does by default. */
+  namesSessions?: boolean;
   /** Makes it a local Outposts cluster, whose tokens are signed for this id. */
   outpostId?: string;
   /** Hides it from the EKS API until CreateCluster asks for its name. */

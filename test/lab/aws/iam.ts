@@ -46,6 +46,7 @@ export type Iam = ReturnType<typeof createIam>;
 export function createIam(partition: string, now: () => number) {
   const identities = new Map<string, Identity>();
   const roles = new Map<string, Role>();
+  const denials = new Set<{ principal: string; action: string }>();
   const arnOf = (kind: string, name: string, { account = ACCOUNT, path = '/' }: Placement) =>
     `arn:${partition}:iam::${account}:${kind}${path}${name}`;
 
@@ -89,6 +90,25 @@ export function createIam(partition: string, now: () => number) {
         expiresAt: now() + Math.min(lifetimeMs, role.sessionLifetimeMs ?? lifetimeMs),
       });
     },
+
+    /** STS and EKS answer `ExpiredToken` to these keys from now on, and so to the tokens that they signed. */
+    endSession(session: Identity): void {
+      if (!session.sessionToken)
+        throw new Error('Permanent keys have no session. Delete them from `identities`');
+      session.expiresAt = now();
+    },
+
+    /** Takes a permission such as `eks:DescribeCluster` from a user or role, until the result is called. */
+    deny(who: Identity | Role, action: string): () => void {
+      const denial = { principal: 'principal' in who ? who.principal : who.arn, action };
+      denials.add(denial);
+      return () => void denials.delete(denial);
+    },
+
+    /** No policy can deny GetCallerIdentity. */
+    isDenied: ({ principal }: Identity, action: string) =>
+      action !== 'sts:GetCallerIdentity' &&
+      [...denials].some((denial) => denial.principal === principal && denial.action === action),
   };
 }
 

@@ -54,6 +54,10 @@ export async function startAws(options: AwsOptions = {}) {
       return fault === 'hang' ? 'hang' : 'reset';
     }
     if (fault) throw faultError(fault, service, action);
+    if (signer && iam.isDenied(signer.identity, `${service}:${action}`)) {
+      const denial = `User: ${signer.identity.arn} is not authorized to perform: ${service}:${action}`;
+      throw new AwsError(403, 'AccessDenied', denial);
+    }
 
     if (service === 'sts') return answerSts(action, params, signer?.identity, iam);
     const account = call.principal?.split(':')[4];

@@ -50,7 +50,7 @@ export function verifyEksToken(token: string, iam: Iam, rules: TokenRules): Toke
   }
 }
 
-/** The webhook's side of a cluster. Its Kubernetes user names are IAM user and role ARNs. */
+/** The webhook's side of a cluster. Its Kubernetes user names are the ARNs of IAM users, and of roles or sessions. */
 export function eksAuthenticator(cluster: EksCluster, verify: (token: string) => TokenCheck): Authenticator {
   return (token) => {
     if (!token.startsWith(PREFIX)) return undefined;
@@ -61,7 +61,8 @@ export function eksAuthenticator(cluster: EksCluster, verify: (token: string) =>
     const isKnown =
       (mode !== 'CONFIG_MAP' && accessEntries.includes(user)) ||
       (mode !== 'API' && awsAuth.includes(user.replace(/:role\/.*\//, ':role/')));
-    return isKnown ? { user, issuedAt: check.signedAt } : { refused: 'unknown identity', user };
+    if (!isKnown) return { refused: 'unknown identity', user };
+    return { user: cluster.namesSessions ? check.identity.arn : user, issuedAt: check.signedAt };
   };
 }
 

@@ -1,5 +1,6 @@
 import type { Lab } from '../lab.ts';
 import { startAzure } from './index.ts';
+import type { Application } from './tenant.ts';
 
 const RESOURCE_GROUP = 'platform';
 
@@ -24,6 +25,11 @@ export async function startAks(lab: Lab, { name = 'prod', localAccounts = false 
     ...cluster,
     azure,
     application,
+    /** Ends an application's login, and resolves once the cluster refuses its tokens. */
+    async endSession(ended: Application): Promise<void> {
+      azure.endSession(ended);
+      await cluster.forgetEndedTokens();
+    },
     /** The way to the stand-in, and the cluster as variables. Add one of `azure.login`. */
     env: { ...azure.env, ...cluster.env, TF_VAR_cluster_name: name, TF_VAR_resource_group: RESOURCE_GROUP },
   };

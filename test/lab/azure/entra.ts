@@ -39,7 +39,7 @@ export function authenticatorFor(tenant: Tenant): Authenticator {
     if (!claims) return undefined;
     const user = String(claims.oid);
     if (claims.aud !== AKS_AUDIENCE) return { refused: 'wrong audience', user };
-    return expired(claims)
+    return expired(claims) || tenant.hasEnded(user)
       ? { refused: 'expired', user }
       : { user, issuedAt: Number(claims.iat) * 1000 + BACKDATING };
   };
@@ -51,6 +51,9 @@ function check(
   { form, audience, endpoint }: { form: URLSearchParams; audience: string; endpoint: string },
 ): Method | Reply {
   const [secret, assertion] = [form.get('client_secret'), form.get('client_assertion')];
+  const hasEnded = tenant.hasEnded(application.objectId);
+  if (hasEnded && secret === application.secret)
+    return refuse(7000222, 'The provided client secret keys are expired.');
   if (secret) return secret === application.secret ? 'secret' : refuse(7000215, 'Invalid client secret.');
   if (!assertion || form.get('client_assertion_type') !== JWT_BEARER) {
     return refuse(7000216, 'client_assertion or client_secret is required.');
@@ -58,7 +61,7 @@ function check(
   const federated = tenant.federation.verify(assertion);
   const claims = federated ?? signedByCertificate(assertion, application);
   if (!claims) return refuse(700027, 'Client assertion failed signature validation.');
-  if (expired(claims) || tenant.isSpent(assertion)) {
+  if (expired(claims) || tenant.isSpent(assertion) || hasEnded) {
     return refuse(700024, 'Client assertion is not within its valid time range.');
   }
   if (claims.aud !== (federated ? EXCHANGE_AUDIENCE : endpoint)) return refuse(700212, 'Wrong audience.');

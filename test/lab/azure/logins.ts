@@ -33,7 +33,7 @@ export function managedIdentity(tenant: Tenant, { url, headers }: Request): Repl
   if (!url.searchParams.get('api-version')) return refuse('Required query variable api-version is missing');
   if (!resource || resource.endsWith('/.default')) return refuse('Invalid resource');
   const identity = tenant.applications.find((known) => !clientId || known.clientId === clientId);
-  if (!identity) return refuse('Identity not found');
+  if (!identity || tenant.hasEnded(identity.objectId)) return refuse('Identity not found');
   const { token, expiresIn, expiresAt } = tenant.token(identity, 'managed identity', resource);
   const times = { expires_in: String(expiresIn), expires_on: String(seconds(expiresAt)) };
   return { body: { access_token: token, token_type: 'Bearer', ...times } };
@@ -76,6 +76,7 @@ export function azureCli(tenant: Tenant, request: Request): Reply {
   if (subscription && subscription !== tenant.subscriptionId) return fail('Subscription not found.');
   if (tenantId && tenantId !== tenant.tenantId) return fail('AADSTS90002: Tenant not found.');
   if (!scope?.endsWith('/.default')) return fail('AADSTS70011: The scope is not valid.');
+  if (tenant.hasEnded(account.objectId)) return fail('AADSTS700082: The refresh token has expired.');
   const { token } = tenant.token(account, 'cli', scope.replace('/.default', ''));
   return { body: { accessToken: token, subscription: tenant.subscriptionId, tenant: tenant.tenantId } };
 }

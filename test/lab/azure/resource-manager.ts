@@ -42,15 +42,20 @@ export function metadata({ url: { origin } }: Request): Reply {
 export function resourceManager(tenant: Tenant, clusters: readonly AksCluster[], request: Request): Reply {
   const { method, url, headers } = request;
   const claims = tenant.entra.verify(headers.authorization?.replace(/^Bearer /, '') ?? '');
-  if (!claims || expired(claims) || claims.aud !== url.origin)
-    return refuse(401, 'InvalidAuthenticationToken');
+  if (!claims || claims.aud !== url.origin) return refuse(401, 'InvalidAuthenticationToken');
+  if (expired(claims) || tenant.hasEnded(claims.oid)) return refuse(401, 'ExpiredAuthenticationToken');
   if (!url.searchParams.get('api-version')) return refuse(400, 'MissingApiVersionParameter');
   const [, subscription, path = ''] = /^\/subscriptions\/([^/]+)\/(.*)$/.exec(url.pathname) ?? [];
   if (subscription !== tenant.subscriptionId) return refuse(404, 'SubscriptionNotFound');
   if (path === 'providers') return { body: { value: [] } };
-  if (path === CLUSTERS) return page(tenant, clusters, url);
 
   const [, group, name, action] = CLUSTER_PATH.exec(path) ?? [];
+  const needed = `Microsoft.ContainerService/managedClusters/${action ? `${action}/action` : 'read'}`;
+  if (tenant.isDenied(claims.oid, needed)) {
+    const denial = `The client '${claims.oid}' does not have authorization to perform action '${needed}'.`;
+    return refuse(403, 'AuthorizationFailed', denial);
+  }
+  if (path === CLUSTERS) return page(tenant, clusters, url);
   if (!clusters.some((known) => known.resourceGroup === group)) return refuse(404, 'ResourceGroupNotFound');
   const cluster = clusters.find((known) => known.resourceGroup === group && known.name === name);
   if (!cluster) return refuse(404, 'ResourceNotFound');
@@ -113,4 +118,7 @@ function kubeconfig({ name, resourceGroup, host, ca, clientCertificate }: AksClu
 }
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
-const refuse = (status: number, code: string) => ({ status, body: { error: { code, message: 'Refused.' } } });
+const refuse = (status: number, code: string, message = 'Refused.') => ({
+  status,
+  body: { error: { code, message } },
+});

@@ -36,6 +36,8 @@ export function createTenant() {
   /** Each assertion that Entra accepted. */
   const exchanged: { assertion: string; audience: string; expiresAt: number }[] = [];
   const spent = new Set<string>();
+  const ended = new Set<unknown>();
+  const denials = new Set<{ objectId: string; action: string }>();
   return {
     tenantId,
     subscriptionId,
@@ -50,6 +52,20 @@ export function createTenant() {
       for (const { assertion } of exchanged) spent.add(assertion);
     },
     isSpent: (assertion: string) => spent.has(assertion),
+    /**
+     * Entra and `az` give the application no more tokens. Those that it has count as expired, which spares a test
+     * the hour for which they would really live on.
+     */
+    endSession: ({ objectId }: Application) => void ended.add(objectId),
+    hasEnded: (objectId: unknown) => ended.has(objectId),
+    /** Takes an action such as `Microsoft.ContainerService/managedClusters/read` away, until the result is called. */
+    deny({ objectId }: Application, action: string): () => void {
+      const denial = { objectId, action };
+      denials.add(denial);
+      return () => void denials.delete(denial);
+    },
+    isDenied: (objectId: unknown, action: string) =>
+      [...denials].some((denial) => denial.objectId === objectId && denial.action === action),
     addApplication(): Application {
       const application = {
         clientId: randomUUID(),

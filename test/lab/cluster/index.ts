@@ -30,6 +30,9 @@ export async function startCluster(folder: string, authenticators: Authenticator
   const stopped = new AbortController();
   const { signal } = stopped;
   const statusFor = async (token: string) => (await client.send('GET', '/api', { token })).status;
+  async function untilRefused(tokens: Iterable<string>): Promise<void> {
+    for (const token of tokens) await until(async () => (await statusFor(token)) === 401, signal);
+  }
 
   let forgotten = 0;
   const requests = () => readAuditLog(folder).slice(forgotten);
@@ -69,10 +72,11 @@ export async function startCluster(folder: string, authenticators: Authenticator
       const issuedUpTo = Date.now();
       // Tokens are dated in whole seconds, and the next one must count as later.
       await sleep(Math.max(afterMs, 1000), undefined, { signal });
-      for (const token of webhook.expireUpTo(issuedUpTo)) {
-        await until(async () => (await statusFor(token)) === 401, signal);
-      }
+      await untilRefused(webhook.expireUpTo(issuedUpTo));
     },
+
+    /** Resolves once the API server refuses every token that it remembers as good and its cloud no longer does. */
+    forgetEndedTokens: async () => untilRefused(await webhook.endedTokens()),
 
     /** A kubeconfig's text, by default for the `static` user. */
     kubeconfig: (user: object = { token: staticToken }) =>

@@ -44,6 +44,12 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
   return {
     ...server,
     reviews,
+    /** The tokens that were once accepted, and that their cloud now refuses. */
+    async endedTokens(): Promise<string[]> {
+      const accepted = [...new Set(reviews.filter(({ refused }) => !refused).map(({ token }) => token))];
+      const verdicts = await Promise.all(accepted.map(ask));
+      return accepted.filter((_, at) => 'refused' in (verdicts[at] ?? {}));
+    },
     /** Refuses tokens issued up to `time` from now on, and gives those that were once accepted. */
     expireUpTo(time: number): Set<string> {
       cutOff = Math.max(cutOff, time);

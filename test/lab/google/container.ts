@@ -40,14 +40,15 @@ export function newCluster({ name, host, ca, location = LOCATION, fields }: Clus
 
 /** The GKE API's clusters.get and clusters.list. */
 export function answerContainer(request: Request, clusters: Clusters, directory: Directory) {
-  directory.caller(request);
+  const caller = directory.caller(request);
   const [, project, location, name] =
     /^\/v1(?:beta1)?\/projects\/([^/]+)\/locations\/([^/]+)\/clusters(?:\/([^/]+))?$/.exec(
       request.url.pathname,
     ) ?? [];
   if (request.method !== 'GET' || !project) throw apiError(404, 'Method not found.');
-  if (project !== PROJECT)
-    throw apiError(403, `Required "container.clusters.get" permission(s) for "${project}".`);
+  const permission = `container.clusters.${name ? 'get' : 'list'}`;
+  if (project !== PROJECT || directory.isDenied(caller, permission))
+    throw apiError(403, `Required "${permission}" permission(s) for "${project}".`);
   const there = [...clusters.all].filter((cluster) => location === '-' || cluster.location === location);
   // Google leaves empty lists out.
   if (!name) {

@@ -1,6 +1,6 @@
 import { type KeyObject, randomBytes, randomInt } from 'node:crypto';
 import type { Request } from '../serve.ts';
-import { apiError } from './errors.ts';
+import { apiError, oauthError } from './errors.ts';
 
 export const PROJECT = 'lab-project';
 export const CLOUD_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
@@ -36,6 +36,9 @@ export class Directory {
   readonly accounts = new Map<string, Account>();
   readonly refreshTokens = new Map<string, Account>();
   readonly grants = new Map<string, Grant>();
+  /** The names of the accounts that get no more tokens. */
+  readonly ended = new Set<string>();
+  readonly denials = new Set<{ name: string; permission: string }>();
 
   add(kind: Account['kind'], name: string, tokenCreators: readonly string[] = []): Account {
     const account = { kind, name, tokenCreators, id: `1${randomInt(1e9, 1e10)}${randomInt(1e9, 1e10)}` };
@@ -44,6 +47,7 @@ export class Directory {
   }
 
   issue(account: Account, scopes: readonly string[], longest = this.tokenLifetime): Grant {
+    if (this.ended.has(account.name)) throw oauthError('invalid_grant', 'Token has been expired or revoked.');
     const unknown = scopes.find((scope) => !scope.startsWith('https://www.googleapis.com/auth/'));
     if (scopes.length === 0 || unknown !== undefined) throw apiError(400, `Invalid OAuth scope: ${unknown}`);
     const token = `ya29.${randomBytes(24).toString('base64url')}`;
@@ -70,6 +74,10 @@ export class Directory {
     if (!grant) throw apiError(401, 'Request had invalid authentication credentials.');
     if (!grant.scopes.includes(scope)) throw apiError(403, 'Request had insufficient authentication scopes.');
     return grant.account;
+  }
+
+  isDenied({ name }: Account, permission: string): boolean {
+    return [...this.denials].some((denial) => denial.name === name && denial.permission === permission);
   }
 }
 

@@ -15,6 +15,11 @@ export async function startGke(lab: Lab, name = 'prod') {
     /** What the GKE API says of it. */
     record,
     account,
+    /** Ends an account's login, and resolves once the cluster refuses its tokens. */
+    async endSession(email: string): Promise<void> {
+      google.endSession(email);
+      await cluster.forgetEndedTokens();
+    },
     /** The way to the stand-in, the account's key, and the cluster's name, location, host and CA as variables. */
     env: {
       ...google.env,

@@ -3,6 +3,7 @@ import type { Directory } from './directory.ts';
 import { apiError } from './errors.ts';
 
 const ACCOUNT_NAME = /^projects\/-\/serviceAccounts\/([^/]+)$/;
+const PERMISSION = 'iam.serviceAccounts.getAccessToken';
 
 /** generateAccessToken. Each link, from the caller through the delegates, must be allowed by the next. */
 export function answerIamCredentials(request: Request, directory: Directory) {
@@ -14,12 +15,8 @@ export function answerIamCredentials(request: Request, directory: Directory) {
     const email = ACCOUNT_NAME.exec(name)?.[1];
     if (!email) throw apiError(400, 'Request contains an invalid argument.');
     const next = directory.accounts.get(email);
-    if (!next?.tokenCreators.includes(holder.name)) {
-      throw apiError(
-        403,
-        "Permission 'iam.serviceAccounts.getAccessToken' denied on resource (or it may not exist).",
-      );
-    }
+    if (!next?.tokenCreators.includes(holder.name) || directory.isDenied(holder, PERMISSION))
+      throw apiError(403, `Permission '${PERMISSION}' denied on resource (or it may not exist).`);
     holder = next;
   }
   const seconds = Number(/^(\d+)s$/.exec(lifetime ?? '3600s')?.[1]);

@@ -122,6 +122,18 @@ export async function startGoogle() {
       const grant = directory.grants.get(token);
       if (grant) grant.expiresAt = Date.now();
     },
+    /** Revokes every token of the account with this address, and gives it no more. */
+    endSession(name: string) {
+      directory.ended.add(name);
+      for (const grant of directory.grants.values())
+        if (grant.account.name === name) grant.expiresAt = Date.now();
+    },
+    /** Takes a permission such as `container.clusters.get` from an account, until the result is called. */
+    deny(name: string, permission: string): () => void {
+      const denial = { name, permission };
+      directory.denials.add(denial);
+      return () => void directory.denials.delete(denial);
+    },
     /** The service's next calls get these outcomes in place of answers. */
     failNext(service: Service, ...outcomes: Outcome[]) {
       faults.push(...outcomes.map((outcome) => ({ service, outcome })));
