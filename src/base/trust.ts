@@ -4,47 +4,57 @@ import tls from 'node:tls';
 import type { Environment } from './environment.ts';
 import { resolvePath } from './paths.ts';
 
-const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
+/** Where a system keeps its roots. The first bundle that exists counts, and every folder. */
+export interface SystemStore {
+  readonly bundles: readonly string[];
+  readonly folders: readonly string[];
+}
+
+const UNIX_STORE: SystemStore = {
+  bundles: [
+    '/etc/ssl/certs/ca-certificates.crt',
+    '/etc/pki/tls/certs/ca-bundle.crt',
+    '/etc/ssl/ca-bundle.pem',
+    '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem',
+    '/etc/ssl/cert.pem',
+  ],
+  folders: ['/etc/ssl/certs', '/etc/pki/tls/certs'],
+};
+const STORE = ['darwin', 'win32'].includes(process.platform) ? { bundles: [], folders: [] } : UNIX_STORE;
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** The roots that a Go program trusts, as PEM; Node has a list of its own. */
-export async function trustedRoots(env: Environment, cwd: string): Promise<string> {
-  const files = [env.SSL_CERT_FILE ?? '', ...(await filesIn(env.SSL_CERT_DIR ?? '', cwd))].filter(Boolean);
-  const named = await Promise.all(files.map((file) => readOrNothing(resolvePath(cwd, file))));
+export async function trustedRoots(env: Environment, cwd: string, store = STORE): Promise<string> {
+  const folders = (env.SSL_CERT_DIR ?? '').split(path.delimiter).filter(Boolean);
+  const entries = await entriesIn(
+    folders.length > 0 ? folders.map((folder) => resolvePath(cwd, folder)) : store.folders,
+  );
+  // The links in the system's folders repeat its bundle. A file that was copied there may be in no bundle.
+  const inFolders = entries.filter(({ isLink }) => folders.length > 0 || !isLink).map(({ file }) => file);
+  const files = env.SSL_CERT_FILE ? [resolvePath(cwd, env.SSL_CERT_FILE), ...inFolders] : inFolders;
   // Each variable replaces only its own half of the system's store, and either half holds all of it.
-  const system = env.SSL_CERT_FILE && env.SSL_CERT_DIR ? '' : await systemRoots();
-  const certificates = [...named, system].join('\n').match(CERTIFICATE) ?? [];
+  const system = env.SSL_CERT_FILE && env.SSL_CERT_DIR ? '' : systemRoots(store);
+  const texts = await Promise.all([...files.map(readOrNothing), system]);
   // Never empty, which would mean Node's own roots.
-  return `${[...new Set(certificates)].join('\n')}\n`;
+  return `${[...new Set(texts.join('\n').match(CERTIFICATE))].join('\n')}\n`;
 }
 
-async function systemRoots(): Promise<string> {
-  if (process.platform !== 'darwin' && process.platform !== 'win32') {
-    for (const bundle of SYSTEM_BUNDLES) {
-      const roots = await readOrNothing(bundle);
-      if (roots) return roots;
-    }
+async function systemRoots({ bundles }: SystemStore): Promise<string> {
+  for (const bundle of bundles) {
+    const roots = await readOrNothing(bundle);
+    if (roots) return roots;
   }
   // Node can read the keychain and the Windows store since 22.15.
   const { getCACertificates: roots } = tls as { getCACertificates?: (store: string) => string[] };
   return (roots ? [...roots('default'), ...roots('system')] : tls.rootCertificates).join('\n');
 }
 
-async function filesIn(folders: string, cwd: string): Promise<string[]> {
-  const lists = folders
-    .split(path.delimiter)
-    .filter(Boolean)
-    .map(async (folder) => {
-      const names = await readdir(resolvePath(cwd, folder)).catch(() => []);
-      return names.map((name) => path.join(folder, name));
-    });
+async function entriesIn(folders: readonly string[]): Promise<{ file: string; isLink: boolean }[]> {
+  const lists = folders.map(async (folder) => {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+    return entries.map((entry) => ({ file: path.join(folder, entry.name), isLink: entry.isSymbolicLink() }));
+  });
   return (await Promise.all(lists)).flat();
 }
 

@@ -3,6 +3,7 @@ import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http.ts';
 import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
+import { trustedRoots } from '../../base/trust.ts';
 import { expandPath, readText } from './files.ts';
 import type { Settings } from './settings.ts';
 
@@ -12,12 +13,12 @@ export async function sendToAws(
   url: URL,
   request: Omit<HttpRequest, 'route'>,
 ): Promise<HttpResponse> {
-  const route = routeTo(url, settings);
+  const route = await routeTo(url, settings);
   try {
     return await send(url, { ...request, route });
   } catch (error) {
     const remedy = /CERT|SELF_SIGNED|SIGNATURE/.test(codeOf(error) ?? '')
-      ? 'Name the CA that signed its certificate in custom_ca_bundle or AWS_CA_BUNDLE'
+      ? 'Name the CA that signed its certificate in custom_ca_bundle, AWS_CA_BUNDLE or SSL_CERT_FILE'
       : 'Check the network, the proxy and the endpoint settings';
     const via = route.proxy ? ' through the proxy' : '';
     const reason = redact(messageOf(error) || (codeOf(error) ?? 'no answer'));
@@ -35,18 +36,18 @@ class Unreachable extends TfauthError {
   }
 }
 
-export function routeTo(url: URL, { args, env, cwd, profile }: Settings): Route {
+export async function routeTo(url: URL, { args, env, cwd, profile }: Settings): Promise<Route> {
   const inherited = proxySettings(env);
   const bundle = args.text('custom_ca_bundle') ?? firstSet(env, 'AWS_CA_BUNDLE') ?? profile.ca_bundle;
-  return {
-    proxy: proxyFor(url, {
-      http: args.text('http_proxy') ?? inherited.http,
-      https: args.text('https_proxy') ?? inherited.https ?? args.text('http_proxy'),
-      exceptions: args.text('no_proxy') ?? inherited.exceptions,
-    }),
-    ca: bundle && readText(cwd, expandPath(bundle, env), 'the CA bundle'),
-    insecure: args.flag('insecure'),
-  };
+  const proxy = proxyFor(url, {
+    http: args.text('http_proxy') ?? inherited.http,
+    https: args.text('https_proxy') ?? inherited.https ?? args.text('http_proxy'),
+    exceptions: args.text('no_proxy') ?? inherited.exceptions,
+  });
+  const route = { proxy, insecure: args.flag('insecure') };
+  if (bundle) return { ...route, ca: readText(cwd, expandPath(bundle, env), 'the CA bundle') };
+  const usesTls = url.protocol === 'https:' || proxy?.startsWith('https:');
+  return usesTls ? { ...route, ca: await trustedRoots(env, cwd) } : route;
 }
 
 export function parseJson(text: string): unknown {

@@ -19,7 +19,7 @@ export async function containerSession(settings: Settings, signal: AbortSignal):
   const authorization = file
     ? readText(cwd, file, 'the container authorization token').trim()
     : firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN');
-  const route = isLocal(url) ? {} : routeTo(url, settings);
+  const route = isLocal(url) ? {} : await routeTo(url, settings);
   const failed = (reason: string) =>
     new TfauthError(
       `${url.host} gave no container credentials (${reason}). Check the role of the task or pod`,
