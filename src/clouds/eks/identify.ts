@@ -1,14 +1,18 @@
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, TokenStanding } from '../cloud.ts';
 import { isStsHost } from './hosts.ts';
+import type { Keys } from './logins/login.ts';
 import { sendToAws } from './network.ts';
 import { principalOf } from './principal.ts';
 import { readSettings, type Settings, stsEndpoint } from './settings.ts';
+import { signToken } from './sign.ts';
 import { CLUSTER_HEADER, presignedUrl, readToken } from './token.ts';
 
 const PARAMETERS =
   /^(?:Action|Version|X-Amz-(?:Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
 const DEAD = /^(?:ExpiredToken(?:Exception)?|RequestExpired|InvalidClientTokenId)$/;
+/** No cluster can have this name, so a token that signs it opens none. */
+const NO_CLUSTER = '-';
 
 /** Sends the token's request to STS, as the cluster would. */
 export async function identify(
@@ -18,14 +22,31 @@ export async function identify(
 ): Promise<TokenStanding> {
   const settings = readSettings(request);
   const url = trustedUrl(token, settings);
-  const id = await clusterId(request);
-  const reply = await sendToAws(settings, url, { headers: { [CLUSTER_HEADER]: id }, signal: request.signal });
+  const arn = await callerOf(url, await clusterId(request), settings, request.signal);
+  return arn
+    ? { ...readToken(token), principal: principalOf(arn), dead: false }
+    : { ...readToken(token), dead: true };
+}
 
+/** Whether STS takes these keys now. No permission is needed to ask. */
+export async function acceptsKeys(keys: Keys, settings: Settings, signal: AbortSignal): Promise<boolean> {
+  const token = await signToken(keys, stsEndpoint(settings), NO_CLUSTER, Date.now());
+  return (await callerOf(trustedUrl(token, settings), NO_CLUSTER, settings, signal)) !== undefined;
+}
+
+/** The ARN that signed the request. Undefined when the request or its keys have expired. */
+async function callerOf(
+  url: URL,
+  id: string,
+  settings: Settings,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const reply = await sendToAws(settings, url, { headers: { [CLUSTER_HEADER]: id }, signal });
   const arn = field(reply.body, 'Arn');
-  if (reply.status === 200 && arn) return { ...readToken(token), principal: principalOf(arn), dead: false };
+  if (reply.status === 200 && arn) return arn;
   const code = /^\w{1,64}$/.exec(field(reply.body, 'Code') ?? '')?.[0] ?? `HTTP ${reply.status}`;
   const expired = /^(?:Signature|Request has) expired/.test(field(reply.body, 'Message') ?? '');
-  if (DEAD.test(code) || expired) return { ...readToken(token), dead: true };
+  if (DEAD.test(code) || expired) return undefined;
   // STS's own message is left out: it can quote the request.
   throw new TfauthError(
     code === 'SignatureDoesNotMatch'

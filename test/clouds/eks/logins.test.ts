@@ -118,8 +118,37 @@ test('a session that cannot be renewed bounds the token', async () => {
     loginEndsAt: expiresAt,
     folderBound: false,
   });
-  await expect(mint(until(0))).rejects.toThrow(/session expired/);
+  expect(aws.calls).toEqual([]);
 });
+
+test.for(['variables', 'a credential program'])(
+  'STS has the last word on an expiry from %s',
+  async (origin) => {
+    const { aws, mint, write, signerOf } = await world();
+    const session = aws.startSession(aws.addRole('ci'));
+    function expired(ago) {
+      const Expiration = new Date(Date.now() - ago).toISOString();
+      if (origin === 'variables') return { env: { ...session.env, AWS_CREDENTIAL_EXPIRATION: Expiration } };
+      const {
+        accessKeyId: AccessKeyId,
+        secretAccessKey: SecretAccessKey,
+        sessionToken: SessionToken,
+      } = session;
+      const reply = JSON.stringify({ Version: 1, AccessKeyId, SecretAccessKey, SessionToken, Expiration });
+      const script = write('login.cjs', `console.log(${JSON.stringify(reply)})`);
+      write('.aws/config', `[default]\ncredential_process = "${process.execPath}" "${script}"\n`);
+      return { env: { PATH: process.env.PATH } };
+    }
+
+    const minted = await mint(expired(60 * MINUTE));
+    expect(signerOf(minted.token)).toBe(session);
+    expect(minted).toMatchObject({ expiresAt: minted.issuedAt + 15 * MINUTE, loginEndsAt: undefined });
+    expect((await mint(expired(MINUTE))).expiresAt).toBeLessThanOrEqual(Date.now() + MINUTE);
+
+    aws.endSession(session);
+    await expect(mint(expired(60 * MINUTE))).rejects.toThrow(/session expired/);
+  },
+);
 
 test('SSO beats a credential program, and saves the token that it refreshes', async () => {
   const { logins, write, who, mint } = await world();

@@ -15,6 +15,8 @@ interface Held {
 const ONE_CALL = MINUTE;
 /** How long a renewal may take while the session in hand would still do. */
 const PATIENCE = 5 * SECOND;
+/** An expiry that passed this recently may still lie ahead by AWS's clock. */
+const CLOCK_TOLERANCE = 5 * MINUTE;
 
 const held = new Map<string, Held>();
 const renewals = new SharedWork<Session>('the AWS login');
@@ -26,16 +28,17 @@ export async function sessionFor(
   signal: AbortSignal,
   needed = ONE_CALL,
 ): Promise<Session> {
-  if (login.kind === 'keys') return alive(login.session);
+  if (login.kind === 'keys') return alive(login.session, settings, signal);
   const key = loginKey(login, settings);
   const before = held.get(key);
   if (before && lastsFor(before, needed)) return before.session;
 
   const renew = (limit: AbortSignal) =>
     renewals.run(key, limit, async (shared) => {
-      const session = alive(await obtain(login, settings, shared));
+      const session = await obtain(login, settings, shared);
+      const usable = await alive(session, settings, shared);
       held.set(key, { session, obtainedAt: Date.now() });
-      return session;
+      return usable;
     });
   if (!before || remaining(before.session) < ONE_CALL) return renew(signal);
   try {
@@ -109,8 +112,18 @@ function remaining({ expiresAt = Infinity }: Session): number {
   return expiresAt - Date.now();
 }
 
-function alive(session: Session): Session {
+/** The stated expiry may be left over from an earlier login, and the provider ignores it, so STS has the last word. */
+async function alive(session: Session, settings: Settings, signal: AbortSignal): Promise<Session> {
   if (remaining(session) > 0) return session;
+  const { acceptsKeys } = await import('../identify.ts');
+  if (await acceptsKeys(session, settings, signal).catch(() => false)) {
+    const mayBeTrue = remaining(session) > -CLOCK_TOLERANCE;
+    return {
+      ...session,
+      expiresAt: mayBeTrue ? Date.now() + ONE_CALL : undefined,
+      renewableUntil: undefined,
+    };
+  }
   const ended = new Date(session.expiresAt ?? 0).toISOString();
   throw new TfauthError(`the AWS session expired at ${ended}. Log in to AWS again, and check the clock`);
 }
