@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 
 export interface Process {
@@ -17,6 +17,24 @@ export function* processesAbove(): Generator<Process> {
     seen.add(above.pid);
     yield above;
   }
+}
+
+/** The IDs of a process's descendants. On Windows there are none to be had in time. */
+export function processesBelow(top: number): number[] {
+  const parents = parentsOfAll();
+  const family = new Set([top]);
+  for (const member of family) for (const [pid, parent] of parents) if (parent === member) family.add(pid);
+  return [...family].slice(1);
+}
+
+function parentsOfAll(): [pid: number, parent: number][] {
+  if (process.platform === 'win32') return [];
+  if (process.platform !== 'linux') {
+    const rows = outputOf('/bin/ps', '-A', '-o', 'pid=', '-o', 'ppid=').matchAll(/(\d+) +(\d+)/g);
+    return [...rows].map(([, pid, parent]) => [Number(pid), Number(parent)]);
+  }
+  const pids = existsSync('/proc') ? readdirSync('/proc').map(Number).filter(Boolean) : [];
+  return pids.map((pid) => [pid, Number.parseInt(parentAndProgram(pid), 10)]);
 }
 
 function describe(pid: number): Process | undefined {

@@ -1,15 +1,26 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Environment } from '../base/environment.ts';
+import { invalidTextWarning } from '../base/invalid-text.ts';
 import { type Options, optionsFromEnvironment } from '../base/settings.ts';
 import { survivePipeErrors } from '../base/stdio.ts';
 import { REAL_ENDING, SHIM_VARIABLE } from '../terragrunt/protocol.ts';
 import { routeOf } from '../terragrunt/route.ts';
 import { OWN_COMMANDS, splitArguments } from './split.ts';
 
-/** Decides whose arguments these are, before anything heavy is loaded. */
 export async function dispatch(args: readonly string[]): Promise<number> {
   survivePipeErrors();
+  try {
+    return await route(args);
+  } catch (error) {
+    const isWrapping = !args.some((word) => OWN_COMMANDS.includes(word));
+    if (isWrapping) (await import('../terraform/step-outputs.ts')).failStep(error, process.env);
+    throw error;
+  }
+}
+
+/** Decides whose arguments these are, before anything heavy is loaded. */
+async function route(args: readonly string[]): Promise<number> {
   const { own, rest } = splitArguments(args);
   const given = own.length > 0 ? (await import('./program.ts')).parseOptions(own) : {};
   const options: Options = { ...optionsFromEnvironment(process.env), ...given };
@@ -19,6 +30,10 @@ export async function dispatch(args: readonly string[]): Promise<number> {
   if (OWN_COMMANDS.includes(first) || first === '--help' || first === '-h') {
     return (await import('./own-commands.ts')).runOwnCommand(rest.length > 0 ? rest : [first], options);
   }
+
+  const warning = invalidTextWarning(args, process.env);
+  if (warning)
+    (await import('../base/reporter.ts')).createReporter('quiet', process.stderr, process.env).error(warning);
 
   const { linkedAs, env } = startedAs(process.argv[1] ?? '', process.env);
   const chosen = { binary: linkedAs, ...options };

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Options } from '../base/settings.ts';
 import { passThrough } from '../run/pass-through.ts';
+import { asStep, recordErrors } from '../terraform/action-wrapper.ts';
 import { locateBinary } from '../terraform/binary.ts';
 import { findCommand, isGuarded } from '../terraform/command.ts';
 import { loopGuard } from '../terraform/loop-guard.ts';
@@ -12,20 +13,22 @@ export async function wrap(args: readonly string[], options: Options): Promise<n
   const loop = loopGuard(args, process.env);
   const binary = locateBinary(options.binary, ['terraform', 'tofu'], process.env, loop.visited);
   const command = { binary, args, env: loop.environment(binary), relay: new SignalRelay() };
-  if (!isGuarded(args) || loop.visited.length > 0) {
-    const exitCode = await passThrough(command);
-    if (args.join() === '--version' && loop.visited.length === 0)
-      process.stdout.write(`tfauth ${manifest.version}\n`);
-    return exitCode;
-  }
+  if (isGuarded(args) && loop.visited.length === 0)
+    return asStep(binary, command.env, () => guard(command, options));
+  const exitCode = await asStep(binary, command.env, () => passThrough(command));
+  if (args.join() === '--version' && loop.visited.length === 0)
+    process.stdout.write(`tfauth ${manifest.version}\n`);
+  return exitCode;
+}
 
+async function guard(command: Parameters<typeof passThrough>[0], options: Options): Promise<number> {
   const [{ loadSettings }, { createReporter }, { runGuarded }] = await Promise.all([
     import('../base/load-settings.ts'),
     import('../base/reporter.ts'),
     import('../run/guarded.ts'),
   ]);
-  const { chdir = '.' } = findCommand(args);
-  const reporter = createReporter(options.log ?? 'normal', process.stderr, process.env);
+  const { chdir = '.' } = findCommand(command.args);
+  const reporter = recordErrors(createReporter(options.log ?? 'normal', process.stderr, process.env));
   const result = await runGuarded({
     ...command,
     reporter,

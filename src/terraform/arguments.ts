@@ -68,7 +68,7 @@ export function toCommandLine(
     flags
       .filter((flag) => flag.origin === origin)
       .map(({ name, value }) => (value === undefined ? `-${name}` : `-${name}=${value}`));
-  const separator = operands[0]?.startsWith('-') ? ['--'] : [];
+  const separator = /^-./.test(operands[0] ?? '') ? ['--'] : [];
   return {
     args: [...global, ...command.split(' '), ...from('line'), ...separator, ...operands],
     env: {

@@ -74,7 +74,9 @@ export class SignalRelay {
     } else if (this.options.repeats && performance.now() - this.#stoppedAt > ECHO_WINDOW) {
       await this.#firstRelay;
       if (signal !== this.#sentToGroup) this.#send(signal);
-      if (this.#children.size === 0) setTimeout(() => process.exit(1), LAST_CHANCE).unref();
+      // A call that repairs the state may have started by then.
+      if (this.#children.size === 0)
+        setInterval(() => this.#children.size === 0 && process.exit(1), LAST_CHANCE).unref();
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import { isRecord, parseJson } from '../base/json.ts';
-import { runChild } from '../terraform/child.ts';
+import { captureChild } from '../terraform/capture.ts';
 import type { SignalRelay } from '../terraform/signals.ts';
 import type { Syntax } from './translate.ts';
 
@@ -31,20 +31,8 @@ export async function askBinary(
   return (await fromInfo(terragrunt, unit, { ...env, TF_CLI_ARGS: "'" })) ?? fromInfo(terragrunt, unit, env);
 }
 
-export async function capture({ binary, relay }: Terragrunt, args: readonly string[], env: Environment) {
-  const stdout: Buffer[] = [];
-  const stderr: Buffer[] = [];
-  const exitCode = await runChild({
-    binary,
-    args,
-    env: { ...env, CHECKPOINT_DISABLE: '1' },
-    relay,
-    input: '',
-    stdout: (chunk) => void stdout.push(chunk),
-    stderr: (chunk) => void stderr.push(chunk),
-    surviveHangUp: true,
-  });
-  return { exitCode, stdout: Buffer.concat(stdout).toString(), stderr: Buffer.concat(stderr).toString() };
+export function capture({ binary, relay }: Terragrunt, args: readonly string[], env: Environment) {
+  return captureChild({ binary, args, env, relay });
 }
 
 /** `info print` would name the default, on 1.0. */

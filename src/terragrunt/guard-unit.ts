@@ -8,6 +8,7 @@ import { displayPath } from '../base/paths.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings.ts';
 import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
+import { recordErrors } from '../terraform/action-wrapper.ts';
 import type { SignalRelay } from '../terraform/signals.ts';
 import { unitOf } from './folders.ts';
 import { outcomeOf, refusalOf } from './outcome.ts';
@@ -16,7 +17,7 @@ import type { Request } from './requests.ts';
 import { unitVoice } from './unit-voice.ts';
 import { Uplink } from './uplink.ts';
 
-type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
+export type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
 
 /**
  * One unit's guarded command. Terragrunt's `errors` rules search all of a failed command's stderr, so nothing
@@ -54,7 +55,14 @@ async function guard(
         reporter.note(`this attempt failed:\n${stripVTControlCharacters(text.toString()).trim()}`);
     };
     const unit = displayPath(resolve(root, path), link?.origin ?? root);
-    return runGuarded({ ...command, settings, reporter, pool, onRetriedErrors, unit });
+    return runGuarded({
+      ...command,
+      settings,
+      reporter: recordErrors(reporter),
+      pool,
+      onRetriedErrors,
+      unit,
+    });
   };
 
   if (!link) {

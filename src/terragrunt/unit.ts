@@ -5,6 +5,7 @@ import { TfauthError } from '../base/errors.ts';
 import type { Options } from '../base/settings.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { passThrough } from '../run/pass-through.ts';
+import { asStep } from '../terraform/action-wrapper.ts';
 import { locateBinary } from '../terraform/binary.ts';
 import { findCommand, isGuarded } from '../terraform/command.ts';
 import { loopGuard } from '../terraform/loop-guard.ts';
@@ -12,6 +13,7 @@ import { SignalRelay } from '../terraform/signals.ts';
 import { callerIgnoresHangUp } from './caller.ts';
 import { isTfauth } from './configured.ts';
 import { unitOf } from './folders.ts';
+import type { UnitCommand } from './guard-unit.ts';
 import { REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink, VISIT_COMMAND } from './protocol.ts';
 import type { Request } from './requests.ts';
 import { isNamedTerragrunt } from './route.ts';
@@ -35,7 +37,14 @@ export async function runUnit(
     : locate(options.binary, env);
   const loop = loopGuard(args, env);
   const command = { binary, args, env: loop.environment(binary), relay };
-  if (loop.visited.length > 0) return passThrough(command);
+  return asStep(binary, env, () =>
+    loop.visited.length > 0 ? passThrough(command) : run(command, given, options),
+  );
+}
+
+async function run(command: UnitCommand, given: Environment, options: Options): Promise<number> {
+  const { args, env, relay } = command;
+  const link = readLink(given);
   const isVisit = link?.isVisit && findCommand(args).command === VISIT_COMMAND;
   if (isGuarded(args) || isVisit) return (await import('./guard-unit.ts')).guardUnit(command, given, options);
   if (!link || findCommand(args).command !== 'init' || isScratchInit(args)) return passThrough(command);

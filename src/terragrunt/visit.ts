@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { withoutStepFiles } from '../terraform/action-wrapper.ts';
 import { VISIT_COMMAND } from './protocol.ts';
 import type { VisitedUnit } from './requests.ts';
 import { runStack, type StackCommand } from './stack.ts';
@@ -44,6 +45,7 @@ export async function visitUnits<Result>(
       '--',
       VISIT_COMMAND,
     ],
+    env: withoutStepFiles(command.env),
     input: '',
     stdout: keep,
     stderr: keep,

@@ -164,3 +164,24 @@ test.for(['current', 'tofu'] as const)(
     expect(traces(project)).toEqual([]);
   },
 );
+
+test('a byte that is not UTF-8 is never replaced in silence', async ({ lab }) => {
+  const main = `variable "x" {}
+resource "terraform_data" "echo" {
+  triggers_replace = timestamp()
+  provisioner "local-exec" { command = "printf %s \\"$TF_VAR_x\\" | base64 >seen" }
+}`;
+  const project = await bare(lab, main);
+  const seen = () => Buffer.from(project.read('seen'), 'base64').toString('hex');
+  const run = (bytes: string, line: string) => succeed(shell(project, `TF_VAR_x=$'${bytes}' ${line}`));
+
+  await run('\\xe9', 'terraform apply -auto-approve');
+  expect(seen()).toBe('e9');
+
+  const { stderr } = await run('\\xe9', "tfauth --quiet --strict apply -auto-approve -var $'x=secret\\xe9'");
+  expect(stderr).toMatch(/^tfauth: TF_VAR_x, argument 6: not valid UTF-8.*iconv.*\n$/);
+  expect(stderr).not.toContain('secret');
+
+  expect((await run('\\xef\\xbf\\xbd', 'tfauth apply -auto-approve')).stderr).toBe('');
+  expect(seen()).toBe('efbfbd');
+});
