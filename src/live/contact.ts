@@ -9,6 +9,7 @@ import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts'
 import { Credential } from './credential.ts';
 import type { Minter } from './minter.ts';
 import { OriginalToken, type Served } from './original-token.ts';
+import { isEntryBlock } from './private-kubeconfig.ts';
 import { type PluginRequest, TOKEN_VARIABLE } from './protocol.ts';
 import { readSpec, type Spec } from './spec.ts';
 
@@ -50,15 +51,19 @@ interface Context {
   readonly minter: Minter;
   /** Undefined in a plugin that has no tfauth to ask. */
   readonly phase: Phase | undefined;
+  readonly entrySite: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
+  /** What an earlier phase made of the same request. */
+  readonly credential: Credential | undefined;
 }
 
 /** Undefined when the request has no token that tfauth knows, and asks for none. */
 export function createContact(
-  request: PluginRequest,
-  { settings, reporter, minter, phase }: Context,
+  asked: PluginRequest,
+  { settings, reporter, minter, phase, entrySite, credential: earlier }: Context,
 ): Contact | undefined {
-  const token = request.env[TOKEN_VARIABLE] || undefined;
-  const { spec, secrets } = readSpec(request);
+  const { spec, secrets } = readSpec(asked);
+  const token = asked.env[TOKEN_VARIABLE] || undefined;
+  const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entrySite } : asked;
   const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
   if (!cloud) return undefined;
 
@@ -73,17 +78,19 @@ export function createContact(
     variables: known?.variables ?? [],
   };
   const candidates = sighting ? candidatesFor(cloud, sighting, settings.clusters) : [];
-  const credential = new Credential({
-    label,
-    cloud,
-    access,
-    original: token ? new OriginalToken(token, { cloud, access, minter, phase }) : undefined,
-    candidates,
-    strict: settings.strict,
-    knowsConfiguration: known !== undefined,
-    minter,
-    reporter,
-  });
+  const credential =
+    earlier ??
+    new Credential({
+      label,
+      cloud,
+      access,
+      original: token ? new OriginalToken(token, { cloud, access, minter, phase }) : undefined,
+      candidates,
+      strict: settings.strict,
+      knowsConfiguration: known !== undefined,
+      minter,
+      reporter,
+    });
   return { block: known?.block, label, cloud, access, candidates, credential };
 }
 

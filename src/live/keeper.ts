@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, HOUR, SECOND } from '../base/duration.ts';
+import type { Environment } from '../base/environment.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings.ts';
 import { isRefused, probe } from './access.ts';
 import { type Contact, createContact, type Phase } from './contact.ts';
+import type { Credential } from './credential.ts';
 import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type Served } from './original-token.ts';
 import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
@@ -16,7 +18,12 @@ const GRANT_WAIT = 20 * SECOND;
 export class Keeper {
   readonly minter: Minter;
   phase: Phase | undefined;
+  /** Where the entries of the settings file log in. Any program may call the plugin of their kubeconfig. */
+  entrySite: { readonly env: Environment; readonly cwd: string } | undefined;
   readonly #contacts = new Map<string, Contact>();
+  /** A credential lasts the whole run, so that a retry does not forget whose a token was. */
+  readonly #credentials = new Map<string, Credential>();
+  readonly #lastServed = new Map<Credential, { contact: Contact; served: Served }>();
   readonly #renewed = new Set<string>();
   readonly #warned = new Set<string>();
 
@@ -26,6 +33,7 @@ export class Keeper {
     this.minter = new Minter(options.settings.tokenLifetime, options.reporter, options.pool);
   }
 
+  /** Those of the current phase. */
   get contacts(): Contact[] {
     return [...this.#contacts.values()];
   }
@@ -37,18 +45,20 @@ export class Keeper {
 
   /** Who the providers' tokens stood for, where the cloud says. */
   async principals(): Promise<string[]> {
-    const labels = this.contacts.map(async ({ served, credential, candidates }) => {
-      const target = credential.login?.target ?? candidates.find((candidate) => candidate.target)?.target;
-      if (!served || !target) return [];
-      const standing = await this.minter.identify(served.token, target).catch(() => undefined);
-      return standing?.principal?.label ?? [];
-    });
+    const labels = [...this.#lastServed.values()].map(
+      async ({ served, contact: { credential, candidates } }) => {
+        const target = credential.login?.target ?? candidates.find((candidate) => candidate.target)?.target;
+        if (!target) return [];
+        const standing = await this.minter.identify(served.token, target).catch(() => undefined);
+        return standing?.principal?.label ?? [];
+      },
+    );
     return [...new Set((await Promise.all(labels)).flat())];
   }
 
   begin(phase: Phase): void {
     this.phase = phase;
-    for (const contact of this.contacts) Object.assign(contact, { stranded: undefined, halted: undefined });
+    this.#contacts.clear();
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
@@ -63,7 +73,8 @@ export class Keeper {
       return halt(contact, 'dead', problem);
     if (problem) this.#warn(contact, problem, served);
 
-    const isUntried = !contact.served || (problem !== undefined && served.token !== contact.served.token);
+    const isRoutine = problem === undefined && contact.served !== credential.original;
+    const isUntried = !contact.served || (!isRoutine && served.token !== contact.served.token);
     if (isFragile && isUntried && (await this.#staysRefused(contact, served.token)))
       return halt(contact, 'refused', 'the cluster refuses it');
     return this.#serve(contact, served);
@@ -73,29 +84,38 @@ export class Keeper {
   contactFor(request: PluginRequest): Contact | undefined {
     const { spec, env } = request;
     const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
+    const { minter, phase, entrySite } = this;
+    const credential = this.#credentials.get(key);
     const contact =
       this.#contacts.get(key) ??
-      createContact(request, { ...this.options, minter: this.minter, phase: this.phase });
-    if (contact) this.#contacts.set(key, contact);
+      createContact(request, { ...this.options, minter, phase, entrySite, credential });
+    if (!contact) return undefined;
+    this.#contacts.set(key, contact);
+    this.#credentials.set(key, contact.credential);
     return contact;
   }
 
   #serve(contact: Contact, served: Served): PluginReply {
-    const { timing, original } = contact.credential;
-    const replaced = contact.served ?? original;
+    const { timing } = contact.credential;
+    const replaced = this.#lastToken(contact);
     const isDying = (replaced?.diesAt ?? 0) - Date.now() < timing.margin + SECOND;
     if (replaced && replaced.token !== served.token && isDying) {
       this.#renewed.add(served.token);
       this.options.reporter.debug(`renewed the token of ${contact.label}`);
     }
+    this.#lastServed.set(contact.credential, { contact, served });
     contact.served = served;
     contact.stranded = undefined;
     return { token: served.token, renewAt: timing.renewAt(served.diesAt, Date.now()) };
   }
 
+  #lastToken({ credential }: Contact): Served | undefined {
+    return this.#lastServed.get(credential)?.served ?? credential.original;
+  }
+
   /** Most providers get the dead token and fail as they would have. One that would lose resources is ended. */
   async #strand(contact: Contact, problem: string, isFragile: boolean): Promise<PluginReply> {
-    const last = contact.served ?? contact.credential.original;
+    const last = this.#lastToken(contact);
     if (!last || this.options.settings.strict) return halt(contact, 'dead', problem);
     // The cluster has the last word on whether a token is dead.
     if (isFragile && (await probe(contact.access, last.token)).outcome !== 'accepted')

@@ -12,7 +12,7 @@ import type { Dialect } from './dialects.ts';
 import { choose, matches } from './hcl-text.ts';
 import type { Evaluator } from './known.ts';
 import { type KubeContext, selectContext } from './kubeconfig-contexts.ts';
-import { type KubeconfigCluster, specOf } from './private-kubeconfig.ts';
+import { entryBlockId, type KubeconfigCluster, specOf } from './private-kubeconfig.ts';
 import type { Protection } from './protection.ts';
 
 export interface KubeconfigWorld {
@@ -108,7 +108,7 @@ function protectionFor(
   const condition = leadsTo(context.server, path, connection.get('config_context'), world.env.KUBE_CTX);
   const set = (name: string, value: string) =>
     [name, choose(condition, value, connection.get(name)?.text ?? 'null')] as const;
-  const id = `${block.provider.key}@kubeconfig`;
+  const id = entryBlockId(block.provider.key);
   const spec = { ...specOf(cluster), block: id };
   return {
     block,

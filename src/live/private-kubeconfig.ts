@@ -5,6 +5,8 @@ import type { KubeContext } from './kubeconfig-contexts.ts';
 import type { Target } from './minter.ts';
 import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from './protocol.ts';
 
+const ENTRY_MARK = '@kubeconfig';
+
 export interface KubeconfigCluster {
   readonly name: string;
   readonly host: string;
@@ -66,5 +68,14 @@ export function specOf({ name, host, ca, target }: KubeconfigCluster) {
     clusters: [target.cluster],
     arguments: target.identity.arguments,
   };
-  return { block: `${name}@kubeconfig`, cloud, host, ca, logins: [login] };
+  return { block: entryBlockId(name), cloud, host, ca, logins: [login] };
+}
+
+/** The ID under which a plugin asks for the token of an entry in the settings file. */
+export function entryBlockId(name: string): string {
+  return `${name}${ENTRY_MARK}`;
+}
+
+export function isEntryBlock(id: string): boolean {
+  return id.endsWith(ENTRY_MARK);
 }

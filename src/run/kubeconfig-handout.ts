@@ -34,6 +34,7 @@ export async function kubeconfigVariables(run: Run, { configuration }: Subject):
   const { env, scratch } = run;
   const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
   handedOut.set(run, clusters);
+  run.keeper.entrySite = { env, cwd: run.folder };
   if (clusters.length === 0) return {};
   const standIn = (name: string, paths: string) =>
     scratch.write(name, privateKubeconfig(clusters, contextsAt(run, paths)));

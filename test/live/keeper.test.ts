@@ -161,6 +161,32 @@ test('helm 3 is stopped rather than given a token that the cluster refuses', asy
   expect(keeper.contacts).toMatchObject([{ halted: 'refused' }]);
 });
 
+describe('a new attempt', () => {
+  test('has its own contacts and blocks, while renewals and principals count the whole run', async () => {
+    const { user, ask, begin, tokenOf, pass, keeper } = await brokerWorld();
+    const token = await tokenOf(user);
+    await ask(token, traced());
+    pass(11 * MINUTE);
+    await ask(token, traced());
+
+    const block = { ...keeper.contacts[0].block };
+    begin({ blocks: new Map([['kubernetes@1', { block, logins: [], variables: [] }]]) });
+    expect([keeper.contacts, keeper.renewals, await keeper.principals()]).toEqual([[], 1, [user.arn]]);
+    await ask(token, traced());
+    expect(keeper.contacts.map((contact) => contact.block === block)).toEqual([true]);
+    expect(keeper.renewals).toBe(1);
+  });
+
+  test("remembers that a token which has since died was somebody else's", async () => {
+    const { aws, ask, begin, tokenOf, pass } = await brokerWorld();
+    const token = await tokenOf(aws.addUser('alice'));
+    await ask(token);
+    pass(HOUR);
+    begin();
+    expect(await ask(token)).toMatchObject({ token });
+  });
+});
+
 describe('a plugin', () => {
   test('with only its arguments gets a token as the traced login, unless that needs the lost secrets', async () => {
     const { ask, nameIn, lines } = await brokerWorld();
