@@ -18,6 +18,8 @@ export interface KnownBlock {
   readonly logins: readonly KnownLogin[];
   /** `TF_VAR_` names of the root variables that its token is built from. */
   readonly variables: readonly string[];
+  /** The namespaces that the configuration names in plain text. */
+  readonly namespaces: () => readonly string[];
 }
 
 /** One Terraform process, as the keeper needs to know it. */
@@ -86,6 +88,7 @@ export function createContact(
       access,
       original: token ? new OriginalToken(token, { cloud, access, minter, phase }) : undefined,
       candidates,
+      namespaces: known?.namespaces ?? (() => []),
       strict: settings.strict,
       knowsConfiguration: known !== undefined,
       minter,

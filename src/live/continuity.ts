@@ -1,5 +1,10 @@
+import { SECOND } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import type { Cloud, Principal } from '../clouds/cloud.ts';
+import { within } from './within.ts';
+
+/** How long to wait for a cloud to say whose a token is, where there is a way to go on without. */
+export const IDENTIFY_PATIENCE = 3 * SECOND;
 
 /**
  * Holds one login to the principal that it first gave. Profiles and key files are read again for each token,
@@ -32,10 +37,11 @@ export class Continuity {
   async #compare(last: string, token: string): Promise<void> {
     // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
     const needsProof = this.cloud.read(token).signer !== undefined;
-    const [before, now] = await Promise.all([this.#learn(last), this.identify(token)]).catch((error) => {
-      if (needsProof) throw error;
-      return [];
-    });
+    const asking = Promise.all([this.#learn(last), this.identify(token)]);
+    const answers = needsProof
+      ? await asking
+      : await within(IDENTIFY_PATIENCE, asking).catch(() => undefined);
+    const [before, now] = answers ?? [];
     if (before && now && before.id !== now.id) {
       throw new TfauthError(
         `the cloud login has changed from ${before.label} to ${now.label}. Log in as the first again`,

@@ -4,13 +4,15 @@ import { messageOf, TfauthError } from '../base/errors.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Cloud } from '../clouds/cloud.ts';
 import type { ClusterAccess } from '../clouds/cluster-api.ts';
-import { isRefused } from './access.ts';
+import { probe } from './access.ts';
 import type { Candidate } from './candidates.ts';
-import { haveSameSigner } from './continuity.ts';
+import { clockProblem } from './clock.ts';
 import { type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
 import type { Minter } from './minter.ts';
 import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
+import { judgeReplacement, type Replacement } from './replacement.ts';
 import type { Timing } from './timing.ts';
+import { within } from './within.ts';
 
 export interface CredentialOptions {
   /** The provider block, for messages. */
@@ -19,6 +21,7 @@ export interface CredentialOptions {
   readonly access: ClusterAccess | undefined;
   readonly original: OriginalToken | undefined;
   readonly candidates: readonly Candidate[];
+  readonly namespaces: () => readonly string[];
   readonly strict: boolean;
   readonly knowsConfiguration: boolean;
   readonly minter: Minter;
@@ -27,7 +30,7 @@ export interface CredentialOptions {
 
 /** A token to serve, or why there is no new one, with the best that is left. */
 export type Supply =
-  | { readonly served: Served; readonly problem?: string }
+  | { readonly served: Served; readonly problem?: string | undefined }
   | { readonly served?: undefined; readonly problem: string };
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
@@ -43,7 +46,9 @@ export class Credential {
   readonly timing: Timing;
   readonly original: OriginalToken | undefined;
   #choosing: Promise<Choice> | undefined;
-  #chosen: { login: ChosenLogin; assumed: boolean; isWorse: boolean } | undefined;
+  #chosen: { login: ChosenLogin; assumed: boolean } | undefined;
+  #replacement: Replacement | undefined;
+  #clock: Promise<string | undefined> | undefined;
   #hasGivenUp = false;
 
   constructor(private readonly options: CredentialOptions) {
@@ -60,9 +65,10 @@ export class Credential {
     return this.#chosen?.assumed === true;
   }
 
-  /** tfauth has minted a token that can take the original's place. */
+  /** tfauth has minted a token that can take the original's place, now or when that dies. */
   get isProtected(): boolean {
-    return this.#chosen?.isWorse === false;
+    const replacement = this.#replacement;
+    return replacement?.when === 'later' ? !replacement.isRefused : replacement?.when === 'now';
   }
 
   /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
@@ -81,13 +87,21 @@ export class Credential {
         return await this.#renewInTime(deadline - performance.now());
       } catch (error) {
         const [served, problem] = [this.#spare(), messageOf(error)];
-        if (served) return { served, problem };
+        if (served) return { served, problem: await this.#withClock(problem, served) };
         const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
         const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
         if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
         await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
       }
     }
+  }
+
+  /** A cloud that refuses a login for its date may not say so. */
+  async #withClock(problem: string, { token }: Served): Promise<string> {
+    if (this.#chosen) return problem;
+    this.#clock ??= probe(this.options.access, token).then(clockProblem);
+    const clock = await within(SECOND, this.#clock);
+    return clock ? `${problem.replace(/\.$/, '')}. Also, ${clock}` : problem;
   }
 
   async #renewInTime(timeLeft: number): Promise<Supply> {
@@ -113,10 +127,19 @@ export class Credential {
     const original = this.#aliveOriginal();
     if ('refusal' in choice)
       return original ? { served: original, problem: choice.refusal } : { problem: choice.refusal };
-    if (original && !this.isProtected && lifeLeft(original) > this.timing.pause)
-      return { served: original, problem: `the cluster refuses the identity of ${choice.login.label}` };
 
     const { minter } = this.options;
+    const replacement = this.#replacement;
+    // Only the cluster knows of a token that has died early, as it does with its session.
+    if (
+      replacement?.when === 'later' &&
+      original &&
+      lifeLeft(original) > this.timing.pause &&
+      (await original.isAccepted())
+    ) {
+      minter.keepFresh(choice.login.target);
+      return { served: original, problem: replacement.problem };
+    }
     const served = await minter.obtain(choice.login.target);
     if (lifeLeft(served) <= 0)
       throw new TfauthError('the cloud gave a token that had already expired. Check the clock');
@@ -127,10 +150,14 @@ export class Credential {
   async #choose(): Promise<Choice> {
     const choice = await this.#inquire();
     if ('refusal' in choice) return choice;
-    const { token } = await this.options.minter.obtain(choice.login.target);
-    const isWorse = await this.#isWorseThanOriginal(choice.login, token);
-    if (choice.assumed) await this.#announce(choice.login, token);
-    this.#chosen = { ...choice, isWorse };
+    const { login } = choice;
+    const { token } = await this.options.minter.obtain(login.target);
+    const replacement = await judgeReplacement({ ...this.options, login, minted: token });
+    if (replacement.when === 'never') return { refusal: replacement.problem };
+    if (choice.assumed && !(replacement.when === 'later' && replacement.isRefused))
+      await this.#announce(login, token);
+    this.#chosen = choice;
+    this.#replacement = replacement;
     return choice;
   }
 
@@ -151,15 +178,6 @@ export class Credential {
     return original?.isAlive === wasAlive ? choice : ask();
   }
 
-  /** A stored token may be another role's, and a name that was pinned or guessed may be wrong. Only the cluster can tell. */
-  async #isWorseThanOriginal(login: ChosenLogin, token: string): Promise<boolean> {
-    const { cloud, access } = this.options;
-    const original = this.#aliveOriginal();
-    const isNameSure = login.role === 'traced' || login.target.cluster.name === undefined;
-    if (!original || (isNameSure && haveSameSigner(cloud, original.token, token))) return false;
-    return (await isRefused(access, token)) && !(await isRefused(access, original.token));
-  }
-
   async #announce(login: ChosenLogin, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
     const standing = await within(PATIENCE, minter.identify(token, login.target)).catch(() => undefined);
@@ -169,23 +187,14 @@ export class Credential {
     reporter.note(`${label} has ${this.original ? 'a dead token' : 'no credentials'}; minting as ${who}`);
   }
 
-  /** The last minted token while it lives, else the original while that does. */
+  /** The last minted token or the original, whichever is in use, and else the other. Only one that lives. */
   #spare(): Served | undefined {
-    const minted = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
-    return minted && lifeLeft(minted) > 0 ? minted : this.#aliveOriginal();
+    const cached = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
+    const [minted, original] = [cached && lifeLeft(cached) > 0 ? cached : undefined, this.#aliveOriginal()];
+    return this.#replacement?.when === 'later' ? (original ?? minted) : (minted ?? original);
   }
 
   #aliveOriginal(): OriginalToken | undefined {
     return this.original?.isAlive ? this.original : undefined;
-  }
-}
-
-/** Undefined once the time is up. The work goes on, so that a later request finds it done. */
-async function within<Result>(time: number, work: Promise<Result>): Promise<Result | undefined> {
-  const timer = new AbortController();
-  try {
-    return await Promise.race([work, sleep(Math.max(time, 0), undefined, { signal: timer.signal })]);
-  } finally {
-    timer.abort();
   }
 }

@@ -42,6 +42,7 @@ export async function knownBlocks(
     const origins = originsOf(tokenExpressions(block), block.module, configuration);
     known.set(handover.id, {
       block: twin?.block ?? block,
+      namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
       logins: handover.logins.map((login, at) => {
         const values = argumentsOf(login, block);
@@ -57,6 +58,13 @@ export async function knownBlocks(
     });
   }
   return known;
+}
+
+/** A look at the text: an argument or a local with such a name, or such a variable's default. */
+function namespacesIn({ modules }: Configuration): string[] {
+  const pattern = /namespace(?:"?\s*[=:]|"\s*\{[^{}]{0,500}?default\s*=)\s*"([a-z0-9-]{1,63})"/g;
+  const texts = modules.flatMap(({ files }) => files.map(({ text }) => text));
+  return texts.flatMap((text) => [...text.matchAll(pattern)].flatMap(([, name]) => name ?? []));
 }
 
 /** A root provider's arguments, where a child module's block depends on them and they are computed. */

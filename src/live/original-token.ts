@@ -1,11 +1,13 @@
 import { SECOND } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
-import type { Cloud, TokenStanding } from '../clouds/cloud.ts';
+import type { Cloud, Principal, TokenStanding } from '../clouds/cloud.ts';
 import type { ClusterAccess } from '../clouds/cluster-api.ts';
+import { clientOf } from '../clouds/registry.ts';
 import { isRefused, userOf } from './access.ts';
-import { haveSameSigner } from './continuity.ts';
+import { haveSameSigner, IDENTIFY_PATIENCE } from './continuity.ts';
 import type { Comparison, Original } from './identity.ts';
 import type { Minter, Target } from './minter.ts';
+import { within } from './within.ts';
 
 export interface Served {
   readonly token: string;
@@ -30,6 +32,7 @@ export class OriginalToken implements Served {
   readonly issuedAt: number | undefined;
   diesAt: number | undefined;
   #isKnownDead = false;
+  #isCloudSilent = false;
 
   constructor(
     readonly token: string,
@@ -58,34 +61,60 @@ export class OriginalToken implements Served {
     return { state: diedInRun ? 'died-in-run' : 'dead-from-start', isStored };
   }
 
+  /** A token that states its expiry dies by the cluster's clock, which this machine's is `skew` ahead of. */
+  allowForSkew(skew: number): void {
+    const { cloud, minter } = this.context;
+    const stated = minter.timing(cloud).deathOf(cloud.read(this.token));
+    if (stated !== undefined) this.diesAt = stated + skew;
+  }
+
+  /** True unless the cluster refuses it, after which it counts as dead. */
+  async isAccepted(): Promise<boolean> {
+    if (await isRefused(this.context.access, this.token)) this.#isKnownDead = true;
+    return !this.#isKnownDead;
+  }
+
   /** For a token that does not say when it expires: asks the cloud, and failing that, the cluster. */
   async learnExpiry(target: Target): Promise<void> {
     if (this.diesAt !== undefined) return;
-    await this.#identify(target).catch(async () => {
-      this.#isKnownDead = await isRefused(this.context.access, this.token);
-    });
+    // The time that the client takes to load is not the cloud's.
+    await clientOf(target.cloud);
+    this.#isCloudSilent = !(await within(IDENTIFY_PATIENCE, this.#identify(target)).catch(() => undefined));
+    if (this.#isCloudSilent) await this.isAccepted();
   }
 
   async compareWith(target: Target): Promise<Comparison> {
     const { cloud, access, minter } = this.context;
     const { token } = await minter.obtain(target);
     if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
-    const standings = await Promise.all([this.#identify(target), minter.identify(token, target)]);
-    let [theirs, ours] = standings.map(({ principal }) => principal);
-    // Google may not name a federated identity, but the cluster does.
-    if (!theirs || !ours)
-      [theirs, ours] = await Promise.all([userOf(access, this.token), userOf(access, token)]);
-    if (theirs && ours)
-      return theirs.id === ours.id ? { outcome: 'same' } : { outcome: 'different', theirs, ours };
-    if (!this.isAlive) return { outcome: 'too-late' };
+    const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
+    const standings = await within(this.#isCloudSilent ? 0 : IDENTIFY_PATIENCE, asking).catch(
+      () => undefined,
+    );
+    const named = standings && compare(standings.map(({ principal }) => principal));
+    if (named) return named;
+
+    // The cloud may be out of reach, and Google may not name a federated identity, but the cluster does.
+    const users = this.isAlive
+      ? compare(await Promise.all([userOf(access, this.token), userOf(access, token)]))
+      : undefined;
+    // Two sessions of one role can be two users, so only the cloud can tell that they are not one principal.
+    if (users && (users.outcome === 'same' || cloud.read(token).signer === undefined)) return users;
+    const late = compare((await asking).map(({ principal }) => principal)) ?? users;
+    if (late || !this.isAlive) return late ?? { outcome: 'too-late' };
     throw new TfauthError('the cloud does not say whose the token is');
   }
 
   async #identify(target: Target): Promise<TokenStanding> {
     const { cloud, minter } = this.context;
     const standing = await minter.identify(this.token, target);
-    this.#isKnownDead = standing.dead;
+    this.#isKnownDead ||= standing.dead;
     this.diesAt ??= minter.timing(cloud).deathOf(standing);
     return standing;
   }
+}
+
+function compare([theirs, ours]: readonly (Principal | undefined)[]): Comparison | undefined {
+  if (!theirs || !ours) return undefined;
+  return theirs.id === ours.id ? { outcome: 'same' } : { outcome: 'different', theirs, ours };
 }

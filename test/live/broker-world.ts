@@ -14,15 +14,27 @@ const keys = authority.server();
 
 /** A keeper, an AWS account with the user `ci` in the environment, and a cluster that only judges tokens. */
 export async function brokerWorld(settings = {}) {
-  const account = await world();
+  const clock = { skew: 0 };
+  const now = () => Date.now() - clock.skew;
+  const account = await world({ now });
   const { aws } = account;
   const user = aws.addUser('ci');
   const barred = new Set();
-  const cluster = await serve(({ headers }) => {
+  const limits = new Map();
+  const heard = [];
+  function answer({ url, headers, body }) {
+    heard.push(url.pathname);
     const { identity } = aws.verifyToken(headers.authorization.slice('Bearer '.length), 'prod');
     if (!identity || barred.has(identity.principal)) return { status: 401, body: {} };
-    return { status: 201, body: { status: { userInfo: { username: identity.principal } } } };
-  }, keys);
+    if (url.pathname.endsWith('/namespaces')) return { body: { items: [{ metadata: { name: 'listed' } }] } };
+    const action = JSON.parse(body).spec?.resourceAttributes;
+    const allowed = action && (limits.get(identity.arn)?.(action) ?? true);
+    return { status: 201, body: { status: { allowed, userInfo: { username: identity.arn } } } };
+  }
+  const cluster = await serve(
+    (asked) => ({ ...answer(asked), headers: { date: new Date(now()).toUTCString() } }),
+    keys,
+  );
   aws.addCluster('prod', { endpoint: cluster.url });
   // Only the date is the test's to move.
   vi.useFakeTimers({ toFake: ['Date'], now: Math.floor(Date.now() / SECOND) * SECOND });
@@ -36,7 +48,9 @@ export async function brokerWorld(settings = {}) {
   const given = typeof settings === 'function' ? settings(cluster.url) : settings;
   const keeper = new Keeper({ settings: { ...DEFAULT_SETTINGS, ...given }, reporter });
   const block = { module: {}, provider: { key: 'kubernetes', file: 'main.tf', line: 1 } };
-  const blocks = new Map([['kubernetes@1', { block, logins: [], variables: [] }]]);
+  const blocks = new Map([
+    ['kubernetes@1', { block, logins: [], variables: [], namespaces: () => ['written'] }],
+  ]);
   const begin = (more) =>
     keeper.begin({
       startedAt: Date.now(),
@@ -68,6 +82,12 @@ export async function brokerWorld(settings = {}) {
     request,
     /** Principals that the cluster refuses. */
     barred,
+    /** By ARN, which actions the cluster allows a user or a session. The rest are administrators. */
+    limits,
+    /** The paths that the cluster was asked for. */
+    heard,
+    /** Set `clock.skew` to put this machine ahead of AWS and the cluster. */
+    clock,
     ask: (token, more) => keeper.answer(request(token, more)),
     /** A token as the aws provider would sign it. */
     tokenOf: (identity, ageMs = 0, origin = aws.url) => signEksToken(identity, 'prod', { ageMs, origin }),

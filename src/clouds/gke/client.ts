@@ -6,7 +6,7 @@ import { findCluster } from './clusters.ts';
 import { type FixedToken, logIn } from './login.ts';
 import type { AccessToken, Session } from './session.ts';
 import { type ProviderSettings, providerSettings, TOKEN_VARIABLE } from './settings.ts';
-import { identifyToken } from './token-info.ts';
+import { identifyToken, standingIfKnown } from './token-info.ts';
 
 const RENEWABLE_LOGINS =
   'give the provider a login in its place (credentials, application defaults or workload identity federation), ' +
@@ -39,7 +39,8 @@ async function whileAlive(
   settings: ProviderSettings,
   session: Session,
 ): Promise<AccessToken> {
-  const { dead, expiresAt } = await identifyToken(fixed.token, settings, session);
+  // The provider would use it unasked, so Google's silence is no reason to hold it back.
+  const { dead, expiresAt } = (await standingIfKnown(fixed.token, settings, session)) ?? {};
   if (dead) throw spent(fixed, ` that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
 }

@@ -8,7 +8,7 @@ import { impersonate, impersonationUrl } from './impersonation.ts';
 import { metadataToken } from './metadata.ts';
 import type { AccessToken, Session } from './session.ts';
 import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ProviderSettings } from './settings.ts';
-import { expiryIfKnown } from './token-info.ts';
+import { standingIfKnown } from './token-info.ts';
 
 /** A token that the user supplied, which tfauth can use and cannot renew. */
 export interface FixedToken {
@@ -25,7 +25,7 @@ export async function logIn(settings: ProviderSettings, session: Session): Promi
   const url = impersonationUrl(target.account, universe);
   const access = await impersonate(caller.token, { url, delegates: target.delegates, scopes }, session);
   if (!('origin' in caller)) return access;
-  const callerEnd = await expiryIfKnown(caller.token, settings, session);
+  const callerEnd = (await standingIfKnown(caller.token, settings, session))?.expiresAt;
   return { ...access, loginEndsAt: callerEnd && Math.max(callerEnd, access.expiresAt) };
 }
 

@@ -28,14 +28,13 @@ export function identifyToken(
 }
 
 /** For an early warning only, so worth neither a failure nor a long wait. */
-export async function expiryIfKnown(
+export function standingIfKnown(
   token: string,
   settings: ProviderSettings,
   session: Session,
-): Promise<number | undefined> {
+): Promise<TokenStanding | undefined> {
   const signal = AbortSignal.any([session.signal, AbortSignal.timeout(3 * SECOND)]);
-  const standing = await askTokenInfo(token, settings, { ...session, signal }).catch(() => undefined);
-  return standing?.expiresAt;
+  return identifyToken(token, settings, { ...session, signal }).catch(() => undefined);
 }
 
 async function askTokenInfo(

@@ -1,0 +1,12 @@
+import { formatDuration, MINUTE } from '../base/duration.ts';
+import type { ProbeResult } from '../clouds/cluster-api.ts';
+
+/** The clouds allow for this much, and so does the margin before a token's end. */
+const TOLERATED_SKEW = 5 * MINUTE;
+
+/** Says so when the date of the cluster's reply is too far from this machine's. */
+export function clockProblem({ clockSkew = 0 }: ProbeResult): string | undefined {
+  if (Math.abs(clockSkew) <= TOLERATED_SKEW) return undefined;
+  const side = clockSkew > 0 ? 'ahead of' : 'behind';
+  return `this machine's clock is ${formatDuration(Math.abs(clockSkew))} ${side} the cluster's. Set the clock`;
+}

@@ -1,0 +1,92 @@
+import * as z from 'zod/mini';
+import { SECOND } from '../base/duration.ts';
+import { send } from '../base/http.ts';
+import { parseJson } from '../base/json.ts';
+import { lazily } from '../base/lazily.ts';
+import { type ClusterAccess, clusterList, clusterUrl } from '../clouds/cluster-api.ts';
+
+/** A sample of what a user may do. No API lists the rights that a cloud's own authorizer gives. */
+export interface Rights {
+  readonly isAdministrator: boolean;
+  /** The namespaces in which it may create a ConfigMap. */
+  readonly writes: readonly string[];
+  readonly reads: boolean;
+}
+
+interface Action {
+  readonly verb: string;
+  readonly resource: string;
+  readonly group?: string;
+  /** Absent for all of them. */
+  readonly namespace?: string;
+}
+
+const REVIEW_PATH = 'apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+const MAX_NAMESPACES = 50;
+const TIMEOUT = 5 * SECOND;
+
+const verdict = lazily(() => z.object({ status: z.object({ allowed: z.boolean() }) }));
+const namespaceList = lazily(() =>
+  z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })) }),
+);
+
+export function isAdministrator(access: ClusterAccess, token: string): Promise<boolean> {
+  return isAllowed(access, token, { verb: '*', group: '*', resource: '*' });
+}
+
+/** Both tokens' rights in the same namespaces: those given, and those that either can list. */
+export async function rightsOf(
+  access: ClusterAccess,
+  tokens: readonly [string, string],
+  given: readonly string[],
+): Promise<[Rights, Rights]> {
+  const listed = await Promise.all(tokens.map((token) => namespacesSeenBy(access, token)));
+  const namespaces = [...new Set(['default', ...given, ...listed.flat()])].slice(0, MAX_NAMESPACES);
+  return Promise.all([sample(access, tokens[0], namespaces), sample(access, tokens[1], namespaces)]);
+}
+
+async function sample(access: ClusterAccess, token: string, namespaces: readonly string[]): Promise<Rights> {
+  async function where(verb: string) {
+    const action = { verb, resource: 'configmaps' };
+    if (await isAllowed(access, token, action)) return namespaces;
+    const answers = await Promise.all(
+      namespaces.map((namespace) => isAllowed(access, token, { ...action, namespace })),
+    );
+    return namespaces.filter((_, at) => answers[at]);
+  }
+  if (await isAdministrator(access, token)) return { isAdministrator: true, writes: namespaces, reads: true };
+  const writes = await where('create');
+  return { isAdministrator: false, writes, reads: writes.length > 0 || (await where('get')).length > 0 };
+}
+
+async function namespacesSeenBy(access: ClusterAccess, token: string): Promise<string[]> {
+  // Asking first keeps a denied request out of the cluster's audit log.
+  if (!(await isAllowed(access, token, { verb: 'list', resource: 'namespaces' }))) return [];
+  const path = `/api/v1/namespaces?limit=${MAX_NAMESPACES}`;
+  const reply = await clusterList(access, token, path, AbortSignal.timeout(TIMEOUT));
+  const items = reply.outcome === 'answered' ? namespaceList().safeParse(reply.body).data?.items : undefined;
+  return items?.map(({ metadata }) => metadata.name) ?? [];
+}
+
+/** Every user may ask this of itself, and the cluster stores nothing. No answer counts as no. */
+async function isAllowed(
+  { host, route, roots }: ClusterAccess,
+  token: string,
+  action: Action,
+): Promise<boolean> {
+  const base = clusterUrl(host);
+  if (base?.protocol !== 'https:') return false;
+  const review = {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectAccessReview',
+    spec: { resourceAttributes: action },
+  };
+  const reply = await send(new URL(`${base.origin}${base.pathname.replace(/\/$/, '')}/${REVIEW_PATH}`), {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', 'user-agent': 'tfauth' },
+    body: JSON.stringify(review),
+    route: { ...route, ca: route.ca || (await roots()) },
+    signal: AbortSignal.timeout(TIMEOUT),
+  }).catch(() => undefined);
+  return verdict().safeParse(parseJson(reply?.body ?? '')).data?.status.allowed === true;
+}
