@@ -40,6 +40,8 @@ export interface TokenSource {
   readonly tokenAttribute: string;
   /** Attributes of the source that minting needs, by their key in `ClusterRef`. */
   readonly cluster: { readonly [key in keyof ClusterRef]?: string };
+  /** Set when the token is another account's than its provider's: the source's arguments that say whose. */
+  readonly identityArguments?: Readonly<Record<string, 'plain'>>;
 }
 
 export interface Pin {
@@ -54,6 +56,7 @@ export interface Identity {
   /**
    * The provider block's `identityArguments` as Terraform evaluated them, and not yet validated: any may be
    * absent, null or empty, a boolean may be a string, and a nested block is a list of objects.
+   * `token_source` holds the `identityArguments` of a token source that has some.
    */
   readonly arguments: Readonly<Record<string, unknown>>;
   /** The environment that Terraform runs in. Clouds read this, never `process.env`. */

@@ -3,6 +3,7 @@ import type { Cloud, Identity } from '../clouds/cloud.ts';
 import { clusterUrl } from '../clouds/cluster-api.ts';
 import type { Target } from './minter.ts';
 import { type LoginRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
+import { sourceArgumentsOf } from './source-arguments.ts';
 import type { Spec, SpecSecrets } from './spec.ts';
 
 /** An identity that tfauth might mint as. */
@@ -21,6 +22,8 @@ export interface KnownLogin {
   readonly provider: string;
   /** The arguments that the override lacks. */
   readonly arguments: Identity['arguments'] | undefined;
+  /** Those of a token source in another module. */
+  readonly source?: Identity['arguments'] | undefined;
 }
 
 export interface Sighting {
@@ -61,8 +64,9 @@ export function candidatesFor(
     if (login.cloud !== cloud.name || login.clusters?.length === 0) return [];
     const hidden = login.secrets ? secrets?.logins?.[at] : {};
     const kept = login.partial ? known?.[at]?.arguments : {};
-    const target =
-      hidden && kept && targetOf({ ...login.arguments, ...hidden, ...kept }, login.clusters?.[0]);
+    const source = tokenSourceArguments(sourceArgumentsOf(request, at), known?.[at]);
+    const values = hidden && kept && source && { ...login.arguments, ...hidden, ...kept, ...source };
+    const target = values && targetOf(values, login.clusters?.[0]);
     return [{ role: login.role, label: `provider "${known?.[at]?.provider ?? login.provider}"`, target }];
   });
   const unwritten = (known ?? [])
@@ -84,6 +88,13 @@ export function candidatesFor(
       target: targetOf(pin?.choosesPrincipal ? {} : (pin?.arguments ?? {})),
     },
   ];
+}
+
+/** The override has no arguments for a source in another module. Without them the login would be the caller's. */
+function tokenSourceArguments(written: Identity['arguments'] | undefined, known: KnownLogin | undefined) {
+  if (!written) return {};
+  const values = Object.keys(written).length > 0 ? written : known?.source;
+  return values && { token_source: values };
 }
 
 export function isSameHost(a: string | undefined, b: string | undefined): boolean {

@@ -7,33 +7,33 @@ import type { Handover } from './handover.ts';
 import { object } from './hcl-text.ts';
 import { constantIdentity, copyIdentity } from './identity-copy.ts';
 import type { KnownBlock } from './keeper.ts';
+import type { Evaluable, Login } from './logins.ts';
 import { tokenExpressions } from './protection.ts';
 
 /** Has Terraform evaluate expressions of the root module. */
 export type Evaluator = (expressions: readonly string[]) => Promise<Evaluated[]>;
 
-/** What the broker must know of each block beyond its override: secrets, and other modules' providers. */
+/** What the broker must know of each block beyond its override: secrets, and other modules' providers and sources. */
 export async function knownBlocks(
   blocks: readonly { readonly block: KubernetesBlock; readonly handover: Handover }[],
   configuration: Configuration,
   evaluate: Evaluator,
 ): Promise<Map<string, KnownBlock>> {
-  const logins = blocks.flatMap(({ block, handover }) =>
-    handover.logins.map((login) => ({ ...login, block })),
+  const far = blocks.flatMap(({ block, handover }) =>
+    handover.logins.flatMap((login) => [
+      login.provider.module === block.module ? undefined : providerBlock(login),
+      login.farSource,
+    ]),
   );
   const questions = [
-    ...new Set(logins.flatMap((login) => questionFor(login, login.block, configuration)?.text ?? [])),
+    ...new Set(far.flatMap((each) => (each && questionFor(each, configuration)?.text) ?? [])),
   ];
   const answers = questions.length > 0 ? await evaluate(questions) : [];
 
-  const argumentsOf = (login: Handover['logins'][number], block: KubernetesBlock) => {
-    if (login.copy) return login.copy.withheld;
-    const question = questionFor(login, block, configuration);
+  const valuesOf = (each: Evaluable) => {
+    const question = questionFor(each, configuration);
     const answer = question && answers[questions.indexOf(question.text)]?.value;
-    if (isRecord(answer)) return { ...answer, ...question?.withheld };
-    return login.provider.block
-      ? constantIdentity(login.provider.block.body, login.cloud.identityArguments)
-      : {};
+    return isRecord(answer) ? { ...answer, ...question?.withheld } : constantIdentity(each.body, each.schema);
   };
 
   const known = new Map<string, KnownBlock>();
@@ -45,14 +45,22 @@ export async function knownBlocks(
       namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
       logins: handover.logins.map((login, at) => {
-        const values = argumentsOf(login, block);
+        const provider = providerBlock(login);
+        const values = {
+          arguments: login.copy?.withheld ?? (provider ? valuesOf(provider) : {}),
+          source: login.farSource && valuesOf(login.farSource),
+        };
         // Two calls of one module share an override, and the plugin cannot say which of them it serves.
-        const isAmbiguous = twin && JSON.stringify(twin.logins[at]?.arguments) !== JSON.stringify(values);
+        const unlessAmbiguous = (key: keyof typeof values) =>
+          twin && JSON.stringify(twin.logins[at]?.[key]) !== JSON.stringify(values[key])
+            ? undefined
+            : values[key];
         return {
           cloud: login.cloud,
           role: login.role,
           provider: login.provider.key,
-          arguments: isAmbiguous ? undefined : values,
+          arguments: unlessAmbiguous('arguments'),
+          source: unlessAmbiguous('source'),
         };
       }),
     });
@@ -67,14 +75,12 @@ function namespacesIn({ modules }: Configuration): string[] {
   return texts.flatMap((text) => [...text.matchAll(pattern)].flatMap(([, name]) => name ?? []));
 }
 
-/** A root provider's arguments, where a child module's block depends on them and they are computed. */
-function questionFor(
-  { provider, cloud }: Handover['logins'][number],
-  block: KubernetesBlock,
-  { root }: Configuration,
-) {
-  const body = provider.module === root && block.module !== root ? provider.block?.body : undefined;
-  const copy =
-    body && !constantIdentity(body, cloud.identityArguments) && copyIdentity(body, cloud.identityArguments);
+function providerBlock({ provider: { module, block }, cloud }: Login): Evaluable | undefined {
+  return block && { module, body: block.body, schema: cloud.identityArguments };
+}
+
+/** A root block's arguments, where they are computed. The console sees no other module. */
+function questionFor({ module, body, schema }: Evaluable, { root }: Configuration) {
+  const copy = module === root && !constantIdentity(body, schema) && copyIdentity(body, schema);
   return copy ? { text: object([...copy.plain, ...copy.secret]), withheld: copy.withheld } : undefined;
 }

@@ -1,8 +1,8 @@
-import type { Cloud, TokenSource } from '../clouds/cloud.ts';
+import type { ArgumentSchema, Cloud, TokenSource } from '../clouds/cloud.ts';
 import { ALL_CLOUDS } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { quote } from '../terraform/hcl/quote.ts';
-import { type Expression, referencesIn } from '../terraform/hcl/syntax.ts';
+import { type Body, type Expression, referencesIn } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
 import {
   isResource,
@@ -16,6 +16,13 @@ import { choose, object, orNull } from './hcl-text.ts';
 import type { LoginRole } from './protocol.ts';
 import { soleRead } from './sole-read.ts';
 
+/** A block, and those of its arguments that decide an identity. */
+export interface Evaluable {
+  readonly module: Module;
+  readonly body: Body;
+  readonly schema: ArgumentSchema;
+}
+
 /** A cloud provider configuration that may be the identity behind a block's token. */
 export interface Login {
   readonly cloud: Cloud;
@@ -23,6 +30,8 @@ export interface Login {
   readonly provider: ProviderOrigin;
   /** HCL for the clusters whose token this run's is: one when the token came from this login, else none. */
   readonly clusters?: string | undefined;
+  /** A source that chooses the account, and whose arguments the override cannot name as it is in another module. */
+  readonly farSource?: Evaluable | undefined;
 }
 
 export interface TokenTrace {
@@ -42,7 +51,9 @@ export function traceToken(token: Expression, module: Module, configuration: Con
     const login = (clusters: string): Login => ({ cloud, role: 'traced', provider, clusters });
     // Another module's source cannot be named here, so it counts only when the token has no other origin.
     if (origin.module !== module) {
-      if (origins.length === 1) logins.push(login('[{}]'));
+      const schema = source.identityArguments;
+      const farSource = schema && { module: origin.module, body: origin.block.body, schema };
+      if (origins.length === 1) logins.push({ ...login(schema ? '[{ source = {} }]' : '[{}]'), farSource });
       continue;
     }
     const read = soleRead(token, origin, source.tokenAttribute);
@@ -105,16 +116,23 @@ function matchingClusters(origin: ResourceOrigin, source: TokenSource, token: Ex
   return `try([for tfauth_source in ${instancesOf(origin)} : ${cluster} if ${isTheToken}], [])`;
 }
 
+/** HCL for what minting needs from one instance of a source. */
 function clusterOf({ block }: ResourceOrigin, source: TokenSource, instance: string): string {
-  return object(
-    Object.entries(source.cluster).map(([key, name]) => {
-      const argument = block.body.attribute(name);
-      if (!argument) return [key, undefined];
-      // The argument is known even while the read is deferred, but `count` and `each` exist only in its block.
-      const isPortable = !referencesIn(argument).some(
-        ({ names: [root] }) => root === 'count' || root === 'each',
-      );
-      return [key, orNull(isPortable ? argument.text : `${instance}.${name}`)];
-    }),
-  );
+  function textOf(name: string): string | undefined {
+    const argument = block.body.attribute(name);
+    if (!argument) return undefined;
+    // The argument is known even while the read is deferred, but `count` and `each` exist only in its block.
+    const isPortable = !referencesIn(argument).some(
+      ({ names: [root] }) => root === 'count' || root === 'each',
+    );
+    return orNull(isPortable ? argument.text : `${instance}.${name}`);
+  }
+  const { cluster, identityArguments } = source;
+  return object([
+    ...Object.entries(cluster).map(([key, name]) => [key, textOf(name)] as const),
+    [
+      'source',
+      identityArguments && object(Object.keys(identityArguments).map((name) => [name, textOf(name)])),
+    ],
+  ]);
 }

@@ -61,6 +61,17 @@ describe('a traced token', () => {
     expect(lines).toEqual([matching(/the cluster refuses the identity of provider "aws"/)]);
   });
 
+  test("whose source chooses an account that tfauth cannot evaluate is not minted as the source's caller", async () => {
+    const { ask } = await brokerWorld();
+    const logins = [
+      { cloud: 'gke', role: 'traced', provider: 'google', clusters: [{ source: {} }], arguments: {} },
+    ];
+    const env = { METADATA_SERVER_DETECTION: 'none' };
+    expect(await ask(undefined, { cloud: 'gke', logins, env })).toMatchObject({
+      error: matching(/cannot evaluate/),
+    });
+  });
+
   test('is not advertised past the session that signed it', async () => {
     const { aws, user, ask } = await brokerWorld();
     const role = aws.addRole('brief', { trusts: [user], sessionLifetimeMs: 2 * MINUTE });

@@ -18,9 +18,17 @@ export const gke: Cloud = {
     billing_project: 'plain',
     user_project_override: 'plain',
     container_custom_endpoint: 'plain',
+    iam_credentials_custom_endpoint: 'plain',
   },
-  // Not google_service_account_access_token: its token stands for another account than the provider's.
-  tokenSources: [{ type: 'google_client_config', tokenAttribute: 'access_token', cluster: {} }],
+  tokenSources: [
+    { type: 'google_client_config', tokenAttribute: 'access_token', cluster: {} },
+    {
+      type: 'google_service_account_access_token',
+      tokenAttribute: 'access_token',
+      cluster: {},
+      identityArguments: { target_service_account: 'plain', scopes: 'plain', delegates: 'plain' },
+    },
+  ],
   clusterTypes: ['google_container_cluster'],
   grantTypes: ['google_project_iam_member', 'google_project_iam_binding', 'google_project_iam_policy'],
   // Google's access tokens are opaque.

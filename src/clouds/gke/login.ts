@@ -4,7 +4,7 @@ import { type CredentialsFile, parseCredentials } from './credentials-file.ts';
 import { federateOnce } from './federation.ts';
 import { logInWithFile } from './file-login.ts';
 import { exists, gcloudDefaultsFile, pathOrContents, readText, shownPath } from './files.ts';
-import { impersonate, impersonationUrl } from './impersonation.ts';
+import { type Impersonation, impersonate, impersonationUrl } from './impersonation.ts';
 import { metadataToken } from './metadata.ts';
 import type { AccessToken, Session } from './session.ts';
 import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ProviderSettings } from './settings.ts';
@@ -16,16 +16,34 @@ export interface FixedToken {
   readonly origin: string;
 }
 
-/** Logs in as the provider does: its own credentials, then impersonation on top. */
+/** Logs in as the provider does: its own credentials, then impersonation on top, then the token source's. */
 export async function logIn(settings: ProviderSettings, session: Session): Promise<AccessToken | FixedToken> {
+  const provider = await providerToken(settings, session);
+  return settings.tokenSource ? actAs(settings.tokenSource, provider, settings, session) : provider;
+}
+
+async function providerToken(
+  settings: ProviderSettings,
+  session: Session,
+): Promise<AccessToken | FixedToken> {
   const { impersonate: target, scopes, universe } = settings;
   if (!target) return ownToken(settings, session);
-
   const caller = await ownToken({ ...settings, scopes: [CLOUD_SCOPE] }, session);
   const url = impersonationUrl(target.account, universe);
-  const access = await impersonate(caller.token, { url, delegates: target.delegates, scopes }, session);
-  if (!('origin' in caller)) return access;
-  const callerEnd = (await standingIfKnown(caller.token, settings, session))?.expiresAt;
+  return actAs({ url, delegates: target.delegates, scopes }, caller, settings, session);
+}
+
+async function actAs(
+  target: Impersonation,
+  caller: AccessToken | FixedToken,
+  settings: ProviderSettings,
+  session: Session,
+): Promise<AccessToken> {
+  const access = await impersonate(caller.token, target, session);
+  const callerEnd =
+    'origin' in caller
+      ? (await standingIfKnown(caller.token, settings, session))?.expiresAt
+      : caller.loginEndsAt;
   return { ...access, loginEndsAt: callerEnd && Math.max(callerEnd, access.expiresAt) };
 }
 

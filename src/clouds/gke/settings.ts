@@ -2,6 +2,8 @@ import * as z from 'zod/mini';
 import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { Identity } from '../cloud.ts';
+import type { Impersonation } from './impersonation.ts';
+import { fullScope } from './scopes.ts';
 
 export const DEFAULT_UNIVERSE = 'googleapis.com';
 export const CLOUD_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
@@ -34,6 +36,10 @@ const providerArguments = z.object({
   billing_project: z.nullish(z.union([z.string(), z.number()])),
   user_project_override: z.nullish(z.union([z.boolean(), z.string()])),
   container_custom_endpoint: text,
+  iam_credentials_custom_endpoint: text,
+  token_source: z.optional(
+    z.object({ target_service_account: z.string(), scopes: z.array(z.string()), delegates: texts }),
+  ),
 });
 
 export type ExternalCredentials = z.infer<typeof externalCredentials>;
@@ -47,6 +53,8 @@ export type LoginChoice =
 export interface ProviderSettings {
   readonly login: LoginChoice;
   readonly impersonate: { readonly account: string; readonly delegates: readonly string[] } | undefined;
+  /** What google_service_account_access_token asks for with the provider's token. */
+  readonly tokenSource: Impersonation | undefined;
   readonly scopes: readonly string[];
   readonly universe: string;
   readonly project: string | undefined;
@@ -64,8 +72,18 @@ export function providerSettings(identity: Identity): ProviderSettings {
   const universe = given.universe_domain || DEFAULT_UNIVERSE;
   const billed = /^(1|t|true)$/i.test(String(given.user_project_override ?? env.USER_PROJECT_OVERRIDE));
   const billingProject = given.billing_project?.toString() || firstSet(env, 'GOOGLE_BILLING_PROJECT');
+  const iamEndpoint =
+    given.iam_credentials_custom_endpoint ||
+    firstSet(env, 'GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT') ||
+    `https://iamcredentials.${universe}/v1/`;
+  const source = given.token_source;
   return {
     login,
+    tokenSource: source && {
+      url: `${iamEndpoint.replace(/(\/v\w+)?\/?$/, '')}/v1/projects/-/serviceAccounts/${source.target_service_account}:generateAccessToken`,
+      delegates: source.delegates ?? [],
+      scopes: source.scopes.map(fullScope),
+    },
     impersonate: account && login.kind !== 'external' ? { account, delegates } : undefined,
     scopes: given.scopes?.length ? given.scopes : [CLOUD_SCOPE, EMAIL_SCOPE],
     universe,

@@ -238,3 +238,26 @@ describe('a fixed access token', () => {
     expect(await failure(mint())).toContain('a fixed token that Google no longer accepts');
   });
 });
+
+test("a token source's account comes on top of the provider's, at the provider's IAM endpoint", async () => {
+  const { google, mintedAs } = await setUp();
+  const base = google.serviceAccount('base');
+  const provider = google.serviceAccount('provider', [base.email]);
+  const target = google.serviceAccount('target', [provider.email]);
+  const args = {
+    credentials: base.json,
+    impersonate_service_account: provider.email,
+    iam_credentials_custom_endpoint: `${google.url}/v1/`,
+    token_source: { target_service_account: target.email, scopes: ['userinfo-email'], delegates: null },
+  };
+
+  expect(await mintedAs(args)).toBe(target.email);
+  expect(google.calls.at(-1).url.origin).toBe(google.url);
+});
+
+test('a fixed token is still handed on when tokeninfo is out of reach', async () => {
+  const { google, mint } = await setUp();
+  const token = google.serviceAccount('ci').token();
+  google.failNext('tokeninfo', 'reset');
+  expect(await mint({ access_token: token })).toMatchObject({ token });
+});
