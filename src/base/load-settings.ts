@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
+import { resolvePath, workingFolder } from './paths.ts';
 import { DEFAULT_SETTINGS, type Options, type Settings } from './settings.ts';
 
 const NAMES = ['.tfauth.yaml', '.tfauth.yml'];
@@ -8,15 +9,20 @@ const DOWNLOAD_FOLDERS = new Set(['.terragrunt-cache', '.terraform']);
 /** Options beat the settings file, which beats the defaults. */
 export async function loadSettings(options: Options, folder: string): Promise<Settings> {
   const { binary: _binary, report: _report, log: _log, config, ...chosen } = options;
-  const path = config === undefined ? findSettingsFile(folder) : resolve(config);
+  const path = config === undefined ? findSettingsFile(folder) : resolvePath('.', config);
   const saved = path ? (await import('./settings-file.ts')).readSettingsFile(path) : {};
   return { ...DEFAULT_SETTINGS, ...saved, ...chosen };
 }
 
-/** The nearest file up to the repository's root. */
+/** The file that a command run in the folder would find, or else the one above a link that leads there. */
 export function findSettingsFile(folder: string): string | undefined {
+  return nearestFile(workingFolder(folder)) ?? nearestFile(resolvePath('.', folder));
+}
+
+/** Up to the repository's root. */
+function nearestFile(folder: string): string | undefined {
   const paths: string[] = [];
-  for (let at = usersFolder(resolve(folder)); ; at = dirname(at)) {
+  for (let at = usersFolder(folder); ; at = dirname(at)) {
     paths.push(...NAMES.map((name) => join(at, name)));
     if (existsSync(join(at, '.git'))) return paths.find((path) => existsSync(path));
     // With no repository the search passes through shared folders, where anybody may have left a file.

@@ -21,6 +21,11 @@ export function workingFolder(path = '.'): string {
   return realPath(resolvePath('.', path));
 }
 
+/** This process's folder as Terraform's `path.cwd` gives it: by the shell's name for it, which may hold a link. */
+export function shellFolder({ PWD = '' }: Environment): string {
+  return isAbsolute(PWD) && realPath(PWD) === workingFolder() ? PWD : workingFolder();
+}
+
 /** A path that does not exist stays as it is, for its reader to report. */
 function realPath(path: string): string {
   try {

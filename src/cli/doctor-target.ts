@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { TfauthError } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
+import { resolvePath, workingFolder } from '../base/paths.ts';
 import type { Options } from '../base/settings.ts';
 import { type Checkup, joinCheckups } from '../diagnosis/checkup.ts';
 import { offlineFlavour, survey } from '../run/checkup/survey.ts';
@@ -17,7 +17,7 @@ export async function checkUp(
   options: Options,
 ): Promise<Checkup> {
   const { given, variables } = readWords(words);
-  const folder = resolve(given ?? '.');
+  const folder = workingFolder(given);
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new TfauthError(
       `${JSON.stringify(given)} is not a folder. Name one with Terraform or Terragrunt files.`,
@@ -30,7 +30,7 @@ export async function checkUp(
         `${given ?? 'this folder'} has no Terraform files and no Terragrunt units. Name a folder that has.`,
       );
     if (isOffline) return joinCheckups([...surveyed.values()]);
-    const config = options.config && resolve(options.config);
+    const config = options.config && resolvePath('.', options.config);
     process.chdir(folder);
     const check = {
       named: given ?? '.',
@@ -42,7 +42,7 @@ export async function checkUp(
     return (await import('../terragrunt/checkup-online.ts')).checkStack(check);
   }
 
-  const site = { folder, env, settings: await loadSettings(options, folder) };
+  const site = { folder, env, settings: await loadSettings(options, given ?? '.') };
   if (isOffline) {
     const sources = readSources(folder, env);
     return joinCheckups([await survey(sources, offlineFlavour(sources, options.binary), site)]);

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { relative, resolve } from 'node:path';
+import { relative } from 'node:path';
+import { resolvePath, workingFolder } from '../base/paths.ts';
 import { redact } from '../base/redact.ts';
 import { printable } from '../base/reporter.ts';
 import { plural } from '../base/text.ts';
@@ -9,8 +10,9 @@ import type { Failure, UnitReport } from './report.ts';
 export function annotations(units: readonly UnitReport[], workspace: string): string {
   const lines = units.flatMap((unit) =>
     diagnoses(unit).map(({ cause, file, line, advice }) => {
-      const path = file === null ? undefined : resolve(unit.path, file);
-      const inRepository = path && existsSync(path) ? relative(workspace, path).replaceAll('\\', '/') : '..';
+      const path = file === null ? undefined : resolvePath(workingFolder(unit.path), file);
+      const inRepository =
+        path && existsSync(path) ? relative(workingFolder(workspace), path).replaceAll('\\', '/') : '..';
       const place = inRepository.startsWith('..')
         ? []
         : [`file=${property(inRepository)}`, `line=${line ?? 1}`];

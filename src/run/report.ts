@@ -1,7 +1,8 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { codeOf } from '../base/errors.ts';
+import { resolvePath } from '../base/paths.ts';
 import { redact } from '../base/redact.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { adviceText } from '../diagnosis/render-finding.ts';
@@ -77,7 +78,7 @@ export function publish(
   };
   if (reportPath !== undefined) {
     attempt(`the report to ${reportPath}`, () => {
-      mkdirSync(dirname(resolve(reportPath)), { recursive: true });
+      mkdirSync(dirname(resolvePath('.', reportPath)), { recursive: true });
       writeFileSync(reportPath, `${JSON.stringify({ version: 1, ...account }, redactText, 2)}\n`);
     });
   }
