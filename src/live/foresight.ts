@@ -15,15 +15,20 @@ export async function foresee(
 ): Promise<Protection[]> {
   const texts = [...new Set(protections.flatMap(questionsFor))];
   const answers = texts.length > 0 ? await evaluate(texts) : [];
+  const values = new Map(texts.map((text, at) => [text, answers[at]?.value]));
   return protections.map((protection) => {
     const { block, kind } = protection;
-    const [first, second] = questionsFor(protection).map((text) => answers[texts.indexOf(text)]?.value);
+    const [first, second] = questionsFor(protection).map((text) => values.get(text));
     if (kind === 'live' && first !== false && second === false)
       return { block, kind: 'retry', reason: OPPOSED };
     if (kind === 'retry' && first === true)
       return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
     return protection;
   });
+}
+
+export function needsForesight(protections: readonly Protection[]): boolean {
+  return protections.some((protection) => questionsFor(protection).length > 0);
 }
 
 function questionsFor(protection: Protection): string[] {

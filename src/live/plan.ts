@@ -1,7 +1,8 @@
 import type { Environment } from '../base/environment.ts';
+import { groupBy } from '../base/groups.ts';
 import type { Configuration, Sources } from '../terraform/configuration.ts';
 import type { Module } from '../terraform/module.ts';
-import { findKubernetesBlocks, type KubernetesBlock } from './blocks.ts';
+import { findKubernetesBlocks } from './blocks.ts';
 import { needsKubeToken } from './kube-token.ts';
 import { isOurOverride, overrideName } from './override-name.ts';
 import { overrideText } from './override-text.ts';
@@ -29,11 +30,10 @@ export async function planProtection(
 ): Promise<Protection[]> {
   const blocks = findKubernetesBlocks(configuration);
   const decided = await Promise.all(blocks.map((block) => decideProtection(block, configuration, around)));
+  const odd = oddTwins(decided);
   const protections = demote(
     decided,
-    (live) =>
-      hasOddTwin(live, decided) &&
-      'its module is called more than once, in ways that need different overrides',
+    (live) => odd.has(live) && 'its module is called more than once, in ways that need different overrides',
   );
   if (!around.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
   return demote(
@@ -59,12 +59,11 @@ export function liveOnes(protections: readonly Protection[]): LiveProtection[] {
 }
 
 export function overridesFor(protections: readonly Protection[]): ModuleOverride[] {
-  const live = liveOnes(protections);
-  return [...new Set(live.map(({ block }) => block.module))].map((module) => ({
+  return [...groupBy(liveOnes(protections), ({ block }) => block.module)].map(([module, live]) => ({
     module,
     folder: module.folder,
     name: overrideName(module.files.map(({ name }) => name)),
-    text: overrideText(live.filter(({ block }) => block.module === module)),
+    text: overrideText(live),
   }));
 }
 
@@ -74,10 +73,8 @@ export function environmentFor(protections: readonly Protection[]): Environment 
 }
 
 /** Calls of one module share its folder, and so its override. */
-function hasOddTwin({ block, condition }: LiveProtection, protections: readonly Protection[]): boolean {
-  const isTwin = ({ module, provider }: KubernetesBlock) =>
-    module.folder === block.module.folder && provider.key === block.provider.key;
-  return protections.some(
-    (other) => isTwin(other.block) && (other.kind !== 'live' || other.condition !== condition),
-  );
+function oddTwins(protections: readonly Protection[]): Set<Protection> {
+  const twins = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
+  const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
+  return new Set([...twins.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
 }
