@@ -1,4 +1,7 @@
-import { isAbsolute, join, relative, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
+import { groupBy } from '../base/groups.ts';
+import { lazily } from '../base/lazily.ts';
+import { workingFolder } from '../base/paths.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { type Body, type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';
@@ -13,29 +16,49 @@ const BLOCK_TYPES = ['locals', 'resource', 'data', 'module', 'output'];
 
 interface Reader {
   readonly folder: string;
-  readonly pattern: RegExp;
+  readonly glob: string;
 }
 
-/** Whether the configuration lists or archives a module's folder, and so would plan a change for the override. */
-export function isFolderRead(target: Module, { root, modules }: Configuration): boolean {
-  const ours = [overrideName(target.files.map(({ name }) => name)), join(LEASES, 'run')];
-  return modules
-    .flatMap((module) => readersIn(module, root))
-    .some(({ folder, pattern }) =>
-      ours.some((name) => {
-        const path = relative(folder, resolve(target.folder, name)).replaceAll('\\', '/');
-        return !path.startsWith('../') && !isAbsolute(path) && pattern.test(path);
-      }),
+/** The values of `path.module`, `path.root` and `path.cwd`. */
+type Places = Readonly<Record<string, string>>;
+
+/**
+ * Tells whether the configuration lists or archives a module's folder, and so would plan a change for the override.
+ * Terraform may get to that before tfauth has removed the file.
+ */
+export function readFolders({ root, modules }: Configuration, cwd: string): (target: Module) => boolean {
+  const patterns = lazily(() => {
+    const readers = modules.flatMap((module) => readersIn(module, root, cwd));
+    const byFolder = [...groupBy(readers, ({ folder }) => folder)];
+    return new Map(
+      byFolder.map(([folder, group]) => [
+        folder,
+        [...new Set(group.map(({ glob }) => glob))].map(globPattern),
+      ]),
+    );
+  });
+  const isSeen = (folder: string, path: string): boolean =>
+    (patterns().get(folder) ?? []).some((pattern) => pattern.test(path)) ||
+    (dirname(folder) !== folder && isSeen(dirname(folder), `${basename(folder)}/${path}`));
+  return ({ folder, files }) =>
+    patterns().size > 0 &&
+    [overrideName(files.map(({ name }) => name)), `${LEASES}/run`].some((name) =>
+      isSeen(workingFolder(folder), name),
     );
 }
 
-function readersIn(module: Module, root: Module): Reader[] {
+function readersIn(module: Module, root: Module, cwd: string): Reader[] {
   if (!module.files.some(({ text }) => MAY_READ.test(text))) return [];
+  const places = { 'path.module': module.folder, 'path.root': root.folder, 'path.cwd': cwd };
   const bodies = (word: string): Body[] =>
     BLOCK_TYPES.flatMap((type) => module.blocks(type, word)).map(({ body }) => body);
   const reader = (where: Expression | undefined, glob: string): Reader[] => {
-    const path = where && pathOf(where, module, root);
-    return path === undefined ? [] : [{ folder: resolve(root.folder, path), pattern: globPattern(glob) }];
+    const path = where && pathOf(where, module, places);
+    if (path === undefined) return [];
+    // A pattern's first steps may lead up, or through a link. Terraform takes `..` out of the text before it looks.
+    const steps = /^[^*?[{\\]*\//.exec(glob)?.[0] ?? '';
+    const folder = workingFolder(resolve(root.folder, path, `./${steps}`));
+    return [{ folder, glob: glob.slice(steps.length) }];
   };
   const listings = bodies('fileset')
     .flatMap((body) => expressionsIn(body))
@@ -53,17 +76,12 @@ function filesetCalls(expression: Expression): Expression[] {
 }
 
 /** Undefined for a path that only Terraform can compute. */
-function pathOf(written: Expression, module: Module, root: Module, depth = 0): string | undefined {
+function pathOf(written: Expression, module: Module, places: Places, depth = 0): string | undefined {
   const expression = resolveAlias(written, module);
-  const places: Record<string, string> = {
-    'path.module': module.folder,
-    'path.root': root.folder,
-    'path.cwd': root.folder,
-  };
   if (expression.kind === 'reference') return places[expression.text];
   if (expression.kind === 'literal') return literalString(expression);
   const [first] = expression.parts;
-  const base = first && depth < 8 ? pathOf(first, module, root, depth + 1) : undefined;
+  const base = first && depth < 8 ? pathOf(first, module, places, depth + 1) : undefined;
   if (expression.kind === 'call') return expression.name === 'abspath' ? base : undefined;
   const rest = /^"\$\{[^{}]*\}([^$%]*)"$/.exec(expression.text)?.[1];
   return base === undefined || rest === undefined ? undefined : base + rest;
@@ -90,5 +108,5 @@ function globPattern(glob: string): RegExp {
         return `(${part.slice(1, -1).split(',').map(translate).join('|')})`;
       return part.length > 1 && part.startsWith('[') ? '[^/]' : (GLOB_PARTS[part] ?? `\\${part}`);
     });
-  return new RegExp(`^${translate(glob.replace(/^\.\//, ''))}$`);
+  return new RegExp(`^${translate(glob)}$`);
 }

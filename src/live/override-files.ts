@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs';
+import { appendFileSync, realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
@@ -6,15 +6,7 @@ import { ownerPid } from '../base/owner.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { SourceFile } from '../terraform/module-files.ts';
-import {
-  ancestorsIn,
-  asAncestor,
-  type Lease,
-  leasePath,
-  markLoaded,
-  renewLease,
-  takeLease,
-} from './lease.ts';
+import { asAncestor, endAncestorsLeases, renewLease, takeLease } from './lease.ts';
 import { HEARTBEAT, isInPlace, leave, ourFiles, putInPlace, withLeases } from './leases.ts';
 import { FOLDER_LIST } from './leftovers.ts';
 import type { ModuleOverride } from './plan.ts';
@@ -35,11 +27,14 @@ export class OverrideFiles {
   async write({ folder, name, text }: Omit<ModuleOverride, 'module'>): Promise<string | undefined> {
     try {
       const real = realpathSync(folder);
-      for (;;) {
+      for (let isFirst = true; ; isFirst = false) {
         const rival = await this.#share(real, { name, text });
         if (!rival || this.stopped.aborted) return undefined;
-        // Or the rival's own provisioner could wait for the runs above this one, and none would end.
-        ancestorsIn(this.env).forEach(markLoaded);
+        if (isFirst) {
+          // They cannot end before this run does, and the rival may be one of them or be waiting for one.
+          endAncestorsLeases(this.env);
+          continue;
+        }
         this.reporter.warn(
           `waiting for process ${ownerPid(rival)}, whose override in ${folder} differs from this run's`,
         );
@@ -50,9 +45,13 @@ export class OverrideFiles {
     }
   }
 
+  get folders(): string[] {
+    return [...this.#held];
+  }
+
   /** What Terraform passes on to a run that it starts. */
   get environment(): Environment {
-    return asAncestor(this.env, [...this.#held]);
+    return asAncestor(this.env, this.folders);
   }
 
   async release(): Promise<void> {
@@ -72,26 +71,20 @@ export class OverrideFiles {
 
   /** Resolves to a run that needs another text there. Its override could give this run another identity. */
   #share(folder: string, override: SourceFile): Promise<string | undefined> {
-    return withLeases(folder, (others) => {
-      const rival = others.find((other) => this.#mayStillRead(folder, other));
-      if (rival && !isInPlace(folder, override) && ourFiles(folder).length > 0) return rival.owner;
+    return withLeases(folder, ([rival]) => {
+      if (rival && !isInPlace(folder, override) && ourFiles(folder).length > 0) return rival;
       this.#hold(folder);
-      takeLease(folder, override, others);
+      takeLease(folder);
       if (!putInPlace(folder, override)) throw new Error(`${override.name} is taken`);
       return undefined;
     });
-  }
-
-  /** A run whose Terraform started another has loaded its files already, and cannot end before that one does. */
-  #mayStillRead(folder: string, { owner, isLoaded }: Lease): boolean {
-    return !isLoaded && !ancestorsIn(this.env).includes(leasePath(folder, owner));
   }
 
   #hold(folder: string): void {
     this.#held.add(folder);
     this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
     try {
-      this.#notes.write(FOLDER_LIST, [...this.#held].map((each) => `${each}\0`).join(''));
+      appendFileSync(this.#notes.path(FOLDER_LIST), `${folder}\0`);
     } catch {
       // Without the list, a leftover is still found by a command in the same project.
     }

@@ -1,5 +1,6 @@
-import { realpathSync, statSync } from 'node:fs';
+import { realpathSync, statSync, writeFileSync } from 'node:fs';
 import { posix } from 'node:path';
+import { codeOf } from '../base/errors.ts';
 import { writeAtomically } from '../base/files.ts';
 import { memberName, memberText, type PlanArchive, packPlan, readPlan } from '../terraform/saved-plan.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
@@ -22,5 +23,19 @@ export function cleanPlanFile(path: string): void {
   const archive = readPlan(path);
   const clean = removeOverrides(archive);
   if (Object.keys(clean).length === Object.keys(archive).length) return;
-  writeAtomically(realpathSync(path), packPlan(clean), statSync(path).mode & 0o777);
+  const bytes = packPlan(clean);
+  if (!replace(path, bytes)) writeFileSync(path, bytes);
+}
+
+/** False for a file that only a write in place can change: one with a second name, mounted, or in a read-only folder. */
+function replace(path: string, bytes: Uint8Array): boolean {
+  const { mode, nlink } = statSync(path);
+  if (nlink > 1) return false;
+  try {
+    writeAtomically(realpathSync(path), bytes, mode & 0o777);
+    return true;
+  } catch (error) {
+    if (['EACCES', 'EPERM', 'EBUSY', 'EROFS'].includes(codeOf(error) ?? '')) return false;
+    throw error;
+  }
 }

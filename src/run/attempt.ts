@@ -1,11 +1,19 @@
+import { rmSync } from 'node:fs';
 import { outputsAreJoined } from '../base/stdio.ts';
 import type { Diagnostic, Progress } from '../diagnosis/diagnostic.ts';
 import { OutputParser } from '../diagnosis/output-parser.ts';
-import type { CommandLine } from '../terraform/arguments.ts';
+import {
+  type CommandLine,
+  flag,
+  parseInvocation,
+  toCommandLine,
+  withFlags,
+  withoutFlags,
+} from '../terraform/arguments.ts';
 import { type Consumer, runChild } from '../terraform/child.ts';
 import { HAS_REAL_PIPES } from '../terraform/pipes.ts';
 import type { Run } from './context.ts';
-import { blamesOverride } from './judge.ts';
+import { blamesOverride, judge } from './judge.ts';
 import type { Stage } from './stage.ts';
 import { ErrorStream } from './streams.ts';
 
@@ -39,7 +47,11 @@ export function withheldAttempt(): Attempt {
 }
 
 /** Runs Terraform once for the user, and reads its output on the way through. */
-export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch): Promise<Attempt> {
+export async function runAttempt({ tool }: Run, given: CommandLine, watch: Watch): Promise<Attempt> {
+  const { withdrawal, writtenPlan, isOverriding } = watch.stage.shield;
+  const diverted = writtenPlan?.diverted;
+  const line = diverted ? writingTo(diverted.path, given) : given;
+  const readsStdout = watch.readsStdout || diverted !== undefined;
   const errors: Diagnostic[] = [];
   const diagnostic = (found: Diagnostic) => {
     if (found.severity === 'error' && errors.length <= MAX_ERRORS) errors.push(found);
@@ -48,10 +60,14 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   const interrupt = () => {
     wasInterrupted = true;
   };
-  const fromStdout = new OutputParser({ diagnostic, progress: watch.progress, interrupt });
+  const progress = (step: Progress) => {
+    withdrawal?.loaded();
+    watch.progress(step);
+  };
+  const fromStdout = new OutputParser({ diagnostic, progress, interrupt });
   const fromStderr = new OutputParser({ diagnostic });
   // Two pipes that lead to one place would lose the order between them.
-  const isJoined = watch.readsStdout && HAS_REAL_PIPES && outputsAreJoined();
+  const isJoined = readsStdout && HAS_REAL_PIPES && outputsAreJoined();
   const stdout = new ErrorStream(process.stdout, watch.holdsErrors && watch.isJson, true);
   const stderr = new ErrorStream(process.stderr, watch.holdsErrors, isJoined && watch.isJson);
   const readStdout = (chunk: Buffer) => {
@@ -61,23 +77,43 @@ export async function runAttempt({ tool }: Run, line: CommandLine, watch: Watch)
   };
   const onStdout: Consumer = (chunk) => {
     readStdout(chunk);
-    return stdout.write(chunk);
+    return diverted?.holds(chunk) ? undefined : stdout.write(chunk);
   };
   const onStderr: Consumer = (chunk) => {
     if (isJoined) readStdout(chunk);
     else fromStderr.write(chunk);
-    return stderr.write(chunk);
+    return isJoined && diverted?.holds(chunk) ? undefined : stderr.write(chunk);
   };
+  withdrawal?.watch(line.args);
   const exitCode = await runChild({
     ...line,
     binary: tool.binary,
     relay: tool.relay,
     surviveHangUp: true,
-    stdout: isJoined ? onStderr : watch.readsStdout ? onStdout : undefined,
+    stdout: isJoined ? onStderr : readsStdout ? onStdout : undefined,
     stderr: onStderr,
   });
+  if (diverted) await (isJoined ? stderr : stdout).write(diverted.heldOutput());
   for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
   const [held, other] = stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
   await other.release();
-  return { exitCode, errors, isOverflowing: errors.length > MAX_ERRORS, wasInterrupted, stderr: held };
+  const attempt = {
+    exitCode,
+    errors,
+    isOverflowing: errors.length > MAX_ERRORS,
+    wasInterrupted,
+    stderr: held,
+  };
+  // Terraform saves a plan that failed too, and a stream must not get that one and then the next attempt's.
+  const verdict =
+    diverted && judge(attempt, { wasSignalled: wasInterrupted, isOverriding, hasHalted: false });
+  if (diverted && (verdict === 'unauthorized' || verdict === 'override-rejected'))
+    rmSync(diverted.path, { force: true });
+  return attempt;
+}
+
+function writingTo(path: string, line: CommandLine): CommandLine {
+  const invocation = parseInvocation(line.args, line.env);
+  if (!invocation) return line;
+  return toCommandLine(withFlags(withoutFlags(invocation, 'out'), flag('out', path)), line.env);
 }

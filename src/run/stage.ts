@@ -4,6 +4,7 @@ import { codeOf, messageOf } from '../base/errors.ts';
 import type { Broker } from '../live/broker.ts';
 import type { Invocation } from '../terraform/arguments.ts';
 import type { Run } from './context.ts';
+import { LIVE_IS_OFF } from './protections.ts';
 import { raiseShield, type Shield, unprotected } from './shield.ts';
 import { readSubject, type Subject } from './subject.ts';
 
@@ -22,7 +23,7 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
   const subject = await readSubject(run, invocation);
   const handedOut = await handOut(run, subject);
   let env = { ...run.env, ...handedOut };
-  let off = withoutOverride ?? (run.settings.live === false ? 'live credentials are off' : undefined);
+  let off = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
   let broker: Broker | undefined;
   // Also with no override of this run's: a plan, a kubeconfig or another run in this folder may call the plugin.
   if (subject.configuration || subject.plan) {
@@ -47,7 +48,7 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
 }
 
 /** A cloud that does not answer must not hold up Ctrl-C. */
-async function handOut(run: Run, subject: Subject): Promise<Environment> {
+export async function handOut(run: Run, subject: Subject): Promise<Environment> {
   if (run.settings.clusters.length === 0) return {};
   const { handOutTokens } = await import('./handout.ts');
   if (run.stopped.aborted) return {};

@@ -182,3 +182,47 @@ test('doctor names what is wrong with its arguments', async ({ lab }) => {
     });
   }
 });
+
+test('doctor decides on protection as a run does, under --strict and with kubeconfig: true', async ({
+  lab,
+}) => {
+  const eks = await lab.eks();
+  const kubeconfig = JSON.stringify({
+    'current-context': 'a',
+    contexts: [{ name: 'a', context: { cluster: 'a', user: 'a' } }],
+    clusters: [{ name: 'a', cluster: { server: eks.host, 'certificate-authority-data': btoa(eks.ca) } }],
+    users: [{ name: 'a', user: { token: await eks.deadToken() } }],
+  });
+  const main = `variable "host" {}\nvariable "cluster_ca" {}\nvariable "token" {}\nvariable "client" {}
+    provider "kubernetes" { config_path = "kubeconfig" }
+    provider "kubernetes" {
+      alias = "opposed"
+      host = var.host
+      cluster_ca_certificate = var.cluster_ca
+      token = var.token
+      client_certificate = var.client.cert
+      client_key = var.client.key
+    }`;
+  const files = {
+    'main.tf': main,
+    kubeconfig,
+    '.tfauth.yaml': 'clusters: [{ cloud: eks, name: prod, kubeconfig: true }]',
+    'terraform.tfvars.json': JSON.stringify({ client: eks.authority.client('carol', []) }),
+  };
+  const project = await lab.project({ files, env: { ...eks.env, TF_VAR_token: await eks.token() } });
+
+  const run = await project.tfauth('--strict --verbose plan');
+  const decided = [...run.stderr.matchAll(/\): (\w+), as (.*)/g)].map(([, protection, reason]) => ({
+    protection,
+    reason,
+  }));
+  expect([run.exitCode, ...decided.map(({ protection }) => protection)]).toEqual([1, 'live', 'retry']);
+
+  const online = await project.tfauth('--strict doctor --json');
+  expect(online.exitCode).toBe(1);
+  expect(JSON.parse(online.stdout).providers).toMatchObject(decided);
+  expect(JSON.parse(online.stdout).providers[0]).toMatchObject({ accepted: true, principal: eks.user.arn });
+
+  const offline = await project.tfauth('--strict doctor --offline');
+  expect(offline.stdout).toMatch(/what --strict makes of.*`kubeconfig: true`/s);
+});

@@ -7,6 +7,8 @@ const OVERRIDE = 'zzz_tfauth_override.tf';
 
 test('the override is gone after Ctrl-C, failure and success, and no secret is shown', async ({ lab }) => {
   const { eks, project } = await withTokenVariable(lab);
+  // Terraform asks for it before it starts a provider, and so while the override is there.
+  project.write('pause.tf', 'variable "pause" {}');
   const gate = project.gate();
   const files = () => project.list().filter((file) => !file.startsWith('terraform.tfstate'));
   const before = files();
@@ -17,9 +19,10 @@ test('the override is gone after Ctrl-C, failure and success, and no secret is s
     const run = project.tfauth('--verbose apply -auto-approve -replace=terraform_data.slow_step', {
       terminal: true,
     });
-    await run.until(gate.isReached);
-    expect(files()).toContain(OVERRIDE);
+    await run.until('Enter a value');
     const override = project.read(OVERRIDE);
+    run.write('go\n');
+    await run.until(gate.isReached);
     finish(run);
     const result = await run;
 

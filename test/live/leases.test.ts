@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ownerTag } from '../../src/base/owner.ts';
@@ -70,25 +70,24 @@ test('a run that needs another text waits, and can be stopped', async () => {
   expect(readFileSync(join(folder, name), 'utf8')).toBe(text);
 });
 
-/** The lease of a run in another container, whose override ends in `word`. */
-const leaseFor = (word: string, turn = 1, file = name) =>
-  `${JSON.stringify({ turn, name: file, text: text + word })}\n`;
+/** As earlier releases wrote it. */
+const OLD_LEASE = `${JSON.stringify({ turn: 1, name, text })}\n`;
 const startedBy = (...leases: string[]) => ({ TFAUTH_ANCESTORS: JSON.stringify(leases) });
 
-test('a run does not wait for the runs that started it, and gives them their override back', async () => {
-  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: leaseFor('theirs') });
-  const { files, said } = overrideFiles(undefined, startedBy(join(folder, ELSEWHERE)));
+test('a run does not wait for the runs that started it', async () => {
+  const folder = folderWith({ [name]: `${text}theirs`, [ELSEWHERE]: '' });
+  const ancestors = [join(folder, ELSEWHERE)];
+  const { files, said } = overrideFiles(undefined, startedBy(...ancestors));
   await files.write({ folder, name, text });
   expect([readFileSync(join(folder, name), 'utf8'), said]).toEqual([text, []]);
-  expect(files.environment).toEqual(startedBy(join(folder, ELSEWHERE), join(folder, LEASES, ownerTag())));
+  expect(files.environment).toEqual(startedBy(...ancestors, join(folder, LEASES, ownerTag())));
 
   await files.release();
-  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}theirs`);
-  expect(readdirSync(join(folder, LEASES))).toEqual(['000000-1-1']);
+  expect(readdirSync(folder)).toEqual([]);
 });
 
 test("the provisioners of two runs do not wait for each other's parent", async () => {
-  const held = { [name]: `${text}theirs`, [ELSEWHERE]: leaseFor('theirs') };
+  const held = { [name]: `${text}theirs`, [ELSEWHERE]: '' };
   const [a, b] = [folderWith(held), folderWith(held)];
   const writeUnder = (parent: string, folder: string) =>
     overrideFiles(AbortSignal.timeout(10_000), startedBy(join(parent, ELSEWHERE))).files.write({
@@ -100,33 +99,12 @@ test("the provisioners of two runs do not wait for each other's parent", async (
   expect([a, b].map((folder) => readFileSync(join(folder, name), 'utf8'))).toEqual([text, text]);
 });
 
-test('whichever nested run ends last, even by kill -9, the latest that is left has its override', async () => {
-  const inner = `${LEASES}/000000-2-1`;
-  const folder = folderWith({
-    [name]: `${text}killed`,
-    [ELSEWHERE]: leaseFor('outer'),
-    [inner]: leaseFor('inner', 2),
-    [`${LEASES}/${ENDED}`]: leaseFor('killed', 3),
-  });
-  await clearLeftovers(folder, {});
-  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}inner`);
-  rmSync(join(folder, inner));
-  await clearLeftovers(folder, {});
-  expect(readFileSync(join(folder, name), 'utf8')).toBe(`${text}outer`);
-});
-
-test.each([`../${name}`, 'main.tf'])('a lease that came with a checkout cannot write %s', async (file) => {
-  const folder = folderWith({ [`root/${ELSEWHERE}`]: leaseFor('', 1, file) });
-  await clearLeftovers(join(folder, 'root'), {});
-  expect(existsSync(join(folder, 'root', file))).toBe(false);
-});
-
 test("a killed run's override, lease, lock and half-written file go, in child modules too", async () => {
   const folder = folderWith({
     '.terraform/modules/modules.json': '{"Modules": [{"Key": "child", "Dir": "child"}]}',
     [`child/${name}`]: text,
     [`child/.${name}.1.tfauth-partial`]: '',
-    [`child/${LEASES}/${ENDED}`]: '',
+    [`child/${LEASES}/${ENDED}`]: OLD_LEASE,
   });
   const lock = join(folder, 'child', LEASES, 'lock');
   mkdirSync(lock);

@@ -1,15 +1,13 @@
 import { basename, join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
-import { displayPath } from '../../base/paths.ts';
+import { displayPath, shellFolder } from '../../base/paths.ts';
 import type { Settings } from '../../base/settings.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
 import type { Finding } from '../../diagnosis/findings.ts';
 import { describeBlock, type KubernetesBlock } from '../../live/blocks.ts';
-import { isFolderRead } from '../../live/folder-readers.ts';
-import { whyNotOnDisk } from '../../live/hazards.ts';
-import { demote, overridesFor, planProtection, withoutOverrides } from '../../live/plan.ts';
+import { needsForesight } from '../../live/foresight.ts';
+import { overridesFor, withoutOverrides } from '../../live/plan.ts';
 import type { Protection } from '../../live/protection.ts';
-import { surroundingsOf } from '../../live/surroundings.ts';
 import {
   type Configuration,
   parseConfiguration,
@@ -17,6 +15,7 @@ import {
   withLocalModules,
 } from '../../terraform/configuration.ts';
 import type { Flavour } from '../../terraform/module-files.ts';
+import { type Grounds, possibleProtections, protectionsOnDisk } from '../protections.ts';
 import { authenticationOf } from './authentication.ts';
 
 export interface Site {
@@ -29,26 +28,30 @@ export interface Site {
   readonly settings: Settings;
 }
 
-/** What files alone say. There is one row for each protection, in the same order. */
+/** What is known before any cluster is asked. There is one row for each protection, in the same order. */
 export interface Survey extends Checkup {
   readonly configuration: Configuration;
   readonly protections: readonly Protection[];
 }
 
-export async function survey(sources: Sources, flavour: Flavour, site: Site): Promise<Survey> {
+/** With `goOnline`, Terraform and the clouds have the same part in the decision on protection as in a run. */
+export async function survey(
+  sources: Sources,
+  flavour: Flavour,
+  site: Site,
+  goOnline?: (configuration: Configuration) => Promise<Pick<Grounds, 'env' | 'online'>>,
+): Promise<Survey> {
   const { folder, env, settings, unit = null } = site;
   const configuration = await parseConfiguration(
     withoutOverrides(await withLocalModules(sources, flavour)),
     flavour,
   );
-  const possible = await planProtection(configuration, surroundingsOf(folder, env));
-  const protections = demote(possible, ({ block }) => {
-    if (settings.live !== undefined) return !settings.live && 'live credentials are off';
-    return (
-      whyNotOnDisk(configuration, env, false) ??
-      (isFolderRead(block.module, configuration) &&
-        'the configuration reads its folder, and would see the override')
-    );
+  const grounds = { ...site, configuration, ...(await goOnline?.(configuration)) };
+  // Terragrunt starts Terraform in the unit's working folder.
+  const cwd = unit === null ? shellFolder(env) : folder;
+  const protections = protectionsOnDisk(await possibleProtections(grounds), grounds, {
+    cwd,
+    writesPlan: false,
   });
   const rows = protections.map(({ block, kind, reason }): Row => {
     const { name, alias = null, file, line } = block.provider;
@@ -67,7 +70,10 @@ export async function survey(sources: Sources, flavour: Flavour, site: Site): Pr
     protections,
     rows,
     findings: protections.flatMap((protection) => exposure(protection, site)),
-    unknown: uninstalledModules(configuration).map((reason) => ({ unit, reason })),
+    unknown: [
+      ...uninstalledModules(configuration),
+      ...(goOnline ? [] : undecided(protections, settings)),
+    ].map((reason) => ({ unit, reason })),
     overrides: overridesFor(protections).map((override) => ({
       path: `${unit ? `[${unit}] ` : ''}${displayPath(join(override.folder, override.name), folder)}`,
       text: override.text,
@@ -105,6 +111,15 @@ function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
   return [
     { cause: 'kubernetes-unauthorized', diagnostics: [], addresses: [], headline, facts, steps: [{ text }] },
   ];
+}
+
+/** The steps of a run's decision that files alone cannot take. */
+function undecided(protections: readonly Protection[], { strict, clusters }: Settings): string[] {
+  const hasKubeconfig = protections.length > 0 && clusters.some(({ kubeconfig }) => kubeconfig);
+  return [
+    strict && needsForesight(protections) && 'what --strict makes of values that only Terraform can compute',
+    hasKubeconfig && 'which blocks `kubeconfig: true` makes live, which takes a login',
+  ].filter((reason) => typeof reason === 'string');
 }
 
 function uninstalledModules(configuration: Configuration): string[] {

@@ -23,8 +23,11 @@ function offline(lab, text) {
 }
 
 /** Runs a command both ways, and gives what tfauth added. */
-async function expectSameResult(project, command, exitCode) {
-  const [plain, guarded] = [await project.terraform(command), await project.tfauth(command)];
+async function expectSameResult(project, command, exitCode, options = {}) {
+  const [plain, guarded] = [
+    await project.terraform(command, options),
+    await project.tfauth(command, options),
+  ];
   expect([plain.exitCode, guarded.exitCode]).toEqual([exitCode, exitCode]);
   expect(guarded.stdout).toBe(plain.stdout);
   expect(guarded.stderr.replace(/^tfauth: .*\n/gm, '')).toBe(plain.stderr);
@@ -159,7 +162,14 @@ test('a module that lists its own folder gets the same plan', async ({ lab }) =>
   expect(await expectSameResult(project, 'plan', 0)).toEqual([
     expect.stringMatching(/lists or archives its folder/),
   ]);
-  expect((await project.tfauth('--live plan')).stdout).toContain('zzz_tfauth_override.tf');
+  // Whether Terraform would see the override depends on which of the two is quicker.
+  expect((await project.tfauth('--live --verbose plan')).stderr).toContain(': live, as');
+
+  const fromAbove = listing.replace('path.module, "', 'path.cwd, "project/');
+  project.write('main.tf', HEAD + block('current', 'kubernetes', 'a', TOKEN) + fromAbove);
+  expect(await expectSameResult(project, '-chdir=project plan', 0, { cwd: '..' })).toEqual([
+    expect.stringMatching(/lists or archives its folder/),
+  ]);
 });
 
 test('an ephemeral token is live, and no token reaches a plan, state or the log', async ({ lab }) => {

@@ -10,17 +10,17 @@ const PROVIDER = readFileSync(join(FIXTURES, 'wrapper/provider.tf'), 'utf8');
 const aliased = (alias: string) =>
   `provider "kubernetes" {\n  alias = "${alias}"\n  host  = var.host\n  token = var.token\n}\n`;
 
-/** Starts an apply that waits at its own gate, with its own state. */
+/** Terraform asks for it before it starts a provider, and so while the override is still there. */
+const PAUSE = { 'pause.tf': 'variable "pause" {}\n' };
+const GO = '-var pause=no';
+
+/** Starts an apply with its own state, and holds it before it is under way. */
 async function held(project: Project, name: string, cwd = '.') {
-  project.gate(name).close();
-  const run = project.tfauth(
-    `${APPLY} -state=${name}.tfstate -var 'step=gate ${name}' -replace=terraform_data.slow`,
-    { cwd },
-  );
-  await run.until(project.gate(name).isReached);
+  const run = project.tfauth(`${APPLY} -state=${name}.tfstate -var step=true`, { cwd, interactive: true });
+  await run.until('Enter a value');
   return {
     finish() {
-      project.gate(name).open();
+      run.write('no\n');
       return succeed(run);
     },
     async kill() {
@@ -36,7 +36,7 @@ test('after kill -9, plain Terraform works, and any command clears what is left'
   const eks = await lab.eks();
   const project = await wrapped(lab, {
     env: { ...eks.env, TF_VAR_token: await eks.token() },
-    files: { 'map.tf': configMap('after', 'terraform_data.slow'), 'alias.tf': aliased('old') },
+    files: { ...PAUSE, 'map.tf': configMap('after', 'terraform_data.slow'), 'alias.tf': aliased('old') },
   });
 
   await (await held(project, 'a')).kill();
@@ -46,7 +46,7 @@ test('after kill -9, plain Terraform works, and any command clears what is left'
   for (const name of readdirSync(project.tmp).filter((each) => each.startsWith('tfauth-'))) {
     expect(statSync(join(project.tmp, name)).mode & 0o777).toBe(0o700);
   }
-  await succeed(project.terraform(`${APPLY} -var step=true`));
+  await succeed(project.terraform(`${APPLY} ${GO} -var step=true`));
   expect(eks.identities()).toEqual([eks.user.arn]);
   await succeed(project.tfauth('--help', { cwd: project.home }));
   expect(ours(project)).toEqual([]);
@@ -62,21 +62,24 @@ test('after kill -9, plain Terraform works, and any command clears what is left'
 });
 
 test('runs in one folder share the override, and the last one removes it', async ({ lab }) => {
-  const project = await wrapped(lab);
+  const project = await wrapped(lab, { files: PAUSE });
   const [a, b] = await Promise.all([held(project, 'a'), held(project, 'b')]);
   expect((await a.finish()).stderr).toBe('');
 
-  await succeed(project.tfauth('--no-live plan -out=tfplan'));
+  await succeed(project.tfauth(`--no-live plan ${GO} -out=tfplan`));
   expect(Object.keys(unzipSync(readFileSync(project.path('tfplan')))).join()).not.toContain('tfauth');
   await succeed(project.tfauth('version'));
   expect(existsSync(project.path(OVERRIDE))).toBe(true);
 
   // A run that needs another override waits for its turn.
-  project.write('alias.tf', aliased('added'));
-  const other = project.tfauth(`${APPLY} -var 'step=grep added ${OVERRIDE}'`);
+  project.write('provider.tf', PROVIDER + aliased('added'));
+  const other = project.tfauth('plan', { interactive: true });
   await other.until(/tfauth: waiting for process \d+/);
   expect(project.read(OVERRIDE)).not.toContain('added');
   expect((await b.finish()).stderr).toBe('');
+  await other.until('Enter a value');
+  expect(project.read(OVERRIDE)).toContain('added');
+  other.write('no\n');
   await succeed(other);
   expect(traces(project)).toEqual([]);
 });
@@ -84,7 +87,7 @@ test('runs in one folder share the override, and the last one removes it', async
 test('several roots share a child module', async ({ lab }) => {
   const call =
     'variable "host" {}\nvariable "token" {}\nmodule "shared" {\n  source = "../shared"\n  host = var.host\n  token = var.token\n}\n';
-  const steps = readFileSync(join(FIXTURES, 'wrapper/main.tf'), 'utf8');
+  const steps = readFileSync(join(FIXTURES, 'wrapper/main.tf'), 'utf8') + PAUSE['pause.tf'];
   const project = await wrapped(lab, {
     fixture: {},
     init: false,
