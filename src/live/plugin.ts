@@ -1,26 +1,50 @@
 import { readFileSync, writeSync } from 'node:fs';
 import { ask } from '../base/channel.ts';
+import { codeOf, messageOf } from '../base/errors.ts';
 import { execCredential } from '../clouds/exec-credential.ts';
-import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, type PluginReply, type PluginRequest } from './protocol.ts';
+import {
+  BROKER_KEY_VARIABLE,
+  BROKER_VARIABLE,
+  FRAGILE_VARIABLE,
+  type PluginReply,
+  type PluginRequest,
+} from './protocol.ts';
+
+/** The run has ended, or this is a provisioner's process in another container or of another user. */
+const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'EACCES'];
 
 /** `tfauth credential`: asks the tfauth that started Terraform for a token, and prints it for client-go. */
 export async function runPlugin(spec: string | undefined): Promise<number> {
   // Ctrl-C reaches the whole group, and the provider still needs an answer while Terraform winds down.
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
   const { env, ppid } = process;
-  const request: PluginRequest = { spec, env, cwd: process.cwd(), fragile: await isHelm3(ppid) };
-  const broker = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
-  const answered = broker.path ? await ask(broker, request).catch(() => undefined) : undefined;
-  const reply =
-    (answered as PluginReply | undefined) ?? (await (await import('./alone.ts')).answerAlone(request));
+  const isChildOfHelm3 = await isHelm3(ppid);
+  const reply = await obtain(spec, isChildOfHelm3 || Boolean(env[FRAGILE_VARIABLE])).catch((error) => {
+    return { error: messageOf(error), halt: true };
+  });
   if ('token' in reply) {
     writeSync(1, `${execCredential(reply.token, reply.renewAt, env)}\n`);
     return 0;
   }
   // Any answer, a failure included, would let helm drop its releases from state.
-  if (reply.halt && request.fragile && process.ppid === ppid) process.kill(ppid, 'SIGKILL');
+  if (reply.halt && isChildOfHelm3 && process.ppid === ppid) process.kill(ppid, 'SIGKILL');
   writeSync(2, `tfauth: ${reply.error}\n`);
   return 1;
+}
+
+/** Alone only if no tfauth is listening: one that is has settings, such as `--strict` and pins, that must hold. */
+async function obtain(spec: string | undefined, fragile: boolean): Promise<PluginReply> {
+  const { env } = process;
+  const request: PluginRequest = { spec, env, cwd: process.cwd(), fragile };
+  const broker = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
+  try {
+    // A second try tells a tfauth that died in mid-answer from one that will not answer.
+    if (broker.path) return (await ask(broker, request).catch(() => ask(broker, request))) as PluginReply;
+  } catch (error) {
+    if (!NOBODY_LISTENS.includes(codeOf(error) ?? ''))
+      throw new Error(`the run that started Terraform did not answer (${messageOf(error)})`);
+  }
+  return (await import('./alone.ts')).answerAlone(request);
 }
 
 async function isHelm3(pid: number): Promise<boolean> {
