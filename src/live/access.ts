@@ -7,7 +7,7 @@ import type { Spec, SpecSecrets } from './spec.ts';
 
 const PROBE_TIMEOUT = 5 * SECOND;
 
-/** How the provider reaches its cluster, so that a probe trusts exactly what it does. */
+/** How the provider reaches its cluster, so that a probe trusts exactly what it does. Undefined if not known. */
 export function accessOf(
   spec: Spec,
   secrets: SpecSecrets | undefined,
@@ -15,7 +15,7 @@ export function accessOf(
 ): ClusterAccess | undefined {
   const host = spec.host ?? env.KUBE_HOST;
   const url = host ? clusterUrl(host) : undefined;
-  if (!host || !url) return undefined;
+  if (!host || !url || spec.caOmitted) return undefined;
   return {
     host,
     roots: async () => (await import('../base/trust.ts')).trustedRoots(env, cwd),
@@ -32,7 +32,7 @@ export async function probe(
   access: ClusterAccess | undefined,
   token: string | undefined,
 ): Promise<ProbeResult> {
-  if (!access) return { outcome: 'unknown', detail: 'the host is not known' };
+  if (!access) return { outcome: 'unknown', detail: 'the host or its CA is not known' };
   return probeCluster(access, token, AbortSignal.timeout(PROBE_TIMEOUT));
 }
 

@@ -1,14 +1,19 @@
 import type { Configuration, Sources } from '../terraform/configuration.ts';
 import { headerPattern, type Module, type ProviderBlock } from '../terraform/module.ts';
 import { DIALECTS, type Dialect, KUBERNETES_TYPES } from './dialects.ts';
+import { knownConstraint } from './requirements.ts';
 
 export interface KubernetesBlock {
   readonly module: Module;
   readonly provider: ProviderBlock;
   /** The provider's type, whatever its local name. */
   readonly type: string;
+  /** As the lock file has it. */
+  readonly version?: string | undefined;
   /** Undefined for a provider, fork or version that tfauth cannot write an override for. */
   readonly dialect: Dialect | undefined;
+  /** In a child module, a version constraint that the override can repeat without changing any lock file. */
+  readonly constraint?: string | undefined;
 }
 
 /** A look at the text alone, which spares most folders the parser. */
@@ -28,16 +33,26 @@ export function findKubernetesBlocks(configuration: Configuration): KubernetesBl
       // The manifest keeps modules that are no longer called.
       if (module.key !== '' && !configuration.callerOf(module)) return [];
       const source = module.providerSource(provider.name);
+      const version = configuration.providerVersions.get(source);
       return [
         {
           module,
           provider,
           type,
-          dialect: dialectOf(provider, source, configuration.providerVersions.get(source)),
+          version,
+          dialect: dialectOf(provider, source, version),
+          constraint: module.key === '' ? undefined : knownConstraint(module, provider.name, configuration),
         },
       ];
     }),
   );
+}
+
+/** Why this release of the provider can be given no plugin, although its connection can be read. */
+export function whyNoPlugin({ type, version = '', dialect }: KubernetesBlock): string | undefined {
+  return dialect?.rejectsPlugins?.test(version)
+    ? `version ${version} of the ${type} provider takes no exec plugin`
+    : undefined;
 }
 
 /** `provider "helm.prod" (providers.tf:12)`, with the module where it is not the root. */

@@ -4,6 +4,8 @@ export interface Dialect {
   readonly namespaces: readonly string[];
   /** The oldest and newest major versions that this row describes. */
   readonly majors?: readonly [number, number];
+  /** Releases that have no `exec`, or whose client-go rejects every plugin for want of an interactive mode. */
+  readonly rejectsPlugins?: RegExp;
   /** Where the connection's arguments stand: in the provider block, or in its `kubernetes` block or attribute. */
   readonly nesting: 'none' | 'block' | 'attribute';
   /** Terraform stops checking names in an overridden block, so a block with any other is left alone. */
@@ -58,6 +60,7 @@ export const DIALECTS: readonly Dialect[] = [
     ...HASHICORP,
     type: 'helm',
     majors: [2, 2],
+    rejectsPlugins: /^2\.4\.0/,
     nesting: 'block',
     attributes: HELM,
     blocks: ['kubernetes', 'experiments', 'registry'],
@@ -76,6 +79,7 @@ export const DIALECTS: readonly Dialect[] = [
   {
     type: 'kubectl',
     namespaces: ['alekc', 'gavinbunney', 'hashicorp'],
+    rejectsPlugins: /^(0\.|1\.0\.|1\.15\.0|2\.0\.0)/,
     nesting: 'none',
     attributes: [...CONNECTION_ARGUMENTS, 'apply_retry_count', 'load_config_file', 'lazy_load'],
     blocks: ['exec'],
@@ -87,6 +91,7 @@ export const DIALECTS: readonly Dialect[] = [
   {
     type: 'flux',
     namespaces: ['fluxcd'],
+    rejectsPlugins: /^(0\.|1\.0\.0-)/,
     nesting: 'attribute',
     attributes: ['kubernetes', 'git'],
     blocks: [],
@@ -97,6 +102,7 @@ export const DIALECTS: readonly Dialect[] = [
   {
     type: 'argocd',
     namespaces: ['argoproj-labs', 'oboukili'],
+    rejectsPlugins: /^(2\.2\.[2-9]|3\.0\.0)/,
     nesting: 'block',
     attributes: words(`
       auth_token username password server_addr port_forward port_forward_with_namespace use_local_config

@@ -1,27 +1,39 @@
-import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import type { Body, NestedBlock } from '../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from './blocks.ts';
+import { execArguments } from './exec-text.ts';
+import { formatHcl } from './hcl-format.ts';
 import { type Entries, object, pick } from './hcl-text.ts';
 import { OVERRIDE_MARKER } from './override-name.ts';
-import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
+import { requirementOf } from './requirements.ts';
 import type { Takeover } from './takeover.ts';
 
 /** The override file for one module's blocks. */
 export function overrideText(blocks: readonly (Takeover & { readonly block: KubernetesBlock })[]): string {
   const header = `${OVERRIDE_MARKER}\n# It exists while tfauth runs. If none is running, it is safe to delete.`;
-  return `${[header, ...blocks.map((takeover) => providerText(takeover.block, takeover))].join('\n\n')}\n`;
+  const providers = blocks.map((takeover) => providerText(takeover.block, takeover));
+  return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
 }
 
-export function providerText({ provider, module }: KubernetesBlock, takeover: Takeover): string {
+export function providerText({ provider, module, constraint }: KubernetesBlock, takeover: Takeover): string {
   const { name, alias, body } = provider;
-  // Terraform takes an overridden block in a child module for an empty one, unless it has a version.
+  // Terraform takes an overridden block for an empty one unless it has a version, and in a child module it warns.
   const needsVersion = module.key !== '' && !body.names.includes('version');
   const head = assignments([
     ['alias', alias && quote(alias)],
-    ['version', needsVersion ? '">= 0.0.0"' : undefined],
+    ['version', needsVersion && constraint ? quote(constraint) : undefined],
   ]);
   return braces(`provider ${quote(name)}`, [...head, ...connectionLines(takeover)]).join('\n');
+}
+
+/** A block that is taken for an empty one no longer declares its provider, so passing it to a module would warn. */
+function requirements(blocks: readonly KubernetesBlock[]): string[] {
+  const undeclared = blocks.filter(
+    ({ module, provider }) => module.key === '' && !requirementOf(module, provider.name),
+  );
+  const names = [...new Set(undeclared.map(({ provider }) => provider.name))];
+  const entries = assignments(names.map((name) => [name, '{}']));
+  return names.length > 0 ? [braces('terraform', braces('required_providers', entries)).join('\n')] : [];
 }
 
 function connectionLines(takeover: Takeover): string[] {
@@ -48,23 +60,7 @@ function blockSyntax(takeover: Takeover): string[] {
 function attributeSyntax(takeover: Takeover, original: string): string[] {
   const { declaresPlugin, connection, changes } = takeover;
   const exec = pick(declaresPlugin, object(execArguments(takeover)), connection.get('exec')?.text ?? 'null');
-  return [`kubernetes = merge(${original}, {`, ...indent(assignments([...changes, ['exec', exec]])), '})'];
-}
-
-function execArguments({ handover, connection, condition }: Takeover): Entries {
-  const token = connection.get('token')?.text;
-  // Naming the token here also keeps the provider waiting for its source.
-  const original = token && (condition === 'true' ? token : `try(coalesce(${token}), "")`);
-  const env: Entries = [
-    [TOKEN_VARIABLE, original ?? '""'],
-    [SECRETS_VARIABLE, handover.secrets && `jsonencode(${handover.secrets})`],
-  ];
-  return [
-    ['api_version', quote(EXEC_API_VERSION)],
-    ['command', quote(PLUGIN_COMMAND)],
-    ['args', `[${quote(PLUGIN_SUBCOMMAND)}, base64encode(jsonencode(${handover.spec}))]`],
-    ['env', object(env)],
-  ];
+  return [`kubernetes = merge(${original}, {`, ...assignments([...changes, ['exec', exec]]), '})'];
 }
 
 function copied(body: Body, except: readonly string[] = []): string[] {
@@ -99,10 +95,5 @@ function assignments(entries: Entries): string[] {
 }
 
 function braces(head: string, lines: readonly string[]): string[] {
-  return [`${head} {`, ...indent(lines), '}'];
-}
-
-/** Only an item's first line moves, so a heredoc inside it keeps its text. */
-function indent(lines: readonly string[]): string[] {
-  return lines.map((line) => `  ${line}`);
+  return [`${head} {`, ...lines, '}'];
 }

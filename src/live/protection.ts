@@ -2,10 +2,11 @@ import { cloudOf } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
 import { mayBeDeferred } from '../terraform/trace.ts';
-import type { KubernetesBlock } from './blocks.ts';
+import { type KubernetesBlock, whyNoPlugin } from './blocks.ts';
 import { type Connection, connectionOf } from './connection.ts';
 import { WITHOUT_EXEC } from './dialects.ts';
 import { traceEntra } from './entra.ts';
+import { whyNotOnDisk } from './hazards.ts';
 import { providerText } from './override-text.ts';
 import { findRivals } from './rivals.ts';
 import { secretsIn } from './secrets.ts';
@@ -67,6 +68,8 @@ async function decide(
   }
 
   const leftAlone = token ? retry : unneeded;
+  const noPlugin = whyNoPlugin(block);
+  if (noPlugin) return leftAlone(noPlugin);
   const stray = strayArgument(block.provider.body, dialect);
   if (stray) return leftAlone(`tfauth does not know its argument ${stray}`);
   const rivals = await findRivals(connection, dialect, around);
@@ -75,7 +78,10 @@ async function decide(
     return leftAlone(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
   }
 
-  const takeover = planTakeover({ block, dialect, connection, entra, clearance: rivals, configuration });
+  const takeover = {
+    ...planTakeover({ block, dialect, connection, entra, clearance: rivals, configuration }),
+    guardsItself: dialect.losesResources && whyNotOnDisk(configuration, around.env, true) !== undefined,
+  };
   if (takeover.condition === 'false') return leftAlone('it has other credentials');
   const text = providerText(block, takeover);
   if (secretsIn(connection).some((secret) => text.includes(secret.text))) {

@@ -31,6 +31,8 @@ const schemas = lazily(() => {
     name: text,
     host: text,
     ca: text,
+    /** The block has a CA that is too long to hand over. */
+    caOmitted: z.optional(z.boolean()),
     insecure: text,
     serverName: text,
     logins: z.array(login),

@@ -6,8 +6,9 @@ import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
 import type { Dialect } from './dialects.ts';
 import type { EntraTrace } from './entra.ts';
+import { fits } from './exec-text.ts';
 import { buildHandover, type Handover } from './handover.ts';
-import { all, any, choose, type Entries, hasNoItems, isEmpty, matches, not } from './hcl-text.ts';
+import { all, any, choose, type Entries, hasNoItems, isEmpty, isTrue, matches, not } from './hcl-text.ts';
 import { type Clearance, KUBECONFIG_ARGUMENTS } from './kubeconfig-rivals.ts';
 import { fallbackLogins, type TokenTrace, traceToken } from './logins.ts';
 import { hasNoOtherCredential } from './rivals.ts';
@@ -27,6 +28,8 @@ export interface Takeover {
   /** New values for the arguments that would switch the plugin off. */
   readonly changes: Entries;
   readonly handover: Handover;
+  /** The provider loses resources if its plugin fails, and the override may end up where there is no tfauth. */
+  readonly guardsItself?: boolean | undefined;
 }
 
 interface Findings {
@@ -49,7 +52,9 @@ export function planTakeover(findings: Findings): Takeover {
   const hasCloudToken = trace?.certain?.when ?? (token ? isCloudToken(token.text) : 'false');
   const isEntra = entra && !trace?.certain ? all([entra.condition, not(clearance.mayLogIn)]) : 'false';
   const isAlone = hasNoOtherCredential(connection);
-  const condition = all([any([all([hasCloudToken, isAlone]), isEntra]), clearance.isClear]);
+  // A token that is too long for the plugin's environment stays with the provider.
+  const isPassable = token && !trace?.certain ? isTrue(fits(token.text)) : 'true';
+  const condition = all([any([all([hasCloudToken, isPassable, isAlone]), isEntra]), clearance.isClear]);
 
   const untracedClouds = trace?.certain ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
   const logins = [

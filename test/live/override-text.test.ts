@@ -39,8 +39,8 @@ function write({ form, alias, token, kept, command, lineBreak }) {
   return text.replaceAll('\n', lineBreak);
 }
 
-/** Each copy of a heredoc gains a pair of parentheses. */
-const textOf = (expression) => expression?.text.replace(/[() ]/g, '');
+/** Each copy of a heredoc gains a pair of parentheses, and copies are formatted. */
+const textOf = (expression) => expression?.text.replace(/[()\t ]/g, '');
 
 test('for any block, the override parses and keeps every argument that it does not mean to change', async () => {
   const property = fc.asyncProperty(blocks.map(write), async (source) => {
@@ -64,7 +64,7 @@ test('for any block, the override parses and keeps every argument that it does n
       [get('exec') ?? [], ...exec.map(({ body }) => body.attribute('command'))].flat();
     const declared = plugins(after).map(textOf).join();
     for (const own of [{ text: '"tfauth"' }, ...plugins(before)]) expect(declared).toContain(textOf(own));
-    expect(after.get('token').text).toContain(`"" : ${before.get('token').text}`);
+    expect(textOf(after.get('token'))).toContain(`"":${textOf(before.get('token'))}`);
   });
   await fc.assert(property, { seed: 5, numRuns: 60 });
 });
