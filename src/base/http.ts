@@ -34,6 +34,8 @@ export async function send(url: URL, request: HttpRequest): Promise<HttpResponse
   const agent = await agentFor(url, route, signal);
   const client = await clientFor(url);
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    // A request that waits for a proxy's socket does not heed the signal.
+    signal.addEventListener('abort', () => reject(signal.reason), { once: true });
     client.request(url, { method, headers, agent, signal }, resolve).on('error', reject).end(body);
   });
   const chunks: Buffer[] = [];
@@ -59,12 +61,23 @@ export async function agentFor(url: URL, route: Route, signal?: AbortSignal): Pr
   };
   if (!route.proxy) return new (await clientFor(url)).Agent(tls);
 
-  const { HttpsProxyAgent } = await import('https-proxy-agent');
-  const agent = new HttpsProxyAgent(route.proxy, { ...(route.ca && { ca: route.ca }), signal });
+  const agent = await proxyAgent(route.proxy, route.ca, signal);
+  const { checkServerIdentity } = await import('node:tls');
+  // The agents leave an IP address out of the handshake, and Node would then check the proxy's name.
+  const name = route.serverName || url.hostname.replace(/^\[|\]$/g, '');
+  tls.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
   // The agent's own options cover the hop to the proxy only.
   const connect = agent.connect.bind(agent);
   agent.connect = (request, options) => connect(request, { ...options, ...tls } as typeof options);
   return agent;
+}
+
+async function proxyAgent(proxy: string, ca: string | undefined, signal: AbortSignal | undefined) {
+  if (!/^socks5h?:/i.test(proxy))
+    return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { ...(ca && { ca }), signal });
+  // Go always leaves names for the proxy to resolve, which this library does only for `socks5h`.
+  const { SocksProxyAgent } = await import('socks-proxy-agent');
+  return new SocksProxyAgent(proxy.replace(/^\w+/, 'socks5h'));
 }
 
 /** Loaded on first use, since most runs make no request at all. */
