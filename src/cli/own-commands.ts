@@ -17,9 +17,10 @@ const COMMANDS: Loaders = {
   },
   doctor: async (options) => (await import('./doctor.ts')).doctorCommand(options),
   explain: async () => (await import('./explain.ts')).explainCommand(),
+  restore: async (options) => (await import('./restore.ts')).restoreCommand(options),
 };
 
-/** `token`, `doctor`, `explain` and the help. A command sets `process.exitCode` to fail without an error. */
+/** `token`, `doctor`, `explain`, `restore` and the help. A command sets `process.exitCode` to fail without an error. */
 export async function runOwnCommand(args: readonly string[], options: Options): Promise<number> {
   const program = await withCommands(createProgram(), COMMANDS, options, args);
   try {

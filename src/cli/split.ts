@@ -4,7 +4,7 @@ const VALUE_OPTIONS = ['--binary', '--retries', '--refresh-auth', '--token-lifet
 const SWITCHES = ['--live', '--no-live', '--replan', '--strict', '--verbose', '--quiet'];
 const OPTIONS = [...VALUE_OPTIONS, ...SWITCHES];
 
-export const OWN_COMMANDS = ['token', 'doctor', 'explain'];
+export const OWN_COMMANDS = ['token', 'doctor', 'explain', 'restore'];
 
 /** tfauth's options come first. From the first word that it does not own, nothing is touched. */
 export function splitArguments(args: readonly string[]): { own: string[]; rest: string[] } {

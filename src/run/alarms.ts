@@ -3,11 +3,13 @@ import type { KubernetesBlock } from '../live/blocks.ts';
 import type { Contact } from '../live/keeper.ts';
 import { haltMessages } from './stranded.ts';
 
-/** A dead token that tfauth saw and Terraform did not report. */
+/** A failure that tfauth saw and Terraform did not report. */
 export interface Alarm {
   readonly message: string;
   /** The error that the provider should have given, for the diagnosis and the report. */
   readonly diagnostic: Diagnostic;
+  /** The cause, where it is established so well that a diagnosis could only add a guess. */
+  readonly explanation?: string | undefined;
 }
 
 export function alarm(message: string, address: string | null): Alarm {

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { plural } from '../base/text.ts';
 import { type Change, effectiveChanges, type PlanJson, type ResourceChange } from '../terraform/plan-json.ts';
-import type { StateObject } from '../terraform/state.ts';
 import type { Activity } from './activity.ts';
 import { differences } from './known-values.ts';
 
@@ -58,19 +57,6 @@ export function unapprovedChanges(
     ({ address }) => `${address}: an action, which may have been invoked already`,
   );
   return [...resources, ...outputs, ...actions];
-}
-
-/** helm 3 takes a release that it cannot read to be gone, and applying the plan would record that. */
-export function lostReleases(
-  stored: readonly StateObject[],
-  planned: readonly StateObject[],
-  activity: Activity,
-): string[] {
-  const kept = new Set(planned.map(({ address }) => address));
-  return stored
-    .filter(({ type, address }) => type === 'helm_release' && !kept.has(address))
-    .filter(({ address }) => !activity.has('started', 'delete', address))
-    .map(({ address }) => `${address}: taken to be gone, though this run did not delete it`);
 }
 
 /** What a failed saved plan has left undone. */

@@ -1,6 +1,5 @@
 import { TfauthError } from '../base/errors.ts';
 import { lazily } from '../base/lazily.ts';
-import { classify } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/arguments.ts';
@@ -41,8 +40,6 @@ export interface Failure {
   inspect(): Promise<Inspection[]>;
   /** The state as the attempt left it, read when first asked for. */
   state(): Promise<StateWatch>;
-  /** A message for each Helm release that the attempt may have left running outside the state. */
-  abandoned(): Promise<string[]>;
 }
 
 export interface Hooks {
@@ -88,7 +85,7 @@ export class Attempts {
       isOverriding: stage.shield.isOverriding && !this.#activity.hasChanged,
       hasHalted: result.alarms.length > 0,
     });
-    const failure = failureOf(run, step, stage, result, this.#activity);
+    const failure = failureOf(run, step, stage, result);
     try {
       if (verdict === 'succeeded') return this.#outcome(result.exitCode);
       if (verdict === 'override-rejected') return await this.#dropOverride(failure);
@@ -133,10 +130,10 @@ export class Attempts {
     return { invocation: decision.invocation, withoutOverride: failure.step.withoutOverride };
   }
 
-  async #giveUp({ stage, result, inspect, abandoned }: Failure, why?: string): Promise<Outcome> {
+  async #giveUp({ stage, result, inspect }: Failure, why?: string): Promise<Outcome> {
     const { run } = this;
     await result.stderr.release();
-    const messages = new Set([why, ...result.alarms.map(({ message }) => message), ...(await abandoned())]);
+    const messages = new Set([why, ...result.alarms.map(({ message }) => message)]);
     for (const message of messages) if (message) run.reporter.error(message);
     const findings = await (await import('./post-mortem.ts')).explainFailure(run, stage, result, inspect);
     const exitCode = result.alarms.length > 0 ? 1 : result.exitCode;
@@ -148,7 +145,7 @@ export class Attempts {
   }
 }
 
-function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult, activity: Activity): Failure {
+function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Failure {
   // Both the retry and the diagnosis ask, and Terraform is slow to answer.
   const inspect = lazily(async () =>
     (await import('./evidence.ts')).inspectFailure(run, stage, result.errors, result.startedAt),
@@ -159,12 +156,5 @@ function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult, acti
       continuing(run.folder, stage.invocation, result.startedAt),
     ),
   );
-  const abandoned = lazily(async () => {
-    const isOpen = result.exposedReleases.length > 0 && result.alarms.length === 0 && !run.stopped.aborted;
-    if (!isOpen || !result.errors.some((error) => classify(error) === 'kubernetes-unauthorized')) return [];
-    const { objects } = await state();
-    if (!objects) return [];
-    return (await import('./abandoned-releases.ts')).abandonedReleases(run, stage, result, objects, activity);
-  });
-  return { step, stage, result, inspect, state, abandoned };
+  return { step, stage, result, inspect, state };
 }

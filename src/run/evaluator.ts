@@ -2,6 +2,7 @@ import type { Environment } from '../base/environment.ts';
 import type { Evaluator } from '../live/known.ts';
 import { flag, type Invocation, withFlags } from '../terraform/arguments.ts';
 import { evaluate } from '../terraform/console.ts';
+import type { PlanJson } from '../terraform/plan-json.ts';
 import type { Run } from './context.ts';
 import type { SavedPlan } from './subject.ts';
 
@@ -20,11 +21,22 @@ export function evaluatorFor(
   };
 }
 
-async function withPlanVariables({ tool, scratch }: Run, invocation: Invocation, plan: SavedPlan) {
-  const { showPlan, variablesFile } = await import('../terraform/plan-json.ts');
-  const shown = await showPlan(tool, invocation, plan.path);
+const shownPlans = new WeakMap<SavedPlan, Promise<PlanJson | undefined>>();
+
+/** Terraform starts every provider to show a plan, so each is shown once. */
+export function showSavedPlan({ tool }: Run, invocation: Invocation, plan: SavedPlan) {
+  const shown =
+    shownPlans.get(plan) ??
+    import('../terraform/plan-json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
+  shownPlans.set(plan, shown);
+  return shown;
+}
+
+async function withPlanVariables(run: Run, invocation: Invocation, plan: SavedPlan) {
+  const { variablesFile } = await import('../terraform/plan-json.ts');
+  const shown = await showSavedPlan(run, invocation, plan);
   return (
     shown &&
-    withFlags(invocation, flag('var-file', scratch.write('planned.tfvars.json', variablesFile(shown))))
+    withFlags(invocation, flag('var-file', run.scratch.write('planned.tfvars.json', variablesFile(shown))))
   );
 }

@@ -8,6 +8,7 @@ import { knownBlocks } from '../live/known.ts';
 import { loginsFor } from '../live/logins.ts';
 import type { Protection } from '../live/protection.ts';
 import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../live/protocol.ts';
+import type { Place } from '../terraform/root-scope.ts';
 import type { Oracle } from './inquiry/oracle.ts';
 import { type Reach, reachOf } from './inquiry/reach.ts';
 import { wiringOf } from './inquiry/wiring.ts';
@@ -41,8 +42,17 @@ export function inspectBlocks(
   );
 }
 
-async function evaluateBlock(protection: Protection, oracle: Oracle, startedAt: number): Promise<Inspection> {
+/** `key` is the HCL of an instance's key, for a block with OpenTofu's `for_each`. */
+export async function evaluateBlock(
+  protection: Protection,
+  oracle: Oracle,
+  startedAt: number,
+  key?: string,
+): Promise<Inspection> {
   const { block } = protection;
+  const { module, provider } = block;
+  const address = [module.address, `provider.${provider.name}[${key}]`].filter(Boolean).join('.');
+  const place = key === undefined ? { module } : { module, block: provider, address };
   const { configuration, env } = oracle.setting;
   const unknown = { block, access: undefined, token: undefined, contact: undefined, wasReported: false };
   if (!block.dialect)
@@ -54,8 +64,8 @@ async function evaluateBlock(protection: Protection, oracle: Oracle, startedAt: 
       ? protection.handover
       : buildHandover(block, connection, logins, configuration);
   const [wiring, contactFor] = await Promise.all([
-    wiringOf(block, connection, oracle),
-    rehearse(block, handover, oracle, startedAt),
+    wiringOf(place, connection, oracle),
+    rehearse(block, place, handover, oracle, startedAt),
   ]);
   const reach = reachOf(wiring, block.dialect, env, oracle.run.folder);
   const hasOwnWay = reach.exec ?? reach.access?.route.clientCertificate;
@@ -63,14 +73,20 @@ async function evaluateBlock(protection: Protection, oracle: Oracle, startedAt: 
 }
 
 /** Puts to a keeper of its own the request that the block's plugin would make. */
-async function rehearse(block: KubernetesBlock, handover: Handover, oracle: Oracle, startedAt: number) {
+async function rehearse(
+  block: KubernetesBlock,
+  place: Place,
+  handover: Handover,
+  oracle: Oracle,
+  startedAt: number,
+) {
   const { settings, folder } = oracle.run;
   const { configuration, env, plan } = oracle.setting;
   const inRoot = (texts: readonly string[]) =>
     Promise.all(texts.map((text) => oracle.value(text, { module: configuration.root })));
   const [spec, secrets, blocks] = await Promise.all([
-    oracle.value(handover.spec, block),
-    oracle.value(handover.secrets ?? 'null', block),
+    oracle.value(handover.spec, place),
+    oracle.value(handover.secrets ?? 'null', place),
     knownBlocks([{ block, handover }], configuration, inRoot),
   ]);
   // This keeper serves nobody, so it has nothing to tell the user.

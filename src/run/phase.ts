@@ -3,7 +3,7 @@ import { type Activity, isGrant } from './activity.ts';
 import { type Alarm, haltAlarms } from './alarms.ts';
 import { type Attempt, runAttempt, withheldAttempt } from './attempt.ts';
 import type { Run } from './context.ts';
-import type { ExposedRelease } from './helm-stakes.ts';
+import { guardsReleases } from './helm/providers.ts';
 import { refreshAuth } from './refresh.ts';
 import { actsUnasked, continuing, hidesProgress } from './rerun.ts';
 import type { Stage } from './stage.ts';
@@ -14,8 +14,6 @@ export interface PhaseResult extends Attempt {
   readonly hasRun: boolean;
   /** Why tfauth stopped the run, or doubts its success. Their diagnostics are among the errors. */
   readonly alarms: readonly Alarm[];
-  /** The releases that helm 3 could have dropped from state on a dead token. */
-  readonly exposedReleases: readonly ExposedRelease[];
   /** Whether the run gave somebody access to a cluster, or, unwatched, may have. */
   readonly mayHaveGranted: boolean;
 }
@@ -38,14 +36,15 @@ export async function runPhase(
   const usesStoredTokens = subject.plan !== undefined || !isOn(stage.invocation, 'refresh', true);
   run.keeper.begin({ startedAt, blocks: shield.blocks, usesStoredTokens, hasGrantedAccess });
 
-  const helm = await helmGuard(run, stage);
-  const refreshed = await refreshAuth(run, stage, async () => (await helm?.endangersReleases()) ?? false);
+  const helm = guardsReleases(stage)
+    ? await (await import('./helm/guard.ts')).guardReleases(run, stage)
+    : undefined;
+  const vetoes = (await helm?.prepare()) ?? [];
+  const hasRun = vetoes.length === 0;
+  const refreshed = hasRun && (await refreshAuth(run, stage, () => helm?.whyNotRefresh()));
   const invocation = refreshed ? continuing(run.folder, stage.invocation, startedAt) : stage.invocation;
-  const watches = (await helm?.watch(invocation)) ?? [];
   if (run.stopped.aborted) return undefined;
 
-  const vetoes = watches.flatMap((watch) => watch.veto() ?? []);
-  const hasRun = vetoes.length === 0;
   const isAsTyped = typed && invocation === stage.invocation && !shield.planCopy;
   const line = isAsTyped ? { args: typed, env } : toCommandLine(withPlan(invocation, shield.planCopy), env);
   const attempt = hasRun
@@ -57,52 +56,28 @@ export async function runPhase(
         isJson: isOn(invocation, 'json'),
         progress(progress) {
           activity.record(progress);
-          for (const watch of watches) watch.progress(progress);
+          helm?.progress(progress);
         },
-        stdout(chunk) {
-          for (const watch of watches) watch.read(chunk);
-        },
+        stdout: (chunk) => helm?.read(chunk),
       })
     : withheldAttempt();
 
-  const alarms = [
-    ...vetoes,
-    ...haltAlarms(run.keeper.contacts, run.settings.strict),
-    ...watches.flatMap((watch) => watch.finish() ?? []),
-  ];
-  const errors = [...attempt.errors, ...alarms.map(({ diagnostic }) => diagnostic)];
-  const exposedReleases = helm?.releases ?? [];
+  const losses = hasRun ? ((await helm?.finish(attempt)) ?? []) : vetoes;
+  const halts = haltAlarms(run.keeper.contacts, run.settings.strict);
+  // An interrupt of tfauth's makes errors that say less than its reason does.
+  const errors = [...diagnosticsOf(losses), ...attempt.errors, ...diagnosticsOf(halts)];
+  const alarms = [...halts, ...losses];
   return {
     ...attempt,
     errors,
     startedAt,
     hasRun,
     alarms,
-    exposedReleases,
     mayHaveGranted: hasGrantedAccess(),
   };
 }
 
-/** Undefined when helm 3 has nothing to lose. */
-async function helmGuard(run: Run, stage: Stage) {
-  const blocks = exposedHelmBlocks(stage);
-  if (blocks.length === 0) return undefined;
-  const { releasesOf, endangersReleases, watchHelm } = await import('./helm-stakes.ts');
-  const releases = await releasesOf(run, stage, blocks);
-  if (releases.length === 0) return undefined;
-  return {
-    releases,
-    endangersReleases: () => endangersReleases(run, stage, releases),
-    // An import refreshes nothing but its own object.
-    watch: (invocation: Invocation) =>
-      invocation.command === 'import' ? [] : watchHelm(run, { ...stage, invocation }, releases),
-  };
-}
-
-function exposedHelmBlocks(stage: Stage) {
-  if (stage.invocation.command === 'test') return [];
-  return exposedBlocks(stage).filter(({ dialect }) => dialect?.losesResources);
-}
+const diagnosticsOf = (alarms: readonly Alarm[]) => alarms.map(({ diagnostic }) => diagnostic);
 
 function exposedBlocks({ shield }: Stage) {
   return shield.protections
@@ -119,7 +94,7 @@ function dependsOnProgress(stage: Stage): boolean {
   const { invocation, subject, shield } = stage;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
   const mayRetryUnasked = actsUnasked(invocation) && (shield.isOverriding || exposedBlocks(stage).length > 0);
-  const watchesHelm = invocation.command !== 'import' && exposedHelmBlocks(stage).length > 0;
+  const watchesHelm = invocation.command !== 'import' && guardsReleases(stage);
   return isOn(invocation, 'json') || subject.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }
 

@@ -1,7 +1,10 @@
 import { REPORTED } from '../base/reporter.ts';
-import type { Finding } from '../diagnosis/findings.ts';
+import { classify } from '../diagnosis/causes.ts';
+import type { Diagnostic } from '../diagnosis/diagnostic.ts';
+import { type Finding, findingFor } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render-finding.ts';
 import { type Case, sharpen } from '../diagnosis/sharpen.ts';
+import type { Alarm } from './alarms.ts';
 import type { Run } from './context.ts';
 import { suspectsOf } from './evidence.ts';
 import { commandClues } from './inquiry/command-clues.ts';
@@ -13,9 +16,12 @@ import type { Stage } from './stage.ts';
 export async function explainFailure(
   run: Run,
   stage: Stage,
-  failure: PhaseResult,
+  result: PhaseResult,
   inspect: () => Promise<Inspection[]>,
 ): Promise<Finding[]> {
+  const explained = result.alarms.flatMap(findingOf);
+  const isOpen = (error: Diagnostic) => !explained.some(({ diagnostics }) => diagnostics.includes(error));
+  const failure = { ...result, errors: result.errors.filter(isOpen) };
   const giveUp = (error: unknown) => {
     run.reporter.debug(`cannot finish the diagnosis: ${error instanceof Error ? error.stack : error}`);
     return undefined;
@@ -30,10 +36,17 @@ export async function explainFailure(
       const gap = at > 0 && run.unit === undefined ? '\n' : '';
       run.reporter.error(gap + renderFinding(finding, REPORTED));
     }
-    return findings;
+    return [...explained, ...findings];
   } catch (error) {
-    return giveUp(error) ?? [];
+    return giveUp(error) ?? explained;
   }
+}
+
+/** For the report alone, since the alarm's own message has been shown. */
+function findingOf({ diagnostic, explanation }: Alarm): Finding[] {
+  if (!explanation) return [];
+  const headline = explanation.replace(/^./, (first) => first.toUpperCase());
+  return [{ ...findingFor(classify(diagnostic), [diagnostic]), headline, facts: [], steps: [] }];
 }
 
 async function withEvidence(

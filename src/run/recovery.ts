@@ -55,7 +55,7 @@ export class Recovery {
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
     const state = actsUnasked(invocation) ? await failure.state() : undefined;
-    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyFutile(run, failure));
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyHopeless(run, failure));
     if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
     // Last, so that nothing can change during a wait.
@@ -87,15 +87,13 @@ export class Recovery {
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
 
     const obstacle =
-      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyFutile(run, failure));
+      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyHopeless(run, failure));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
     const rest = await replan(run, failure, {
       invocation,
       approved,
       remaining,
-      activity,
-      state: state.objects ?? [],
     });
     if ('refusal' in rest) return stop(`not going on: ${rest.refusal}`);
     // From here on, Terraform itself refuses the new plan if the state changes.
@@ -115,11 +113,4 @@ export class Recovery {
   #note(action: string): string {
     return `the cluster refused the token; ${action} (retry ${this.#retries} of ${this.run.settings.retries})`;
   }
-}
-
-async function whyFutile(run: Run, failure: Failure): Promise<string | undefined> {
-  const abandoned = await failure.abandoned();
-  return abandoned.length > 0
-    ? 'it would pass over a Helm release that has left the state'
-    : whyHopeless(run, failure);
 }

@@ -28,7 +28,7 @@ export async function reusesStoredValues(
 export async function refreshAuth(
   run: Run,
   { invocation, subject, shield, env }: Stage,
-  endangersReleases: () => Promise<boolean>,
+  whyUnsafe: () => Promise<string | undefined> | undefined,
 ): Promise<boolean> {
   const { configuration, plan } = subject;
   const { tool, settings, reporter } = run;
@@ -41,9 +41,7 @@ export async function refreshAuth(
     return false;
 
   const pipe = singleUseFile(run.folder, invocation);
-  const obstacle = pipe
-    ? `${pipe} cannot be read a second time`
-    : (await endangersReleases()) && "helm's token is dead, and a refresh could drop its releases from state";
+  const obstacle = pipe ? `${pipe} cannot be read a second time` : await whyUnsafe();
   if (obstacle) {
     reporter.warn(`not refreshing the auth data sources: ${obstacle}`);
     return false;

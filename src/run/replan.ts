@@ -7,10 +7,8 @@ import { readSources, type Sources } from '../terraform/configuration.ts';
 import { type Flavour, loadedBy } from '../terraform/module-files.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../terraform/plan-json.ts';
 import { planBackend, planSources, planState, readPlan } from '../terraform/saved-plan.ts';
-import type { StateObject } from '../terraform/state.ts';
 import { isEphemeral } from '../terraform/variables.ts';
-import type { Activity } from './activity.ts';
-import { indented, isDestroyPlan, lostReleases, unapprovedChanges } from './approval.ts';
+import { indented, isDestroyPlan, unapprovedChanges } from './approval.ts';
 import type { Failure } from './attempts.ts';
 import type { Run } from './context.ts';
 import { differingKeys } from './inputs.ts';
@@ -25,9 +23,6 @@ export interface Remainder {
   readonly invocation: Invocation;
   readonly approved: PlanJson;
   readonly remaining: readonly ResourceChange[];
-  readonly activity: Activity;
-  /** As the failed apply left it. */
-  readonly state: readonly StateObject[];
 }
 
 /** Terraform would not think of these replacements again: their cause is a flag, or is over. */
@@ -119,7 +114,7 @@ async function checkedPlan(
   invocation: Invocation,
   env: Environment,
   subject: Subject,
-  { approved, remaining, activity, state }: Remainder,
+  { approved, remaining }: Remainder,
 ): Promise<Replanned> {
   const path = run.scratch.path('rest.tfplan');
   const flags = [...invocation.flags, flag('out', path)];
@@ -146,11 +141,7 @@ async function checkedPlan(
   } catch (error) {
     return { refusal: `tfauth cannot compare what the two plans have read: ${messageOf(error)}` };
   }
-  const beyond = [
-    ...unapprovedChanges(approved, remaining, next),
-    ...unlisted,
-    ...lostReleases(state, now, activity),
-  ];
+  const beyond = [...unapprovedChanges(approved, remaining, next), ...unlisted];
   if (beyond.length > 0) return { refusal: `a new plan differs from the approved one:\n${indented(beyond)}` };
   return { path };
 }

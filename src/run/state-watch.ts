@@ -11,7 +11,7 @@ export interface StateWatch {
 }
 
 export async function watchState({ tool, folder }: Run, invocation: Invocation): Promise<StateWatch> {
-  const read = () => stateText(tool, invocation, folder, BACKEND_PATIENCE);
+  const read = () => stateText(tool, invocation, folder, { timeout: BACKEND_PATIENCE });
   const left = await read();
   return {
     objects: left === undefined ? undefined : parseState(left),

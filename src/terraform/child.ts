@@ -59,7 +59,7 @@ export async function runChild(options: ChildOptions): Promise<number> {
     cleanup: false,
     forceKillAfterDelay: false,
   });
-  const ended = relay.supervise(() => child);
+  const ended = relay.supervise(() => child, input === undefined);
   const endStandby = handOver(pipes, child.pid, relay.stopped);
   const liftLimit = timeout && child.pid ? limitTime(child.pid, timeout) : undefined;
   const streams = [child.stdout, child.stderr, ...pipes.map(({ output }) => output)];

@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { parseJson } from '../base/json.ts';
+import { exactJson, parseExactJson } from '../base/exact-json.ts';
 import { flag, type Invocation } from './arguments.ts';
+import { canonicalAddress, type StateObject } from './state.ts';
 import type { Tool } from './tool.ts';
 
 const changeSchema = z.object({
@@ -22,7 +22,23 @@ const resourceChangeSchema = z.object({
   change: changeSchema,
 });
 
+const moduleSchema = z.object({
+  resources: z.optional(
+    z.array(
+      z.object({
+        address: z.string(),
+        mode: z.string(),
+        type: z.string(),
+        deposed_key: z.optional(z.string()),
+        values: z.optional(z.unknown()),
+      }),
+    ),
+  ),
+  child_modules: z.optional(z.array(z.unknown())),
+});
+
 const planSchema = z.object({
+  prior_state: z.optional(z.object({ values: z.optional(z.object({ root_module: z.unknown() })) })),
   /** False for a targeted plan, on the releases that say. */
   complete: z.optional(z.boolean()),
   variables: z.optional(z.record(z.string(), z.object({ value: z.optional(z.unknown()) }))),
@@ -30,9 +46,6 @@ const planSchema = z.object({
   output_changes: z.optional(z.record(z.string(), changeSchema)),
   action_invocations: z.optional(z.array(z.object({ address: z.string() }))),
 });
-
-/** Terraform's numbers have any number of digits, so long ones travel as text behind this mark. */
-const LONG_NUMBER = `${randomUUID()}:`;
 
 export type Change = z.output<typeof changeSchema>;
 export type ResourceChange = z.output<typeof resourceChangeSchema>;
@@ -54,17 +67,34 @@ export async function showPlan(
 }
 
 export function parsePlan(text: string): PlanJson | undefined {
-  const exact = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?[\d.]{16,}(?:[eE][-+]?\d+)?/g, (token) =>
-    token.startsWith('"') ? token : `"${LONG_NUMBER}${token}"`,
-  );
-  return planSchema.safeParse(parseJson(exact)).data;
+  return planSchema.safeParse(parseExactJson(text)).data;
+}
+
+/** The state that the plan starts from, for a plan that only Terraform can open. It names no provider blocks. */
+export function priorObjects({ prior_state: state }: PlanJson): StateObject[] {
+  const objectsIn = (module: unknown): StateObject[] => {
+    const { resources = [], child_modules: children = [] } = moduleSchema.safeParse(module).data ?? {};
+    const own = resources
+      .filter(({ deposed_key: deposed }) => !deposed)
+      .map(({ address, mode, type, values }) => {
+        return {
+          address: canonicalAddress(address),
+          mode,
+          type,
+          provider: '',
+          isTainted: false,
+          attributes: values,
+        };
+      });
+    return [...own, ...children.flatMap(objectsIn)];
+  };
+  return objectsIn(state?.values?.root_module);
 }
 
 /** The plan's variables as a `.tfvars.json` file. */
 export function variablesFile({ variables = {} }: PlanJson, except: readonly string[] = []): string {
   const entries = Object.entries(variables).filter(([name]) => !except.includes(name));
-  const json = JSON.stringify(Object.fromEntries(entries.map(([name, { value }]) => [name, value ?? null])));
-  return json.replace(new RegExp(`"${LONG_NUMBER}([^"]*)"`, 'g'), '$1');
+  return exactJson(Object.fromEntries(entries.map(([name, { value }]) => [name, value ?? null])));
 }
 
 /** The changes that do something to a managed resource. */

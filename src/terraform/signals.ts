@@ -21,6 +21,10 @@ export class SignalRelay {
   readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
   readonly #children = new Map<Child, Witness | undefined>();
+  /** The children that are not tfauth's own calls. */
+  readonly #commands = new Set<Child>();
+  readonly #asked = new WeakSet<Child>();
+  readonly #suspensions = new WeakMap<Child, number>();
   #stoppedAt = 0;
   /** The signal that came to the whole group. Its sender can repeat it without tfauth. */
   #sentToGroup: StopSignal | undefined;
@@ -44,8 +48,9 @@ export class SignalRelay {
   }
 
   /** Starts a child, and relays to it until it ends. */
-  async supervise<Result>(start: () => Child & Promise<Result>): Promise<Result> {
+  async supervise<Result>(start: () => Child & Promise<Result>, isUsers = true): Promise<Result> {
     const child = start();
+    if (isUsers) this.#commands.add(child);
     // Younger than the child, so that it cannot have seen a signal that the child missed.
     const witness = process.platform === 'win32' ? undefined : new Witness();
     this.#children.set(child, witness);
@@ -53,13 +58,43 @@ export class SignalRelay {
       return await child;
     } finally {
       this.#children.delete(child);
+      this.#commands.delete(child);
       witness?.dismiss();
     }
   }
 
   /** Asks the child to stop gracefully, unless it has been asked already. */
   interrupt(): void {
-    if (this.#stop()) this.#send('SIGINT');
+    if (this.#stop()) this.#askOnce(this.#children.keys(), 'SIGINT');
+  }
+
+  /** Asks the user's command to stop gracefully, and lets tfauth's own work go on. Says whether it could. */
+  interruptCommand(): boolean {
+    if (!this.stopped.aborted) this.#askOnce(this.#commands, 'SIGINT');
+    return [...this.#commands].some((child) => this.#asked.has(child));
+  }
+
+  /** Suspends the user's command, where the system can, until every caller has called what this returns. */
+  suspend(): () => void {
+    const children = process.platform === 'win32' ? [] : [...this.#commands];
+    const count = (child: Child, change: number) => {
+      const total = (this.#suspensions.get(child) ?? 0) + change;
+      this.#suspensions.set(child, total);
+      if (total === Math.max(change, 0)) child.kill(total === 0 ? 'SIGCONT' : 'SIGSTOP');
+    };
+    for (const child of children) count(child, 1);
+    return () => {
+      for (const child of children) count(child, -1);
+    };
+  }
+
+  /** A second request would make Terraform quit without saving state. */
+  #askOnce(children: Iterable<Child>, signal: StopSignal): void {
+    // On Windows this would end Terraform outright, and the console tells it of Ctrl-C.
+    for (const child of process.platform === 'win32' ? [] : children) {
+      if (!this.#asked.has(child)) child.kill(signal);
+      this.#asked.add(child);
+    }
   }
 
   async #receive(signal: StopSignal): Promise<void> {
@@ -68,7 +103,7 @@ export class SignalRelay {
         [...this.#children].map(async ([child, witness]) => {
           await sleep(SETTLE_TIME);
           if (await witness?.wasSignalled()) this.#sentToGroup = signal;
-          else if (witness) child.kill(signal);
+          else if (witness) this.#askOnce([child], signal);
         }),
       );
     } else if (this.options.repeats && performance.now() - this.#stoppedAt > ECHO_WINDOW) {

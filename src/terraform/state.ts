@@ -2,10 +2,10 @@ import * as z from 'zod/mini';
 import { isRecord, parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
 import { resolvePath } from '../base/paths.ts';
-import { type Flag, flagsNamed, flagValue, type Invocation } from './arguments.ts';
-import { quote } from './hcl/quote.ts';
+import { type Flag, flagsNamed, flagValue, type Invocation, withFlags } from './arguments.ts';
+import { quote, unquote } from './hcl/quote.ts';
 import { readOptional } from './manifest.ts';
-import type { Tool } from './tool.ts';
+import type { Captured, CaptureOptions, Tool } from './tool.ts';
 
 /** One resource instance in state. */
 export interface StateObject {
@@ -15,6 +15,8 @@ export interface StateObject {
   /** Such as `module.a.provider["registry.terraform.io/hashicorp/helm"].alias`. */
   readonly provider: string;
   readonly isTainted: boolean;
+  /** Set on an object that has been replaced, and is yet to be deleted. */
+  readonly deposed?: string | undefined;
   readonly attributes: unknown;
 }
 
@@ -27,12 +29,14 @@ const stateSchema = lazily(() =>
           mode: z.string(),
           type: z.string(),
           name: z.string(),
-          provider: z.string(),
+          provider: z.optional(z.string()),
           instances: z.array(
             z.object({
               index_key: z.optional(z.union([z.string(), z.number()])),
               status: z.optional(z.string()),
               deposed: z.optional(z.string()),
+              // OpenTofu names it here when the provider block has `for_each`.
+              provider: z.optional(z.string()),
               attributes: z.optional(z.unknown()),
             }),
           ),
@@ -52,36 +56,68 @@ export async function stateText(
   tool: Tool,
   invocation: Invocation,
   root: string,
-  timeout?: number,
+  options: CaptureOptions = {},
 ): Promise<string | undefined> {
   const file = flagValue(invocation, 'state');
   if (file) return readOptional(resolvePath(root, file));
-  const pull = async (flags: readonly Flag[]) => {
-    const command = { ...invocation, command: 'state pull', flags, operands: [] };
-    const { exitCode, stdout } = await tool.capture(command, { timeout });
-    return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
-  };
-  // OpenTofu's backend and encryption may use variables. Releases that have no use for the flags reject them.
-  const variables = flagsNamed(invocation, 'var', 'var-file');
-  const takesVariables = variables.length > 0 && (await tool.release())?.flavour === 'tofu';
-  return (takesVariables ? await pull(variables) : undefined) ?? pull([]);
+  const pull = { ...invocation, command: 'state pull', flags: [], operands: [] };
+  const { exitCode, stdout } = await stateCommand(
+    tool,
+    pull,
+    flagsNamed(invocation, 'var', 'var-file'),
+    options,
+  );
+  return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
 }
 
+/** OpenTofu's backend and encryption may use variables. Releases that have no use for the flags reject them. */
+export async function stateCommand(
+  tool: Tool,
+  command: Invocation,
+  variables: readonly Flag[],
+  options: CaptureOptions,
+): Promise<Captured> {
+  const takesVariables = variables.length > 0 && (await tool.release())?.flavour === 'tofu';
+  const result = takesVariables ? await tool.capture(withFlags(command, ...variables), options) : undefined;
+  return result?.exitCode === 0 ? result : tool.capture(command, options);
+}
+
+/** The current object of each instance. */
 export function parseState(text: string): StateObject[] | undefined {
+  return allObjects(text)?.filter(({ deposed }) => !deposed);
+}
+
+/** With the deposed ones. */
+export function allObjects(text: string): StateObject[] | undefined {
   if (text.trim() === '') return [];
   return stateSchema()
     .safeParse(parseJson(text))
-    .data?.resources?.flatMap(({ module, mode, type, name, provider, instances }) =>
-      instances
-        .filter(({ deposed }) => !deposed)
-        .map(({ index_key: key, status, attributes }) => {
-          const index = key === undefined ? '' : `[${typeof key === 'string' ? quote(key) : key}]`;
-          const address = [module, mode === 'data' ? 'data' : '', type, name + index]
-            .filter(Boolean)
-            .join('.');
-          return { address, mode, type, provider, isTainted: status === 'tainted', attributes };
-        }),
+    .data?.resources?.flatMap((resource) =>
+      resource.instances.map(({ index_key: key, status, deposed, provider, attributes }) => ({
+        address: instanceAddress(resource, key),
+        mode: resource.mode,
+        type: resource.type,
+        provider: provider ?? resource.provider ?? '',
+        isTainted: status === 'tainted',
+        deposed,
+        attributes,
+      })),
     );
+}
+
+export function instanceAddress(
+  { module, mode, type, name }: { module?: string | undefined; mode: string; type: string; name: string },
+  key: string | number | undefined,
+): string {
+  const index = key === undefined ? '' : `[${typeof key === 'string' ? quote(key) : key}]`;
+  return [module, mode === 'data' ? 'data' : '', type, name + index].filter(Boolean).join('.');
+}
+
+/** One spelling for an address, however its keys are escaped and spaced. */
+export function canonicalAddress(address: string): string {
+  return address.replace(/"(?:[^"\\]|\\.)*"|\s+/g, (part) =>
+    part.startsWith('"') ? quote(unquote(part)) : '',
+  );
 }
 
 /** Differs after any write. The text can differ without one, as Terraform reorders its check results. */

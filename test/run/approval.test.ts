@@ -2,7 +2,6 @@ import { expect, test } from 'vitest';
 import {
   describeRemainder,
   isDestroyPlan,
-  lostReleases,
   remainingChanges,
   unapprovedChanges,
 } from '../../src/run/approval.ts';
@@ -96,13 +95,6 @@ test('tells a destroy plan from one that only removes what left the configuratio
   const orphan = change('delete', {}, { action_reason: 'delete_because_no_resource_config' });
   for (const plan of [planOf(), planOf(orphan), planOf(change('delete'), change('create'))])
     expect(isDestroyPlan(plan)).toBe(false);
-});
-
-test('notices a release that a new plan takes to be gone', () => {
-  const release = { address: 'helm_release.a', type: 'helm_release' };
-  expect(lostReleases([release, { address: 'a.b', type: 'a' }], [], activityOf())).toHaveLength(1);
-  expect(lostReleases([release], [release], activityOf())).toEqual([]);
-  expect(lostReleases([release], [], activityOf('started delete helm_release.a'))).toEqual([]);
 });
 
 test('lists what is left, without moves, and briefly', () => {

@@ -15,11 +15,11 @@ import { isInRepeatedModule } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
 import { dataSourcesOf } from '../evidence.ts';
 import { examine } from '../inquiry/examine.ts';
+import { locklessEvaluator } from '../inquiry/lockless.ts';
 import { Oracle } from '../inquiry/oracle.ts';
 import { examineRelease } from '../inquiry/releases.ts';
 import { inspectBlocks } from '../inspect.ts';
 import { blockOf } from '../owners.ts';
-import { locklessEvaluator } from './lockless.ts';
 import { sift } from './sift.ts';
 import { labelOf, type Survey } from './survey.ts';
 

@@ -10,10 +10,10 @@ import type { Invocation } from '../../terraform/arguments.ts';
 import { type Configuration, readSources } from '../../terraform/configuration.ts';
 import type { Tool } from '../../terraform/tool.ts';
 import { commandClues } from '../inquiry/command-clues.ts';
+import { locklessEvaluator } from '../inquiry/lockless.ts';
 import { handOut } from '../stage.ts';
 import { flavourOf } from '../subject.ts';
 import { consult } from './consult.ts';
-import { locklessEvaluator } from './lockless.ts';
 import { type Site, survey } from './survey.ts';
 
 /** Checks an initialised folder's provider blocks against their clusters, and changes nothing. */

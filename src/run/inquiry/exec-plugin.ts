@@ -7,6 +7,7 @@ import { EXEC_API_VERSION } from '../../clouds/exec-credential.ts';
 import type { Exec } from './wiring.ts';
 
 const reply = z.object({
+  apiVersion: z.optional(z.string()),
   status: z.object({
     token: z.optional(z.string()),
     clientCertificateData: z.optional(z.string()),
@@ -34,12 +35,13 @@ export async function runExecPlugin(exec: Exec, env: Environment, cwd: string, s
       `${command} failed (${result.code ?? `exit code ${result.exitCode}`})${message && `: ${message}`}`,
     );
   }
-  const {
-    token,
-    clientCertificateData: cert,
-    clientKeyData: key,
-  } = reply.safeParse(parseJson(result.stdout)).data?.status ?? {};
+  const printed = reply.safeParse(parseJson(result.stdout)).data;
+  const { token, clientCertificateData: cert, clientKeyData: key } = printed?.status ?? {};
   if (!token && !(cert && key)) throw new TfauthError(`${command} printed no ExecCredential`);
+  if (exec.api_version && printed?.apiVersion && printed.apiVersion !== apiVersion)
+    throw new TfauthError(
+      `${command} answers in ${printed.apiVersion}, but its api_version is ${apiVersion}`,
+    );
   return { token, certificate: cert && key ? { cert, key } : undefined };
 }
 

@@ -25,18 +25,23 @@ const schema = z.object({
   }),
 });
 
-/** What kubeconfig files add to a block, in the block's own terms. Undefined when tfauth cannot follow them. */
-export function kubeconfigArguments(paths: readonly string[], chosen: Arguments): Arguments | undefined {
+/** What kubeconfig files add to a block, in the block's own terms. Otherwise, why they cannot be used. */
+export function kubeconfigArguments(
+  paths: readonly string[],
+  chosen: Arguments,
+): Arguments | { gap: string; isBroken: boolean } {
   const files = paths.flatMap((path) => {
     const content = readOptional(path);
-    return content.trim() ? [{ folder: dirname(path), config: parseKubeconfig(content) }] : [];
+    return content.trim() ? [{ path, folder: dirname(path), config: parseKubeconfig(content) }] : [];
   });
-  if (files.some(({ config }) => !config)) return undefined;
+  const invalid = files.find(({ config }) => !config);
+  if (invalid) return { gap: `its kubeconfig ${invalid.path} is not valid`, isBroken: true };
   const name = chosen.config_context ?? files.map(({ config }) => config?.['current-context']).find(Boolean);
   const context = files
     .flatMap(({ config }) => config?.contexts ?? [])
     .find((each) => each.name === name)?.context;
-  if (chosen.config_context && !context) return undefined;
+  if (paths.length > 0 && chosen.config_context && !context)
+    return { gap: `no kubeconfig at ${paths.join(' or ')} has its context "${name}"`, isBroken: true };
   const [cluster] = files.flatMap(({ folder, config }) =>
     (config?.clusters ?? [])
       .filter((each) => each.name === (chosen.config_context_cluster ?? context?.cluster))
@@ -47,7 +52,8 @@ export function kubeconfigArguments(paths: readonly string[], chosen: Arguments)
       .filter((each) => each.name === (chosen.config_context_auth_info ?? context?.user))
       .map((each) => ({ folder, fields: each.user })),
   );
-  if (user?.fields['auth-provider'] || user?.fields.as) return undefined;
+  if (user?.fields['auth-provider'] || user?.fields.as)
+    return { gap: "tfauth cannot log in as its kubeconfig's user", isBroken: false };
   const exec = user?.fields.exec;
   return {
     host: field(cluster, 'server'),

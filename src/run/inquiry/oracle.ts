@@ -24,6 +24,8 @@ export interface Setting {
   readonly env: Environment;
   /** How long a plan, or reading the state, may take. */
   readonly patience: number;
+  /** Given by a caller that has read it already, or needs it as it was. */
+  readonly state?: readonly StateObject[] | undefined;
 }
 
 /** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
@@ -32,7 +34,7 @@ export class Oracle {
   complaints: readonly Diagnostic[] = [];
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
-  #state: Promise<StateObject[] | undefined> | undefined;
+  #state: Promise<readonly StateObject[] | undefined> | undefined;
   /** The console would wait for it too, and cannot be cut short. */
   #isBackendSilent = false;
   #fresh: StateObject[] = [];
@@ -47,7 +49,7 @@ export class Oracle {
     this.#evaluate = evaluate;
   }
 
-  state(): Promise<StateObject[] | undefined> {
+  state(): Promise<readonly StateObject[] | undefined> {
     this.#state ??= this.#readState();
     return this.#state;
   }
@@ -64,12 +66,13 @@ export class Oracle {
     return this.#answers.get(question);
   }
 
-  /** Reads data sources now, so that later questions see them as a new run would. */
-  async read(addresses: readonly string[]): Promise<void> {
-    if (addresses.length === 0) return;
+  /** Reads data sources now, so that later questions see them as a new run would. Gives those that it read, or undefined if the plan failed. */
+  async read(addresses: readonly string[]): Promise<string[] | undefined> {
+    if (addresses.length === 0) return [];
     const path = this.run.scratch.path('inquiry.tfplan');
-    if ((await this.#plan(addresses, path)) === undefined) return;
+    if ((await this.#plan(addresses, path)) === undefined) return undefined;
     this.#fresh = planState(readPlan(path))?.filter(({ mode }) => mode === 'data') ?? [];
+    return this.#fresh.map(({ address }) => withoutKeys(address));
   }
 
   /** Whether a plan would create or replace the resource. */
@@ -81,10 +84,11 @@ export class Oracle {
     return /\bbe (created|replaced)\b/.exec(line ?? '')?.[1] as 'created' | 'replaced' | undefined;
   }
 
-  async #readState(): Promise<StateObject[] | undefined> {
-    const { invocation, patience } = this.setting;
+  async #readState(): Promise<readonly StateObject[] | undefined> {
+    const { invocation, patience, state } = this.setting;
+    if (state) return state;
     const deadline = AbortSignal.timeout(patience);
-    const objects = await readState(this.run.tool, invocation, this.run.folder, patience);
+    const objects = await readState(this.run.tool, invocation, this.run.folder, { timeout: patience });
     this.#isBackendSilent = !objects && deadline.aborted;
     return objects;
   }

@@ -17,6 +17,8 @@ export interface Reach {
   readonly exec?: Exec | undefined;
   /** Why the host or the credential is not known. */
   readonly gap?: string | undefined;
+  /** The gap is the provider's too, so that it cannot reach any cluster. */
+  readonly isBroken?: boolean | undefined;
 }
 
 const VARIABLES = {
@@ -46,11 +48,13 @@ export function reachOf({ values, unknown }: Wiring, dialect: Dialect, env: Envi
   const given = layered(Object.fromEntries(variables), values);
   const paths = kubeconfigPaths(given, dialect, env).map((path) => resolveUserPath(path, cwd, env));
   const loaded = kubeconfigArguments(paths, given);
-  if (!loaded) return { gap: 'tfauth cannot follow its kubeconfig' };
+  if ('gap' in loaded) return loaded;
 
   const all = layered(loaded, given);
   const url = all.host ? clusterUrl(all.host) : undefined;
-  if (!all.host || !url) return { gap: all.host ? 'its host is not a URL' : 'it has no host' };
+  // In a pod, a provider with no host uses the pod's own cluster and service account.
+  if (!all.host) return { gap: 'it has no host', isBroken: !env.KUBERNETES_SERVICE_HOST };
+  if (!url) return { gap: 'its host is not a URL', isBroken: true };
   const { client_certificate: cert, client_key: key } = all;
   const route = {
     ca: all.cluster_ca_certificate,

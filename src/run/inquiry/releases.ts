@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { clusterList } from '../../clouds/cluster-api.ts';
+import { type ClusterReply, clusterList, clusterUrl } from '../../clouds/cluster-api.ts';
 import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
 import type { StateObject } from '../../terraform/state.ts';
 import { resourceAt } from '../owners.ts';
@@ -13,8 +13,9 @@ const records = z.object({
     z.array(
       z.object({
         metadata: z.object({
+          uid: z.string(),
           creationTimestamp: z.string(),
-          labels: z.object({ status: z.string(), version: z.coerce.number() }),
+          labels: z.object({ name: z.string(), status: z.string(), version: z.coerce.number() }),
         }),
       }),
     ),
@@ -63,29 +64,52 @@ async function configuredNames(address: string, oracle: Oracle) {
   return name && namespace && names.safeParse({ name: name.value, namespace: namespace.value }).data;
 }
 
-/** Helm keeps a secret for each revision, or with another driver, a ConfigMap. Their labels are enough. */
-export async function revisionsOf(
+async function revisionsOf(
   { name, namespace }: ReleaseNames,
-  { access, token }: Login,
+  login: Login,
   stopped: AbortSignal,
 ): Promise<Revision[] | undefined> {
-  if (!access) return undefined;
-  const query = new URLSearchParams({ labelSelector: `owner=helm,name=${name}` });
-  for (const kind of ['secrets', 'configmaps']) {
-    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/${kind}?${query}`;
-    const reply = await within(CLUSTER_PATIENCE, stopped, (signal) =>
-      clusterList(access, token, path, signal),
+  for (const kind of ['secrets', 'configmaps'] as const) {
+    const found = await within(CLUSTER_PATIENCE, stopped, (signal) =>
+      listRecords(login, kind, namespace, [name], signal),
     );
-    const list = reply.outcome === 'answered' ? records.safeParse(reply.body).data : undefined;
-    if (!list) return undefined;
-    if (!list.items?.length) continue;
-    return list.items
-      .map(({ metadata: { labels, creationTimestamp } }) => ({
-        number: labels.version,
-        status: labels.status,
-        createdAt: Date.parse(creationTimestamp),
-      }))
-      .sort((a, b) => a.number - b.number);
+    if (!Array.isArray(found)) return undefined;
+    if (found.length > 0) return found.sort((a, b) => a.number - b.number);
   }
   return [];
+}
+
+export type RecordKind = 'secrets' | 'configmaps';
+
+export interface HelmRecord extends Revision {
+  readonly name: string;
+  readonly uid: string;
+}
+
+/**
+ * Helm keeps a Secret for each revision, or with another driver, a ConfigMap. Their labels are enough.
+ * Gives the reply itself when that is not a list.
+ */
+export async function listRecords(
+  { access, token }: Login,
+  kind: RecordKind,
+  namespace: string,
+  releases: readonly string[],
+  signal: AbortSignal,
+): Promise<HelmRecord[] | ClusterReply> {
+  if (!access) return { outcome: 'unknown', detail: 'the host is not known' };
+  const query = new URLSearchParams({ labelSelector: `owner=helm,name in (${releases.join()})` });
+  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/${kind}?${query}`;
+  // A provider sends no credential over plain http either, as to `kubectl proxy`.
+  const isPlain = clusterUrl(access.host)?.protocol === 'http:';
+  const reply = await clusterList(access, isPlain ? undefined : token, path, signal);
+  const list = reply.outcome === 'answered' && reply.status === 200 && records.safeParse(reply.body).data;
+  if (!list) return reply;
+  return (list.items ?? []).map(({ metadata: { uid, labels, creationTimestamp } }) => ({
+    uid,
+    name: labels.name,
+    number: labels.version,
+    status: labels.status,
+    createdAt: Date.parse(creationTimestamp),
+  }));
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import type { KubernetesBlock } from '../../live/blocks.ts';
 import type { Connection } from '../../live/connection.ts';
 import { blockValues, object } from '../../live/hcl-text.ts';
+import type { Place } from '../../terraform/root-scope.ts';
 import type { Oracle } from './oracle.ts';
 
 const text = z.pipe(
@@ -43,17 +43,13 @@ export interface Wiring {
   readonly unknown: readonly string[];
 }
 
-export async function wiringOf(
-  { module }: KubernetesBlock,
-  connection: Connection,
-  oracle: Oracle,
-): Promise<Wiring> {
+export async function wiringOf(place: Place, connection: Connection, oracle: Oracle): Promise<Wiring> {
   const values: Record<string, unknown> = {};
   const unknown: string[] = [];
   const read = async ([name, shape]: [string, z.ZodMiniType]) => {
     const written = connection.get(name)?.text ?? (name === 'exec' ? execText(connection) : undefined);
     if (written === undefined) return;
-    const evaluated = await oracle.value(written, { module });
+    const evaluated = await oracle.value(written, place);
     const parsed = evaluated && shape.safeParse(evaluated.value);
     if (parsed?.success) values[name] = parsed.data;
     else unknown.push(name);

@@ -7,6 +7,8 @@ import { type Block, type Body, MAX_NESTING, UnreadableConfiguration } from './s
 const LABEL_COUNTS: Readonly<Record<string, number>> = {
   terraform: 0,
   locals: 0,
+  moved: 0,
+  removed: 0,
   provider: 1,
   module: 1,
   variable: 1,

@@ -20,18 +20,27 @@ export function createChores(client: Client, signal: AbortSignal) {
       roleRef: { kind: 'ClusterRole', ...metadata },
       subjects: [{ kind: 'User', name: user }],
     });
-    const spec = {
-      user,
-      resourceAttributes: { verb: rights === 'admin' ? 'create' : 'get', resource: 'pods' },
-    };
-    const review = () => client.post('/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
-    await until(async () => (await review()).status.allowed, signal);
+    await until(() => isAllowed(user, rights === 'admin' ? 'create' : 'get'), signal);
+  }
+
+  /** Takes back all that `grant` gave. */
+  async function revoke(user: string): Promise<void> {
+    const { items } = await client.get(`${RBAC}/clusterrolebindings`);
+    for (const { metadata, subjects } of items)
+      if (subjects?.[0].name === user) await client.delete(`${RBAC}/clusterrolebindings/${metadata.name}`);
+    await until(async () => !(await isAllowed(user, 'get')), signal);
+  }
+
+  async function isAllowed(user: string, verb: string): Promise<boolean> {
+    const spec = { user, resourceAttributes: { verb, resource: 'pods' } };
+    return (await client.post('/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed;
   }
 
   const untilExists = (path: string) => until(() => client.get(path), signal);
 
   return {
     grant,
+    revoke,
     untilExists,
 
     /** A token of a new administrator, `system:serviceaccount:default:NAME`. */

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
@@ -9,7 +9,7 @@ import { dataFolder, readOptional } from '../../terraform/manifest.ts';
 import { stateText } from '../../terraform/state.ts';
 import type { Run } from '../context.ts';
 import { evaluatorFor } from '../evaluator.ts';
-import type { Setting } from '../inquiry/oracle.ts';
+import type { Setting } from './oracle.ts';
 
 /** Where each version keeps what `init` installed. */
 const INSTALLED = ['modules', 'providers', 'plugins'];
@@ -20,9 +20,11 @@ const INSTALLED = ['modules', 'providers', 'plugins'];
  */
 export async function locklessEvaluator(
   run: Run,
-  { invocation, configuration, patience }: Setting,
+  { invocation, configuration, plan, env, patience }: Setting,
+  /** The state's text, if the caller has it. */
+  state?: string,
 ): Promise<Evaluator> {
-  const { tool, env, scratch } = run;
+  const { tool, scratch } = run;
   const release = await tool.release();
   const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
   const isEncrypted =
@@ -30,20 +32,19 @@ export async function locklessEvaluator(
     configuration.root.blocks('terraform').some(({ body }) => body.blocks('encryption').length > 0);
   // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
   if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
-    return evaluatorFor(run, invocation, undefined, env);
-  const text = await stateText(tool, invocation, run.folder, patience);
+    return evaluatorFor(run, invocation, plan, env);
+  const text = state ?? (await stateText(tool, invocation, run.folder, { timeout: patience }));
   if (text === undefined) return async () => [];
   const copy = flag('state', scratch.write('copy.tfstate', text));
-  return evaluatorFor(run, withFlags(invocation, copy), undefined, withLocalBackend(run));
+  return evaluatorFor(run, withFlags(invocation, copy), plan, withLocalBackend(run, env));
 }
 
 /** Only the local backend heeds `-state`. Terraform takes the backend from its data folder if the hash there fits. */
-function withLocalBackend({ folder, env, scratch }: Run): Environment {
+function withLocalBackend({ folder, scratch }: Run, env: Environment): Environment {
   const real = dataFolder(folder, env);
   const record = parseJson(readOptional(join(real, 'terraform.tfstate')));
   if (!isRecord(record) || !isRecord(record.backend) || record.backend.type === 'local') return env;
-  const data = scratch.path('data');
-  mkdirSync(data);
+  const data = mkdtempSync(scratch.path('data-'));
   for (const name of INSTALLED.filter((each) => existsSync(join(real, each))))
     symlinkSync(join(real, name), join(data, name), 'junction');
   writeFileSync(join(data, 'environment'), readOptional(join(real, 'environment')));

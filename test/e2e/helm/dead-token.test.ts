@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { type Lab, type Project, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
-import { configMaps } from './config-maps.ts';
-import { outlast } from './slow-apply.ts';
+import { type Lab, type Project, SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
+import { configMaps } from '../config-maps.ts';
+import { outlast } from '../slow-apply.ts';
 
 const RELEASE = 'helm_release.web[0]';
 const STATE = 'terraform.tfstate';
@@ -65,9 +65,9 @@ test('a forced refresh does not drop a release that its data source depends on',
     }`,
   );
   await succeed(project.terraform('init'));
-  const result = await project.tfauth('--no-live destroy -auto-approve -refresh=false');
-  expect(result.stderr).toContain("not refreshing the auth data sources: helm's token is dead");
-  expect([result.exitCode, hasRelease(project)]).toEqual([1, true]);
+  const result = await project.tfauth('--no-live --refresh-auth always apply -auto-approve -refresh=false');
+  expect(result.stderr).toContain(`not refreshing the auth data sources: helm cannot read ${RELEASE}`);
+  expect([result.exitCode, hasRelease(project)]).toEqual([0, true]);
 
   await succeed(project.terraform('refresh -target=data.external.login'));
   expect(hasRelease(project)).toBe(false);
@@ -112,13 +112,12 @@ test('a destroy is not retried past a release that helm only pretended to delete
   await install();
   const { exitCode, stderr } = await destroy();
   expect(exitCode).toBe(1);
-  expect(stderr).toContain('helm dropped helm_release.last from state on a dead token');
-  expect(stderr).toContain('helm uninstall last --namespace=default');
-  expect(stderr).not.toContain('helm_release.first');
+  expect(stderr).toContain('helm could not read helm_release.last (default/last)');
+  expect(stderr).not.toContain('read helm_release.first');
+  expect(await project.state()).toContain('helm_release.last');
 
-  // What a retry would have done.
   await succeed(project.terraform('destroy -auto-approve'));
-  expect(await configMaps(eks)).toEqual(['last']);
+  expect(await configMaps(eks)).toEqual([]);
 });
 
 test('helm 3 is stopped where a real installation puts it, too', async ({ lab }) => {
@@ -130,25 +129,22 @@ test('helm 3 is stopped where a real installation puts it, too', async ({ lab })
   project.write('.terraform.lock.hcl', '');
   await succeed(project.terraform('init'));
 
-  expect((await project.tfauth('destroy -auto-approve')).exitCode).toBe(1);
-  expect(hasRelease(project)).toBe(true);
+  const { exitCode, stderr } = await project.tfauth('plan');
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain('tfauth stopped the provider');
 });
 
-test('without live credentials, a run is interrupted when the token dies before a planned deletion', async ({
-  lab,
-}) => {
+test('without live credentials, a release stays when the token dies at the prompt', async ({ lab }) => {
   const { eks, project } = await installedRelease(lab);
-  // The token must outlive the plan on a slow machine, and need not outlive it by much.
-  for (let lifetime = 10; ; lifetime *= 3) {
-    const env = { TF_VAR_token: await eks.token() };
-    const command = `--no-live --token-lifetime ${lifetime}s apply -var enabled=false`;
-    const result = await project.tfauth(command, { env, interactive: true });
-    expect(result.exitCode).toBe(1);
-    expect(hasRelease(project)).toBe(true);
-    if (!result.output.includes('Enter a value')) continue;
-    expect(result.stderr).toContain(`before helm could drop ${RELEASE} from state`);
-    return;
-  }
+  const env = { TF_VAR_token: await eks.token() };
+  const run = project.tfauth('--no-live apply -var enabled=false', { env, interactive: true });
+  await run.until('Enter a value');
+  await eks.expireTokens({ afterMs: 0 });
+  run.write('yes\n');
+
+  const { exitCode, stderr } = await run;
+  expect([exitCode, hasRelease(project), await configMaps(eks)]).toEqual([1, true, ['web']]);
+  expect(stderr).toContain(`helm could not read ${RELEASE}`);
 });
 
 test("without live credentials, a saved destroy plan with a data source's dead token is not started", async ({

@@ -1,0 +1,18 @@
+import { randomUUID } from 'node:crypto';
+import { parseJson } from './json.ts';
+
+/** Terraform's numbers have any number of digits, so those that a double may not hold travel as text behind this mark. */
+const MARK = `${randomUUID()}:`;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:[\d.]{16,}(?:[eE][-+]?\d+)?|[\d.]+[eE][-+]?\d+)/g;
+
+/** Undefined for text that is not JSON. */
+export function parseExactJson(text: string): unknown {
+  return parseJson(
+    text.replace(STRING_OR_NUMBER, (token) => (token.startsWith('"') ? token : `"${MARK}${token}"`)),
+  );
+}
+
+/** Writes the numbers that `parseExactJson` read as they were. */
+export function exactJson(value: unknown): string {
+  return JSON.stringify(value).replace(new RegExp(`"${MARK}([^"]*)"`, 'g'), '$1');
+}

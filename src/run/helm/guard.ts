@@ -1,0 +1,44 @@
+import type { Progress } from '../../diagnosis/diagnostic.ts';
+import { flagValue } from '../../terraform/arguments.ts';
+import type { Alarm } from '../alarms.ts';
+import type { Attempt } from '../attempt.ts';
+import type { Run } from '../context.ts';
+import type { Stage } from '../stage.ts';
+import { RunRecord } from './run-record.ts';
+
+/**
+ * helm 3 takes any error for "the release is gone". A guard sees to it that a release leaves the state only on
+ * the word of its cluster, or of the cluster's cloud.
+ */
+export interface ReleaseGuard {
+  /** Why the command must not start. */
+  prepare(): Promise<Alarm[]>;
+  /** Why a targeted refresh before the command could lose a release. */
+  whyNotRefresh(): Promise<string | undefined>;
+  /** Takes Terraform's stdout. */
+  read(chunk: Buffer): void;
+  progress(progress: Progress): void;
+  /** Checks the outcome, repairs it, and says what went wrong. */
+  finish(attempt: Attempt): Promise<Alarm[]>;
+}
+
+export async function guardReleases(run: Run, stage: Stage): Promise<ReleaseGuard> {
+  const record = new RunRecord(stage.invocation, stage.subject.sources);
+  if (stage.invocation.command !== 'plan')
+    return new (await import('./state-guard.ts')).StateGuard(run, stage, record);
+  // A plan writes no state, so it is only read, and costs more only when a release is missing from it.
+  return {
+    prepare: async () => [],
+    whyNotRefresh: async () => undefined,
+    read: (chunk) => record.plan.read(chunk),
+    progress: (progress) => record.progress(progress),
+    async finish({ exitCode, errors }) {
+      if (![0, 2].includes(exitCode) || errors.length > 0) return [];
+      const isSaved = Boolean(flagValue(stage.invocation, 'out')) && record.hasTouchedReleases;
+      const files = isSaved ? await import('./plan-file.ts') : undefined;
+      const dropped = files?.droppedInPlanFile(files.planFileOf(run, stage)) ?? [];
+      if (!record.mayTakeAnyForGone && dropped.length === 0) return [];
+      return (await import('./plan-check.ts')).checkPlan(run, stage, record, dropped);
+    },
+  };
+}

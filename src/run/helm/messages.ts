@@ -1,0 +1,76 @@
+import type { Reporter } from '../../base/reporter.ts';
+import { terraform } from '../../diagnosis/advice/advice.ts';
+import type { Clues } from '../../diagnosis/clues.ts';
+import type { Alarm } from '../alarms.ts';
+import type { Fault } from './answers.ts';
+import type { Release } from './releases.ts';
+
+/** A release that helm took, or would take, to be gone. */
+export interface Loss {
+  readonly release: Release;
+  readonly isRunning: boolean;
+  /** Undefined when the cluster answers now, and nothing shows why it did not answer helm. */
+  readonly fault: Fault | undefined;
+}
+
+const UNEXPLAINED: Fault = {
+  text: 'the cluster answers now, so the connection or the exec plugin failed only when helm asked, and helm hides the error',
+  summary: 'helm could not read a release',
+};
+const SHOWN = 10;
+
+export function named(losses: readonly Pick<Loss, 'release'>[]): string {
+  return listed(
+    losses.map(({ release: { address, namespace, name } }) => `${address} (${namespace}/${name})`),
+  );
+}
+
+export function listed(items: readonly string[]): string {
+  const more = items.length > SHOWN ? ` and ${items.length - SHOWN} more` : '';
+  return items.slice(0, SHOWN).join(', ') + more;
+}
+
+/** One line for each reason. */
+export function warnOfUnasked(reporter: Reporter, unasked: ReadonlyMap<Release, string>): void {
+  for (const why of new Set(unasked.values())) {
+    const releases = [...unasked].flatMap(([release, reason]) => (reason === why ? { release } : []));
+    reporter.warn(`cannot ask the cluster whether ${named(releases)} is really gone: ${why}`);
+  }
+}
+
+export function warnOfUnreadState(reporter: Reporter): void {
+  reporter.warn('cannot read the state, to see that no Helm release has been dropped from it');
+}
+
+/** One alarm for each release, all with one message: what happened, each cause, what tfauth did, and what to do. */
+export function lossAlarms(
+  losses: readonly Loss[],
+  { headline, done }: { headline: string; done: readonly string[] },
+  clues: Partial<Clues>,
+): Alarm[] {
+  const causes = new Set(losses.map(({ fault = UNEXPLAINED }) => `Cause: ${fault.text}.`));
+  const running = losses.filter(({ isRunning }) => isRunning).map(({ release }) => release.address);
+  // The address in the state: a `moved` block takes effect only when the state is written.
+  const unconfirmed = losses
+    .filter(({ isRunning }) => !isRunning)
+    .map(({ release }) => release.object.address);
+  const state = clues.stateFile ? [`-state=${clues.stateFile}`] : [];
+  const message = [
+    headline,
+    ...causes,
+    ...(running.length > 0 ? [`Still in the cluster: ${listed(running)}.`] : []),
+    ...done,
+    'Fix the cause, and run the command again.',
+    ...(unconfirmed.length > 0
+      ? [
+          'Only if you know that the cluster is gone, forget what was in it:',
+          `  ${terraform({ ...clues, text: '' }, 'state', 'rm', ...state, ...new Set(unconfirmed))}`,
+        ]
+      : []),
+  ].join('\n');
+  return losses.map(({ release, fault = UNEXPLAINED }) => ({
+    message,
+    diagnostic: { severity: 'error', summary: fault.summary, detail: '', address: release.address },
+    explanation: fault.needsDiagnosis ? undefined : fault.text,
+  }));
+}

@@ -1,0 +1,190 @@
+import { messageOf } from '../../base/errors.ts';
+import { displayPath } from '../../base/paths.ts';
+import { shellCommand } from '../../base/shell.ts';
+import type { Diagnostic } from '../../diagnosis/diagnostic.ts';
+import { copyEntries } from '../../terraform/state-entries.ts';
+import type { Alarm } from '../alarms.ts';
+import type { Run } from '../context.ts';
+import { commandClues } from '../inquiry/command-clues.ts';
+import { hidesProgress } from '../rerun.ts';
+import type { Stage } from '../stage.ts';
+import { instanceOf } from './addresses.ts';
+import { type Answer, isAnswered, unknown } from './answers.ts';
+import type { Baseline } from './baseline.ts';
+import { type Answers, clustersOf } from './clusters.ts';
+import { keep } from './kept-releases.ts';
+import { type Loss, listed, lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { missingFrom, type Release } from './releases.ts';
+import { putBack } from './restore.ts';
+import type { RunRecord } from './run-record.ts';
+import type { Snapshot } from './snapshot.ts';
+import type { ReleaseWatch } from './watch.ts';
+
+export interface Ending {
+  readonly run: Run;
+  /** Its invocation reads the state that the command wrote. */
+  readonly stage: Stage;
+  readonly record: RunRecord;
+  readonly baseline: Baseline;
+  readonly watch: ReleaseWatch;
+  /** Undefined when the state cannot be read any more. */
+  readonly after: Snapshot | undefined;
+  readonly errors: readonly Diagnostic[];
+}
+
+const INTERRUPTED = /interrupt|halted|cancel/i;
+
+/** Puts back each release that has left the state unconfirmed, however that came about, and raises the alarm. */
+export async function checkOutcome(ending: Ending): Promise<Alarm[]> {
+  const { run, stage, record, baseline, watch, after, errors } = ending;
+  const { releases } = baseline.snapshot;
+  if (!after) warnOfUnreadState(run.reporter);
+  const left = after
+    ? missingFrom(after.releases, releases)
+    : releases.filter((release) => watch.deletions.has(release) || record.takesForGone(release.address));
+  const doubted = left.filter(
+    (release) =>
+      record.plan.of(release.address) !== 'forget' && watch.deletions.get(release)?.kind !== 'gone',
+  );
+  const { losses: found, unasked } = baseline.judge(await finalAnswers(doubted, ending));
+  warnOfUnasked(run.reporter, unasked);
+
+  // A plan that ended in an error of its own lists only some releases, and the rest only seemed to be dropped.
+  const hasPlanFailed =
+    record.changes.length === 0 && errors.some(({ summary }) => !INTERRUPTED.test(summary));
+  const stoppedFor = (watch.interruption?.losses ?? []).filter(({ fault }) => fault || !hasPlanFailed);
+  const lost = found.map((loss) => ({
+    ...loss,
+    fault: stoppedFor.find(({ release }) => release === loss.release)?.fault ?? loss.fault,
+  }));
+  const others = stoppedFor.filter(({ release }) => !lost.some((loss) => loss.release === release));
+  const losses = [...lost, ...others];
+  if (losses.length === 0) return [];
+
+  const kept = others.filter(({ release }) => !left.includes(release));
+  const done = [
+    ...whatWasDestroyed(ending, losses),
+    ...(kept.length > 0 ? [`Still in the state: ${addressesOf(kept)}.`] : []),
+    ...(lost.length > 0 ? await repair(lost, ending) : []),
+  ];
+  const headline = `helm could not read ${named(losses)}, and takes that to mean "gone".`;
+  const current = losses.map((loss) => (left.includes(loss.release) ? atNewAddress(loss) : loss));
+  return lossAlarms(current, { headline, done }, commandClues(run, stage.invocation));
+}
+
+/** Asks as the command began, and for what that leaves open, by the values and credentials as they are now. */
+async function finalAnswers(releases: readonly Release[], ending: Ending): Promise<Answers> {
+  const { run, stage, baseline, after } = ending;
+  const first = await baseline.ask(releases, 'never');
+  const open = releases.filter((release) => first.get(release)?.kind !== 'gone');
+  const { configuration } = baseline.snapshot;
+  const plan = stage.subject.plan && { ...stage.subject.plan, archive: undefined };
+  const stageNow = { ...stage, subject: { ...stage.subject, plan } };
+  const clustersNow = after && clustersOf(run, stageNow, { ...after, configuration }, () => !plan);
+  const second = await baseline.ask(open, 'if-needed', clustersNow);
+  return new Map(
+    [...first].map(([release, answer]) => [release, weigh(release, answer, second.get(release), ending)]),
+  );
+}
+
+function weigh(release: Release, first: Answer, second: Answer | undefined, ending: Ending): Answer {
+  const { baseline, watch } = ending;
+  if (first.kind === 'running')
+    return { ...first, fault: first.fault ?? (isSamePlace(first, second) ? second?.fault : undefined) };
+  const isNewCluster = baseline.getsNewCluster(release);
+  if (second && isAnswered(second) && (isNewCluster || isSamePlace(first, second))) return second;
+  const atDeletion = watch.deletions.get(release);
+  if (first.kind !== 'failed' || (atDeletion && atDeletion.kind !== 'unknown'))
+    return atDeletion && first.kind === 'unknown' ? atDeletion : first;
+  if (atDeletion) return atDeletion;
+  const gone = removedSinceStart(release, isNewCluster, ending);
+  return gone ? unknown(`this run has since destroyed ${gone}`) : first;
+}
+
+/** An answer from another cluster says nothing of this release. */
+function isSamePlace(first: Answer, second: Answer | undefined): boolean {
+  return first.host === undefined || first.host === second?.host;
+}
+
+/** What may have been the way to the cluster, where tfauth did not see a deletion to ask about in time. */
+function removedSinceStart(release: Release, isNewCluster: boolean, ending: Ending): string | undefined {
+  const { stage, record, baseline, watch } = ending;
+  const isUnseen =
+    hidesProgress(stage.invocation) && ['delete', 'replace'].includes(record.plan.of(release.address) ?? '');
+  if (watch.interruption || !(isNewCluster || isUnseen)) return undefined;
+  const addresses = baseline.snapshot.releases.map(({ address }) => instanceOf(address));
+  return destroyed(ending, 0).find((address) => !addresses.includes(instanceOf(address)));
+}
+
+/** The deletions that ended after some of the changes. Under `-concise` only the state shows them. */
+function destroyed({ stage, record, baseline, after }: Ending, from: number): string[] {
+  if (!hidesProgress(stage.invocation) || !after) return record.deletions('completed', from);
+  const kept = new Set(after.objects.map(({ address }) => address));
+  return baseline.snapshot.objects
+    .filter(
+      ({ mode, address }) => mode === 'managed' && !kept.has(address) && record.plan.of(address) === 'delete',
+    )
+    .map(({ address }) => address);
+}
+
+function whatWasDestroyed(ending: Ending, losses: readonly Loss[]): string[] {
+  const { record, watch } = ending;
+  const { at = 0 } = watch.interruption ?? {};
+  const doubted = losses.map(({ release }) => instanceOf(release.address));
+  const line = (label: string, addresses: readonly string[]) => {
+    const others = [...new Set(addresses)].filter((address) => !doubted.includes(instanceOf(address)));
+    return others.length > 0 ? [`${label}: ${listed(others)}.`] : [];
+  };
+  const completed = record.deletions('completed');
+  return [
+    ...line(
+      'Destroyed before that, in case one was the way to the cluster',
+      record.deletions('completed', 0, at),
+    ),
+    ...(watch.interruption?.wasSent ? ['tfauth interrupted the run.'] : []),
+    ...line('Destroyed meanwhile', destroyed(ending, at)),
+    ...line(
+      'Deletion begun and not finished',
+      record.deletions('started').filter((each) => !completed.includes(each)),
+    ),
+  ];
+}
+
+async function repair(losses: readonly Loss[], { run, stage, baseline }: Ending): Promise<string[]> {
+  const wanted = losses.map(({ release: { object, address } }) => ({
+    address: object.address,
+    deposed: object.deposed,
+    to: address,
+  }));
+  const entries = copyEntries(baseline.snapshot.text, wanted);
+  const location = { ...run, invocation: stage.invocation, env: stage.env };
+  const addresses = addressesOf(losses);
+  if (!entries) return [`tfauth cannot copy from this kind of state. Import ${addresses} again.`];
+  try {
+    await putBack(location, entries);
+    return [`Put back in the state: ${addresses}.`];
+  } catch (error) {
+    const failure = `tfauth cannot put ${addresses} back in the state: ${messageOf(error)}.`;
+    try {
+      const path = keep(location, entries);
+      const shown = run.unit === undefined ? displayPath(path, process.cwd()) : path;
+      return [
+        failure,
+        'To do that, before any other run:',
+        `  ${shellCommand(['tfauth', 'restore', shown])}`,
+      ];
+    } catch (second) {
+      return [failure, `Nor can it write a file (${messageOf(second)}). Import ${addresses} again.`];
+    }
+  }
+}
+
+function addressesOf(losses: readonly Loss[]): string {
+  return listed(losses.map(({ release }) => release.address));
+}
+
+/** A release is put back where the `moved` blocks take it. */
+function atNewAddress(loss: Loss): Loss {
+  const { release } = loss;
+  return { ...loss, release: { ...release, object: { ...release.object, address: release.address } } };
+}

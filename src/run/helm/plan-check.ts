@@ -1,0 +1,45 @@
+import { realpathSync, rmSync } from 'node:fs';
+import type { Alarm } from '../alarms.ts';
+import type { Run } from '../context.ts';
+import { commandClues } from '../inquiry/command-clues.ts';
+import type { Stage } from '../stage.ts';
+import { instanceOf } from './addresses.ts';
+import { Baseline } from './baseline.ts';
+import { clustersOf } from './clusters.ts';
+import { lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { planFileOf } from './plan-file.ts';
+import type { RunRecord } from './run-record.ts';
+import { snapshotReader } from './snapshot.ts';
+
+/** Fails a `plan` that takes a release to be gone only because helm could not read it. */
+export async function checkPlan(
+  run: Run,
+  stage: Stage,
+  record: RunRecord,
+  droppedInFile: readonly string[],
+): Promise<Alarm[]> {
+  const { invocation } = stage;
+  const snapshot = await snapshotReader(run, stage)(invocation);
+  if (!snapshot) {
+    warnOfUnreadState(run.reporter);
+    return [];
+  }
+  const dropped = snapshot.releases.filter(
+    ({ address, object }) =>
+      !object.deposed && (record.takesForGone(address) || droppedInFile.includes(instanceOf(address))),
+  );
+  const baseline = new Baseline(
+    snapshot,
+    clustersOf(run, stage, snapshot, () => true),
+    record,
+  );
+  const { losses, unasked } = await baseline.judgePlan(dropped, false);
+  warnOfUnasked(run.reporter, unasked);
+  if (losses.length === 0) return [];
+
+  const path = planFileOf(run, stage);
+  if (path) rmSync(realpathSync(path));
+  const headline = `this plan is wrong: helm could not read ${named(losses)}, and took that to mean "gone".`;
+  const done = [`The state is unchanged${path ? ', and the plan is not saved' : ''}.`];
+  return lossAlarms(losses, { headline, done }, commandClues(run, invocation));
+}

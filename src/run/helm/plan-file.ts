@@ -1,0 +1,31 @@
+import { resolvePath } from '../../base/paths.ts';
+import { flagValue } from '../../terraform/arguments.ts';
+import { isPlainFile } from '../../terraform/named-files.ts';
+import { memberText, readPlan } from '../../terraform/saved-plan.ts';
+import { parseState } from '../../terraform/state.ts';
+import type { Run } from '../context.ts';
+import type { Stage } from '../stage.ts';
+import { instanceOf } from './addresses.ts';
+import { missingFrom, releasesIn } from './releases.ts';
+
+/** The file that `plan -out` has written. A plan for a pipe is still in a private one. */
+export function planFileOf({ folder }: Run, { invocation, shield }: Stage): string | undefined {
+  const out = shield.writtenPlan?.path ?? flagValue(invocation, 'out');
+  const path = out ? resolvePath(folder, out) : undefined;
+  return path && isPlainFile(path) ? path : undefined;
+}
+
+/** The releases that the plan's refresh dropped, by `instanceOf`. The output omits one that was to be destroyed. */
+export function droppedInPlanFile(path: string | undefined): string[] {
+  try {
+    const archive = path === undefined ? {} : readPlan(path);
+    const releasesOf = (member: string) =>
+      releasesIn(parseState(memberText(archive, member)) ?? [], undefined);
+    return missingFrom(releasesOf('tfstate'), releasesOf('tfstate-prev')).map(({ address }) =>
+      instanceOf(address),
+    );
+  } catch {
+    // An encrypted plan is checked when it is applied.
+    return [];
+  }
+}

@@ -1,0 +1,30 @@
+import type { Configuration } from '../../terraform/configuration.ts';
+import { movedAddress } from '../../terraform/refactoring.ts';
+import type { StateObject } from '../../terraform/state.ts';
+import { type ReleaseNames, storedNames } from '../inquiry/releases.ts';
+import { instanceOf } from './addresses.ts';
+
+/** A `helm_release` in the state. */
+export interface Release extends ReleaseNames {
+  /** Where the configuration's `moved` blocks put it, and so what Terraform calls it in this run. */
+  readonly address: string;
+  readonly object: StateObject;
+}
+
+export function releasesIn(
+  objects: readonly StateObject[],
+  configuration: Configuration | undefined,
+): Release[] {
+  return objects.flatMap((object) => {
+    const names = object.mode === 'managed' && object.type === 'helm_release' && storedNames(object);
+    return names ? [{ ...names, object, address: movedAddress(object.address, configuration) }] : [];
+  });
+}
+
+/** The releases that a later state lacks. One that only has another address, or another provider, is still there. */
+export function missingFrom(later: readonly Release[], earlier: readonly Release[]): Release[] {
+  const keysOf = ({ address, object, namespace, name }: Release) =>
+    [instanceOf(address), object.provider].map((place) => JSON.stringify([place, namespace, name]));
+  const kept = new Set(later.flatMap(keysOf));
+  return earlier.filter((release) => !keysOf(release).some((key) => kept.has(key)));
+}

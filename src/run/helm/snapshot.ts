@@ -1,0 +1,49 @@
+import { lazily } from '../../base/lazily.ts';
+import type { Invocation } from '../../terraform/arguments.ts';
+import { type Configuration, parseConfiguration } from '../../terraform/configuration.ts';
+import { isForgotten } from '../../terraform/refactoring.ts';
+import { allObjects, type StateObject, stateText } from '../../terraform/state.ts';
+import type { Run } from '../context.ts';
+import { BACKEND_PATIENCE } from '../inquiry/patience.ts';
+import type { Stage } from '../stage.ts';
+import { flavourOf } from '../subject.ts';
+import { type Release, releasesIn } from './releases.ts';
+
+/** The state at one moment. */
+export interface Snapshot {
+  readonly text: string;
+  readonly objects: readonly StateObject[];
+  /** Without those that the user is taking out of the state on purpose. */
+  readonly releases: readonly Release[];
+  /** Undefined when there is no release, or tfauth cannot read it. */
+  readonly configuration: Configuration | undefined;
+}
+
+/** Gives a function that reads the state, or resolves to undefined when it cannot be read. */
+export function snapshotReader(run: Run, { subject, env }: Stage) {
+  const { tool, folder } = run;
+  const flavour = async () => (await tool.release())?.flavour;
+  // A helm provider needs no block, and without any the run has not parsed the configuration.
+  const configurationOnce = lazily(async () => {
+    const { configuration, sources } = subject;
+    if (configuration || !sources) return configuration;
+    return parseConfiguration(sources, await flavourOf(run, sources)).catch(() => undefined);
+  });
+  return async (invocation: Invocation): Promise<Snapshot | undefined> => {
+    const text = await stateText(tool, invocation, folder, {
+      env,
+      timeout: BACKEND_PATIENCE,
+      evenIfStopped: true,
+    });
+    const objects = text === undefined ? undefined : allObjects(text);
+    if (text === undefined || !objects) return undefined;
+    const configuration = objects.some(({ type }) => type === 'helm_release')
+      ? await configurationOnce()
+      : undefined;
+    const all = releasesIn(objects, configuration);
+    const forgotten = await Promise.all(
+      all.map(({ address }) => isForgotten(address, configuration, flavour)),
+    );
+    return { text, objects, configuration, releases: all.filter((_, at) => !forgotten[at]) };
+  };
+}

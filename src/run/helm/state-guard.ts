@@ -1,0 +1,188 @@
+import { once } from 'node:events';
+import { lazily } from '../../base/lazily.ts';
+import { classify } from '../../diagnosis/causes.ts';
+import type { Progress } from '../../diagnosis/diagnostic.ts';
+import { whyNotOnDisk } from '../../live/hazards.ts';
+import { destroys, flagValue, isOn } from '../../terraform/arguments.ts';
+import { priorObjects } from '../../terraform/plan-json.ts';
+import { memberText, planState } from '../../terraform/saved-plan.ts';
+import { stateVersion, withoutKeys } from '../../terraform/state.ts';
+import type { Alarm } from '../alarms.ts';
+import type { Attempt } from '../attempt.ts';
+import type { Run } from '../context.ts';
+import { showSavedPlan } from '../evaluator.ts';
+import { commandClues } from '../inquiry/command-clues.ts';
+import { reusesStoredValues } from '../refresh.ts';
+import { continuing } from '../rerun.ts';
+import type { Stage } from '../stage.ts';
+import { isTargeted } from './addresses.ts';
+import { Baseline } from './baseline.ts';
+import { clustersOf } from './clusters.ts';
+import type { ReleaseGuard } from './guard.ts';
+import { type Loss, lossAlarms, named, warnOfUnreadState } from './messages.ts';
+import { checkOutcome } from './outcome.ts';
+import { missingFrom, type Release, releasesIn } from './releases.ts';
+import type { RunRecord } from './run-record.ts';
+import { type Snapshot, snapshotReader } from './snapshot.ts';
+import { ReleaseWatch } from './watch.ts';
+
+/** Guards a command that writes state: asks before it starts, watches as it runs, and checks what it leaves. */
+export class StateGuard implements ReleaseGuard {
+  readonly #startedAt = Date.now();
+  readonly #readState;
+  readonly #watch;
+  #baseline: Promise<Baseline | undefined> = Promise.resolve(undefined);
+  /** The releases that a saved plan took to be gone when it was made. */
+  #droppedByPlan: readonly Release[] = [];
+  #hasProgressed = false;
+  #mayHaveRefreshed = false;
+
+  constructor(
+    private readonly run: Run,
+    private readonly stage: Stage,
+    private readonly record: RunRecord,
+  ) {
+    this.#readState = snapshotReader(run, stage);
+    this.#watch = new ReleaseWatch(run, record, () => this.#baseline);
+  }
+
+  async prepare(): Promise<Alarm[]> {
+    const { run, stage } = this;
+    // An import refreshes nothing but its own object.
+    if (stage.invocation.command === 'import' || run.stopped.aborted) return [];
+    const stopped = once(run.stopped, 'abort').then(() => []);
+    const losses = await Promise.race([this.#foreseeLosses(), stopped]);
+    const headline = stage.subject.plan
+      ? `helm could not read ${named(losses)}, and this plan would take that to mean "gone".`
+      : `helm cannot read ${named(losses)}, and would take that to mean "gone".`;
+    const done = [
+      `Nothing was run${losses.some(({ release }) => this.#droppedByPlan.includes(release)) ? '. Make a new plan' : ''}.`,
+    ];
+    return lossAlarms(losses, { headline, done }, commandClues(run, stage.invocation));
+  }
+
+  async whyNotRefresh(): Promise<string | undefined> {
+    const baseline = await this.#start();
+    const release = baseline?.snapshot.releases.find((each) => baseline.atStart.get(each)?.fault);
+    this.#mayHaveRefreshed = !release;
+    return release && `helm cannot read ${release.address}, and a refresh could drop it from the state`;
+  }
+
+  read(chunk: Buffer): void {
+    const { plan } = this.record;
+    if (plan.isComplete) return;
+    plan.read(chunk);
+    if (plan.isComplete) this.#watch.onPlanned();
+  }
+
+  progress(progress: Progress): void {
+    this.record.progress(progress);
+    if (!this.#hasProgressed) this.#onLocked();
+    this.#hasProgressed = true;
+    this.#watch.progress(progress);
+  }
+
+  async finish({ errors }: Attempt): Promise<Alarm[]> {
+    const { run, stage, record } = this;
+    await this.#watch.settled();
+    // Whatever has left the state then is another run's doing.
+    const isShutOut =
+      errors.some((error) => ['state-locked', 'plan-stale'].includes(classify(error))) &&
+      !this.#hasProgressed;
+    const mayHaveDropped =
+      record.hasTouchedReleases || this.#mayHaveRefreshed || stage.subject.plan !== undefined;
+    if (isShutOut || !mayHaveDropped || (stage.invocation.command === 'import' && !this.#mayHaveRefreshed))
+      return [];
+    const baseline = await this.#baseline;
+    if (!baseline && record.hasTouchedReleases) warnOfUnreadState(run.reporter);
+    if (!baseline?.snapshot.releases.length) return [];
+    const invocation = continuing(run.folder, stage.invocation, this.#startedAt);
+    const after = await this.#readState(invocation);
+    return checkOutcome({
+      run,
+      stage: { ...stage, invocation },
+      record,
+      baseline,
+      watch: this.#watch,
+      after,
+      errors,
+    });
+  }
+
+  readonly #start = lazily(async () => {
+    this.#baseline = this.#readState(this.stage.invocation).then(
+      (snapshot) => snapshot && this.#baselineOf(snapshot),
+    );
+    const baseline = await this.#baseline;
+    const { configuration } = baseline?.snapshot ?? {};
+    // On another machine the cluster may well answer. `--live` is the user's word that the run takes place here.
+    const { settings, env } = this.run;
+    if (configuration && (settings.live || !whyNotOnDisk(configuration, env, false)))
+      await baseline?.askAtStart(this.stage.invocation);
+    return baseline;
+  });
+
+  async #foreseeLosses(): Promise<readonly Loss[]> {
+    const baseline = await this.#start();
+    // The run is about to fail with Terraform's own error, which says more. If not, the watch stops it.
+    if (!baseline || baseline.clusters?.hasReadFailed) return [];
+    const atStake = [...baseline.atStart].filter(
+      ([release, { fault }]) => fault && this.#isSureToReach(release),
+    );
+    const planned = await baseline.judgePlan(this.#droppedByPlan, true);
+    return [...baseline.judge(new Map(atStake)).losses, ...planned.losses];
+  }
+
+  #isSureToReach({ address }: Release): boolean {
+    const { invocation, subject } = this.stage;
+    if (subject.plan) return ['delete', 'replace'].includes(this.record.plan.of(address) ?? '');
+    return isTargeted(address, invocation) && (isOn(invocation, 'refresh', true) || destroys(invocation));
+  }
+
+  async #baselineOf(snapshot: Snapshot): Promise<Baseline> {
+    const { run, stage, record } = this;
+    const { plan } = stage.subject;
+    if (snapshot.releases.length === 0) return new Baseline(snapshot, undefined, record);
+    if (!plan) {
+      const isStored =
+        run.settings.refreshAuth === 'never' &&
+        (await reusesStoredValues(stage.invocation, () => run.tool.release()));
+      return new Baseline(
+        snapshot,
+        clustersOf(run, stage, snapshot, () => !isStored),
+        record,
+      );
+    }
+
+    const shown = await showSavedPlan(run, stage.invocation, plan);
+    const objects = plan.archive ? planState(plan.archive) : shown && priorObjects(shown);
+    const isStale =
+      plan.archive && stateVersion(memberText(plan.archive, 'tfstate')) !== stateVersion(snapshot.text);
+    if (shown && objects && !isStale) {
+      record.plan.readSaved(shown);
+      const current = snapshot.releases.filter(({ object }) => !object.deposed);
+      this.#droppedByPlan = missingFrom(releasesIn(objects, undefined), current);
+    }
+    const deferred = record.plan.addresses('read').map(withoutKeys);
+    const planned = plan.archive ? snapshot : { ...snapshot, objects: objects ?? snapshot.objects };
+    return new Baseline(
+      snapshot,
+      clustersOf(run, stage, planned, (address) => deferred.includes(address)),
+      record,
+    );
+  }
+
+  /** A run that has waited for the lock may start from another state than tfauth read. */
+  #onLocked(): void {
+    const { invocation, subject } = this.stage;
+    if (subject.plan || invocation.command === 'import' || !flagValue(invocation, 'lock-timeout')) return;
+    const earlier = this.#baseline;
+    this.#baseline = Promise.all([earlier, this.#readState(invocation)]).then(([baseline, now]) => {
+      const isAnother = now && stateVersion(now.text) !== stateVersion(baseline?.snapshot.text ?? '');
+      // A write that is this run's own may have dropped a release already.
+      const isOwn = this.#mayHaveRefreshed || this.record.plan.isComplete;
+      return isAnother && !isOwn ? this.#baselineOf(now) : baseline;
+    });
+    this.#watch.whileSuspended(() => this.#baseline);
+  }
+}
