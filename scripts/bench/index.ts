@@ -1,18 +1,26 @@
 import { availableParallelism, cpus } from 'node:os';
 import { createLab } from '../../test/lab/lab.ts';
+import { manyAliases, manyModules } from './growth.ts';
+import { configurationMemory, logMemory, planMemory } from './memory.ts';
 import { bulkOutput } from './output.ts';
-import { eksUnits, plan, smallUnits } from './plans.ts';
+import { eksUnits, helmPlan, plan, smallUnits } from './plans.ts';
 import { ownWork, passedThrough, plugin, token } from './start-up.ts';
 
 const BENCHMARKS = {
   'pass-through': passedThrough,
   'own-work': ownWork,
   plan,
+  'helm-plan': helmPlan,
   token,
   plugin,
   'eks-units': eksUnits,
   'small-units': smallUnits,
   output: bulkOutput,
+  modules: manyModules,
+  aliases: manyAliases,
+  'configuration-memory': configurationMemory,
+  'plan-memory': planMemory,
+  'log-memory': logMemory,
 };
 
 const wanted = process.argv.slice(2);

@@ -35,8 +35,11 @@ export async function medians<Name extends string>(
       if (round > 0) times.push(performance.now() - began);
     }
   }
-  const median = (times: number[]) => times.sort((a, b) => a - b)[Math.floor(times.length / 2)];
   return Object.fromEntries(series.map(({ name, times }) => [name, median(times)])) as Record<Name, number>;
+}
+
+export function median(times: readonly number[]): number {
+  return times.toSorted((a, b) => a - b)[Math.floor(times.length / 2)] ?? Number.NaN;
 }
 
 export function ratio(work: string, ours: number, theirs: number, limit: number): Row {

@@ -36,6 +36,49 @@ export async function plan(lab: Lab): Promise<Row[]> {
   ];
 }
 
+/**
+ * No release is missing, so tfauth has nothing to ask the cluster. Reading releases may cost it nothing beyond what
+ * any plan does, which the same plan with an empty state shows.
+ */
+export async function helmPlan(lab: Lab): Promise<Row[]> {
+  const eks = await lab.eks();
+  const project = await lab.project({
+    fixture: { '.': 'helm-release', chart: 'charts/web' },
+    files: {
+      'releases_override.tf':
+        'resource "helm_release" "web" {\n  count = var.enabled ? 5 : 0\n  name = "web-${count.index}"\n}\n',
+    },
+    env: { ...eks.env, ...AS_USERS_RUN_IT, TF_VAR_token: await eks.token() },
+  });
+  await succeed(project.terraform('apply -auto-approve'));
+  await succeed(project.terraform('workspace new empty'));
+  const [full, empty] = ['default', 'empty'].map((name) => ({ env: { TF_WORKSPACE: name } }));
+  const times = await medians(31, {
+    plain: () => project.terraform('plan -detailed-exitcode', full),
+    guarded: () => project.tfauth('plan -detailed-exitcode', full),
+    plainEmpty: () => project.terraform('plan', empty),
+    guardedEmpty: () => project.tfauth('plan', empty),
+  });
+  const usualCost = times.guardedEmpty - times.plainEmpty;
+  return [
+    {
+      ...ratio(
+        '`plan` with five helm 3 releases in state / plain Terraform',
+        times.guarded,
+        times.plain,
+        Infinity,
+      ),
+      goal: 'none',
+    },
+    ratio(
+      'The same / plain Terraform plus what tfauth adds with no release in state',
+      times.guarded,
+      times.plain + usualCost,
+      1.05,
+    ),
+  ];
+}
+
 const READ = 'data "kubernetes_namespace_v1" "default" {\n  metadata {\n    name = "default"\n  }\n}\n';
 
 /** The units' token is a variable, which leaves Terraform the least work to hide tfauth's behind. */
