@@ -10,3 +10,15 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** About how many values a JSON text has. That, and not its length, decides how much memory parsing it takes. */
+export function countValues(text: string): number {
+  let [count, isInString] = [1, false];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '\\') at++;
+    else if (character === '"') isInString = !isInString;
+    else if (!isInString && (character === ',' || character === '{' || character === '[')) count++;
+  }
+  return count;
+}

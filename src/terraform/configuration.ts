@@ -5,7 +5,7 @@ import { loadParser } from './hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
 import { installedModules, lockedVersions, type ModuleRecord, readLockFile } from './manifest.ts';
 import { Module } from './module.ts';
-import { type Flavour, loadedBy, readSourceFiles, type SourceFile } from './module-files.ts';
+import { type Flavour, loadedBy, readSourceFiles, type SourceFile, SourceTexts } from './module-files.ts';
 
 /** A configuration's files, from a folder or from a saved plan. The root module comes first. */
 export interface Sources {
@@ -32,9 +32,10 @@ const MAX_MODULE_DEPTH = 32;
 
 /** The root module and the modules that `init` installed for it. */
 export function readSources(root: string, env: Environment): Sources {
+  const texts = new SourceTexts();
   const children = installedModules(root, env).flatMap((record) => {
     try {
-      return [{ ...record, files: readSourceFiles(record.folder) }];
+      return [{ ...record, files: readSourceFiles(record.folder, texts) }];
     } catch (error) {
       // The manifest keeps modules that the configuration has since dropped.
       if (error instanceof UnreadableConfiguration && error.message.startsWith('ENOENT')) return [];
@@ -42,7 +43,7 @@ export function readSources(root: string, env: Environment): Sources {
     }
   });
   return {
-    modules: [{ key: '', folder: root, files: readSourceFiles(root) }, ...children],
+    modules: [{ key: '', folder: root, files: readSourceFiles(root, texts) }, ...children],
     lockFile: readLockFile(root, env),
   };
 }
@@ -68,7 +69,12 @@ export async function parseConfiguration(sources: Sources, flavour: Flavour): Pr
 }
 
 /** Adds the local modules that `init` has not recorded yet, for reading a folder as it was checked out. */
-export async function withLocalModules(sources: Sources, flavour: Flavour, depth = 0): Promise<Sources> {
+export async function withLocalModules(
+  sources: Sources,
+  flavour: Flavour,
+  depth = 0,
+  texts = new SourceTexts(),
+): Promise<Sources> {
   if (depth > MAX_MODULE_DEPTH) {
     throw new UnreadableConfiguration(`modules nest more than ${MAX_MODULE_DEPTH} levels deep`);
   }
@@ -82,11 +88,11 @@ export async function withLocalModules(sources: Sources, flavour: Flavour, depth
       if (lineage.some((each) => resolve(each.folder) === folder)) {
         throw new UnreadableConfiguration(`the module "${childKey(module, name)}" calls itself`);
       }
-      return [{ key: childKey(module, name), folder, files: readSourceFiles(folder) }];
+      return [{ key: childKey(module, name), folder, files: readSourceFiles(folder, texts) }];
     }),
   );
   if (found.length === 0) return sources;
-  return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1);
+  return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1, texts);
 }
 
 /** From the module's own caller up to the root. */

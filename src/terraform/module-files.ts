@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, sep } from 'node:path';
+import { cached } from '../base/cached.ts';
 import { messageOf } from '../base/errors.ts';
 import { UnreadableConfiguration } from './hcl/syntax.ts';
 
@@ -10,7 +11,7 @@ export interface SourceFile {
   readonly text: string;
 }
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+export const MAX_SOURCE_BYTES = 96 * 1024 * 1024;
 /** Its byte order mark, read as UTF-8. */
 const UTF16_MARK = '\ufffd\ufffd';
 
@@ -22,23 +23,37 @@ export function isOverrideName(name: string): boolean {
   return /(^|_)override\.(tf|tofu)(\.json)?$/.test(name);
 }
 
-export function readSourceFiles(folder: string): SourceFile[] {
+export function readSourceFiles(folder: string, texts = new SourceTexts()): SourceFile[] {
   try {
     return readdirSync(folder)
       .filter(isSourceName)
       .flatMap((name) => {
         const path = folder + sep + name;
         const stats = statSync(path, { throwIfNoEntry: false });
-        return stats?.isFile() ? [sourceFile(name, stats.size, () => readText(path))] : [];
+        return stats?.isFile() ? [texts.file(name, stats.size, () => readText(path))] : [];
       });
   } catch (error) {
     throw new UnreadableConfiguration(messageOf(error));
   }
 }
 
-export function sourceFile(name: string, size: number, read: () => string): SourceFile {
-  if (size > MAX_FILE_BYTES) throw new UnreadableConfiguration(`${name} is larger than 32 MiB`);
-  return { name, text: read() };
+/** The texts of one configuration. Each is held and counted once, however often its module is called. */
+export class SourceTexts {
+  readonly #texts = new Map<string, string>();
+  #bytes = 0;
+
+  file(name: string, size: number, read: () => string): SourceFile {
+    const tooLarge = () =>
+      new UnreadableConfiguration(`with ${name}, the configuration is larger than 96 MiB`);
+    if (size > MAX_SOURCE_BYTES) throw tooLarge();
+    const fresh = read();
+    const text = cached(this.#texts, fresh, () => {
+      this.#bytes += size;
+      if (this.#bytes > MAX_SOURCE_BYTES) throw tooLarge();
+      return fresh;
+    });
+    return { name, text };
+  }
 }
 
 function readText(path: string): string {

@@ -1,3 +1,6 @@
+import { cached } from '../base/cached.ts';
+import { groupBy } from '../base/groups.ts';
+import { lazily } from '../base/lazily.ts';
 import { parseJsonSyntax } from './hcl/json.ts';
 import { parseNative } from './hcl/native.ts';
 import type { HclParser } from './hcl/parser.ts';
@@ -8,6 +11,7 @@ import {
   type Expression,
   literalString,
   mergeBodies,
+  type WrittenBlock,
 } from './hcl/syntax.ts';
 import { isOverrideName, type SourceFile } from './module-files.ts';
 
@@ -18,10 +22,26 @@ export interface ProviderBlock extends Block {
   readonly key: string;
 }
 
-/** One module's files, with overrides merged. A file is parsed only when its text may hold what is asked for. */
+/**
+ * One module's files, with overrides merged. A file is read only when its text may hold what is asked for. Each
+ * search is made once, so that a look-up costs the same in a module of any size.
+ */
 export class Module {
-  readonly #parsed = new Map<SourceFile, readonly Block[]>();
-  #providers: ProviderBlock[] | undefined;
+  readonly #parsed = new Map<SourceFile, readonly WrittenBlock[]>();
+  readonly #found = new Map<string, readonly Block[]>();
+  readonly #byLabels = new Map<string, Map<string, Block[]>>();
+  readonly #merged = new Map<readonly Block[], Block | undefined>();
+  readonly #locals = lazily(() => byName(this.blocks('locals').map(({ body }) => body)));
+  readonly #requirements = lazily(() =>
+    byName(
+      this.blocks('terraform', 'required_providers')
+        .flatMap(({ body }) => body.blocks('required_providers'))
+        .map(({ body }) => body),
+    ),
+  );
+  readonly #providersByKey = lazily(() => this.#readProviders());
+  readonly #providers = lazily(() => [...this.#providersByKey().values()]);
+  readonly #defaultProviders = lazily(() => this.providers.filter(({ alias }) => !alias));
 
   constructor(
     /** As in the module manifest: empty for the root, `a.b` for module b of module a. */
@@ -36,41 +56,48 @@ export class Module {
     return this.key.replace(/[^.]+/g, 'module.$&');
   }
 
-  /** Blocks of one type as they are written, overrides last. */
-  blocks(type: string, ...mentions: readonly string[]): Block[] {
-    const header = headerPattern(type);
-    const words = [...mentions, type];
-    return this.files
-      .filter(({ text }) => words.every((word) => text.includes(word)) && header.test(text))
-      .flatMap((file) => this.#parse(file))
-      .filter((block) => block.type === type);
+  /** The blocks of one type that mention all of some words, as they are written, overrides last. */
+  blocks(type: string, ...mentions: readonly string[]): readonly Block[] {
+    return cached(this.#found, [type, ...mentions].join(' '), () => {
+      const header = headerPattern(type);
+      const words = [...mentions, type];
+      return this.files
+        .filter(({ text }) => words.every((word) => text.includes(word)) && header.test(text))
+        .flatMap((file) => this.#parse(file))
+        .filter((block) => block.type === type && mentions.every((word) => block.mentions(word)));
+    });
   }
 
   block(type: string, ...labels: readonly string[]): Block | undefined {
-    const named = this.blocks(type, ...labels).filter((block) => block.labels.join('.') === labels.join('.'));
-    return merged(named);
+    // A resource's type, of which a module has few.
+    const kind = labels.slice(0, -1);
+    const index = cached(this.#byLabels, [type, ...kind].join(' '), () =>
+      groupBy(this.blocks(type, ...kind), (block) => block.labels.join('.')),
+    );
+    const named = index.get(labels.join('.'));
+    return named && cached(this.#merged, named, () => merged(named));
   }
 
   local(name: string): Expression | undefined {
-    return this.blocks('locals', name)
-      .findLast(({ body }) => body.names.includes(name))
-      ?.body.attribute(name);
+    return this.#locals().get(name)?.attribute(name);
   }
 
   get providers(): readonly ProviderBlock[] {
-    this.#providers ??= this.#readProviders();
-    return this.#providers;
+    return this.#providers();
+  }
+
+  /** Those with no alias. */
+  get defaultProviders(): readonly ProviderBlock[] {
+    return this.#defaultProviders();
   }
 
   provider(key: string): ProviderBlock | undefined {
-    return this.providers.find((provider) => provider.key === key);
+    return this.#providersByKey().get(key);
   }
 
   /** The `namespace/type` behind a provider's local name. */
   providerSource(name: string): string {
-    const requirement = this.#requirements()
-      .findLast((body) => body.names.includes(name))
-      ?.attribute(name);
+    const requirement = this.#requirements().get(name)?.attribute(name);
     const entries = requirement?.kind === 'object' ? requirement.entries : [];
     const source = literalString(entries.find(([key]) => key === 'source')?.[1]) ?? name;
     return ['hashicorp', ...source.toLowerCase().split('/')].slice(-2).join('/');
@@ -80,30 +107,22 @@ export class Module {
     return this.providerSource(name).replace(/.*\//, '');
   }
 
-  #requirements(): Body[] {
-    return this.blocks('terraform', 'required_providers')
-      .flatMap(({ body }) => body.blocks('required_providers'))
-      .map(({ body }) => body);
-  }
-
-  #readProviders(): ProviderBlock[] {
-    const groups = new Map<string, Block[]>();
-    for (const block of this.blocks('provider')) {
-      const key = [block.labels[0], bareName(block.body.attribute('alias'))].filter(Boolean).join('.');
-      groups.set(key, [...(groups.get(key) ?? []), block]);
-    }
-    return [...groups].flatMap(([key, blocks]) => {
+  #readProviders(): Map<string, ProviderBlock> {
+    const groups = groupBy(this.blocks('provider'), ({ labels, body }) =>
+      [labels[0], bareName(body.attribute('alias'))].filter(Boolean).join('.'),
+    );
+    const providers = new Map<string, ProviderBlock>();
+    for (const [key, blocks] of groups) {
       const [name = '', alias] = key.split('.');
       const block = merged(blocks);
-      return block ? [{ ...block, name, alias, key }] : [];
-    });
+      if (block) providers.set(key, { ...block, name, alias, key });
+    }
+    return providers;
   }
 
-  #parse(file: SourceFile): readonly Block[] {
+  #parse(file: SourceFile): readonly WrittenBlock[] {
     const parse = file.name.endsWith('.json') ? parseJsonSyntax : parseNative;
-    const blocks = this.#parsed.get(file) ?? parse(this.parser, file.name, file.text);
-    this.#parsed.set(file, blocks);
-    return blocks;
+    return cached(this.#parsed, file, () => parse(this.parser, file.name, file.text));
   }
 }
 
@@ -114,5 +133,12 @@ export function headerPattern(type: string): RegExp {
 
 function merged([first, ...rest]: readonly Block[]): Block | undefined {
   const overrides = rest.filter(({ file }) => isOverrideName(file)).map(({ body }) => body);
-  return first && { ...first, body: overrides.reduce(mergeBodies, first.body) };
+  if (!first) return undefined;
+  const { type, labels, file, line, body } = first;
+  return { type, labels, file, line, body: overrides.reduce(mergeBodies, body) };
+}
+
+/** The last body that sets each name. */
+function byName(bodies: readonly Body[]): Map<string, Body> {
+  return new Map(bodies.flatMap((body) => body.names.map((name) => [name, body])));
 }

@@ -1,12 +1,13 @@
 import { readFileSync, statSync } from 'node:fs';
 import { unzipSync, zipSync } from 'fflate';
+import { cached } from '../base/cached.ts';
 import { messageOf, TfauthError } from '../base/errors.ts';
-import { parseJson } from '../base/json.ts';
+import { countValues, parseJson } from '../base/json.ts';
 import { resolvePath } from '../base/paths.ts';
 import { decodeText } from '../base/text.ts';
 import type { Sources } from './configuration.ts';
 import { moduleRecords } from './manifest.ts';
-import { isSourceName, sourceFile } from './module-files.ts';
+import { isSourceName, SourceTexts } from './module-files.ts';
 import { protobufField } from './protobuf.ts';
 import { parseState, type StateObject } from './state.ts';
 import { verifyChecksums } from './zip-checksums.ts';
@@ -17,7 +18,9 @@ export type PlanArchive = Readonly<Record<string, Uint8Array>>;
 export class UnreadablePlan extends TfauthError {}
 export class EncryptedPlan extends UnreadablePlan {}
 
-export const MAX_PLAN_BYTES = 1024 * 1024 * 1024;
+export const MAX_PLAN_BYTES = 128 * 1024 * 1024;
+/** Terraform writes about 30 bytes for each, and a plan holds its state twice. */
+export const MAX_STATE_VALUES = 2_000_000;
 /** OpenTofu's envelope starts with what its key providers need. */
 const ENVELOPE_BYTES = 64 * 1024;
 const MANIFEST = 'tfconfig/modules.json';
@@ -28,7 +31,7 @@ export function readPlan(path: string): PlanArchive {
     const stats = statSync(path);
     // To read a pipe would be to take the plan from Terraform.
     if (!stats.isFile()) throw new Error('it is not a file');
-    if (stats.size > MAX_PLAN_BYTES) throw new Error('it is larger than 1 GiB');
+    if (stats.size > MAX_PLAN_BYTES) throw new Error('it is larger than 128 MiB');
     return openPlan(readFileSync(path));
   } catch (error) {
     throw error instanceof UnreadablePlan ? error : new UnreadablePlan(messageOf(error));
@@ -42,7 +45,7 @@ export function openPlan(bytes: Uint8Array): PlanArchive {
   let total = 0;
   const withinLimit = ({ originalSize }: { originalSize: number }) => {
     total += originalSize;
-    if (total > MAX_PLAN_BYTES) throw new Error('it unpacks to more than 1 GiB');
+    if (total > MAX_PLAN_BYTES) throw new Error('it unpacks to more than 128 MiB');
     return true;
   };
   let archive: PlanArchive;
@@ -53,6 +56,11 @@ export function openPlan(bytes: Uint8Array): PlanArchive {
     throw new UnreadablePlan(messageOf(error));
   }
   if (!archive.tfplan || !archive[MANIFEST]) throw new UnreadablePlan('it holds no configuration');
+  if (
+    (archive.tfstate?.length ?? 0) > MAX_STATE_VALUES &&
+    countValues(memberText(archive, 'tfstate')) > MAX_STATE_VALUES
+  )
+    throw new UnreadablePlan('its state has more than two million values');
   return archive;
 }
 
@@ -80,11 +88,19 @@ export function planBackend({ tfplan }: PlanArchive): Uint8Array | undefined {
 
 /** The plan's own copy of the configuration, which is what `apply` uses. */
 export function planSources(archive: PlanArchive, root: string): Sources {
+  const texts = new SourceTexts();
+  const byFolder = new Map<string, string[]>();
+  for (const member of Object.keys(archive))
+    cached(byFolder, member.slice(0, member.lastIndexOf('/') + 1), () => []).push(member);
   const modules = moduleRecords(parseJson(memberText(archive, MANIFEST))).map(({ key, folder }) => {
     const prefix = memberName(key, '');
-    const files = Object.entries(archive)
-      .filter(([name]) => name.startsWith(prefix) && isSourceName(name.slice(prefix.length)))
-      .map(([name, bytes]) => sourceFile(name.slice(prefix.length), bytes.length, () => decodeText(bytes)));
+    const files = (byFolder.get(prefix) ?? [])
+      .filter((member) => isSourceName(member.slice(prefix.length)))
+      .map((member) =>
+        texts.file(member.slice(prefix.length), archive[member]?.length ?? 0, () =>
+          memberText(archive, member),
+        ),
+      );
     return { key, folder: resolvePath(root, folder), files };
   });
   return {

@@ -145,13 +145,13 @@ export function resolveProvider(
   const entries = passed?.kind === 'object' ? passed.entries : [];
   const mapped = entries.find(([name], at) => (name ?? bareName(passed?.parts[2 * at])) === key);
   const type = module.providerType(key);
-  const inherited = caller.module.providers.find(({ name, alias }) => {
-    return !alias && caller.module.providerType(name) === type;
-  });
+  const inherited = caller.module.defaultProviders.find(
+    ({ name }) => caller.module.providerType(name) === type,
+  );
   return resolveProvider(bareName(mapped?.[1]) ?? inherited?.key ?? key, caller.module, configuration);
 }
 
-function outputsOf(module: Module, name: string | undefined): Block[] {
+function outputsOf(module: Module, name: string | undefined): readonly Block[] {
   const named = name === undefined ? undefined : module.block('output', name);
   return named ? [named] : module.blocks('output');
 }

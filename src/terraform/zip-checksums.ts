@@ -18,6 +18,7 @@ export function verifyChecksums(zip: Uint8Array, members: Readonly<Record<string
 
 /** Early releases of Node 20 have no `zlib.crc32`, but a gzip trailer holds the same sum. */
 function crc32(content: Uint8Array): number {
-  const gzip = gzipSync(content, { level: 0 });
+  // With room for all of it, the output is not copied a second time.
+  const gzip = gzipSync(content, { level: 0, chunkSize: Math.ceil(content.length * 1.01) + 64 });
   return gzip.readUInt32LE(gzip.length - 8);
 }

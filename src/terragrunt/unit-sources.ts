@@ -4,8 +4,8 @@ import type { Environment } from '../base/environment.ts';
 import { readSources, type Sources } from '../terraform/configuration.ts';
 import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
-import { syntaxTree } from '../terraform/hcl/stand-in.ts';
 import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';
+import { checkSyntax } from '../terraform/hcl/tree.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/module-files.ts';
 import { foldersAbove } from './folders.ts';
@@ -106,7 +106,12 @@ function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' |
     return undefined;
   const text = generatedText(body.attribute('contents'));
   if (name === undefined || text === undefined) return 'unknown';
-  return name.endsWith('.json') || !syntaxTree(parser, text)?.hasError ? { name, text } : 'unknown';
+  try {
+    if (!name.endsWith('.json')) checkSyntax(parser, { file: name, text, line: 1 });
+    return { name, text };
+  } catch {
+    return 'unknown';
+  }
 }
 
 /** Follows the few functions with which units name their neighbours. */

@@ -169,3 +169,8 @@ test('too many different errors are refused', async () => {
   const log = Array.from({ length: 10_001 }, (_, index) => `Error: ${index}\n`).join('\n');
   await expect(read(log)).rejects.toThrow('more than 10,000 different errors');
 });
+
+test('so are fewer errors that are too long together', async () => {
+  const log = Array.from({ length: 2200 }, (_, index) => `Error: ${index}\n\n${'x'.repeat(16_000)}\n`);
+  await expect(read(log.join('\n'))).rejects.toThrow('32 MiB of them');
+});

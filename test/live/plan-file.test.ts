@@ -101,12 +101,12 @@ test('a plan over the size limit is refused, packed or unpacked', () => {
   const file = join(scratchFolder(), 'tfplan');
   writeFileSync(file, '');
   truncateSync(file, MAX_PLAN_BYTES + 1);
-  expect(() => readPlan(file)).toThrow('it is larger than 1 GiB');
+  expect(() => readPlan(file)).toThrow('it is larger than 128 MiB');
 
   const bytes = Buffer.from(zipSync({ tfplan: bytesOf('') }, { level: 0 }));
   const unpackedSize = bytes.indexOf('PK\x01\x02') + 24;
   bytes.writeUInt32LE(MAX_PLAN_BYTES + 1, unpackedSize);
-  expect(() => openPlan(bytes)).toThrow('it unpacks to more than 1 GiB');
+  expect(() => openPlan(bytes)).toThrow('it unpacks to more than 128 MiB');
 });
 
 test('cleaning a plan keeps its mode, and a link to it', () => {

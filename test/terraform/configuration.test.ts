@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseConfiguration, readSources, withLocalModules } from '../../src/terraform/configuration.ts';
-import { MAX_FILE_BYTES } from '../../src/terraform/module-files.ts';
+import { MAX_ELEMENTS } from '../../src/terraform/hcl/parser.ts';
+import { MAX_SOURCE_BYTES } from '../../src/terraform/module-files.ts';
 import { addressOf, isResource, mayBeDeferred, originsOf, providerOf } from '../../src/terraform/trace.ts';
 import { configure, locked } from './configure.ts';
 
@@ -38,10 +39,38 @@ test('a file in UTF-16, which Terraform rejects, is refused with the cause', () 
   expect(() => readSources(folder, {})).toThrow('main.tf is saved as UTF-16');
 });
 
-test('a file over the size limit is refused by name', () => {
-  const folder = folderWith({ 'big.tf': '' });
-  truncateSync(join(folder, 'big.tf'), MAX_FILE_BYTES + 1);
-  expect(() => readSources(folder, {})).toThrow('big.tf is larger than 32 MiB');
+test('files over the size limit are refused by name, and equal files count once', () => {
+  const folder = folderWith({ 'a.tf': '', 'b.tf': '' });
+  for (const name of ['a.tf', 'b.tf']) truncateSync(join(folder, name), MAX_SOURCE_BYTES / 2 + 1);
+  expect(readSources(folder, {}).modules[0].files).toHaveLength(2);
+  writeFileSync(join(folder, 'c.tf'), '');
+  truncateSync(join(folder, 'c.tf'), MAX_SOURCE_BYTES / 2);
+  expect(() => readSources(folder, {})).toThrow('with c.tf, the configuration is larger than 96 MiB');
+});
+
+test('only what is read counts against the limits on syntax', async () => {
+  const huge = `[${'1,'.repeat(MAX_ELEMENTS)}]`;
+  const { root } = await configure({
+    'main.tf': `locals {\n  huge = ${huge}\n  small = 1\n}\nprovider "p" {}`,
+    'data.tf': 'data "a" "b" {}\n'.repeat(MAX_ELEMENTS),
+    'outputs.tf.json': `{"output": {"a": {"value": [${'1,'.repeat(3 * MAX_ELEMENTS)}1]}}}`,
+  });
+  expect([root.provider('p').line, root.local('small').text]).toEqual([5, '1']);
+  expect(() => root.local('huge')).toThrow('an expression in main.tf is larger than 512 KiB');
+  expect(() => root.block('output', 'a')).toThrow('with outputs.tf.json, there are more than a million');
+  expect(() => root.block('data', 'a', 'b')).toThrow('with data.tf, there are more than a million');
+});
+
+test('a long string, such as a bundle of certificates, is read whole', async () => {
+  const text = `${'A'.repeat(64)}\n`.repeat(20_000);
+  const { root } = await configure(
+    `locals {\n  a = <<E\n${text}\${var.a}${text}E\n  b = ${JSON.stringify(text)}\n}`,
+  );
+  expect(root.local('a')).toMatchObject({
+    text: `(<<E\n${text}\${var.a}${text}E\n)`,
+    parts: [{ text: 'var.a' }],
+  });
+  expect(root.local('b').value).toBe(text);
 });
 
 test('a module that calls itself is refused', async () => {

@@ -6,7 +6,11 @@ import { LogStream } from './stream.ts';
 import { type LogLine, unwrap } from './unwrap.ts';
 
 export const MAX_ERRORS = 10_000;
+/** Of all the errors' texts together. */
+export const MAX_ERROR_LENGTH = 32 * 1024 * 1024;
 const MAX_OPEN_STREAMS = 1000;
+/** A line of an open error keeps its whole chunk of the log in memory, so no error may stay open for longer. */
+const MAX_OPEN_LENGTH = 64 * 1024 * 1024;
 
 /** Terragrunt prints a failed command's output again after these words. */
 const SUMMARY =
@@ -23,6 +27,7 @@ export async function readLog(bytes: Parameters<typeof eachLine>[0]): Promise<Lo
   const reader = new LogReader();
   await eachLine(bytes, (raw) => {
     for (const line of unwrap(raw)) reader.read(line);
+    reader.passed(raw.length);
   });
   return reader.finish();
 }
@@ -34,6 +39,8 @@ class LogReader {
   readonly #streams = new Map<string, LogStream>();
   #plain = this.#stream(this.#errors, undefined);
   #tool: Log['tool'] = 'terraform';
+  #errorLength = 0;
+  #openLength = 0;
 
   read(line: LogLine): void {
     if (line.source === 'stdout' || line.source === 'stderr') {
@@ -53,8 +60,18 @@ class LogReader {
     this.#plain.read(line);
   }
 
+  /** Counts a line of the log, whether or not it was read. */
+  passed(length: number): void {
+    this.#openLength = this.#streams.size === 0 && this.#plain.idle ? 0 : this.#openLength + length;
+    if (this.#openLength <= MAX_OPEN_LENGTH) return;
+    this.#endUnits();
+    this.#plain.end();
+    this.#openLength = 0;
+  }
+
   finish(): Log {
-    for (const stream of [...this.#streams.values(), this.#plain]) stream.end();
+    this.#endUnits();
+    this.#plain.end();
     const errors = [...this.#errors.values()];
     // The summary spells units and blank lines in its own way, so a repeat is known by less.
     const gist = ({ address, summary }: Diagnostic) => `${address} ${summary.slice(0, 60)}`;
@@ -71,7 +88,10 @@ class LogReader {
     stream.read(line);
     if (stream.idle) this.#streams.delete(key);
     else this.#streams.set(key, stream);
-    if (this.#streams.size <= MAX_OPEN_STREAMS) return;
+    if (this.#streams.size > MAX_OPEN_STREAMS) this.#endUnits();
+  }
+
+  #endUnits(): void {
     for (const open of this.#streams.values()) open.end();
     this.#streams.clear();
   }
@@ -87,10 +107,12 @@ class LogReader {
       };
       // A copy, since a slice of a line would keep its whole chunk in memory.
       const key = JSON.stringify(error);
-      if (!into.has(key)) into.set(key, JSON.parse(key));
-      if (into.size > MAX_ERRORS) {
+      if (into.has(key)) return;
+      into.set(key, JSON.parse(key));
+      this.#errorLength += key.length;
+      if (into.size > MAX_ERRORS || this.#errorLength > MAX_ERROR_LENGTH) {
         throw new TfauthError(
-          'the log holds more than 10,000 different errors, the most that tfauth explains. Give it the log of one run',
+          'the log holds more than 10,000 different errors or 32 MiB of them, the most that tfauth explains. Give it the log of one run',
         );
       }
     });

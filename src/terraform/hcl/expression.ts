@@ -18,17 +18,21 @@ const TEMPLATES = new Set([
   'template_for',
 ]);
 
-export function toExpression(node: Node, depth = 0): Expression {
+/** Is told the length of each text that is made, since nested expressions repeat each other's. */
+type OnText = (length: number) => void;
+
+export function toExpression(node: Node, onText: OnText, depth = 0): Expression {
   if (depth > MAX_NESTING) {
     throw new UnreadableConfiguration(`an expression nests more than ${MAX_NESTING} levels deep`);
   }
   const children = significant(node);
   const [first] = children;
   if (first && children.length === 1 && WRAPPERS.has(node.type) && first.type !== 'variable_expr') {
-    return toExpression(first, first.type === 'expression' ? depth + 1 : depth);
+    return toExpression(first, onText, first.type === 'expression' ? depth + 1 : depth);
   }
   const text = portableText(node);
-  const parts = partsOf(node, depth + 1);
+  onText(text.length);
+  const parts = partsOf(node, onText, depth + 1);
   switch (node.type) {
     case 'string_lit':
       return { kind: 'literal', text, parts: [], value: unquote(text) };
@@ -61,7 +65,7 @@ function significant(node: Node): Node[] {
 }
 
 /** The outermost expressions below a node. The grammar lays a reference out as siblings. */
-function partsOf(node: Node, depth: number): Expression[] {
+function partsOf(node: Node, onText: OnText, depth: number): Expression[] {
   const children = significant(node);
   const parts: Expression[] = [];
   for (let at = 0; at < children.length; at++) {
@@ -69,26 +73,28 @@ function partsOf(node: Node, depth: number): Expression[] {
     if (child.type === 'variable_expr') {
       const run = [child];
       while (STEPS.has(children[at + 1]?.type ?? '')) run.push(children[++at] as Node);
-      parts.push(toReference(run, depth));
+      parts.push(toReference(run, onText, depth));
     } else if (WRAPPERS.has(child.type) || child.type === 'function_call' || child.type === 'operation') {
-      parts.push(toExpression(child, depth));
+      parts.push(toExpression(child, onText, depth));
     } else {
-      parts.push(...partsOf(child, depth));
+      for (const part of partsOf(child, onText, depth)) parts.push(part);
     }
   }
   return parts;
 }
 
-function toReference(run: readonly Node[], depth: number): Expression {
+function toReference(run: readonly Node[], onText: OnText, depth: number): Expression {
   const namesIn = (node: Node): string[] => {
     if (node.type === 'identifier') return [node.text];
     return node.type === 'index' ? [] : significant(node).flatMap(namesIn);
   };
+  const text = run.map((node) => portableText(node)).join('');
+  onText(text.length);
   return {
     kind: 'reference',
-    text: run.map((node) => portableText(node)).join(''),
+    text,
     names: run.flatMap(namesIn),
-    parts: run.slice(1).flatMap((node) => partsOf(node, depth)),
+    parts: run.slice(1).flatMap((node) => partsOf(node, onText, depth)),
   };
 }
 
@@ -96,7 +102,7 @@ function toObject(text: string, written: readonly Expression[], children: readon
   const pairs = children
     .filter((child) => child.type === 'object_elem')
     .map((element, at) => {
-      const [key, value] = written.slice(2 * at) as [Expression, Expression];
+      const [key, value] = written.slice(2 * at, 2 * at + 2) as [Expression, Expression];
       // A bare key is a name, and no reference.
       const bare = significant(element)[0]?.text ?? '';
       const name: Expression = isIdentifier(bare)
@@ -120,18 +126,22 @@ function portableText(node: Node, depth = 0): string {
   if (!/[\n#]|\/[/*]/.test(source) || node.type === 'string_lit') return source;
   if (depth > 8 * MAX_NESTING) throw new UnreadableConfiguration('an expression nests too deeply');
   const gap = (from: number, to?: number) => source.slice(from, to).replace(/\s*\n\s*/g, ' ');
-  let text = '';
+  // Trimming copies a text, so only the last item is open to it.
+  let [done, text] = ['', ''];
   let at = 0;
   let previous = '';
   for (const child of node.children) {
     const dropped = child.type === 'comment' && !TEMPLATES.has(node.type);
     // A line break also separates an object's items.
-    if (child.type === 'object_elem' && previous === 'object_elem') text = `${text.trimEnd()},`;
+    if (child.type === 'object_elem' && previous === 'object_elem') {
+      done += `${text.trimEnd()},`;
+      text = '';
+    }
     // A stand-in's comma is a space in the source.
     const own = dropped ? ' ' : child.type === ',' ? ',' : portableText(child, depth + 1);
     text += gap(at, child.startIndex - node.startIndex) + own;
     at = child.endIndex - node.startIndex;
     if (!dropped) previous = child.type;
   }
-  return text + gap(at);
+  return done + text + gap(at);
 }

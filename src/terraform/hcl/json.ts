@@ -1,8 +1,21 @@
-import { isRecord, parseJson } from '../../base/json.ts';
-import { dynamicBlock, parseExpression } from './native.ts';
+import { cached } from '../../base/cached.ts';
+import { countValues, isRecord, parseJson } from '../../base/json.ts';
+import { lazily } from '../../base/lazily.ts';
+import { BODY_ELEMENTS, dynamicBlock, ELEMENT_LENGTH, parseExpression } from './native.ts';
 import type { HclParser } from './parser.ts';
 import { escapeCharacters } from './quote.ts';
-import { type Block, type Body, MAX_NESTING, UnreadableConfiguration } from './syntax.ts';
+import { linesIn } from './scan.ts';
+import {
+  type Body,
+  type Expression,
+  MAX_NESTING,
+  type NestedBlock,
+  UnreadableConfiguration,
+  type WrittenBlock,
+} from './syntax.ts';
+
+/** So many JSON values take the memory of one syntax element. */
+const VALUES_PER_ELEMENT = 3;
 
 const LABEL_COUNTS: Readonly<Record<string, number>> = {
   terraform: 0,
@@ -20,31 +33,80 @@ const LABEL_COUNTS: Readonly<Record<string, number>> = {
 };
 
 /** The top-level blocks of a `.tf.json` file, with their expressions turned into native syntax. */
-export function parseJsonSyntax(parser: HclParser, file: string, text: string): Block[] {
-  const toBody = (object: Record<string, unknown>): Body => {
-    const dynamics = (name?: string) =>
-      labelled(object.dynamic, 1).filter(([[label]]) => !name || label === name);
-    const own = Object.keys(object).filter((name) => name !== '//' && name !== 'dynamic');
-    return {
-      names: [...new Set([...own, ...dynamics().flatMap(([labels]) => labels)])],
-      attribute: (name) =>
-        own.includes(name) ? parseExpression(parser, file, toNative(object[name])) : undefined,
-      blocks: (name) => [
-        ...labelled(object[name], LABEL_COUNTS[name] ?? 0).map(([labels, body]) => ({
-          labels,
-          body: toBody(body),
-        })),
-        ...dynamics(name).map(([, body]) => dynamicBlock(name, toBody(body))),
-      ],
-    };
-  };
+export function parseJsonSyntax(parser: HclParser, file: string, text: string): WrittenBlock[] {
+  parser.spend(countValues(text) / VALUES_PER_ELEMENT, file);
+  const source = { parser, file, lineOf: lineFinder(text) };
   return labelled(parseDocument(file, text), 0).flatMap(([, root]) =>
     Object.entries(LABEL_COUNTS).flatMap(([type, count]) =>
-      labelled(root[type], count).map(([labels, body]) => {
-        return { type, labels, file, line: lineOf(text, [type, ...labels]), body: toBody(body) };
-      }),
+      labelled(root[type], count).map(([labels, object]) => new JsonBlock(type, labels, object, source)),
     ),
   );
+}
+
+interface JsonFile {
+  readonly parser: HclParser;
+  readonly file: string;
+  lineOf(keys: readonly string[]): number;
+}
+
+/** A class, because a file may have hundreds of thousands of blocks. */
+class JsonBlock implements WrittenBlock {
+  #body: Body | undefined;
+
+  constructor(
+    readonly type: string,
+    readonly labels: readonly string[],
+    private readonly object: Record<string, unknown>,
+    private readonly source: JsonFile,
+  ) {
+    source.parser.spend(1, source.file);
+  }
+
+  get file(): string {
+    return this.source.file;
+  }
+
+  get line(): number {
+    return this.source.lineOf([this.type, ...this.labels]);
+  }
+
+  get body(): Body {
+    this.#body ??= toBody(this.object, this.source);
+    return this.#body;
+  }
+
+  mentions(word: string): boolean {
+    return JSON.stringify([this.labels, this.object]).includes(word);
+  }
+}
+
+function toBody(object: Record<string, unknown>, source: JsonFile): Body {
+  const { parser, file } = source;
+  const dynamics = labelled(object.dynamic, 1);
+  const isOwn = (name: string) => name !== '//' && name !== 'dynamic' && Object.hasOwn(object, name);
+  const names = [
+    ...new Set([...Object.keys(object).filter(isOwn), ...dynamics.flatMap(([labels]) => labels)]),
+  ];
+  parser.spend(BODY_ELEMENTS, file);
+  const attributes = new Map<string, Expression>();
+  const blocks = new Map<string, NestedBlock[]>();
+  return {
+    names,
+    attribute: (name) =>
+      isOwn(name)
+        ? cached(attributes, name, () => parseExpression(parser, file, toNative(object[name], source)))
+        : undefined,
+    blocks: (name) =>
+      cached(blocks, name, () => [
+        ...labelled(object[name], LABEL_COUNTS[name] ?? 0).map(([labels, body]) => ({
+          labels,
+          body: toBody(body, source),
+        })),
+        ...dynamics
+          .filter(([[label]]) => label === name)
+          .map(([, body]) => dynamicBlock(name, toBody(body, source))),
+      ]),
+  };
 }
 
 function parseDocument(file: string, text: string): unknown {
@@ -63,30 +125,41 @@ function labelled(value: unknown, count: number): [string[], Record<string, unkn
   });
 }
 
-function lineOf(text: string, keys: readonly string[]): number {
-  const find = (from: number, key: string) => {
-    const offset = text.slice(from).search(new RegExp(`"${key.replace(/\W/g, '.')}"\\s*:\\s*[[{]`));
-    return from + Math.max(0, offset);
-  };
-  return text.slice(0, keys.reduce(find, 0)).split('\n').length;
+/** Finds the line of each key in turn, after the one before it. The text is searched once, when first asked. */
+function lineFinder(text: string): JsonFile['lineOf'] {
+  const places = lazily(() => {
+    const found = new Map<string, { offset: number; line: number }[]>();
+    let [offset, line] = [0, 1];
+    for (const { 1: key = '', index } of text.matchAll(/"([^"\\]*)"\s*:\s*[[{]/g)) {
+      [offset, line] = [index, line + linesIn(text, offset, index)];
+      cached(found, key, () => []).push({ offset, line });
+    }
+    return found;
+  });
+  const next = (from: { offset: number; line: number }, key: string) =>
+    places()
+      .get(key)
+      ?.find(({ offset }) => offset >= from.offset) ?? from;
+  return (keys) => keys.reduce(next, { offset: 0, line: 1 }).line;
 }
 
-function toNative(value: unknown, depth = 0): string {
+function toNative(value: unknown, source: JsonFile, depth = 0): string {
   if (depth > MAX_NESTING)
     throw new UnreadableConfiguration(`a value nests more than ${MAX_NESTING} levels deep`);
-  if (typeof value === 'string') return toTemplate(value);
-  if (Array.isArray(value)) return `[${value.map((item) => toNative(item, depth + 1)).join(', ')}]`;
+  if (typeof value === 'string') return toTemplate(value, source);
+  if (Array.isArray(value)) return `[${value.map((item) => toNative(item, source, depth + 1)).join(', ')}]`;
   if (!isRecord(value)) return JSON.stringify(value);
   const items = Object.entries(value).map(
-    ([key, item]) => `${toTemplate(key)} = ${toNative(item, depth + 1)}`,
+    ([key, item]) => `${toTemplate(key, source)} = ${toNative(item, source, depth + 1)}`,
   );
   return `{ ${items.join(', ')} }`;
 }
 
 /** A JSON string is a template: its plain text needs escapes, and its interpolations must not get any. */
-function toTemplate(source: string): string {
+function toTemplate(text: string, { parser, file }: JsonFile): string {
+  parser.spend(text.length / ELEMENT_LENGTH, file);
   const open: ('code' | 'string')[] = [];
-  const escaped = source.replace(/\$\$\{|%%\{|[$%]\{|\\"|\\\\|[\s\S]/g, (token) => {
+  const escaped = text.replace(/\$\$\{|%%\{|[$%]\{|\\"|\\\\|[^$%{}"\\]+|[\s\S]/g, (token) => {
     const inside = open.at(-1);
     if (token === '${' || token === '%{' || (inside === 'code' && token === '{')) open.push('code');
     else if (inside === 'code' && token === '"') open.push('string');

@@ -1,10 +1,9 @@
-import type { Node } from 'web-tree-sitter';
+import { cached } from '../../base/cached.ts';
 import { toExpression } from './expression.ts';
 import type { HclParser } from './parser.ts';
-import { quote, unquote } from './quote.ts';
-import { syntaxTree } from './stand-in.ts';
+import { quote } from './quote.ts';
+import { type Item, itemsIn, type Source } from './scan.ts';
 import {
-  type Block,
   type Body,
   bareName,
   EMPTY_BODY,
@@ -12,81 +11,99 @@ import {
   isIdentifier,
   type NestedBlock,
   UnreadableConfiguration,
+  type WrittenBlock,
 } from './syntax.ts';
+import { checkSyntax, withExpression } from './tree.ts';
+
+/** So much text can take the memory of one syntax element, while its escapes are replaced. */
+export const ELEMENT_LENGTH = 16;
+/** What a body takes before anything in it is read. */
+export const BODY_ELEMENTS = 4;
 
 /** The top-level blocks of a file in HCL's native syntax. A body is read when it is first asked for. */
-export function parseNative(parser: HclParser, file: string, text: string): Block[] {
-  return itemsOf(parseTree(parser, file, text))
-    .filter((node) => node.type === 'block')
-    .map((node) => {
-      const [type = '', ...labels] = headerOf(node);
-      let body: Body | undefined;
-      return {
-        type,
-        labels,
-        file,
-        line: node.startPosition.row + 1,
-        get body() {
-          body ??= bodyOf(node);
-          return body;
-        },
-      };
-    });
+export function parseNative(parser: HclParser, file: string, text: string): WrittenBlock[] {
+  const source = { file, text, line: 1 };
+  let isChecked = false;
+  const read = (item: Item) => {
+    if (!isChecked) checkSyntax(parser, source);
+    isChecked = true;
+    return bodyOf(parser, item);
+  };
+  return listItems(parser, source).flatMap((item) => (item.labels ? new NativeBlock(item, read) : []));
 }
 
-export function parseExpression(parser: HclParser, file: string, text: string): Expression {
-  const expression = bodyOf(parseTree(parser, file, `value = ${text}\n`)).attribute('value');
-  if (!expression) throw new UnreadableConfiguration(`${file} does not parse`);
-  return expression;
+export function parseExpression(parser: HclParser, file: string, text: string, line = 1): Expression {
+  const onText = (length: number) => parser.spend(length / ELEMENT_LENGTH, file);
+  return withExpression(parser, { file, text, line }, (node) => toExpression(node, onText));
 }
 
-function parseTree(parser: HclParser, file: string, text: string): Node {
-  const root = syntaxTree(parser, text);
-  if (root && !root.hasError) return root;
-  let culprit = root;
-  for (let next = root; next; next = next.children.find((child) => child.hasError)) culprit = next;
-  throw new UnreadableConfiguration(
-    `${file} does not parse near line ${(culprit?.startPosition.row ?? 0) + 1}`,
-  );
+/** A class, because a file may have hundreds of thousands of blocks. */
+class NativeBlock implements WrittenBlock {
+  #body: Body | undefined;
+
+  constructor(
+    private readonly item: Item,
+    private readonly read: (item: Item) => Body,
+  ) {}
+
+  get type(): string {
+    return this.item.name;
+  }
+
+  get labels(): readonly string[] {
+    return this.item.labels ?? [];
+  }
+
+  get file(): string {
+    return this.item.file;
+  }
+
+  get line(): number {
+    return this.item.line;
+  }
+
+  get body(): Body {
+    this.#body ??= this.read(this.item);
+    return this.#body;
+  }
+
+  mentions(word: string): boolean {
+    return [...this.labels, this.item.text].some((text) => text.includes(word));
+  }
 }
 
-function itemsOf(owner: Node): Node[] {
-  return owner.namedChildren.find((child) => child.type === 'body')?.namedChildren ?? [];
-}
-
-function headerOf(block: Node): string[] {
-  return block.namedChildren.flatMap((child) => {
-    if (child.type === 'identifier') return [child.text];
-    return child.type === 'string_lit' ? [unquote(child.text)] : [];
+function listItems(parser: HclParser, source: Source): Item[] {
+  return Array.from(itemsIn(source), (item) => {
+    parser.spend(1 + (item.labels?.length ?? 0) / 4, item.file);
+    return item;
   });
 }
 
-function bodyOf(owner: Node): Body {
-  const attributes = new Map<string, Node | Expression>();
-  const blocks = new Map<string, Node[]>();
-  for (const item of itemsOf(owner)) {
-    const [type = '', label = ''] = headerOf(item);
-    const value = item.namedChildren.find((child) => child.type === 'expression');
-    if (item.type === 'attribute' && value) attributes.set(type, value);
-    if (item.type !== 'block') continue;
-    const name = type === 'dynamic' ? label : type;
-    blocks.set(name, [...(blocks.get(name) ?? []), item]);
+function bodyOf(parser: HclParser, owner: Source): Body {
+  parser.spend(BODY_ELEMENTS, owner.file);
+  const attributes = new Map<string, Item | Expression>();
+  const written = new Map<string, Item[]>();
+  const blocks = new Map<string, NestedBlock[]>();
+  for (const item of listItems(parser, owner)) {
+    const name = item.name === 'dynamic' ? (item.labels?.[0] ?? '') : item.name;
+    if (!item.labels) attributes.set(item.name, item);
+    else if (!written.get(name)?.push(item)) written.set(name, [item]);
   }
+  const nested = (name: string, item: Item) => {
+    const body = bodyOf(parser, item);
+    return item.name === 'dynamic' ? dynamicBlock(name, body) : { labels: item.labels ?? [], body };
+  };
   return {
-    names: [...attributes.keys(), ...blocks.keys()],
+    names: [...attributes.keys(), ...written.keys()],
     attribute(name) {
       const found = attributes.get(name);
-      const expression = found && ('kind' in found ? found : toExpression(found));
-      if (expression) attributes.set(name, expression);
+      if (!found || 'kind' in found) return found;
+      const expression = parseExpression(parser, found.file, found.text, found.line);
+      attributes.set(name, expression);
       return expression;
     },
-    blocks: (name) => (blocks.get(name) ?? []).map((node) => nestedBlock(name, node)),
+    blocks: (name) => cached(blocks, name, () => (written.get(name) ?? []).map((item) => nested(name, item))),
   };
-}
-
-function nestedBlock(name: string, node: Node): NestedBlock {
-  const [type, ...labels] = headerOf(node);
-  return type === 'dynamic' ? dynamicBlock(name, bodyOf(node)) : { labels, body: bodyOf(node) };
 }
 
 export function dynamicBlock(name: string, body: Body): NestedBlock {

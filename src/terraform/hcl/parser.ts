@@ -2,17 +2,35 @@ import { readFileSync } from 'node:fs';
 import { cachedDataVersionTag, setFlagsFromString } from 'node:v8';
 import type { Parser } from 'web-tree-sitter';
 import { assetPath } from '../../base/assets.ts';
+import { UnreadableConfiguration } from './syntax.ts';
 
-export type HclParser = Parser;
+/** Of blocks, arguments and nodes of expressions. Each takes up to about 330 bytes. */
+export const MAX_ELEMENTS = 1_000_000;
+
+/** Reads one configuration, and keeps count of how much of it has been read. */
+export class HclParser {
+  #elements = 0;
+
+  constructor(readonly grammar: Parser) {}
+
+  /** Called before the memory for so many elements is taken. */
+  spend(elements: number, file: string): void {
+    if (this.#elements + elements > MAX_ELEMENTS)
+      throw new UnreadableConfiguration(
+        `with ${file}, there are more than a million syntax elements to read`,
+      );
+    this.#elements += elements;
+  }
+}
 
 /** V8's own, in Node 20 and in later releases. */
 const DEFAULT_BUDGETS = [1_800_000, 13_000_000];
 
 let loading: Promise<Parser> | undefined;
 
-export function loadParser(): Promise<Parser> {
+export async function loadParser(): Promise<HclParser> {
   loading ??= load();
-  return loading;
+  return new HclParser(await loading);
 }
 
 async function load(): Promise<Parser> {

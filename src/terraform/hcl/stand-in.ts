@@ -1,4 +1,4 @@
-import type { Node } from 'web-tree-sitter';
+import type { Range, Tree } from 'web-tree-sitter';
 import type { HclParser } from './parser.ts';
 
 /** Valid HCL that the grammar rejects, each with a form of the same length and the same references that it takes. */
@@ -14,13 +14,14 @@ const STAND_INS: readonly (readonly [RegExp, (text: string) => string])[] = [
 ];
 
 /** The syntax tree, with errors or without. Where it is a stand-in's, its nodes still give the original's text. */
-export function syntaxTree(parser: HclParser, text: string): Node | undefined {
-  const root = parser.parse(text)?.rootNode;
-  if (!root?.hasError) return root;
+export function syntaxTree({ grammar }: HclParser, text: string, includedRanges: Range[] = []): Tree | null {
+  const first = grammar.parse(text, null, { includedRanges });
+  if (!first?.rootNode.hasError) return first;
   let source = STAND_INS.reduce((changed, [pattern, standIn]) => changed.replace(pattern, standIn), text);
-  if (source === text) return root;
+  if (source === text) return first;
+  first.delete();
   // A tree keeps this function, and asks it whenever a node's text is read.
-  const tree = parser.parse((index) => source.slice(index));
+  const tree = grammar.parse((index) => source.slice(index), null, { includedRanges });
   source = text;
-  return tree?.rootNode;
+  return tree;
 }

@@ -35,6 +35,12 @@ export interface Block {
   readonly body: Body;
 }
 
+/** A block as it stands in one file. */
+export interface WrittenBlock extends Block {
+  /** Whether its labels or its body have this text, which is known without parsing it. */
+  mentions(word: string): boolean;
+}
+
 export class UnreadableConfiguration extends TfauthError {}
 
 export const MAX_NESTING = 256;
