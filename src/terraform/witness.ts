@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { findProgram } from './binary.ts';
 
 // A hang-up that the run outlives must not pass for a later interrupt.
 const IN_SHELL = ['/bin/sh', '-c', `trap '' HUP; while read line; do echo; done`] as const;
@@ -19,7 +19,7 @@ export class Witness {
 
   constructor() {
     // A shell costs far less to start.
-    const [program, ...args] = existsSync(IN_SHELL[0]) ? IN_SHELL : IN_NODE;
+    const [program, ...args] = findProgram(IN_SHELL[0], {}) ? IN_SHELL : IN_NODE;
     this.#child = spawn(program, args, { stdio: ['pipe', 'pipe', 'ignore'], env: {} });
     this.#ended = new Promise((resolve) => {
       this.#child.once('exit', () => resolve('died')).once('error', () => resolve('missing'));

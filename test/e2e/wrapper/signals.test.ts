@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
@@ -91,6 +92,42 @@ resource "terraform_data" "slow" {
   provisioner "local-exec" { command = "gate" }
   depends_on = [terraform_data.first]
 }`;
+
+test.runIf(spawnSync('unshare', ['-rm', 'true']).status === 0)(
+  'with no /bin/sh, Terraform is still interrupted once',
+  async ({ lab }) => {
+    const backend = await slowBackend(lab);
+    const wait =
+      'interpreter = ["node", "-e"]\ncommand = "console.log(6 * 7 + `!`); setInterval(() => {}, 1000)"';
+    const steps = STEPS.replace('{ command = "gate" }', `{\n${wait}\n}`);
+    const project = await bare(lab, backend.text + steps, { init: true, programs: ['terragrunt'] });
+    const hidden = ['unshare', '-rm', 'sh', '-c', 'mount --bind /dev/null /bin/sh && exec tfauth "$@"', 'sh'];
+    const env = { PATH: `${project.env.PATH}:/usr/bin:/bin` };
+    for (const [deliver, signal] of [
+      [toGroup, 'SIGINT'],
+      [toProcess, 'SIGINT'],
+      [toGroup, 'SIGHUP'],
+    ] as const) {
+      backend.reset();
+      const run = project.run([...hidden, ...APPLY.split(' ')], { env });
+      await run.until('42!');
+      deliver(run, signal);
+      await until(() => backend.isSaving);
+      await sleep(1000);
+      backend.accept();
+      const { exitCode, output } = await run;
+      expect([
+        exitCode,
+        backend.isLocked,
+        output.match(/\w+ interrupts received|Interrupt received/g),
+      ]).toEqual([1, false, ['Interrupt received']]);
+    }
+
+    project.write('terragrunt.hcl', '');
+    const { exitCode, stderr } = await project.run([...hidden, 'plan'], { env });
+    expect([exitCode, stderr.match(/^tfauth:.*/gm)]).toEqual([0, null]);
+  },
+);
 
 test('under nohup, a hang-up changes nothing', async ({ lab }) => {
   const project = await bare(lab, STEPS);
