@@ -15,8 +15,9 @@ const MIB = 1024 * 1024;
 
 /** One character beyond Latin-1 doubles the memory that a whole text takes. */
 const WIDE = '# ☸\n';
-const provider = (host = '"https://127.0.0.1:1"', name = 'kubernetes') =>
-  `provider "${name}" {\n  host = ${host}\n  token = var.token\n}\n`;
+const provider = (host = '"https://127.0.0.1:1"') =>
+  `provider "kubernetes" {\n  host = ${host}\n  token = var.token\n}\n`;
+const aliased = (at: number) => provider(`"https://127.0.0.1:1"\n  alias = "a${at}"`);
 const resource = (at: number) => `resource "kubernetes_config_map_v1" "part_${at}" {
   metadata {
     name   = "part-${at}"
@@ -67,6 +68,17 @@ const CONFIGURATIONS: readonly Case<() => Files>[] = [
     }),
   ],
   [
+    '220 aliases that may each use any of 220 aws providers',
+    true,
+    () => ({
+      'main.tf': repeated(
+        220,
+        (at) => `${aliased(at)}provider "aws" {\n  alias = "a${at}"\n  profile = "a${at}"\n}\n`,
+      ),
+    }),
+  ],
+  ['15,000 aliases', true, () => ({ 'main.tf': repeated(15_000, aliased) })],
+  [
     'millions of blocks',
     false,
     () => ({ 'main.tf': WIDE + provider() + 'a {}\n'.repeat(MAX_SOURCE_BYTES / 5 - 100) }),
@@ -99,7 +111,7 @@ export async function configurationMemory(lab: Lab): Promise<Row[]> {
   for (const [name, isInside, make] of CONFIGURATIONS) {
     const project = await withStandIn(lab, make());
     const usage = await usageOf(project, 'plan');
-    rows.push(row(`\`plan\` with ${name}`, usage, isInside, usage.stdout === '1\n'));
+    rows.push(row(`\`plan\` with ${name}`, usage, isInside, Number(usage.stdout) > 0));
     rmSync(project.dir, { recursive: true });
   }
   return rows;

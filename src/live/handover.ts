@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
+import { cached } from '../base/cached.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { type Expression, expressionsIn, referencesIn } from '../terraform/hcl/syntax.ts';
+import type { Module } from '../terraform/module.ts';
 import { isResource, mayBeDeferred, originsOf, type ResourceOrigin, upstreamOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
@@ -117,10 +119,15 @@ function clusterName(
   return read && orNull(`${read.instance}.name`);
 }
 
+const moduleHashes = new WeakMap<Module, string>();
+
 function idOf({ module, provider }: KubernetesBlock): string {
-  const providers = module.providers.map(({ key, body }) => [
-    key,
-    expressionsIn(body).map(({ text }) => text),
-  ]);
-  return `${provider.key}@${createHash('sha256').update(JSON.stringify(providers)).digest('hex').slice(0, 8)}`;
+  const hash = cached(moduleHashes, module, () => {
+    const providers = module.providers.map(({ key, body }) => [
+      key,
+      expressionsIn(body).map(({ text }) => text),
+    ]);
+    return createHash('sha256').update(JSON.stringify(providers)).digest('hex').slice(0, 8);
+  });
+  return `${provider.key}@${hash}`;
 }

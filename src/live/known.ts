@@ -29,10 +29,11 @@ export async function knownBlocks(
     ...new Set(far.flatMap((each) => (each && questionFor(each, configuration)?.text) ?? [])),
   ];
   const answers = questions.length > 0 ? await evaluate(questions) : [];
+  const answerTo = new Map(questions.map((text, at) => [text, answers[at]?.value]));
 
   const valuesOf = (each: Evaluable) => {
     const question = questionFor(each, configuration);
-    const answer = question && answers[questions.indexOf(question.text)]?.value;
+    const answer = question && answerTo.get(question.text);
     return isRecord(answer) ? { ...answer, ...question?.withheld } : constantIdentity(each.body, each.schema);
   };
 

@@ -1,3 +1,4 @@
+import { cached } from '../base/cached.ts';
 import type { ArgumentSchema, Cloud, TokenSource } from '../clouds/cloud.ts';
 import { ALL_CLOUDS } from '../clouds/registry.ts';
 import type { Configuration } from '../terraform/configuration.ts';
@@ -40,6 +41,11 @@ export interface TokenTrace {
   readonly certain?: { readonly cloud: Cloud; readonly when: string };
 }
 
+/** Each block lists every login that it may try, so the overrides grow with the product of the two counts. */
+const MAX_PAIRS = 100_000;
+
+const fallbacks = new WeakMap<Configuration, Map<Cloud, Login[]>>();
+
 /** Finds the auth data sources that a token expression draws on, and the cloud providers behind them. */
 export function traceToken(token: Expression, module: Module, configuration: Configuration): TokenTrace {
   const origins = originsOf([token], module, configuration);
@@ -67,23 +73,28 @@ export function traceToken(token: Expression, module: Module, configuration: Con
 }
 
 /** The cloud providers to try for a token that could not be traced, each cloud's default first. */
-export function fallbackLogins({ root }: Configuration, clouds: readonly Cloud[]): Login[] {
-  return clouds.flatMap((cloud) => {
-    const rank = (name: string) => cloud.providerTypes.indexOf(root.providerType(name));
-    const blocks = root.providers
-      .filter(({ name }) => rank(name) !== -1)
-      .sort((a, b) => rank(a.name) - rank(b.name));
-    const main = blocks.find(({ alias }) => !alias);
-    return blocks
-      .sort((a, b) => Number(b === main) - Number(a === main))
-      .map((block) => {
-        return {
-          cloud,
-          role: block === main ? 'default' : 'other',
-          provider: { module: root, key: block.key, block },
-        };
-      });
-  });
+export function fallbackLogins(configuration: Configuration, clouds: readonly Cloud[]): Login[] {
+  const byCloud = cached(fallbacks, configuration, () => new Map<Cloud, Login[]>());
+  return clouds.flatMap((cloud) => cached(byCloud, cloud, () => rootLogins(configuration, cloud)));
+}
+
+function rootLogins({ root, modules }: Configuration, cloud: Cloud): Login[] {
+  const rank = (name: string) => cloud.providerTypes.indexOf(root.providerType(name));
+  const blocks = root.providers
+    .filter(({ name }) => rank(name) !== -1)
+    .sort((a, b) => rank(a.name) - rank(b.name));
+  const main = blocks.find(({ alias }) => !alias);
+  const pairs = blocks.length * modules.reduce((sum, { providers }) => sum + providers.length, 0);
+  return blocks
+    .filter((block) => block === main || pairs <= MAX_PAIRS)
+    .sort((a, b) => Number(b === main) - Number(a === main))
+    .map((block) => {
+      return {
+        cloud,
+        role: block === main ? 'default' : 'other',
+        provider: { module: root, key: block.key, block },
+      };
+    });
 }
 
 /** The logins for a block with this token, whether or not it can be live. */

@@ -9,6 +9,7 @@ import { addOverrides, cleanPlanFile, removeOverrides } from '../../src/live/pla
 import {
   EncryptedPlan,
   MAX_PLAN_BYTES,
+  MAX_STATE_VALUES,
   openPlan,
   type PlanArchive,
   packPlan,
@@ -121,4 +122,10 @@ test('cleaning a plan keeps its mode, and a link to it', () => {
   cleanPlanFile(link);
   expect(readPlan(file)).toEqual(plan);
   expect([statSync(file).mode, lstatSync(link).isSymbolicLink()]).toEqual([mode, true]);
+});
+
+test('a plan whose state has too many values to parse is refused', () => {
+  const tfstate = bytesOf(`[${'0,'.repeat(MAX_STATE_VALUES)}0]`);
+  const bytes = packPlan({ ...randomPlan(seeded(3)), tfstate });
+  expect(() => openPlan(bytes)).toThrow('more than two million values');
 });
