@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import { test } from '../../lab/index.ts';
 import { RELEASE, STATE, sharedCluster } from './stack.ts';
-import { PLAIN_WAYS } from './ways.ts';
+import { initIfNeeded, PLUGIN_WAYS } from './tfauth-ways.ts';
+import { DESTROY, PLAIN_WAYS } from './ways.ts';
 
 const stackOf = sharedCluster();
 
@@ -29,5 +30,27 @@ test.for(PLAIN_WAYS.map((way) => [way.name, way] as const))(
     expect(await project.state()).toContain('terraform_data.cluster');
     const [{ failures }] = JSON.parse(project.read('report.json')).units;
     expect([...new Set(failures.map(({ cause }) => cause))]).toEqual([way.cause ?? 'other']);
+  },
+);
+
+test.for(PLUGIN_WAYS.map((way) => [way.name, way] as const))(
+  'no release is lost when %s',
+  async ([, way], { lab, skip }) => {
+    skip(way.isSkipped === true, 'needs `unshare -rm`');
+    const stack = await stackOf(lab, way.project);
+    const { project, eks } = stack;
+    await initIfNeeded(stack, way);
+    Object.assign(project.env, { TF_VAR_host: eks.host, TF_VAR_token: await eks.token() });
+    await way.arrange?.(stack);
+    // The control: plain Terraform reaches the cluster like this.
+    await stack.install();
+    const entries = stack.entries();
+    expect([entries.length, await stack.isRunning()]).toEqual([1, true]);
+
+    // Only the plugin can get the run into the cluster now.
+    project.env.TF_VAR_token = await eks.deadToken();
+    const { exitCode } = await (way.run ? (await way.run(stack)).ended : project.tfauth(DESTROY));
+    const expected = way.release === 'kept' ? [entries, true] : [[], false];
+    expect([exitCode, stack.entries(), await stack.isRunning()]).toEqual([way.exitCode, ...expected]);
   },
 );

@@ -8,17 +8,15 @@ import { provider, type Stack, WITH_TOKEN } from './stack.ts';
 export interface Way {
   readonly name: string;
   readonly project?: ProjectOptions;
-  /** What happens to the installed release with no tfauth. By default it is lost. */
-  readonly plain?: 'works';
-  /** What tfauth must name, and the cause in its report. Without them, the run must work. */
-  readonly says?: string | RegExp;
+  /** What tfauth must name, and the cause in its report. */
+  readonly says: string | RegExp;
   readonly cause?: string;
   /** Brings the fault about, and runs the command. It is called for plain Terraform, and then for tfauth. */
   run(stack: Stack, start: (command: string) => Run, isPlain: boolean): Promise<{ ended: Run }>;
 }
 
-const DESTROY = 'destroy -auto-approve';
-const REFRESH = 'apply -refresh-only -auto-approve';
+export const DESTROY = 'destroy -auto-approve';
+export const REFRESH = 'apply -refresh-only -auto-approve';
 const TRUST = 'host = var.host, cluster_ca_certificate = var.cluster_ca';
 
 /** A fault that is there before the command starts. */
@@ -28,7 +26,7 @@ const from =
     await arrange(stack);
     return { ended: start(command) };
   };
-const connect = ({ project }: Stack, connection: string, more?: string) =>
+export const connect = ({ project }: Stack, connection: string, more?: string) =>
   project.write('provider.tf', provider(connection, more));
 const exec = (command: string, version = 'v1') =>
   `${TRUST}, exec = { api_version = "client.authentication.k8s.io/${version}", command = "${command}" }`;

@@ -1,36 +1,16 @@
-import { spawnSync } from 'node:child_process';
-import {
-  copyFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { openChannel } from '../../../src/base/channel-server.ts';
 import { TfauthError } from '../../../src/base/errors.ts';
 import { startBroker } from '../../../src/live/broker.ts';
 import { createAuthority } from '../../lab/certificates.ts';
-import { type Eks, type Lab, type Project, repeats, succeed, test } from '../../lab/index.ts';
-import { TFAUTH } from '../../lab/paths.ts';
+import { type Eks, type Lab, repeats, succeed, test } from '../../lab/index.ts';
 import type { Toolset } from '../../lab/programs/sets.ts';
 import { configMaps } from '../config-maps.ts';
+import { TF_ENCRYPTION } from '../encryption.ts';
+import { CAN_HIDE_SHELL, initWithoutShell, withoutShell } from '../no-shell.ts';
 import { APPLY, block, CHART, CLUSTER, HEAD, TOKEN } from './blocks.ts';
-
-const TF_ENCRYPTION = `
-  key_provider "pbkdf2" "key" {
-    passphrase = "correct horse battery staple"
-    iterations = 200000
-  }
-  method "aes_gcm" "aes" {
-    keys = key_provider.pbkdf2.key
-  }
-  plan {
-    method = method.aes_gcm.aes
-  }`;
 
 async function releases({ admin }: Eks): Promise<string[]> {
   const { items } = await admin.get('/api/v1/secrets?labelSelector=owner%3Dhelm');
@@ -126,55 +106,25 @@ test('the plugin answers alone only when no tfauth is listening', async ({ lab }
   for (const { stdout } of await ask()) expect(JSON.parse(stdout).status.token).toBe('static');
 });
 
-/** Empties the folder that holds sh, env and the rest, and moves Node, tfauth and TMPDIR to paths with spaces. */
-function withoutShell(project: Project, line: string, env = {}) {
-  const [node, nodePrefix] = [process.execPath, dirname(dirname(process.execPath))];
-  const [tools, own, tmp] = ['my tools', 'my tfauth', 'my tmp'].map((name) => project.path(`../${name}`));
-  for (const folder of [tools, own, tmp]) mkdirSync(folder, { recursive: true });
-  const script = `mount --rbind "$1" "$2" && mount --rbind "$3" "$4" && mount -t tmpfs none "$5" && shift 5 &&
-    [ ! -e /bin/sh ] && exec "$@"`;
-  const mounts = [nodePrefix, tools, dirname(dirname(TFAUTH)), own, realpathSync('/bin')];
-  const command = [
-    join(tools, relative(nodePrefix, node)),
-    join(own, 'bin', 'tfauth.js'),
-    ...line.split(' '),
-  ];
-  const PATH = `${project.env.PATH}:/usr/bin:/bin`;
-  return project.run(['unshare', '-rm', 'sh', '-c', script, 'sh', ...mounts, ...command], {
-    env: { ...env, PATH, TMPDIR: tmp },
-  });
-}
+test.runIf(CAN_HIDE_SHELL)('a guarded run works with no /bin/sh, from paths with spaces', async ({ lab }) => {
+  const eks = await lab.eks();
+  const text = block('current', 'helm', 'web', TOKEN) + block('current', 'kubernetes', 'map', TOKEN);
+  const project = await projectOn(lab, eks, text, 'current', false);
+  await initWithoutShell(project);
+  project.write('noise.cjs', NOISE);
+  const before = project.list();
 
-test.runIf(spawnSync('unshare', ['-rm', 'true']).status === 0)(
-  'a guarded run works with no /bin/sh, from paths with spaces',
-  async ({ lab }) => {
-    const eks = await lab.eks();
-    const text = block('current', 'helm', 'web', TOKEN) + block('current', 'kubernetes', 'map', TOKEN);
-    const project = await projectOn(lab, eks, text, 'current', false);
-    // The lab starts each provider from a script, which needs a shell of its own here.
-    const [shell, mirror] = [project.path('../sh'), project.path('../mirror')];
-    copyFileSync('/bin/sh', shell);
-    for (const name of readdirSync(mirror, { recursive: true, encoding: 'utf8' })) {
-      const path = join(mirror, name);
-      if (/terraform-provider-/.test(name))
-        writeFileSync(path, readFileSync(path, 'utf8').replace('/bin/sh', shell));
-    }
-    await succeed(project.terraform('init'));
-    project.write('noise.cjs', NOISE);
-    const before = project.list();
+  const env = { NODE_OPTIONS: `--require ${project.path('noise.cjs')}` };
+  await succeed(withoutShell(project, '--retries 0 plan -out=tfplan', env));
+  await succeed(withoutShell(project, '--retries 0 apply tfplan', env));
+  expect(await releases(eks)).toEqual(['web']);
 
-    const env = { NODE_OPTIONS: `--require ${project.path('noise.cjs')}` };
-    await succeed(withoutShell(project, '--retries 0 plan -out=tfplan', env));
-    await succeed(withoutShell(project, '--retries 0 apply tfplan', env));
-    expect(await releases(eks)).toEqual(['web']);
-
-    // With this, the override looks for a shell to put before the plugin.
-    const encrypted = { TF_ENCRYPTION: 'plan {}' };
-    await succeed(withoutShell(project, '--live --retries 0 destroy -auto-approve', encrypted));
-    expect(await releases(eks)).toEqual([]);
-    expect(project.list().filter((name) => !/tfplan|tfstate/.test(name))).toEqual(before);
-  },
-);
+  // With this, the override looks for a shell to put before the plugin.
+  const encrypted = { TF_ENCRYPTION: 'plan {}' };
+  await succeed(withoutShell(project, '--live --retries 0 destroy -auto-approve', encrypted));
+  expect(await releases(eks)).toEqual([]);
+  expect(project.list().filter((name) => !/tfplan|tfstate/.test(name))).toEqual(before);
+});
 
 test('a plan that keeps the override loses no release where there is no tfauth', async ({ lab }) => {
   const eks = await lab.eks();

@@ -244,19 +244,20 @@ test('a unit that is killed leaves nothing in the cache', async ({ lab }) => {
     TF_VAR_token: 'static',
     TF_VAR_name: 'gate',
   };
-  const files = { 'terragrunt.hcl': '' };
+  // Terraform waits for it before it starts a provider, and so while the override is there.
+  const files = { 'terragrunt.hcl': '', 'pause.tf': 'variable "pause" {}' };
   const project = await lab.project({
     fixture: 'terragrunt-retry/module',
     files,
     programs: ['terragrunt'],
     env,
   });
-  const run = project.tfauth('apply -auto-approve -target=terraform_data.slow_step');
-  await run.until(project.gate().isReached);
+  const run = project.tfauth('apply -auto-approve -target=terraform_data.slow_step', { interactive: true });
+  await run.until('var.pause');
   const lease = tracesIn(project).find((path) => /tfauth-runs\/[\da-f]{6}-/.test(path)) ?? '';
 
   process.kill(Number(ownerPid(basename(lease))), 'SIGKILL');
-  project.gate().open();
+  run.child.stdin.end();
 
   expect(summaryOf((await run).stderr)).toEqual(['summary of 1 unit:', '. failed: it was killed']);
   expect(tracesIn(project)).toEqual([]);

@@ -5,7 +5,7 @@ import { splitVariable } from '../../../src/terraform/split-variable.ts';
 import { succeed, test } from '../../lab/index.ts';
 import { TFAUTH } from '../../lab/paths.ts';
 import type { Result } from '../../lab/project/run.ts';
-import { bare, configMap, OVERRIDE, shell, traces, wrapped } from './setup.ts';
+import { bare, configMap, shell, traces, wrapped } from './setup.ts';
 
 const VARIABLES = `
 variable "a-b" { default = "unset" }
@@ -108,7 +108,9 @@ test.for(['plan', 'run-all plan'])(
 );
 
 test('a link, an alias or a script named terraform is guarded once, without recursion', async ({ lab }) => {
-  const project = await wrapped(lab, { env: { TF_VAR_step: `ls ${OVERRIDE}`, TFAUTH_LOG: 'verbose' } });
+  const project = await wrapped(lab, {
+    env: { TF_VAR_step: 'printf %s "$TFAUTH_ANCESTORS" | grep -q tfauth-runs', TFAUTH_LOG: 'verbose' },
+  });
   const [linked, scripted] = [lab.folder(), join(project.home, 'bin')];
   symlinkSync(TFAUTH, join(linked, 'terraform'));
   mkdirSync(scripted);

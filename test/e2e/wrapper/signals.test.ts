@@ -176,7 +176,7 @@ const READ_TOKEN = {
 async function stopAt(project: Project, line: string, reach: (run: Run) => Promise<unknown>, exitCode = 1) {
   const outputs: string[] = [];
   for (const signal of SIGNALS) {
-    const run = project.tfauth(line);
+    const run = project.tfauth(line, { interactive: true });
     const afterwards = await reach(run);
     toProcess(run, signal);
     if (typeof afterwards === 'function') await afterwards();
@@ -248,16 +248,20 @@ test('each signal, between two attempts', async ({ lab }) => {
 });
 
 test('each signal, while cleaning up', async ({ lab }) => {
-  const project = await wrapped(lab);
+  // Terraform waits for it before it starts a provider, and so while the override is there.
+  const project = await wrapped(lab, {
+    files: { 'pause.tf': 'variable "pause" {}' },
+    env: { TF_VAR_step: 'true' },
+  });
   const lock = project.path('.tfauth-runs/lock');
   const reach = async (run: Run) => {
-    await atGate(project)(run);
+    await run.until('Enter a value');
     // Another run seems to be changing the leases, so this one has to wait.
     mkdirSync(lock);
-    project.gate().open();
+    run.write('no\n');
     await run.until(() => run.output().includes('Apply complete') && childrenOf(run).length === 0);
     return () => sleep(200).then(() => existsSync(lock) && rmdirSync(lock));
   };
   await stopAt(project, `${APPLY} -replace=terraform_data.slow`, reach, 0);
-  await succeed(project.terraform('plan -detailed-exitcode'));
+  await succeed(project.terraform('plan -detailed-exitcode -var pause=no'));
 });
