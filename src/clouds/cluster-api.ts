@@ -84,6 +84,17 @@ export function clusterGet(
   return ask(access, token, path, signal);
 }
 
+/** Posts a review, which the cluster answers and does not store. Never rejects. */
+export function clusterReview(
+  access: ClusterAccess,
+  token: string | undefined,
+  path: string,
+  review: object,
+  signal: AbortSignal,
+): Promise<ClusterReply> {
+  return ask(access, token, path, signal, { body: JSON.stringify(review) });
+}
+
 /** Lists objects' metadata without their contents, which for a secret is none of tfauth's business. */
 export function clusterList(
   access: ClusterAccess,

@@ -3,7 +3,6 @@ import type { Cloud, Identity } from '../clouds/cloud.ts';
 import { clusterUrl } from '../clouds/cluster-api.ts';
 import type { Target } from './minter.ts';
 import { type LoginRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
-import { sourceArgumentsOf } from './source-arguments.ts';
 import type { Spec, SpecSecrets } from './spec.ts';
 
 /** An identity that tfauth might mint as. */
@@ -64,7 +63,7 @@ export function candidatesFor(
     if (login.cloud !== cloud.name || login.clusters?.length === 0) return [];
     const hidden = login.secrets ? secrets?.logins?.[at] : {};
     const kept = login.partial ? known?.[at]?.arguments : {};
-    const source = tokenSourceArguments(sourceArgumentsOf(request, at), known?.[at]);
+    const source = tokenSourceArguments(login.clusters?.[0]?.source, known?.[at]);
     const values = hidden && kept && source && { ...login.arguments, ...hidden, ...kept, ...source };
     const target = values && targetOf(values, login.clusters?.[0]);
     return [{ role: login.role, label: `provider "${known?.[at]?.provider ?? login.provider}"`, target }];

@@ -2,7 +2,7 @@ import { formatDuration, MINUTE } from '../base/duration.ts';
 import type { ProbeResult } from '../clouds/cluster-api.ts';
 
 /** The clouds allow for this much, and so does the margin before a token's end. */
-const TOLERATED_SKEW = 5 * MINUTE;
+export const TOLERATED_SKEW = 5 * MINUTE;
 
 /** Says so when the date of the cluster's reply is too far from this machine's. */
 export function clockProblem({ clockSkew = 0 }: ProbeResult): string | undefined {

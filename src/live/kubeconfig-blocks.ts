@@ -5,10 +5,11 @@ import type { Evaluated } from '../terraform/console.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../terraform/hcl/syntax.ts';
 import { originsOf } from '../terraform/trace.ts';
-import type { KubernetesBlock } from './blocks.ts';
+import { type KubernetesBlock, whyNoPlugin } from './blocks.ts';
 import { isSameHost } from './candidates.ts';
 import { type Connection, connectionOf } from './connection.ts';
 import type { Dialect } from './dialects.ts';
+import { whyNotOnDisk } from './hazards.ts';
 import { choose, matches } from './hcl-text.ts';
 import type { Evaluator } from './known.ts';
 import { type KubeContext, selectContext } from './kubeconfig-contexts.ts';
@@ -67,7 +68,7 @@ function readerOf({ block, kind }: Protection): Reader | undefined {
   const { dialect } = block;
   const connection = dialect && connectionOf(block, dialect);
   const path = connection?.get('config_path');
-  if (kind !== 'unneeded' || !dialect || !connection || !path) return undefined;
+  if (kind !== 'unneeded' || !dialect || !connection || !path || whyNoPlugin(block)) return undefined;
   const hasOwn = connection.exec.length > 0 || OWN_ARGUMENTS.some(connection.get);
   return hasOwn ? undefined : { block, dialect, connection, path };
 }
@@ -120,6 +121,7 @@ function protectionFor(
     isUnopposed: 'true',
     condition,
     declaresPlugin: condition,
+    guardsItself: dialect.losesResources && whyNotOnDisk(world.configuration, world.env, true) !== undefined,
     changes: [
       set('config_path', '""'),
       set('config_context', '""'),

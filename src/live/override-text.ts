@@ -10,7 +10,7 @@ import type { Takeover } from './takeover.ts';
 
 /** The override file for one module's blocks. */
 export function overrideText(blocks: readonly (Takeover & { readonly block: KubernetesBlock })[]): string {
-  const header = `${OVERRIDE_MARKER}\n# It exists while tfauth runs. If none is running, it is safe to delete.`;
+  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
   const providers = blocks.map((takeover) => providerText(takeover.block, takeover));
   return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
 }

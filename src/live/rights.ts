@@ -1,9 +1,7 @@
 import * as z from 'zod/mini';
 import { SECOND } from '../base/duration.ts';
-import { send } from '../base/http.ts';
-import { parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
-import { type ClusterAccess, clusterList, clusterUrl } from '../clouds/cluster-api.ts';
+import { type ClusterAccess, clusterList, clusterReview } from '../clouds/cluster-api.ts';
 
 /** A sample of what a user may do. No API lists the rights that a cloud's own authorizer gives. */
 export interface Rights {
@@ -69,24 +67,12 @@ async function namespacesSeenBy(access: ClusterAccess, token: string): Promise<s
 }
 
 /** Every user may ask this of itself, and the cluster stores nothing. No answer counts as no. */
-async function isAllowed(
-  { host, route, roots }: ClusterAccess,
-  token: string,
-  action: Action,
-): Promise<boolean> {
-  const base = clusterUrl(host);
-  if (base?.protocol !== 'https:') return false;
+async function isAllowed(access: ClusterAccess, token: string, action: Action): Promise<boolean> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
     kind: 'SelfSubjectAccessReview',
     spec: { resourceAttributes: action },
   };
-  const reply = await send(new URL(`${base.origin}${base.pathname.replace(/\/$/, '')}/${REVIEW_PATH}`), {
-    method: 'POST',
-    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', 'user-agent': 'tfauth' },
-    body: JSON.stringify(review),
-    route: { ...route, ca: route.ca || (await roots()) },
-    signal: AbortSignal.timeout(TIMEOUT),
-  }).catch(() => undefined);
-  return verdict().safeParse(parseJson(reply?.body ?? '')).data?.status.allowed === true;
+  const reply = await clusterReview(access, token, REVIEW_PATH, review, AbortSignal.timeout(TIMEOUT));
+  return reply.outcome === 'answered' && verdict().safeParse(reply.body).data?.status.allowed === true;
 }

@@ -16,7 +16,7 @@ const schemas = lazily(() => {
     cloud,
     role: z.enum(['traced', 'default', 'other']),
     provider: z.string(),
-    clusters: z.optional(z.array(z.object({ name: text, location: text }))),
+    clusters: z.optional(z.array(z.object({ name: text, location: text, source: z.optional(values) }))),
     arguments: z.optional(values),
     /** Some arguments are in the plugin's environment. */
     secrets: z.optional(z.boolean()),

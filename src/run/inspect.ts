@@ -32,12 +32,14 @@ export function inspectBlocks(
   startedAt: number,
 ): Promise<Inspection[]> {
   return Promise.all(
-    protections.map((protection) => {
+    protections.map(async (protection) => {
       const { block } = protection;
       const contact = oracle.run.keeper.contacts.findLast((each) => each.block === block);
       if (!contact) return evaluateBlock(protection, oracle, startedAt);
       const token = contact.credential.original?.token;
-      return { block, access: contact.access, token, contact, wasReported: true };
+      // A CA that was too long to hand to the plugin can still be evaluated.
+      const { access } = contact.access ? contact : await evaluateBlock(protection, oracle, startedAt);
+      return { block, access, token, contact, wasReported: true };
     }),
   );
 }

@@ -31,7 +31,7 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
       broker = await (await import('../live/broker.ts')).startBroker(run.keeper);
       env = broker.environment(env);
     } catch (error) {
-      const why = `cannot open a private socket (${codeOf(error) ?? messageOf(error)})`;
+      const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
       if (!off) unprotected(run, why);
       off ??= why;
     }

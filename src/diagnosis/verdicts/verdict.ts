@@ -1,13 +1,11 @@
-import { formatDuration, MINUTE } from '../../base/duration.ts';
+import { formatDuration } from '../../base/duration.ts';
 import type { ClusterDescription } from '../../clouds/cloud.ts';
+import { TOLERATED_SKEW } from '../../live/clock.ts';
 import type { Evidence } from '../evidence.ts';
 import type { Fact, Finding } from '../findings.ts';
 
 /** What the evidence says of one error. */
 export type Verdict = Pick<Finding, 'cause' | 'headline' | 'facts' | 'steps'>;
-
-/** AWS refuses a signature that is dated further ahead than this. */
-const TOLERATED_SKEW = 5 * MINUTE;
 
 /** The facts that every verdict begins with. */
 export function commonFacts(evidence: Evidence): Fact[] {
