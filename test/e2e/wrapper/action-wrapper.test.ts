@@ -29,10 +29,10 @@ test("a refused plan ends, and tfauth's own calls stay out of the step's outputs
   const plain = endStep().outputs;
   expect(plain).toMatchObject({ exitcode: '1', stderr: expect.stringContaining('Unauthorized') });
 
-  const { exitCode, stderr } = await project.tfauth('plan -no-color');
+  const { exitCode, stderr } = await project.tfauth('--no-live plan -no-color');
   const { text, outputs } = endStep();
   expect([exitCode, outputs.exitcode]).toEqual([1, '1']);
-  // Naming the host takes the console.
+  // With no plugin to tell it, naming the host takes the console.
   expect(stderr).toContain(eks.host);
   expect(outputs.stdout).toContain('Planning failed');
   expect(outputs.stderr).toContain(plain.stderr);
@@ -44,13 +44,13 @@ test("a refused plan ends, and tfauth's own calls stay out of the step's outputs
 
   // Behind a script, tfauth cannot tell what the wrapper is.
   project.write(`${project.bin}/terraform-script`, `#!/bin/sh\n'${path}' "$@"\n`, 0o755);
-  expect((await project.tfauth('--binary terraform-script plan')).exitCode).toBe(1);
+  expect((await project.tfauth('--no-live --binary terraform-script plan')).exitCode).toBe(1);
   const unknown = endStep();
   expect([unknown.outputs.exitcode, traces(project)]).toEqual(['1', []]);
   expect(unknown.text).not.toContain('only-in-state');
 
   project.write('terragrunt.hcl', '');
-  expect((await project.tfauth('plan')).exitCode).toBe(1);
+  expect((await project.tfauth('--no-live plan')).exitCode).toBe(1);
   const unit = endStep();
   expect(unit.outputs).toMatchObject({ exitcode: '1', stderr: expect.stringContaining(stranger.arn) });
   expect(unit.text).not.toContain('only-in-state');
@@ -60,7 +60,11 @@ test("a refused plan ends, and tfauth's own calls stay out of the step's outputs
 });
 
 test.for(TOOLSETS)('a step sees the same as with the wrapper of %s alone', async (toolset, { lab }) => {
-  const project = await bare(lab, SECRET, { toolset, programs: ['terragrunt'] });
+  const project = await bare(lab, SECRET, {
+    toolset,
+    programs: ['terragrunt'],
+    env: { TFAUTH_BINARY: programOf(toolset) },
+  });
   const { endStep } = installActionWrapper(lab, project, programOf(toolset));
   const codes: unknown[] = [];
   for (const line of ['plan -detailed-exitcode', 'plan -var=unknown=1', 'workspace show', 'state show a.b']) {
