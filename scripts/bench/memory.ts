@@ -92,10 +92,10 @@ const CONFIGURATIONS: readonly Case<() => Files>[] = [
     }),
   ],
   [
-    'a string of 15 million escapes',
+    'a string of 2.5 million escapes',
     false,
     () => ({
-      'main.tf.json': JSON.stringify({ provider: { kubernetes: { token: `☸${'\n'.repeat(15_000_000)}` } } }),
+      'main.tf.json': JSON.stringify({ provider: { kubernetes: { token: `☸${'\n'.repeat(2_500_000)}` } } }),
     }),
   ],
   ['nesting without end', false, () => ({ 'main.tf': provider(nested(20_000_000, '')) })],

@@ -157,7 +157,8 @@ function toNative(value: unknown, source: JsonFile, depth = 0): string {
 
 /** A JSON string is a template: its plain text needs escapes, and its interpolations must not get any. */
 function toTemplate(text: string, { parser, file }: JsonFile): string {
-  parser.spend(text.length / ELEMENT_LENGTH, file);
+  // Escaping can make a text six times as long.
+  parser.spend((6 * text.length) / ELEMENT_LENGTH, file);
   const open: ('code' | 'string')[] = [];
   const escaped = text.replace(/\$\$\{|%%\{|[$%]\{|\\"|\\\\|[^$%{}"\\]+|[\s\S]/g, (token) => {
     const inside = open.at(-1);
