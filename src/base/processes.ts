@@ -27,6 +27,15 @@ export function processesBelow(top: number): number[] {
   return [...family].slice(1);
 }
 
+/** The parent of the nearest descendant whose name begins so. macOS tells only 16 characters of a name. */
+export function parentOfDescendant(top: number, name: string): number | undefined {
+  for (const pid of processesBelow(top)) {
+    const found = describe(pid);
+    if (found?.name.startsWith(name.slice(0, 16))) return found.parent;
+  }
+  return undefined;
+}
+
 function parentsOfAll(): [pid: number, parent: number][] {
   if (process.platform === 'win32') return [];
   if (process.platform !== 'linux') {

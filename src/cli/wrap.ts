@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Options } from '../base/settings.ts';
 import { passThrough } from '../run/pass-through.ts';
@@ -32,7 +31,7 @@ async function guard(command: Parameters<typeof passThrough>[0], options: Option
   const result = await runGuarded({
     ...command,
     reporter,
-    settings: await loadSettings(options, resolve(chdir)),
+    settings: await loadSettings(options, chdir),
   });
   const { isAccountWanted, publish, unitReport } = await import('../run/report.ts');
   if (isAccountWanted(options.report, process.env)) {

@@ -29,9 +29,12 @@ export function renewLease(folder: string): void {
   }
 }
 
+/** Linux limits a variable to 128 KiB. A lease that is left out only ends a little later. */
+const MAX_ANCESTORS = 300;
+
 /** For Terraform's environment, so that a run which it starts knows the leases that are waiting for it. */
 export function asAncestor(env: Environment, folders: readonly string[]): Environment {
-  const leases = [...ancestorsIn(env), ...folders.map(leasePath)];
+  const leases = [...ancestorsIn(env), ...folders.map(leasePath)].slice(0, MAX_ANCESTORS);
   return { [ANCESTORS_VARIABLE]: JSON.stringify(leases) };
 }
 

@@ -5,7 +5,7 @@ import { tokenExpressions } from '../live/protection.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
 import { withoutKeys } from '../terraform/state.ts';
-import { addressOf, isResource, originsOf } from '../terraform/trace.ts';
+import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/trace.ts';
 import type { Run } from './context.ts';
 import { Oracle } from './inquiry/oracle.ts';
 import { BACKEND_PATIENCE } from './inquiry/patience.ts';
@@ -77,12 +77,23 @@ export function suspectsOf(error: Diagnostic, run: Run, { subject, shield }: Sta
 
 /** The addresses of the data sources that feed the blocks' arguments. */
 export function dataSourcesOf(blocks: readonly KubernetesBlock[], configuration: Configuration): string[] {
+  return sourcesOfBlocks(blocks, configuration, ['data']);
+}
+
+export function sourcesOfBlocks(
+  blocks: readonly KubernetesBlock[],
+  configuration: Configuration,
+  modes: readonly ResourceOrigin['mode'][],
+): string[] {
   const origins = blocks.flatMap(({ provider, module }) =>
     originsOf(expressionsIn(provider.body), module, configuration),
   );
   return [
     ...new Set(
-      origins.filter(isResource).flatMap((origin) => (origin.mode === 'data' ? addressOf(origin) : [])),
+      origins
+        .filter(isResource)
+        .filter(({ mode }) => modes.includes(mode))
+        .map(addressOf),
     ),
   ];
 }

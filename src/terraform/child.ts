@@ -60,7 +60,7 @@ export async function runChild(options: ChildOptions): Promise<number> {
     forceKillAfterDelay: false,
   });
   const ended = relay.supervise(() => child, input === undefined);
-  const endStandby = handOver(pipes, child.pid, relay.stopped);
+  const endStandby = handOver(pipes, child.pid, relay.interrupted);
   const liftLimit = timeout && child.pid ? limitTime(child.pid, timeout) : undefined;
   const streams = [child.stdout, child.stderr, ...pipes.map(({ output }) => output)];
   if (input !== undefined) child.once('exit', () => closeLater(streams));

@@ -16,8 +16,8 @@ export interface Pipe {
 /** macOS never reports the end of a named pipe to Node, and Windows has none of this kind. */
 export const HAS_REAL_PIPES = process.platform === 'linux';
 
-/** Its stdin ends only when tfauth has died. A line on it means that the child is stopping already. */
-const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; cat <&3 & cat <&4`;
+/** Its stdin ends only when tfauth has died. A line on it means that the child is stopping already. It may be suspended. */
+const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; kill -CONT "$1"; cat <&3 & cat <&4`;
 
 /**
  * Node's own pipes are sockets, which cannot serve as both stdout and stderr, nor be opened by name, as

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isInBackground } from '../base/stdio.ts';
+import { RunningCommand } from './running-command.ts';
 import { Witness } from './witness.ts';
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
 
 interface Child {
+  readonly pid?: number | undefined;
   kill(signal: NodeJS.Signals): unknown;
 }
 
@@ -21,10 +23,10 @@ export class SignalRelay {
   readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
   readonly #children = new Map<Child, Witness | undefined>();
-  /** The children that are not tfauth's own calls. */
-  readonly #commands = new Set<Child>();
+  readonly #interrupted = new AbortController();
+  /** The child that is not one of tfauth's own calls. Windows can neither suspend nor interrupt it. */
+  #users: { child: Child; command: RunningCommand } | undefined;
   readonly #asked = new WeakSet<Child>();
-  readonly #suspensions = new WeakMap<Child, number>();
   #stoppedAt = 0;
   /** The signal that came to the whole group. Its sender can repeat it without tfauth. */
   #sentToGroup: StopSignal | undefined;
@@ -47,10 +49,16 @@ export class SignalRelay {
     return this.#stopped.signal;
   }
 
+  /** Aborted once the child has been asked to stop, also if only by tfauth. */
+  get interrupted(): AbortSignal {
+    return this.#interrupted.signal;
+  }
+
   /** Starts a child, and relays to it until it ends. */
   async supervise<Result>(start: () => Child & Promise<Result>, isUsers = true): Promise<Result> {
     const child = start();
-    if (isUsers) this.#commands.add(child);
+    if (isUsers && child.pid && process.platform !== 'win32')
+      this.#users = { child, command: new RunningCommand(child.pid) };
     // Younger than the child, so that it cannot have seen a signal that the child missed.
     const witness = process.platform === 'win32' ? undefined : new Witness();
     this.#children.set(child, witness);
@@ -58,7 +66,7 @@ export class SignalRelay {
       return await child;
     } finally {
       this.#children.delete(child);
-      this.#commands.delete(child);
+      if (this.#users?.child === child) this.#users = undefined;
       witness?.dismiss();
     }
   }
@@ -70,22 +78,16 @@ export class SignalRelay {
 
   /** Asks the user's command to stop gracefully, and lets tfauth's own work go on. Says whether it could. */
   interruptCommand(): boolean {
-    if (!this.stopped.aborted) this.#askOnce(this.#commands, 'SIGINT');
-    return [...this.#commands].some((child) => this.#asked.has(child));
+    if (!this.#users || this.interrupted.aborted) return false;
+    this.#interrupted.abort();
+    this.#asked.add(this.#users.child);
+    this.#users.command.interrupt();
+    return true;
   }
 
-  /** Suspends the user's command, where the system can, until every caller has called what this returns. */
+  /** Suspends the user's command until every caller has called what this returns. */
   suspend(): () => void {
-    const children = process.platform === 'win32' ? [] : [...this.#commands];
-    const count = (child: Child, change: number) => {
-      const total = (this.#suspensions.get(child) ?? 0) + change;
-      this.#suspensions.set(child, total);
-      if (total === Math.max(change, 0)) child.kill(total === 0 ? 'SIGCONT' : 'SIGSTOP');
-    };
-    for (const child of children) count(child, 1);
-    return () => {
-      for (const child of children) count(child, -1);
-    };
+    return this.#users?.command.suspend() ?? (() => {});
   }
 
   /** A second request would make Terraform quit without saving state. */
@@ -120,6 +122,7 @@ export class SignalRelay {
     if (this.stopped.aborted) return false;
     this.#stoppedAt = performance.now();
     this.#stopped.abort();
+    this.#interrupted.abort();
     return true;
   }
 

@@ -17,6 +17,8 @@ export interface StateObject {
   readonly isTainted: boolean;
   /** Set on an object that has been replaced, and is yet to be deleted. */
   readonly deposed?: string | undefined;
+  /** The resources that it depends on, however indirectly, without their keys. */
+  readonly dependencies?: readonly string[] | undefined;
   readonly attributes: unknown;
 }
 
@@ -37,6 +39,7 @@ const stateSchema = lazily(() =>
               deposed: z.optional(z.string()),
               // OpenTofu names it here when the provider block has `for_each`.
               provider: z.optional(z.string()),
+              dependencies: z.optional(z.array(z.string())),
               attributes: z.optional(z.unknown()),
             }),
           ),
@@ -93,13 +96,14 @@ export function allObjects(text: string): StateObject[] | undefined {
   return stateSchema()
     .safeParse(parseJson(text))
     .data?.resources?.flatMap((resource) =>
-      resource.instances.map(({ index_key: key, status, deposed, provider, attributes }) => ({
+      resource.instances.map(({ index_key: key, status, deposed, provider, dependencies, attributes }) => ({
         address: instanceAddress(resource, key),
         mode: resource.mode,
         type: resource.type,
         provider: provider ?? resource.provider ?? '',
         isTainted: status === 'tainted',
         deposed,
+        dependencies,
         attributes,
       })),
     );

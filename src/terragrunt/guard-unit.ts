@@ -4,7 +4,7 @@ import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
-import { displayPath } from '../base/paths.ts';
+import { displayPath, resolvePath } from '../base/paths.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings.ts';
 import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
@@ -47,7 +47,7 @@ async function guard(
   const { folder: unitFolder, path } = unitOf(workingFolder, root);
   let retried: Buffer | undefined;
   const run = async (reporter: Reporter, pool?: Uplink) => {
-    const config = options.config && resolve(root, options.config);
+    const config = options.config && resolvePath(root, options.config);
     const settings = await loadSettings({ ...options, config }, unitFolder ?? root);
     const onRetriedErrors = (text: Buffer) => {
       retried = text;

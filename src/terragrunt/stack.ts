@@ -3,7 +3,7 @@ import { type Channel, openChannel } from '../base/channel-server.ts';
 import { type Environment, firstSet } from '../base/environment.ts';
 import { codeOf, TfauthError } from '../base/errors.ts';
 import { loadSettings } from '../base/load-settings.ts';
-import { displayPath } from '../base/paths.ts';
+import { displayPath, resolvePath } from '../base/paths.ts';
 import { PrivateFolder } from '../base/private-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { type Options, variableFor } from '../base/settings.ts';
@@ -155,7 +155,7 @@ export function optionVariables(options: Options, terraform: string | undefined)
     ...options,
     binary: terraform,
     report: undefined,
-    config: config && resolve(config),
+    config: config && resolvePath('.', config),
     tokenLifetime: tokenLifetime && `${tokenLifetime}ms`,
   };
   return Object.fromEntries([

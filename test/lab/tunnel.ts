@@ -7,6 +7,7 @@ export type Tunnel = Awaited<ReturnType<typeof startTunnel>>;
 /** Forwards a loopback port to a URL's, as an SSH tunnel does. With `socks`, it is a SOCKS5 proxy for that URL. */
 export async function startTunnel(target: string, { socks = false } = {}) {
   const { hostname, port: targetPort } = new URL(target);
+  let isFrozen = false;
   const sockets = new Set<Socket>();
   const track = (socket: Socket) => {
     sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
@@ -16,6 +17,7 @@ export async function startTunnel(target: string, { socks = false } = {}) {
   const requested: string[] = [];
   const server = net.createServer(async (client) => {
     track(client);
+    if (isFrozen) return;
     if (socks) requested.push(await acceptSocks(client).catch(() => ''));
     const upstream = track(net.connect(Number(targetPort), hostname));
     client.pipe(upstream).pipe(client);
@@ -26,6 +28,10 @@ export async function startTunnel(target: string, { socks = false } = {}) {
   return {
     url: `${socks ? 'socks5' : 'https'}://${host}:${port}`,
     requested,
+    /** Takes new connections, and never answers. */
+    freeze() {
+      isFrozen = true;
+    },
     /** Drops the connections, and refuses new ones. */
     async close(): Promise<void> {
       const closed = new Promise((resolve) => server.close(resolve));

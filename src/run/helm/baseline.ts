@@ -1,14 +1,13 @@
+import { cached } from '../../base/cached.ts';
 import { isRecord } from '../../base/json.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/arguments.ts';
-import { withoutKeys } from '../../terraform/state.ts';
-import { addressOf } from '../../terraform/trace.ts';
-import { isInRepeatedModule } from '../auth-sources.ts';
 import { resourceAt } from '../owners.ts';
 import { isRelease } from './addresses.ts';
-import { type Answer, unknown } from './answers.ts';
+import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Answers, ReleaseClusters, WhenToRead } from './clusters.ts';
-import { clusterResources, isCluster, makesNewCluster, unknownAtPlan } from './host-sources.ts';
+import { HostSources } from './host-sources.ts';
 import type { Loss } from './messages.ts';
+import { PlannedActions } from './planned-actions.ts';
 import type { Release } from './releases.ts';
 import type { RunRecord } from './run-record.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -23,6 +22,9 @@ export interface Findings {
 export class Baseline {
   /** What the clusters said before the command started. */
   atStart: Answers = new Map();
+  /** Each release's host when it was first asked about. */
+  readonly #hosts = new Map<Release, string | undefined>();
+  readonly #previews = new Map<string, Promise<PlannedActions>>();
   readonly #records = new Map<Release, readonly string[]>();
 
   constructor(
@@ -32,11 +34,15 @@ export class Baseline {
     private readonly record: RunRecord,
   ) {}
 
+  /** A cluster that does not answer is no obstacle to an apply that replaces it. */
   async askAtStart(invocation: Invocation): Promise<void> {
     const answers = new Map(await this.ask(this.snapshot.releases, 'if-needed'));
-    for (const [release, { kind }] of answers) {
-      const excuse = kind === 'failed' && (await this.#clusterFate(release, invocation));
-      if (excuse) answers.set(release, excuse);
+    const mayReplace =
+      invocation.command === 'apply' && !destroys(invocation) && !isOn(invocation, 'refresh-only');
+    for (const [release, { kind }] of mayReplace ? answers : []) {
+      const sources = kind === 'failed' ? this.sourcesOf(release) : undefined;
+      if (sources?.instances.length && sources.areReplacedBy(await this.#preview(sources)))
+        answers.set(release, unknown('its cluster is being replaced'));
     }
     this.atStart = answers;
   }
@@ -46,6 +52,7 @@ export class Baseline {
     if (releases.length === 0 || !clusters || this.record.plan.isRemote)
       return new Map(releases.map((release) => [release, unknown(why)]));
     const answers = await clusters.ask(releases, read);
+    for (const [release, { host }] of answers) if (!this.#hosts.has(release)) this.#hosts.set(release, host);
     return new Map([...answers].map(([release, answer]) => [release, this.#inLightOfRun(release, answer)]));
   }
 
@@ -57,21 +64,29 @@ export class Baseline {
       this.record.plan.of(address) === 'create' &&
       isRecord(object.attributes) &&
       object.attributes.upgrade_install === true;
-    const doubted = dropped.filter((release) => !this.getsNewCluster(release) && !isAdopted(release));
-    // The provider may have been pointed at another cluster, in which the release is rightly created.
-    const mayHaveMoved = doubted.some(
-      (release) => this.record.plan.of(release.address) === 'create' && !this.#unknownAtPlan(release),
+    const answers = await this.ask(
+      dropped.filter((release) => !isAdopted(release)),
+      'never',
     );
-    return this.judge(await this.ask(doubted, mayHaveMoved ? 'first' : 'if-needed'));
+    const doubted = [...answers].flatMap(([release, { kind }]) =>
+      kind === 'gone' || this.getsNewCluster(release) ? [] : release,
+    );
+    // The provider may have been pointed at another cluster, in which the release is rightly created.
+    const unexplained = doubted.filter((release) => !this.#faultIn(this.record.plan, release));
+    const mayHaveMoved = unexplained.some(({ address }) => this.record.plan.of(address) === 'create');
+    const again = unexplained.filter((release) => mayHaveMoved || answers.get(release)?.kind !== 'running');
+    const latest = new Map([...answers, ...(await this.ask(again, mayHaveMoved ? 'first' : 'if-needed'))]);
+    return this.judge(new Map([...latest].filter(([release]) => doubted.includes(release))));
   }
 
   /** Judges releases that helm took to be gone, by what their clusters answered. */
-  judge(answers: Answers): Findings {
+  async judge(answers: Answers): Promise<Findings> {
     const losses: Loss[] = [];
     const unasked = new Map<Release, string>();
     for (const [release, answer] of answers) {
       if (answer.kind === 'gone') continue;
-      const fault = answer.fault ?? this.#unknownAtPlan(release);
+      const fault =
+        answer.fault ?? this.#faultIn(this.record.plan, release) ?? (await this.#hiddenFault(release));
       if (answer.kind === 'unknown' && !fault) unasked.set(release, answer.why);
       else losses.push({ release, isRunning: answer.kind === 'running', fault });
     }
@@ -85,27 +100,38 @@ export class Baseline {
   }
 
   getsNewCluster(release: Release): boolean {
-    const { configuration } = this.snapshot;
-    const block = this.clusters?.blockOf(release);
-    return Boolean(block && configuration && makesNewCluster(block, configuration, this.record.plan));
+    return this.sourcesOf(release)?.areReplacedBy(this.record.plan) ?? false;
   }
 
-  /** A provisioner runs between the line that announces a deletion and the deletion. */
-  hasProvisioner({ address }: Release): boolean {
+  sourcesOf(release: Release): HostSources | undefined {
+    const { configuration, objects } = this.snapshot;
+    const block = this.clusters?.blockOf(release);
+    return block && configuration && new HostSources(block, configuration, objects, this.#hosts.get(release));
+  }
+
+  /** A provisioner, or the block's own plugin, runs between the line that announces a deletion and the deletion. */
+  async mayDeleteLate(release: Release): Promise<boolean> {
     const { configuration } = this.snapshot;
-    return Boolean(
-      configuration && resourceAt(address, configuration)?.block.body.names.includes('provisioner'),
+    const resource = configuration && resourceAt(release.address, configuration);
+    return (
+      resource?.block.body.names.includes('provisioner') ||
+      (await this.clusters?.hasOwnPlugin(release)) === true
     );
   }
 
-  #unknownAtPlan(release: Release) {
-    const { configuration } = this.snapshot;
+  #faultIn(plan: PlannedActions, release: Release): Fault | undefined {
+    return this.#wasDroppedAtPlan(release) ? this.sourcesOf(release)?.faultIn(plan) : undefined;
+  }
+
+  /** A destroy does not print what it has put off, so a plan of the host's sources must show it. */
+  async #hiddenFault(release: Release): Promise<Fault | undefined> {
+    const sources = this.#wasDroppedAtPlan(release) ? this.sourcesOf(release) : undefined;
+    return sources?.targets.length ? sources.faultIn(await this.#preview(sources)) : undefined;
+  }
+
+  #wasDroppedAtPlan(release: Release): boolean {
     const { plan } = this.record;
-    const block = this.clusters?.blockOf(release);
-    const wasRead = ['delete', 'replace'].includes(plan.of(release.address) ?? '');
-    if (!block || !configuration || wasRead || plan.isRemote || this.getsNewCluster(release))
-      return undefined;
-    return unknownAtPlan(block, configuration, plan);
+    return !plan.deletes(release.address) && !plan.isRemote && !this.getsNewCluster(release);
   }
 
   #inLightOfRun(release: Release, answer: Answer): Answer {
@@ -122,20 +148,12 @@ export class Baseline {
     return isOld || answer.isUpgraded ? answer : { kind: 'gone', host: answer.host };
   }
 
-  /** A cluster that does not answer is no obstacle if its own provider finds it gone, or the command replaces it. */
-  async #clusterFate(release: Release, invocation: Invocation): Promise<Answer | undefined> {
-    const { clusters, snapshot } = this;
-    if (!clusters || !snapshot.configuration) return undefined;
-    const mayReplace =
-      invocation.command === 'apply' && !destroys(invocation) && !isOn(invocation, 'refresh-only');
-    for (const origin of clusterResources(clusters.blockOf(release), snapshot.configuration)) {
-      const address = addressOf(origin);
-      if (isInRepeatedModule(origin, snapshot.configuration)) continue;
-      const fate = await clusters.oracle.fateOf(address);
-      const isStored = snapshot.objects.some((object) => withoutKeys(object.address) === address);
-      if (fate === 'created' && isStored && isCluster(origin)) return { kind: 'gone' };
-      if (fate === 'replaced' && mayReplace) return unknown(`${address} is being replaced`);
-    }
-    return undefined;
+  /** What a plan would do to the sources of a host. */
+  #preview({ targets }: HostSources): Promise<PlannedActions> {
+    return cached(this.#previews, targets.join(), async () => {
+      const plan = new PlannedActions();
+      plan.read(Buffer.from((await this.clusters?.oracle.plan(targets)) ?? ''));
+      return plan;
+    });
   }
 }

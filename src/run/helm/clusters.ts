@@ -6,7 +6,7 @@ import type { KubernetesBlock } from '../../live/blocks.ts';
 import { addressOf, isResource } from '../../terraform/trace.ts';
 import { tokenOrigins } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
-import { dataSourcesOf } from '../evidence.ts';
+import { sourcesOfBlocks } from '../evidence.ts';
 import { cloudTargetOf } from '../inquiry/cloud-target.ts';
 import { lookUp } from '../inquiry/home.ts';
 import { locklessEvaluator } from '../inquiry/lockless.ts';
@@ -22,7 +22,7 @@ import type { Snapshot } from './snapshot.ts';
 interface ClustersOptions {
   readonly setting: Setting;
   readonly stateText: string | undefined;
-  /** Whether Terraform reads this data source anew, so that the value in the state is not the provider's. */
+  /** Whether Terraform reads this data source or resource anew, so that the value in the state is not the provider's. */
   isReadAgain(address: string): boolean;
 }
 
@@ -42,7 +42,9 @@ export function clustersOf(
   const { invocation, subject, env } = stage;
   const state = objects.filter(({ deposed }) => !deposed);
   const setting = { invocation, configuration, plan: subject.plan, env, state, patience: BACKEND_PATIENCE };
-  return new ReleaseClusters(run, stage, { setting, stateText: text, isReadAgain });
+  // A deletion that ends after Ctrl-C must be confirmed like any other.
+  const unstopped = { ...run, stopped: new AbortController().signal };
+  return new ReleaseClusters(unstopped, stage, { setting, stateText: text, isReadAgain });
 }
 
 /** Asks the clusters of a command's helm providers about releases, by the configuration and one state. */
@@ -68,6 +70,10 @@ export class ReleaseClusters {
 
   blockOf(release: Release): KubernetesBlock {
     return this.#ownerOf(release).protection.block;
+  }
+
+  async hasOwnPlugin(release: Release): Promise<boolean> {
+    return (await this.#connectionOf(release)).inspection.exec !== undefined;
   }
 
   /** Never rejects. `read` says when to read the data sources again, which takes a targeted plan. */
@@ -144,7 +150,7 @@ export class ReleaseClusters {
     return tokenOrigins(this.blockOf(release), this.options.setting.configuration)
       .filter(isResource)
       .every((origin) => {
-        if (origin.mode !== 'data') return origin.mode === 'resource';
+        if (origin.mode === 'ephemeral') return false;
         return !this.options.isReadAgain(addressOf(origin)) || this.#read.includes(addressOf(origin));
       });
   }
@@ -155,11 +161,11 @@ export class ReleaseClusters {
     return isLivePlan || this.#ownerOf(release).protection.kind === 'live';
   }
 
-  /** Reads the data sources of every helm block once, as the command will. */
+  /** Reads and refreshes what every helm block's arguments come from, once, as the command will. */
   async #readSources(releases: readonly Release[]): Promise<void> {
     const { setting, isReadAgain } = this.options;
     const sourcesOf = (blocks: readonly KubernetesBlock[]) =>
-      dataSourcesOf(blocks, setting.configuration).filter(isReadAgain);
+      sourcesOfBlocks(blocks, setting.configuration, ['data', 'resource']).filter(isReadAgain);
     if (setting.plan || sourcesOf(releases.map((release) => this.blockOf(release))).length === 0) return;
     const blocks = this.stage.shield.protections
       .map(({ block }) => block)

@@ -8,13 +8,14 @@ import type { Run } from '../context.ts';
 import { commandClues } from '../inquiry/command-clues.ts';
 import { hidesProgress } from '../rerun.ts';
 import type { Stage } from '../stage.ts';
-import { instanceOf } from './addresses.ts';
-import { type Answer, isAnswered, unknown } from './answers.ts';
+import { instanceOf, isRelease } from './addresses.ts';
+import { type Answer, unknown } from './answers.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answers, clustersOf } from './clusters.ts';
+import { isCluster } from './host-sources.ts';
 import { keep } from './kept-releases.ts';
 import { type Loss, listed, lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
-import { missingFrom, type Release } from './releases.ts';
+import { dependsOn, missingFrom, type Release } from './releases.ts';
 import { putBack } from './restore.ts';
 import type { RunRecord } from './run-record.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -46,7 +47,7 @@ export async function checkOutcome(ending: Ending): Promise<Alarm[]> {
     (release) =>
       record.plan.of(release.address) !== 'forget' && watch.deletions.get(release)?.kind !== 'gone',
   );
-  const { losses: found, unasked } = baseline.judge(await finalAnswers(doubted, ending));
+  const { losses: found, unasked } = await baseline.judge(await finalAnswers(doubted, ending));
   warnOfUnasked(run.reporter, unasked);
 
   // A plan that ended in an error of its own lists only some releases, and the rest only seemed to be dropped.
@@ -87,33 +88,36 @@ async function finalAnswers(releases: readonly Release[], ending: Ending): Promi
   );
 }
 
+/** The evidence on one release, from the strongest to the weakest. */
 function weigh(release: Release, first: Answer, second: Answer | undefined, ending: Ending): Answer {
   const { baseline, watch } = ending;
+  // Another cluster says nothing of this release, unless it has taken the old one's place.
+  const isSameCluster = first.host === undefined || first.host === second?.host;
+  if (first.kind === 'gone') return first;
   if (first.kind === 'running')
-    return { ...first, fault: first.fault ?? (isSamePlace(first, second) ? second?.fault : undefined) };
-  const isNewCluster = baseline.getsNewCluster(release);
-  if (second && isAnswered(second) && (isNewCluster || isSamePlace(first, second))) return second;
-  const atDeletion = watch.deletions.get(release);
-  if (first.kind !== 'failed' || (atDeletion && atDeletion.kind !== 'unknown'))
-    return atDeletion && first.kind === 'unknown' ? atDeletion : first;
-  if (atDeletion) return atDeletion;
-  const gone = removedSinceStart(release, isNewCluster, ending);
-  return gone ? unknown(`this run has since destroyed ${gone}`) : first;
+    return { ...first, fault: first.fault ?? (isSameCluster ? second?.fault : undefined) };
+  if (second?.kind === 'running') return second;
+  if (second?.kind === 'gone' && (isSameCluster || baseline.getsNewCluster(release))) return second;
+  return watch.deletions.get(release) ?? afterRemovedWay(release, ending) ?? first;
 }
 
-/** An answer from another cluster says nothing of this release. */
-function isSamePlace(first: Answer, second: Answer | undefined): boolean {
-  return first.host === undefined || first.host === second?.host;
-}
-
-/** What may have been the way to the cluster, where tfauth did not see a deletion to ask about in time. */
-function removedSinceStart(release: Release, isNewCluster: boolean, ending: Ending): string | undefined {
+/** For a release with no deletion to ask about in time: its cluster was replaced, or `-concise` hid the deletion. */
+function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
   const { stage, record, baseline, watch } = ending;
-  const isUnseen =
-    hidesProgress(stage.invocation) && ['delete', 'replace'].includes(record.plan.of(release.address) ?? '');
-  if (watch.interruption || !(isNewCluster || isUnseen)) return undefined;
-  const addresses = baseline.snapshot.releases.map(({ address }) => instanceOf(address));
-  return destroyed(ending, 0).find((address) => !addresses.includes(instanceOf(address)));
+  if (watch.interruption) return undefined;
+  const gone = destroyed(ending, 0);
+  const clusters = baseline.getsNewCluster(release)
+    ? baseline.sourcesOf(release)?.instances.filter(isCluster)
+    : [];
+  const cluster = clusters?.find((address) => gone.map(instanceOf).includes(instanceOf(address)));
+  if (cluster) return unknown(`this run has destroyed ${cluster}`);
+  const isHidden = hidesProgress(stage.invocation) && record.plan.deletes(release.address);
+  const way = isHidden
+    ? gone.find((address) => !isRelease(address) && dependsOn(release, address))
+    : undefined;
+  return way === undefined
+    ? undefined
+    : unknown(`-concise hid its deletion, and this run has since destroyed ${way}`);
 }
 
 /** The deletions that ended after some of the changes. Under `-concise` only the state shows them. */
@@ -180,7 +184,9 @@ async function repair(losses: readonly Loss[], { run, stage, baseline }: Ending)
 }
 
 function addressesOf(losses: readonly Loss[]): string {
-  return listed(losses.map(({ release }) => release.address));
+  return listed(
+    losses.map(({ release: { address, object } }) => (object.deposed ? `${address} (deposed)` : address)),
+  );
 }
 
 /** A release is put back where the `moved` blocks take it. */

@@ -50,6 +50,11 @@ export class PlannedActions {
     return this.#actions.get(instanceOf(address));
   }
 
+  /** A replacement deletes too. */
+  deletes(address: string): boolean {
+    return this.of(address) === 'delete' || this.of(address) === 'replace';
+  }
+
   addresses(...actions: readonly Action[]): string[] {
     return [...this.#actions].flatMap(([address, action]) => (actions.includes(action) ? address : []));
   }

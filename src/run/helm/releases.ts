@@ -1,6 +1,6 @@
 import type { Configuration } from '../../terraform/configuration.ts';
 import { movedAddress } from '../../terraform/refactoring.ts';
-import type { StateObject } from '../../terraform/state.ts';
+import { type StateObject, withoutKeys } from '../../terraform/state.ts';
 import { type ReleaseNames, storedNames } from '../inquiry/releases.ts';
 import { instanceOf } from './addresses.ts';
 
@@ -19,6 +19,11 @@ export function releasesIn(
     const names = object.mode === 'managed' && object.type === 'helm_release' && storedNames(object);
     return names ? [{ ...names, object, address: movedAddress(object.address, configuration) }] : [];
   });
+}
+
+/** Only what a release depends on is sure to be changed after it, and so can be the way to its cluster. */
+export function dependsOn({ object }: Release, address: string): boolean {
+  return object.dependencies?.includes(withoutKeys(address)) ?? false;
 }
 
 /** The releases that a later state lacks. One that only has another address, or another provider, is still there. */

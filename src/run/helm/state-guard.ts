@@ -130,12 +130,14 @@ export class StateGuard implements ReleaseGuard {
       ([release, { fault }]) => fault && this.#isSureToReach(release),
     );
     const planned = await baseline.judgePlan(this.#droppedByPlan, true);
-    return [...baseline.judge(new Map(atStake)).losses, ...planned.losses];
+    return [...(await baseline.judge(new Map(atStake))).losses, ...planned.losses];
   }
 
-  #isSureToReach({ address }: Release): boolean {
+  #isSureToReach({ address, object }: Release): boolean {
     const { invocation, subject } = this.stage;
-    if (subject.plan) return ['delete', 'replace'].includes(this.record.plan.of(address) ?? '');
+    if (subject.plan) return this.record.plan.deletes(address);
+    // The run's own program may open the way or log in first, so the cluster is asked as the release is refreshed.
+    if (object.dependencies?.some((each) => /(?:^|\.)data\.external\.|tunnel/.test(each))) return false;
     return isTargeted(address, invocation) && (isOn(invocation, 'refresh', true) || destroys(invocation));
   }
 

@@ -3,8 +3,9 @@ import type { Run } from '../context.ts';
 import { instanceOf, isRelease } from './addresses.ts';
 import { type Answer, isAnswered, unknown } from './answers.ts';
 import type { Baseline } from './baseline.ts';
+import type { Answers } from './clusters.ts';
 import type { Loss } from './messages.ts';
-import type { Release } from './releases.ts';
+import { dependsOn, type Release } from './releases.ts';
 import type { RunRecord } from './run-record.ts';
 
 /** Why tfauth interrupted Terraform. */
@@ -24,7 +25,8 @@ export class ReleaseWatch {
   /** What was established about each release when its deletion ended. */
   readonly deletions = new Map<Release, Answer>();
   interruption: Interruption | undefined;
-  readonly #asked = new Map<Release, Promise<Answer | undefined>>();
+  readonly #asked = new Map<Release, Promise<Answers>>();
+  readonly #unconfirmed = new Set<Release>();
   readonly #checks: Promise<void>[] = [];
 
   constructor(
@@ -34,16 +36,16 @@ export class ReleaseWatch {
   ) {}
 
   progress({ address, action, stage }: Progress): void {
-    if (!isRelease(address)) return;
     const at = this.record.changes.length;
+    // Terraform may print no end for the deletion of a deposed object, so the next step must stand for it.
+    if (this.#unconfirmed.size > 0) this.#check((baseline) => this.#confirm(baseline));
+    if (!isRelease(address)) return;
     if (action === 'refresh' && stage === 'started')
       this.#check((baseline) => this.#onRefresh(baseline, address));
-    if (action === 'delete')
-      this.#check((baseline) =>
-        stage === 'started'
-          ? this.#onDeleting(baseline, address, at)
-          : this.#onDeleted(baseline, address, at),
-      );
+    if (action === 'delete' && stage === 'started')
+      this.#check((baseline) => this.#onDeleting(baseline, address, at));
+    if (action === 'delete' && stage === 'completed')
+      this.#check((baseline) => this.#onDeleted(baseline, address, at));
   }
 
   onPlanned(): void {
@@ -52,9 +54,9 @@ export class ReleaseWatch {
       const current = releases.filter(({ object }) => !object.deposed);
       const dropped = current.filter(({ address }) => this.record.takesForGone(address));
       this.#stop((await baseline.judgePlan(dropped, true)).losses, 0);
-      const isDeleted = ({ address }: Release) =>
-        ['delete', 'replace'].includes(this.record.plan.of(address) ?? '');
-      const doubted = current.filter((release) => isDeleted(release) && baseline.isDoubted(release));
+      const doubted = current.filter(
+        (release) => this.record.plan.deletes(release.address) && baseline.isDoubted(release),
+      );
       await this.#stopOnFaults(baseline, doubted, 0);
     });
   }
@@ -76,37 +78,49 @@ export class ReleaseWatch {
   }
 
   async #onRefresh(baseline: Baseline, address: string): Promise<void> {
-    const release = soleReleaseAt(address, baseline);
-    if (release && baseline.isDoubted(release)) await this.#stopOnFaults(baseline, [release], 0);
+    const doubted = releasesAt(address, baseline).filter((release) => baseline.isDoubted(release));
+    await this.#stopOnFaults(baseline, doubted, 0);
   }
 
   async #onDeleting(baseline: Baseline, address: string, at: number): Promise<void> {
-    const release = soleReleaseAt(address, baseline);
-    if (!release) return;
-    const answer = this.#stopOnFaults(baseline, [release], at - 1).then((answers) => answers.get(release));
-    this.#asked.set(release, answer);
-    await answer;
+    const releases = releasesAt(address, baseline).filter((release) => !this.deletions.has(release));
+    const answers = this.#stopOnFaults(baseline, releases, at - 1);
+    for (const release of releases) {
+      this.#asked.set(release, answers);
+      if (releases.length > 1 || release.object.deposed) this.#unconfirmed.add(release);
+    }
+    await answers;
   }
 
   async #onDeleted(baseline: Baseline, address: string, at: number): Promise<void> {
-    const release = soleReleaseAt(address, baseline);
-    if (!release) return;
-    const [before, answers] = await Promise.all([this.#asked.get(release), baseline.ask([release], 'never')]);
-    let answer = before?.kind === 'gone' ? before : answers.get(release);
+    const [release, ...others] = releasesAt(address, baseline);
+    if (!release || others.length > 0) return;
+    const [atStart, atEnd] = await Promise.all([this.#asked.get(release), baseline.ask([release], 'never')]);
+    const before = atStart?.get(release);
+    let answer = before?.kind === 'gone' ? before : atEnd.get(release);
     if (!answer) return;
     // The provider had its way to the cluster if tfauth had one as the deletion began.
-    const hadWay = isAnswered(before) && !before?.fault && !baseline.hasProvisioner(release);
+    const hadWay = isAnswered(before) && !before?.fault && !(await baseline.mayDeleteLate(release));
     const next = this.record.changes
       .slice(at)
-      .find((each) => each.stage === 'started' && !isRelease(each.address));
+      .find((each) => !isRelease(each.address) && dependsOn(release, each.address));
     if (!isAnswered(answer) && hadWay && next) answer = unknown(`this run has since changed ${next.address}`);
     this.deletions.set(release, answer);
-    this.#stop(baseline.judge(new Map([[release, answer]])).losses, at);
+    this.#stop((await baseline.judge(new Map([[release, answer]]))).losses, at);
+  }
+
+  /** A line does not say which object of an address it means, so one that still runs proves nothing until the end. */
+  async #confirm(baseline: Baseline): Promise<void> {
+    for (const [release, answer] of await baseline.ask([...this.#unconfirmed], 'never')) {
+      if (answer.kind === 'gone') this.deletions.set(release, answer);
+      const isStaying = !release.object.deposed && !this.record.plan.deletes(release.address);
+      if (answer.kind !== 'running' || isStaying) this.#unconfirmed.delete(release);
+    }
   }
 
   async #stopOnFaults(baseline: Baseline, releases: readonly Release[], at: number) {
     const answers = await baseline.ask(releases, 'never');
-    this.#stop(baseline.judge(new Map([...answers].filter(([, { fault }]) => fault))).losses, at);
+    this.#stop((await baseline.judge(new Map([...answers].filter(([, { fault }]) => fault)))).losses, at);
     return answers;
   }
 
@@ -125,10 +139,7 @@ export class ReleaseWatch {
   }
 }
 
-/** Beside a deposed object, the line does not say which of them is meant, and only the state afterwards will. */
-function soleReleaseAt(address: string, { snapshot }: Baseline): Release | undefined {
-  const [release, ...others] = snapshot.releases.filter(
-    (each) => instanceOf(each.address) === instanceOf(address),
-  );
-  return others.length === 0 ? release : undefined;
+/** More than one where an address has deposed objects. */
+function releasesAt(address: string, { snapshot }: Baseline): Release[] {
+  return snapshot.releases.filter((release) => instanceOf(release.address) === instanceOf(address));
 }

@@ -38,6 +38,8 @@ export class Oracle {
   /** The console would wait for it too, and cannot be cut short. */
   #isBackendSilent = false;
   #fresh: StateObject[] = [];
+  /** The state that a saved plan starts from. */
+  readonly #planned: StateObject[] | undefined;
   #batch: { texts: string[]; values: Promise<Evaluated[]> } | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -47,6 +49,7 @@ export class Oracle {
     evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env),
   ) {
     this.#evaluate = evaluate;
+    this.#planned = setting.plan?.archive && planState(setting.plan.archive);
   }
 
   state(): Promise<readonly StateObject[] | undefined> {
@@ -59,7 +62,11 @@ export class Oracle {
     const expression = parseExpression(await loadParser(), 'an expression', text);
     const constant = constantValue(expression);
     if (constant) return constant;
-    const world = { configuration: this.setting.configuration, objects: await this.#objects() };
+    const world = {
+      configuration: this.setting.configuration,
+      objects: await this.#objects(),
+      refreshed: this.#refreshed(),
+    };
     const question = inRootScope(expression, place, world);
     if (question === undefined || this.#isBackendSilent) return undefined;
     if (!this.#answers.has(question)) this.#answers.set(question, this.#ask(question));
@@ -70,14 +77,16 @@ export class Oracle {
   async read(addresses: readonly string[]): Promise<string[] | undefined> {
     if (addresses.length === 0) return [];
     const path = this.run.scratch.path('inquiry.tfplan');
-    if ((await this.#plan(addresses, path)) === undefined) return undefined;
-    this.#fresh = planState(readPlan(path))?.filter(({ mode }) => mode === 'data') ?? [];
+    if ((await this.plan(addresses, path)) === undefined) return undefined;
+    const isWanted = ({ mode, address }: StateObject) =>
+      mode === 'data' || addresses.includes(withoutKeys(address));
+    this.#fresh = planState(readPlan(path))?.filter(isWanted) ?? [];
     return this.#fresh.map(({ address }) => withoutKeys(address));
   }
 
   /** Whether a plan would create or replace the resource. */
   async fateOf(address: string): Promise<'created' | 'replaced' | undefined> {
-    const line = (await this.#plan([address]))
+    const line = (await this.plan([address]))
       ?.split('\n')
       .map(withoutKeys)
       .find((each) => each.startsWith(`  # ${address} `));
@@ -94,10 +103,15 @@ export class Oracle {
   }
 
   async #objects(): Promise<StateObject[]> {
-    const archive = this.setting.plan?.archive;
-    const stored = (archive ? planState(archive) : await this.state()) ?? [];
+    const stored = this.#planned ?? (await this.state()) ?? [];
     const reread = new Set(this.#fresh.map(({ address }) => withoutKeys(address)));
     return [...this.#fresh, ...stored.filter(({ address }) => !reread.has(withoutKeys(address)))];
+  }
+
+  /** The managed resources whose values differ from the state's, which is all that the console sees. */
+  #refreshed(): string[] {
+    const objects = this.#planned ?? this.#fresh;
+    return objects.filter(({ mode }) => mode === 'managed').map(({ address }) => withoutKeys(address));
   }
 
   async #ask(text: string): Promise<Evaluated> {
@@ -117,7 +131,7 @@ export class Oracle {
   }
 
   /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
-  async #plan(targets: readonly string[], out?: string): Promise<string | undefined> {
+  async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
     const { invocation, configuration, plan, env, patience } = this.setting;
     // A remote plan is a run that others see and wait for.
     if (plan || whyNotOnDisk(configuration, env, out !== undefined)) return undefined;

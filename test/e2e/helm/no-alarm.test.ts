@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { succeed, test } from '../../lab/index.ts';
-import { linesOf } from '../config-maps.ts';
+import { CONFIG_MAPS, linesOf } from '../config-maps.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
 
 const stackOf = sharedCluster();
@@ -94,22 +95,109 @@ test('a release whose cluster the plan replaces is created again', async ({ lab 
 });
 
 test("the cloud's word that a cluster is gone counts only in the cluster's own account", async ({ lab }) => {
-  const eks = await lab.eks();
-  const source = 'data.aws_eks_cluster.this';
+  const eks = await lab.eks({ awaitsCreation: true });
   const project = await lab.project({
     fixture: { '.': 'helm-release', chart: 'charts/web' },
     env: { ...eks.env, TF_VAR_token: eks.staticToken },
+    init: false,
   });
-  const main = project.read('main.tf').replace('= var.host', `= ${source}.endpoint`);
-  project.write('main.tf', `${main}\ndata "aws_eks_cluster" "this" { name = "${eks.name}" }\n`);
+  const cluster = `resource "aws_eks_cluster" "this" {
+    name     = "${eks.name}"
+    role_arn = "arn:aws:iam::111122223333:role/cluster"
+    vpc_config { subnet_ids = ["subnet-0a", "subnet-0b"] }
+    lifecycle { ignore_changes = all }
+  }`;
+  project.write(
+    'main.tf',
+    project.read('main.tf').replace('= var.host', '= aws_eks_cluster.this.endpoint') + cluster,
+  );
   await succeed(project.terraform('init'));
   await succeed(project.terraform(APPLY));
-  await succeed(project.terraform('plan -destroy -refresh=false -out=tfplan'));
+  const state = project.read(STATE);
   await eks.delete();
 
   const stranger = eks.aws.addUser('stranger', { account: '999988887777' });
-  const refused = await project.tfauth('apply tfplan', { env: stranger.env });
-  expect([refused.exitCode, project.read(STATE).includes('helm_release')]).toEqual([1, true]);
-  await silently(project.tfauth('apply tfplan'));
+  const refused = await project.tfauth(DESTROY, { env: stranger.env });
+  expect([refused.exitCode, project.read(STATE)]).toEqual([1, state]);
+  await silently(project.tfauth(DESTROY));
   expect(project.read(STATE)).not.toContain('helm_release');
+});
+
+test('a login that the run itself renews is no obstacle', async ({ lab }) => {
+  const files = {
+    'login.tf': `provider "kubernetes" { config_path = "good" }
+      resource "kubernetes_config_map_v1" "login" {
+        metadata { name = "\${var.name}-login" }
+        data = { token = var.token }
+        lifecycle { ignore_changes = [data] }
+      }
+      data "external" "login" { program = ["sh", "-c", "cp good kubeconfig; echo {}"] }
+      resource "helm_release" "other" {
+        provider    = helm.file
+        name        = "\${var.name}-other"
+        chart       = "./chart"
+        description = length(data.external.login.result)
+      }`,
+    'provider.tf':
+      provider(WITH_TOKEN.replace('var.token', 'kubernetes_config_map_v1.login.data.token')) +
+      provider('config_path = "kubeconfig"', 'alias = "file"'),
+  };
+  const { project, eks, install } = await stackOf(lab, { files });
+  for (const name of ['good', 'kubeconfig']) project.write(name, eks.kubeconfig());
+  await install();
+  // One token is renewed by the refresh of a resource, and the other by a data source's program.
+  project.write(STATE, project.read(STATE).replaceAll(eks.staticToken, 'expired'));
+  project.write('kubeconfig', eks.kubeconfig({ token: 'expired' }));
+  await silently(project.tfauth(APPLY));
+});
+
+test('a deposed release is confirmed before the way to its cluster goes', async ({ lab }) => {
+  const { project, tunnel, name, install, at, entries, isRunning } = await stackOf(lab);
+  await install();
+  const [deposed] = entries()[0].instances;
+  await succeed(project.terraform('state rm helm_release.web'));
+  project.env.TF_VAR_name = `${name}-2`;
+  await install();
+  const state = JSON.parse(project.read(STATE));
+  state.resources
+    .find(({ type }) => type === 'helm_release')
+    .instances.push({ ...deposed, deposed: 'deadbeef' });
+  project.write(STATE, JSON.stringify(state));
+
+  const { ended } = await at(
+    'nodes',
+    () => project.tfauth(DESTROY),
+    () => sleep(2000).then(tunnel.close),
+  );
+  await succeed(ended);
+  expect([entries(), await isRunning(), await isRunning(`${name}-2`)]).toEqual([[], false, false]);
+});
+
+test('a deletion that ends after Ctrl-C is confirmed, and not undone', async ({ lab }) => {
+  const held =
+    'kind: ConfigMap\napiVersion: v1\nmetadata:\n  name: {{ .Release.Name }}-held\n  finalizers: [a.example/b]';
+  const { project, eks, name, install, entries } = await stackOf(lab, {
+    files: { 'chart/templates/held.yaml': held },
+  });
+  await install();
+  const path = `${CONFIG_MAPS}/${name}-held`;
+  const run = project.tfauth(DESTROY);
+  await run.until(async () => (await eks.admin.get(path)).metadata.deletionTimestamp);
+  run.child.kill('SIGINT');
+  await run.until('Interrupt received');
+  await eks.admin.patch(path, { metadata: { finalizers: null } });
+  expect([linesOf(await run), entries()]).toEqual([[], []]);
+});
+
+test('Terraform does not stay suspended when tfauth is killed in mid-question', async ({ lab }) => {
+  const { project, tunnel, install, at } = await stackOf(lab);
+  await install();
+  const start = () => project.run(['bash', '-c', `tfauth ${DESTROY} & echo $! > pid; gate shell`]);
+  const { ended: shell } = await at('access', start, tunnel.freeze);
+  const terraform = async () => (await project.run(`ps -o stat=,args= -g ${shell.child.pid}`)).stdout;
+  await shell.until(async () => /^T.*terraform destroy/m.test(await terraform()));
+  process.kill(Number(project.read('pid')), 'SIGKILL');
+  await tunnel.close();
+  await shell.until(async () => !/terraform destroy/.test(await terraform()));
+  expect(project.list()).not.toContain('.terraform.tfstate.lock.info');
 });

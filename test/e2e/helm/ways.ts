@@ -17,6 +17,7 @@ export interface Way {
 
 export const DESTROY = 'destroy -auto-approve';
 export const REFRESH = 'apply -refresh-only -auto-approve';
+const IS_PROVIDER = 'ps -o args= -p $PPID | grep -q terraform-provider';
 const TRUST = 'host = var.host, cluster_ca_certificate = var.cluster_ca';
 
 /** A fault that is there before the command starts. */
@@ -38,6 +39,18 @@ const credential = (token: string, version = 'v1') =>
     apiVersion: `client.authentication.k8s.io/${version}`,
     status: { token },
   });
+
+function deferHost(stack: Stack): void {
+  stack.project.write(
+    'host.tf',
+    `resource "terraform_data" "upgrade" {}
+        data "external" "host" {
+          program    = ["echo", jsonencode({ url = var.host })]
+          depends_on = [terraform_data.upgrade]
+        }`,
+  );
+  connect(stack, WITH_TOKEN.replace('var.host', 'data.external.host.result.url'));
+}
 
 /** Holds the refresh of the release, but not tfauth's question before it. */
 const HELD_REFRESH = {
@@ -118,17 +131,7 @@ export const PLAIN_WAYS: Way[] = [
     project: { files: { 'host.tf': 'data "external" "host" { program = ["echo", "{}"] }' } },
     says: 'data.external.host is not read until apply',
     cause: 'cluster-unconfigured',
-    run: from((stack) => {
-      stack.project.write(
-        'host.tf',
-        `resource "terraform_data" "upgrade" {}
-        data "external" "host" {
-          program    = ["echo", jsonencode({ url = var.host })]
-          depends_on = [terraform_data.upgrade]
-        }`,
-      );
-      connect(stack, WITH_TOKEN.replace('var.host', 'data.external.host.result.url'));
-    }, 'apply -auto-approve'),
+    run: from(deferHost, 'apply -auto-approve'),
   },
   {
     name: 'the token is refused behind a SOCKS proxy',
@@ -180,12 +183,11 @@ export const PLAIN_WAYS: Way[] = [
     says: 'the cluster answers now',
     async run(stack, start) {
       const { project, eks, at } = stack;
-      const isProvider = 'ps -o args= -p $PPID | grep -q terraform-provider';
       project.write('down', '');
       script(
         stack,
         'get-token',
-        `[ -s down ] && ${isProvider} && exit 1; echo '${credential(eks.staticToken)}'`,
+        `[ -s down ] && ${IS_PROVIDER} && exit 1; echo '${credential(eks.staticToken)}'`,
       );
       connect(stack, exec('get-token'));
       return at(
@@ -254,5 +256,40 @@ export const PLAIN_WAYS: Way[] = [
     says: 'connection refused',
     cause: 'cluster-unreachable',
     run: from(({ tunnel }) => tunnel.close(), 'apply -auto-approve -refresh=false -var enabled=false'),
+  },
+  {
+    name: 'the host is unknown at the plan that a destroy makes first',
+    project: { files: { 'host.tf': 'data "external" "host" { program = ["echo", "{}"] }' } },
+    says: 'data.external.host is not read until apply',
+    cause: 'cluster-unconfigured',
+    run: from(deferHost),
+  },
+  {
+    name: 'the tunnel drops while the exec command runs, behind a version manager',
+    says: 'connection refused',
+    cause: 'cluster-unreachable',
+    async run(stack, start, isPlain) {
+      const { project, eks, tunnel, at } = stack;
+      script(stack, 'get-token', `${IS_PROVIDER} && gate exec; echo '${credential(eks.staticToken)}'`);
+      connect(stack, exec('get-token'));
+      // It passes no signal on.
+      const real = (await project.run(['sh', '-c', 'command -v terraform'])).stdout.trim();
+      if (!isPlain) script(stack, 'terraform', `${real} "$@"; exit $?`);
+      await tunnel.open();
+      return at('exec', () => start(`${DESTROY} -refresh=false`), tunnel.close);
+    },
+  },
+  {
+    name: "another instance of the host's resource is replaced",
+    says: 'connection refused',
+    cause: 'cluster-unreachable',
+    project: {
+      files: {
+        'site.tf':
+          'resource "terraform_data" "site" {\n for_each = { a = var.host, b = "elsewhere" }\n input = each.value\n}',
+        'provider.tf': provider(WITH_TOKEN.replace('var.host', 'terraform_data.site["a"].output')),
+      },
+    },
+    run: from(({ tunnel }) => tunnel.close(), `apply -auto-approve '-replace=terraform_data.site["b"]'`),
   },
 ];
