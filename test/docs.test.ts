@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FORMS, variableFor } from '../src/base/settings.ts';
-import { parseSettings } from '../src/base/settings-file.ts';
-import { CLUSTER_SCHEMAS } from '../src/base/settings-schema.ts';
+import { parseSettings } from '../src/base/settings/file.ts';
+import { FORMS, variableFor } from '../src/base/settings/index.ts';
+import { CLUSTER_SCHEMAS } from '../src/base/settings/schema.ts';
 import { createProgram } from '../src/cli/program.ts';
 import { ROOT } from './lab/paths.ts';
 

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { TfauthError } from '../base/errors.ts';
-import { loadSettings } from '../base/load-settings.ts';
-import { resolvePath, workingFolder } from '../base/paths.ts';
-import type { Options } from '../base/settings.ts';
+import { resolvePath, workingFolder } from '../base/files/paths.ts';
+import type { Options } from '../base/settings/index.ts';
+import { loadSettings } from '../base/settings/load.ts';
 import { type Checkup, joinCheckups } from '../diagnosis/checkup.ts';
 import { offlineFlavour, survey } from '../run/checkup/survey.ts';
 import { parseInvocation } from '../terraform/arguments.ts';

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { paletteFor } from '../base/reporter.ts';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
 
 interface Flags {
   readonly offline?: boolean;

@@ -40,7 +40,7 @@ process.once('beforeExit', () => process.exit(1));
 void main()
   .catch(reportFailure)
   .then(async (exitCode) => {
-    if (!isPlugin) await (await import('../base/stdio.ts')).flushed();
+    if (!isPlugin) await (await import('../base/process/stdio.ts')).flushed();
     // A call to a cloud that hangs must not outlive the command.
     process.exit(exitCode);
   });

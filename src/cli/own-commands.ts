@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
 import { createProgram, usageError, withOwnErrors } from './program.ts';
 
 type Loaders = Readonly<Record<string, (options: Options, words: readonly string[]) => Promise<Command>>>;

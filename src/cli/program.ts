@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
 import { TfauthError } from '../base/errors.ts';
-import { type Options, parseOption } from '../base/settings.ts';
+import { type Options, parseOption } from '../base/settings/index.ts';
 
 const EXAMPLES = `
 Examples:

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
 
 const EXAMPLES = `
 Examples:

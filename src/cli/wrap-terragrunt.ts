@@ -1,6 +1,6 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { createReporter } from '../base/reporter.ts';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
 import { hasActionWrapper } from '../terraform/action-wrapper.ts';
 import { guardsAnything, runStack } from '../terragrunt/stack.ts';
 import { summarise, toReport } from '../terragrunt/summary.ts';

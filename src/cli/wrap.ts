@@ -1,5 +1,5 @@
 import manifest from '../../package.json' with { type: 'json' };
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
 import { passThrough } from '../run/pass-through.ts';
 import { asStep, recordErrors } from '../terraform/action-wrapper.ts';
 import { locateBinary } from '../terraform/binary.ts';
@@ -22,7 +22,7 @@ export async function wrap(args: readonly string[], options: Options): Promise<n
 
 async function guard(command: Parameters<typeof passThrough>[0], options: Options): Promise<number> {
   const [{ loadSettings }, { createReporter }, { runGuarded }] = await Promise.all([
-    import('../base/load-settings.ts'),
+    import('../base/settings/load.ts'),
     import('../base/reporter.ts'),
     import('../run/guarded.ts'),
   ]);

@@ -1,5 +1,5 @@
-import type { ClusterEntry } from '../base/cluster-entry.ts';
 import type { Environment } from '../base/environment.ts';
+import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 
 export type CloudName = ClusterEntry['cloud'];
 

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { codeOf, messageOf } from '../base/errors.ts';
-import { type Route, send } from '../base/http.ts';
+import { type Route, send } from '../base/http/send.ts';
 import { lazily } from '../base/lazily.ts';
 import { redact } from '../base/redact.ts';
 

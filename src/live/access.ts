@@ -1,5 +1,5 @@
 import { SECOND } from '../base/duration.ts';
-import { proxyFor, proxySettings } from '../base/proxy.ts';
+import { proxyFor, proxySettings } from '../base/http/proxy.ts';
 import type { Principal } from '../clouds/cloud.ts';
 import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../clouds/cluster-api.ts';
 import type { PluginRequest } from './protocol.ts';
@@ -18,7 +18,7 @@ export function accessOf(
   if (!host || !url || spec.caOmitted) return undefined;
   return {
     host,
-    roots: async () => (await import('../base/trust.ts')).trustedRoots(env, cwd),
+    roots: async () => (await import('../base/http/trust.ts')).trustedRoots(env, cwd),
     route: {
       ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
       insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),

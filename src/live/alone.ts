@@ -1,6 +1,6 @@
 import { redact } from '../base/redact.ts';
 import { createReporter } from '../base/reporter.ts';
-import { DEFAULT_SETTINGS, optionsFromEnvironment } from '../base/settings.ts';
+import { DEFAULT_SETTINGS, optionsFromEnvironment } from '../base/settings/index.ts';
 import { Keeper } from './keeper.ts';
 import type { PluginReply, PluginRequest } from './protocol.ts';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { entryPoint } from '../base/assets.ts';
-import { openChannel } from '../base/channel-server.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf, TfauthError } from '../base/errors.ts';
+import { openChannel } from '../base/ipc/server.ts';
 import { lazily } from '../base/lazily.ts';
 import { redact } from '../base/redact.ts';
 import { createReporter } from '../base/reporter.ts';

@@ -1,4 +1,4 @@
-import type { ClusterEntry } from '../base/cluster-entry.ts';
+import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import type { Cloud, Identity } from '../clouds/cloud.ts';
 import { clusterUrl } from '../clouds/cluster-api.ts';
 import type { Target } from './minter.ts';

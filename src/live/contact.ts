@@ -1,5 +1,5 @@
 import type { Reporter } from '../base/reporter.ts';
-import type { Settings } from '../base/settings.ts';
+import type { Settings } from '../base/settings/index.ts';
 import type { Cloud } from '../clouds/cloud.ts';
 import type { ClusterAccess } from '../clouds/cluster-api.ts';
 import { CLOUDS, cloudOf } from '../clouds/registry.ts';

@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
+import { workingFolder } from '../base/files/paths.ts';
 import { groupBy } from '../base/groups.ts';
 import { lazily } from '../base/lazily.ts';
-import { workingFolder } from '../base/paths.ts';
 import type { Configuration } from '../terraform/configuration.ts';
 import { type Body, type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
 import type { Module } from '../terraform/module.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, HOUR, SECOND } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Settings } from '../base/settings.ts';
+import type { Settings } from '../base/settings/index.ts';
 import { isRefused, probe } from './access.ts';
 import { type Contact, createContact, type Phase } from './contact.ts';
 import type { Credential } from './credential.ts';

@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { entryPoint, packageRoot } from '../base/assets.ts';
 import { TfauthError } from '../base/errors.ts';
-import { PrivateFolder, SHORT_PARENT } from '../base/private-folder.ts';
+import { PrivateFolder, SHORT_PARENT } from '../base/files/temp-folder.ts';
 import { PLUGIN_COMMAND, SHELL } from './protocol.ts';
 
 /** A folder for the PATH, in which `tfauth` starts this very copy on this very Node. */

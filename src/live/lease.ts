@@ -2,7 +2,7 @@ import { lstatSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { parseJson } from '../base/json.ts';
-import { ownerTag } from '../base/owner.ts';
+import { ownerTag } from '../base/process/id.ts';
 
 /** Beside the override: an empty file for each run whose Terraform has yet to load it. */
 export const LEASES = '.tfauth-runs';

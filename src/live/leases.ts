@@ -1,9 +1,9 @@
 import { lstatSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MINUTE, SECOND } from '../base/duration.ts';
-import { PARTIAL_ENDING, writeAtomically } from '../base/files.ts';
-import { ageOf, removeIfEmpty, withLock } from '../base/folder-lock.ts';
-import { ownerState, ownerTag } from '../base/owner.ts';
+import { ageOf, removeIfEmpty, withLock } from '../base/files/folder-lock.ts';
+import { PARTIAL_ENDING, writeAtomically } from '../base/files/index.ts';
+import { ownerState, ownerTag } from '../base/process/id.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import type { SourceFile } from '../terraform/module-files.ts';
 import { GIT_IGNORE, LEASES, leasePath } from './lease.ts';

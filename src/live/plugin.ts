@@ -1,6 +1,6 @@
 import { readFileSync, writeSync } from 'node:fs';
-import { ask } from '../base/channel.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
+import { ask } from '../base/ipc/client.ts';
 import { execCredential } from '../clouds/exec-credential.ts';
 import {
   BROKER_KEY_VARIABLE,

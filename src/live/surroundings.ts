@@ -1,5 +1,5 @@
 import type { Environment } from '../base/environment.ts';
-import { resolveUserPath } from '../base/paths.ts';
+import { resolveUserPath } from '../base/files/paths.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import type { ContextChoice, KubeconfigFacts } from './kubeconfig.ts';
 

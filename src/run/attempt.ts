@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import { outputsAreJoined } from '../base/stdio.ts';
+import { outputsAreJoined } from '../base/process/stdio.ts';
 import type { Diagnostic, Progress } from '../diagnosis/diagnostic.ts';
 import { OutputParser } from '../diagnosis/output-parser.ts';
 import {

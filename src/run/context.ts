@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
-import type { PrivateFolder } from '../base/private-folder.ts';
+import type { PrivateFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Settings } from '../base/settings.ts';
+import type { Settings } from '../base/settings/index.ts';
 import type { Keeper } from '../live/keeper.ts';
 import type { Tool } from '../terraform/tool.ts';
 

@@ -1,5 +1,5 @@
-import type { ClusterEntry } from '../base/cluster-entry.ts';
 import { messageOf, TfauthError } from '../base/errors.ts';
+import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import { CLOUDS } from '../clouds/registry.ts';
 import type { Target } from '../live/minter.ts';
 import type { Run } from './context.ts';

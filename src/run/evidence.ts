@@ -1,3 +1,4 @@
+import { BACKEND_PATIENCE } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
@@ -8,7 +9,6 @@ import { withoutKeys } from '../terraform/state.ts';
 import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/trace.ts';
 import type { Run } from './context.ts';
 import { Oracle } from './inquiry/oracle.ts';
-import { BACKEND_PATIENCE } from './inquiry/patience.ts';
 import { type Inspection, inspectBlocks } from './inspect.ts';
 import { blocksBehind } from './owners.ts';
 import type { Stage } from './stage.ts';

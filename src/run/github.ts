@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
-import { resolvePath, workingFolder } from '../base/paths.ts';
+import { resolvePath, workingFolder } from '../base/files/paths.ts';
 import { redact } from '../base/redact.ts';
 import { printable } from '../base/reporter.ts';
 import { plural } from '../base/text.ts';

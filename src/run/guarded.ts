@@ -1,8 +1,8 @@
 import type { Environment } from '../base/environment.ts';
-import { workingFolder } from '../base/paths.ts';
-import { PrivateFolder } from '../base/private-folder.ts';
+import { workingFolder } from '../base/files/paths.ts';
+import { PrivateFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Settings } from '../base/settings.ts';
+import type { Settings } from '../base/settings/index.ts';
 import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { Keeper } from '../live/keeper.ts';

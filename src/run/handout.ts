@@ -1,5 +1,5 @@
-import type { ClusterEntry } from '../base/cluster-entry.ts';
 import type { Environment } from '../base/environment.ts';
+import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import { isEphemeral } from '../terraform/variables.ts';
 import type { Run } from './context.ts';
 import { forEntries, targetOf } from './entries.ts';

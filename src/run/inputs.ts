@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { displayPath, resolvePath } from '../base/paths.ts';
+import { displayPath, resolvePath } from '../base/files/paths.ts';
 import { cloudOf } from '../clouds/registry.ts';
 import type { Invocation } from '../terraform/arguments.ts';
 import type { Sources } from '../terraform/configuration.ts';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import type { ClusterEntry } from '../base/cluster-entry.ts';
 import { type Environment, firstSet } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
-import { resolveUserPath } from '../base/paths.ts';
+import { resolveUserPath } from '../base/files/paths.ts';
+import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import { clientOf } from '../clouds/registry.ts';
 import { findKubernetesBlocks } from '../live/blocks.ts';
 import type { Evaluator } from '../live/known.ts';

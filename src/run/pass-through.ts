@@ -1,4 +1,4 @@
-import { workingFolder } from '../base/paths.ts';
+import { workingFolder } from '../base/files/paths.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';
 import { findCommand, isGuarded } from '../terraform/command.ts';

@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { codeOf } from '../base/errors.ts';
-import { resolvePath } from '../base/paths.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import { redact } from '../base/redact.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { adviceText } from '../diagnosis/render-finding.ts';

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { resolvePath } from '../base/paths.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import {
   afterStateWrite,
   destroys,

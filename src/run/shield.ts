@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
+import { shellFolder } from '../base/files/paths.ts';
 import { groupBy } from '../base/groups.ts';
-import { shellFolder } from '../base/paths.ts';
 import { describeBlock } from '../live/blocks.ts';
 import type { KnownBlock } from '../live/keeper.ts';
 import { knownBlocks } from '../live/known.ts';

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { messageOf } from '../base/errors.ts';
-import { resolvePath } from '../base/paths.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import { mayHaveKubernetesBlocks } from '../live/blocks.ts';
 import { withoutOverrides } from '../live/plan.ts';
 import type { Invocation } from '../terraform/arguments.ts';

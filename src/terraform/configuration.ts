@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { resolvePath } from '../base/paths.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import { loadParser } from './hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from './hcl/syntax.ts';
 import { installedModules, lockedVersions, type ModuleRecord, readLockFile } from './manifest.ts';

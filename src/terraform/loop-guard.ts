@@ -1,6 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import { parseJson } from '../base/json.ts';
-import { type Process, processesAbove } from '../base/processes.ts';
+import { type Process, processesAbove } from '../base/process/tree.ts';
 import { shortHash } from '../base/text.ts';
 import { findCommand } from './command.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Environment, firstSet } from '../base/environment.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import { isRecord, parseJson } from '../base/json.ts';
-import { resolvePath } from '../base/paths.ts';
 
 export interface ModuleRecord {
   readonly key: string;

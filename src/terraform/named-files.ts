@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { resolvePath } from '../base/paths.ts';
+import { resolvePath } from '../base/files/paths.ts';
 import { flagsNamed, type Invocation } from './arguments.ts';
 
 const DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/)/;

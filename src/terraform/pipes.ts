@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { PrivateFolder } from '../base/private-folder.ts';
+import { PrivateFolder } from '../base/files/temp-folder.ts';
 import { runSystemProgram, SYSTEM_ENVIRONMENT } from './hang-up.ts';
 
 /** A pipe for a child's output. */

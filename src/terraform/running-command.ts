@@ -1,4 +1,4 @@
-import { parentOfDescendant } from '../base/processes.ts';
+import { parentOfDescendant } from '../base/process/tree.ts';
 
 /** The user's Terraform while it runs. A version manager may have started it, and need pass no signal on. */
 export class RunningCommand {

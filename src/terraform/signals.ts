@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isInBackground } from '../base/stdio.ts';
+import { isInBackground } from '../base/process/stdio.ts';
 import { RunningCommand } from './running-command.ts';
 import { Witness } from './witness.ts';
 

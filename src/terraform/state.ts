@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import { resolvePath } from '../base/files/paths.ts';
 import { isRecord, parseJson } from '../base/json.ts';
 import { lazily } from '../base/lazily.ts';
-import { resolvePath } from '../base/paths.ts';
 import { type Flag, flagsNamed, flagValue, type Invocation, withFlags } from './arguments.ts';
 import { quote, unquote } from './hcl/quote.ts';
 import { readOptional } from './manifest.ts';

@@ -1,5 +1,5 @@
 import { SECOND } from '../base/duration.ts';
-import { processesBelow } from '../base/processes.ts';
+import { processesBelow } from '../base/process/tree.ts';
 
 /** For Terraform to stop its providers. `state pull` and `show` heed no signal that can be caught. */
 const GRACE = 3 * SECOND;

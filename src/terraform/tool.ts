@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { SECOND } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
-import { PrivateFolder } from '../base/private-folder.ts';
+import { PrivateFolder } from '../base/files/temp-folder.ts';
 import { mayBeWrapper, wrappedProgram } from './action-wrapper.ts';
 import { type Invocation, isOn, toCommandLine } from './arguments.ts';
 import { type Captured, captureChild } from './capture.ts';

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { type Process, processesAbove } from '../base/processes.ts';
+import { type Process, processesAbove } from '../base/process/tree.ts';
 
 /** What may stand between Terragrunt and tfauth: a script, a package manager, a version manager. */
 const LAUNCHER = /^((ba|da|z)?sh|busybox|cmd|node|pnpm|volta.*)(\.exe)?$/i;

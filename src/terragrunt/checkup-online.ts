@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
-import { loadSettings } from '../base/load-settings.ts';
 import { createReporter } from '../base/reporter.ts';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
+import { loadSettings } from '../base/settings/load.ts';
 import { type Checkup, joinCheckups, unknownPart } from '../diagnosis/checkup.ts';
 import { checkOnline } from '../run/checkup/index.ts';
 import { parseInvocation } from '../terraform/arguments.ts';

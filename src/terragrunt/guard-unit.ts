@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
-import { loadSettings } from '../base/load-settings.ts';
-import { displayPath, resolvePath } from '../base/paths.ts';
+import { displayPath, resolvePath } from '../base/files/paths.ts';
+import { ask } from '../base/ipc/client.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { Options } from '../base/settings.ts';
+import type { Options } from '../base/settings/index.ts';
+import { loadSettings } from '../base/settings/load.ts';
 import { type GuardedCommand, runGuarded } from '../run/guarded.ts';
 import { recordErrors } from '../terraform/action-wrapper.ts';
 import type { SignalRelay } from '../terraform/signals.ts';

@@ -1,4 +1,4 @@
-import { ask } from '../base/channel.ts';
+import { ask } from '../base/ipc/client.ts';
 import { errorsIn } from '../diagnosis/errors-in.ts';
 import { forward } from '../run/streams.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';

@@ -1,7 +1,7 @@
 /** What passes between the tfauth that started Terragrunt and the one in each unit. */
 
-import type { ChannelAddress } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
+import type { ChannelAddress } from '../base/ipc/client.ts';
 import { isRecord, parseJson } from '../base/json.ts';
 
 /** A `StackLink`, as JSON. */

@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { packageRoot } from '../base/assets.ts';
 import type { Environment } from '../base/environment.ts';
-import { PrivateFolder } from '../base/private-folder.ts';
+import { PrivateFolder } from '../base/files/temp-folder.ts';
 import { withPathPrefix } from '../terraform/binary.ts';
 import { readOptional } from '../terraform/manifest.ts';
 import { askBinary, capture, type Terragrunt } from './ask-binary.ts';

@@ -1,12 +1,12 @@
 import { dirname, resolve } from 'node:path';
-import { type Channel, openChannel } from '../base/channel-server.ts';
 import { type Environment, firstSet } from '../base/environment.ts';
 import { codeOf, TfauthError } from '../base/errors.ts';
-import { loadSettings } from '../base/load-settings.ts';
-import { displayPath, resolvePath } from '../base/paths.ts';
-import { PrivateFolder } from '../base/private-folder.ts';
+import { displayPath, resolvePath } from '../base/files/paths.ts';
+import { PrivateFolder } from '../base/files/temp-folder.ts';
+import { type Channel, openChannel } from '../base/ipc/server.ts';
 import type { Reporter } from '../base/reporter.ts';
-import { type Options, variableFor } from '../base/settings.ts';
+import { type Options, variableFor } from '../base/settings/index.ts';
+import { loadSettings } from '../base/settings/load.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import type { CommandLine } from '../terraform/arguments.ts';
 import { type ChildOptions, runChild } from '../terraform/child.ts';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { displayPath } from '../base/paths.ts';
+import { displayPath } from '../base/files/paths.ts';
 import type { UnitReport } from '../run/report.ts';
 import type { Outcome } from './requests.ts';
 

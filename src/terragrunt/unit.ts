@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { ask } from '../base/channel.ts';
 import type { Environment } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
-import type { Options } from '../base/settings.ts';
+import { ask } from '../base/ipc/client.ts';
+import type { Options } from '../base/settings/index.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
 import { passThrough } from '../run/pass-through.ts';
 import { asStep } from '../terraform/action-wrapper.ts';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { ask } from '../base/channel.ts';
+import { ask } from '../base/ipc/client.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { MintedToken } from '../clouds/cloud.ts';
 import type { TokenPool } from '../live/minter.ts';

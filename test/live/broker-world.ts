@@ -1,7 +1,7 @@
 import { onTestFinished, vi } from 'vitest';
 import { SECOND } from '../../src/base/duration.ts';
 import { createReporter } from '../../src/base/reporter.ts';
-import { DEFAULT_SETTINGS } from '../../src/base/settings.ts';
+import { DEFAULT_SETTINGS } from '../../src/base/settings/index.ts';
 import { Keeper } from '../../src/live/keeper.ts';
 import { TOKEN_VARIABLE } from '../../src/live/protocol.ts';
 import { world } from '../clouds/eks/world.ts';

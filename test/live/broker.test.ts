@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ask } from '../../src/base/channel.ts';
+import { ask } from '../../src/base/ipc/client.ts';
 import { startBroker } from '../../src/live/broker.ts';
 import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, START_UP_VARIABLES } from '../../src/live/protocol.ts';
 

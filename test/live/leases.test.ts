@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ownerTag } from '../../src/base/owner.ts';
+import { ownerTag } from '../../src/base/process/id.ts';
 import { createReporter } from '../../src/base/reporter.ts';
 import { LEASES } from '../../src/live/lease.ts';
 import { clearAbandoned, clearLeftovers, FOLDER_LIST } from '../../src/live/leftovers.ts';

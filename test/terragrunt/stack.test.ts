@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { optionsFromEnvironment } from '../../src/base/settings.ts';
+import { optionsFromEnvironment } from '../../src/base/settings/index.ts';
 import { guardsAnything, optionVariables } from '../../src/terragrunt/stack.ts';
 
 test('options reach a unit, but for the report, and paths still lead to the same files', () => {

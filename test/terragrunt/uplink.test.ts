@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openChannel } from '../../src/base/channel-server.ts';
+import { openChannel } from '../../src/base/ipc/server.ts';
 import { createReporter } from '../../src/base/reporter.ts';
 import { Hub } from '../../src/terragrunt/hub.ts';
 import { TokenCache } from '../../src/terragrunt/token-cache.ts';

@@ -8,7 +8,7 @@ import {
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
-import type { HttpResponse } from '../../base/http.ts';
+import type { HttpResponse } from '../../base/http/send.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudRequest } from '../cloud.ts';
 import type { AccessToken } from './access-token.ts';

@@ -1,7 +1,7 @@
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
-import type { HttpResponse } from '../../base/http.ts';
+import type { HttpResponse } from '../../base/http/send.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
 import { call, refusalOf, replyOf } from './call.ts';
 

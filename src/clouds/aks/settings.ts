@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
-import { resolvePath } from '../../base/paths.ts';
+import { resolvePath } from '../../base/files/paths.ts';
 import type { Identity } from '../cloud.ts';
 import type { ArgumentName } from './arguments.ts';
 

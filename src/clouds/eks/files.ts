@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
-import { resolvePath } from '../../base/paths.ts';
+import { resolvePath } from '../../base/files/paths.ts';
 import { decodeText } from '../../base/text.ts';
 
 export function homeFolder(env: Environment): string {

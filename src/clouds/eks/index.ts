@@ -1,4 +1,4 @@
-import type { EksEntry } from '../../base/cluster-entry.ts';
+import type { EksEntry } from '../../base/settings/cluster-entry.ts';
 import type { Cloud } from '../cloud.ts';
 import { readToken, TOKEN_LIFETIME } from './token.ts';
 

@@ -1,9 +1,9 @@
 import { firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
-import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http.ts';
-import { proxyFor, proxySettings } from '../../base/proxy.ts';
+import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http/send.ts';
+import { trustedRoots } from '../../base/http/trust.ts';
 import { redact } from '../../base/redact.ts';
-import { trustedRoots } from '../../base/trust.ts';
 import { expandPath, readText } from './files.ts';
 import type { Settings } from './settings.ts';
 

@@ -3,7 +3,7 @@ import { userInfo } from 'node:os';
 import path from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
-import { resolvePath } from '../../base/paths.ts';
+import { resolvePath } from '../../base/files/paths.ts';
 import { decodeText } from '../../base/text.ts';
 import type { Session } from './session.ts';
 

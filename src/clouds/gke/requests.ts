@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
-import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http.ts';
+import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import { type HttpRequest, type HttpResponse, type Route, send } from '../../base/http/send.ts';
+import { trustedRoots } from '../../base/http/trust.ts';
 import { parseJson } from '../../base/json.ts';
-import { proxyFor, proxySettings } from '../../base/proxy.ts';
 import { redact } from '../../base/redact.ts';
-import { trustedRoots } from '../../base/trust.ts';
 import type { Session } from './session.ts';
 
 const RETRY_DELAYS = [100, 400];

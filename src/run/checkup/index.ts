@@ -1,7 +1,7 @@
 import { MINUTE } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
 import { lazily } from '../../base/lazily.ts';
-import { PrivateFolder } from '../../base/private-folder.ts';
 import { createReporter } from '../../base/reporter.ts';
 import type { Checkup } from '../../diagnosis/checkup.ts';
 import { Keeper } from '../../live/keeper.ts';

@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
-import { displayPath, shellFolder } from '../../base/paths.ts';
-import type { Settings } from '../../base/settings.ts';
+import { displayPath, shellFolder } from '../../base/files/paths.ts';
+import type { Settings } from '../../base/settings/index.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
 import type { Finding } from '../../diagnosis/findings.ts';
 import { describeBlock, type KubernetesBlock } from '../../live/blocks.ts';

@@ -1,10 +1,10 @@
 import { SECOND } from '../../base/duration.ts';
 import { isRecord } from '../../base/json.ts';
+import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import { type ClusterReply, clusterUrl } from '../../clouds/cluster-api.ts';
 import { classify } from '../../diagnosis/causes.ts';
 import type { Run } from '../context.ts';
 import type { Login } from '../inquiry/login.ts';
-import { CLOUD_PATIENCE, within } from '../inquiry/patience.ts';
 import { type HelmRecord, listRecords, type RecordKind } from '../inquiry/releases.ts';
 import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Connection } from './connection.ts';

@@ -1,5 +1,5 @@
 import { messageOf } from '../../base/errors.ts';
-import { displayPath } from '../../base/paths.ts';
+import { displayPath } from '../../base/files/paths.ts';
 import { shellCommand } from '../../base/shell.ts';
 import type { Diagnostic } from '../../diagnosis/diagnostic.ts';
 import { copyEntries } from '../../terraform/state-entries.ts';

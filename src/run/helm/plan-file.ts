@@ -1,4 +1,4 @@
-import { resolvePath } from '../../base/paths.ts';
+import { resolvePath } from '../../base/files/paths.ts';
 import { flagValue } from '../../terraform/arguments.ts';
 import { isPlainFile } from '../../terraform/named-files.ts';
 import { memberText, readPlan } from '../../terraform/saved-plan.ts';

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { messageOf, TfauthError } from '../../base/errors.ts';
-import { PrivateFolder } from '../../base/private-folder.ts';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
 import { createReporter } from '../../base/reporter.ts';
-import type { Options } from '../../base/settings.ts';
+import type { Options } from '../../base/settings/index.ts';
 import { parseInvocation } from '../../terraform/arguments.ts';
 import { locateBinary } from '../../terraform/binary.ts';
 import { SignalRelay } from '../../terraform/signals.ts';

@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import { exactJson } from '../../base/exact-json.ts';
-import { resolvePath } from '../../base/paths.ts';
-import type { PrivateFolder } from '../../base/private-folder.ts';
+import { resolvePath } from '../../base/files/paths.ts';
+import type { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { BACKEND_PATIENCE } from '../../base/timeout.ts';
 import { errorsIn } from '../../diagnosis/errors-in.ts';
 import { flag, flagsNamed, flagValue, type Invocation } from '../../terraform/arguments.ts';
 import { allObjects, stateCommand, stateText, stateVersion } from '../../terraform/state.ts';
 import { type Entries, withEntries } from '../../terraform/state-entries.ts';
 import type { Tool } from '../../terraform/tool.ts';
-import { BACKEND_PATIENCE } from '../inquiry/patience.ts';
 import { missingFrom, releasesIn } from './releases.ts';
 
 /** Where a state is, and how to reach it. */

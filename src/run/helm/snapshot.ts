@@ -1,10 +1,10 @@
 import { lazily } from '../../base/lazily.ts';
+import { BACKEND_PATIENCE } from '../../base/timeout.ts';
 import type { Invocation } from '../../terraform/arguments.ts';
 import { type Configuration, parseConfiguration } from '../../terraform/configuration.ts';
 import { isForgotten } from '../../terraform/refactoring.ts';
 import { allObjects, type StateObject, stateText } from '../../terraform/state.ts';
 import type { Run } from '../context.ts';
-import { BACKEND_PATIENCE } from '../inquiry/patience.ts';
 import type { Stage } from '../stage.ts';
 import { flavourOf } from '../subject.ts';
 import { type Release, releasesIn } from './releases.ts';

@@ -1,4 +1,5 @@
 import { SECOND } from '../../base/duration.ts';
+import { CLOUD_PATIENCE, CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
 import { clusterGet, type ProbeResult, probeCluster } from '../../clouds/cluster-api.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Cause } from '../../diagnosis/causes.ts';
@@ -16,7 +17,6 @@ import { lookUp, whoIs } from './home.ts';
 import { type Login, logIn } from './login.ts';
 import { objectsIn } from './objects.ts';
 import type { Oracle } from './oracle.ts';
-import { CLOUD_PATIENCE, CLUSTER_PATIENCE, within } from './patience.ts';
 
 export interface Inquiry {
   readonly oracle: Oracle;

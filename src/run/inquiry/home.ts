@@ -1,5 +1,6 @@
 import { messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
+import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import { clusterUrl } from '../../clouds/cluster-api.ts';
 import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
@@ -8,7 +9,6 @@ import type { Target } from '../../live/minter.ts';
 import type { Run } from '../context.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { Login } from './login.ts';
-import { CLOUD_PATIENCE, within } from './patience.ts';
 
 const CLOUD_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws|azmk8s\.io|gke\.goog)$/i;
 

@@ -1,4 +1,5 @@
 import { messageOf } from '../../base/errors.ts';
+import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import type { ClusterAccess } from '../../clouds/cluster-api.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
@@ -6,7 +7,6 @@ import type { Target } from '../../live/minter.ts';
 import type { Inspection } from '../inspect.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Oracle } from './oracle.ts';
-import { CLOUD_PATIENCE, within } from './patience.ts';
 import type { Exec } from './wiring.ts';
 
 /** The best credential that a block could show its cluster now. */

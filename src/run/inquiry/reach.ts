@@ -1,8 +1,8 @@
 import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
-import { resolveUserPath } from '../../base/paths.ts';
-import { proxyFor, proxySettings } from '../../base/proxy.ts';
-import { trustedRoots } from '../../base/trust.ts';
+import { resolveUserPath } from '../../base/files/paths.ts';
+import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import { trustedRoots } from '../../base/http/trust.ts';
 import { type ClusterAccess, clusterUrl } from '../../clouds/cluster-api.ts';
 import type { Dialect } from '../../live/dialects.ts';
 import { kubeconfigArguments } from './kubeconfig-arguments.ts';

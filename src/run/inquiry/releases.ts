@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
+import { CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
 import { type ClusterReply, clusterList, clusterUrl } from '../../clouds/cluster-api.ts';
 import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
 import type { StateObject } from '../../terraform/state.ts';
 import { resourceAt } from '../owners.ts';
 import type { Login } from './login.ts';
 import type { Oracle } from './oracle.ts';
-import { CLUSTER_PATIENCE, within } from './patience.ts';
 
 const names = z.object({ name: z.string().check(z.minLength(1)), namespace: z.nullish(z.string()) });
 const records = z.object({

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { openChannel } from '../../../src/base/channel-server.ts';
 import { TfauthError } from '../../../src/base/errors.ts';
+import { openChannel } from '../../../src/base/ipc/server.ts';
 import { startBroker } from '../../../src/live/broker.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { type Eks, type Lab, repeats, succeed, test } from '../../lab/index.ts';

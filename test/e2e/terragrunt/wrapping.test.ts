@@ -2,7 +2,7 @@ import { existsSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
-import { ownerPid } from '../../../src/base/owner.ts';
+import { ownerPid } from '../../../src/base/process/id.ts';
 import { type Project, type Run, succeed, test } from '../../lab/index.ts';
 import { summaryOf, tracesIn, VERSIONS } from './versions.ts';
 

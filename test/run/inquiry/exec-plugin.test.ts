@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { within } from '../../../src/base/timeout.ts';
 import { runExecPlugin } from '../../../src/run/inquiry/exec-plugin.ts';
-import { within } from '../../../src/run/inquiry/patience.ts';
 
 const never = new AbortController().signal;
 const run = (exec, signal = never) => runExecPlugin(exec, {}, process.cwd(), signal);

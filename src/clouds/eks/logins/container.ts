@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net';
 import { type Environment, firstSet } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
-import { send } from '../../../base/http.ts';
+import { send } from '../../../base/http/send.ts';
 import { readText } from '../files.ts';
 import { routeTo } from '../network.ts';
 import { httpUrl, type Settings } from '../settings.ts';

@@ -1,7 +1,7 @@
 import { SECOND } from '../../../base/duration.ts';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { send } from '../../../base/http.ts';
+import { send } from '../../../base/http/send.ts';
 import { httpUrl, type Settings } from '../settings.ts';
 import { within } from '../shared-work.ts';
 import type { Session } from './login.ts';

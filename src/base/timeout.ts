@@ -1,5 +1,5 @@
-import { SECOND } from '../../base/duration.ts';
-import { TfauthError } from '../../base/errors.ts';
+import { SECOND } from './duration.ts';
+import { TfauthError } from './errors.ts';
 
 export const CLUSTER_PATIENCE = 5 * SECOND;
 export const CLOUD_PATIENCE = 10 * SECOND;

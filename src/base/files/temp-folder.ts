@@ -1,7 +1,7 @@
 import { lstatSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { ownerState, ownerTag } from './owner.ts';
+import { ownerState, ownerTag } from '../process/id.ts';
 
 const PREFIX = 'tfauth-';
 /** For when the user's own temporary folder will not do. */

@@ -1,8 +1,8 @@
+import { parseDuration, SECOND } from '../duration.ts';
+import { type Environment, firstSet } from '../environment.ts';
+import { TfauthError } from '../errors.ts';
+import type { LogLevel } from '../reporter.ts';
 import type { ClusterEntry } from './cluster-entry.ts';
-import { parseDuration, SECOND } from './duration.ts';
-import { type Environment, firstSet } from './environment.ts';
-import { TfauthError } from './errors.ts';
-import type { LogLevel } from './reporter.ts';
 
 export const REFRESH_MODES = ['auto', 'always', 'never'] as const;
 export const MAX_RETRIES = 100;

@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import type { $ZodIssue } from 'zod/v4/core';
+import { codeOf, messageOf, TfauthError } from '../errors.ts';
+import { isRecord } from '../json.ts';
+import { decodeText } from '../text.ts';
 import type { ClusterEntry } from './cluster-entry.ts';
-import { codeOf, messageOf, TfauthError } from './errors.ts';
-import { isRecord } from './json.ts';
-import { FORMS, type Settings } from './settings.ts';
-import { CLUSTER_SCHEMAS, settingsSchema } from './settings-schema.ts';
-import { decodeText } from './text.ts';
+import { FORMS, type Settings } from './index.ts';
+import { CLUSTER_SCHEMAS, settingsSchema } from './schema.ts';
 
 const MAX_BYTES = 1024 * 1024;
 

@@ -1,9 +1,9 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import type { ChannelAddress } from './channel.ts';
-import { isRecord, parseJson } from './json.ts';
-import { PrivateFolder, SHORT_PARENT } from './private-folder.ts';
+import { PrivateFolder, SHORT_PARENT } from '../files/temp-folder.ts';
+import { isRecord, parseJson } from '../json.ts';
+import type { ChannelAddress } from './client.ts';
 
 export interface Channel extends ChannelAddress {
   close(): void;

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
-import { resolvePath, workingFolder } from './paths.ts';
-import { DEFAULT_SETTINGS, type Options, type Settings } from './settings.ts';
+import { resolvePath, workingFolder } from '../files/paths.ts';
+import { DEFAULT_SETTINGS, type Options, type Settings } from './index.ts';
 
 const NAMES = ['.tfauth.yaml', '.tfauth.yml'];
 const DOWNLOAD_FOLDERS = new Set(['.terragrunt-cache', '.terraform']);
@@ -10,7 +10,7 @@ const DOWNLOAD_FOLDERS = new Set(['.terragrunt-cache', '.terraform']);
 export async function loadSettings(options: Options, folder: string): Promise<Settings> {
   const { binary: _binary, report: _report, log: _log, config, ...chosen } = options;
   const path = config === undefined ? findSettingsFile(folder) : resolvePath('.', config);
-  const saved = path ? (await import('./settings-file.ts')).readSettingsFile(path) : {};
+  const saved = path ? (await import('./file.ts')).readSettingsFile(path) : {};
   return { ...DEFAULT_SETTINGS, ...saved, ...chosen };
 }
 

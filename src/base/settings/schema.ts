@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { BOOLEAN, FORMS, MAX_RETRIES, REFRESH_MODES } from './settings.ts';
+import { BOOLEAN, FORMS, MAX_RETRIES, REFRESH_MODES } from './index.ts';
 
 /** YAML is read as text throughout, so that `name: 007` and `live: no` mean what they say. */
 function typed<Schema extends z.ZodMiniType>(parse: (text: string) => unknown, schema: Schema) {

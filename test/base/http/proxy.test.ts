@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { proxyFor, proxySettings } from '../../src/base/proxy.ts';
+import { proxyFor, proxySettings } from '../../../src/base/http/proxy.ts';
 
 test.each([
   ['https://a.example', '', true],

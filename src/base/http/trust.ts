@@ -1,8 +1,8 @@
 import { readdir, readFile } from 'node:fs/promises';
 import path from 'node:path';
 import tls from 'node:tls';
-import type { Environment } from './environment.ts';
-import { resolvePath } from './paths.ts';
+import type { Environment } from '../environment.ts';
+import { resolvePath } from '../files/paths.ts';
 
 /** Where a system keeps its roots. The first bundle that exists counts, and every folder. */
 export interface SystemStore {

@@ -1,9 +1,9 @@
 import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { findSettingsFile } from '../../src/base/load-settings.ts';
-import { resolvePath, shellFolder, workingFolder } from '../../src/base/paths.ts';
-import { scratchFolder } from '../scratch.ts';
+import { resolvePath, shellFolder, workingFolder } from '../../../src/base/files/paths.ts';
+import { findSettingsFile } from '../../../src/base/settings/load.ts';
+import { scratchFolder } from '../../scratch.ts';
 
 function linked() {
   const top = realpathSync(scratchFolder());

@@ -3,9 +3,9 @@ import { mkdirSync, readdirSync, rmdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { withLock } from '../../src/base/folder-lock.ts';
-import { ownerTag } from '../../src/base/owner.ts';
-import { scratchFolder } from '../scratch.ts';
+import { withLock } from '../../../src/base/files/folder-lock.ts';
+import { ownerTag } from '../../../src/base/process/id.ts';
+import { scratchFolder } from '../../scratch.ts';
 
 const ENDED = ownerTag().replace(`-${process.pid}-`, `-${spawnSync(process.execPath, ['-v']).pid}-`);
 

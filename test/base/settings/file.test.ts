@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { findSettingsFile, loadSettings } from '../../src/base/load-settings.ts';
-import { optionsFromEnvironment } from '../../src/base/settings.ts';
-import { parseSettings, readSettingsFile } from '../../src/base/settings-file.ts';
+import { parseSettings, readSettingsFile } from '../../../src/base/settings/file.ts';
+import { optionsFromEnvironment } from '../../../src/base/settings/index.ts';
+import { findSettingsFile, loadSettings } from '../../../src/base/settings/load.ts';
 
 const FULL = `# Déploiement
 version: 1

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { trustedRoots } from '../../src/base/trust.ts';
+import { trustedRoots } from '../../../src/base/http/trust.ts';
 
 test.for([
   [{}, ['bundled', 'copied']],

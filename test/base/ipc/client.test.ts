@@ -1,9 +1,9 @@
 import { mkdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ask } from '../../src/base/channel.ts';
-import { openChannel } from '../../src/base/channel-server.ts';
-import { scratchFolder } from '../scratch.ts';
+import { ask } from '../../../src/base/ipc/client.ts';
+import { openChannel } from '../../../src/base/ipc/server.ts';
+import { scratchFolder } from '../../scratch.ts';
 
 test('a channel answers only callers with its key, and only while it is open', async () => {
   const heard: unknown[] = [];

@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, parse, relative, resolve } from 'node:path';
-import { type Environment, firstSet } from './environment.ts';
+import { type Environment, firstSet } from '../environment.ts';
 
 /** A path as the system opens it from a folder. After a symbolic link, `..` is the parent of the link's target. */
 export function resolvePath(folder: string, path: string): string {

@@ -1,5 +1,5 @@
 import { connect } from 'node:net';
-import { parseJson } from './json.ts';
+import { parseJson } from '../json.ts';
 
 /** Where a channel listens, and the key that it asks for. */
 export interface ChannelAddress {

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { type Environment, firstSet } from './environment.ts';
+import { type Environment, firstSet } from '../environment.ts';
 
 export interface ProxySettings {
   readonly http?: string | undefined;

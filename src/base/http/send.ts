@@ -1,6 +1,6 @@
 import type http from 'node:http';
 import type { ConnectionOptions } from 'node:tls';
-import { TfauthError } from './errors.ts';
+import { TfauthError } from '../errors.ts';
 
 /** How to reach a host: through which proxy, and whom to trust. */
 export interface Route {

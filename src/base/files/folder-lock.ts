@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SECOND } from './duration.ts';
-import { codeOf } from './errors.ts';
-import { ownerState, ownerTag } from './owner.ts';
+import { SECOND } from '../duration.ts';
+import { codeOf } from '../errors.ts';
+import { ownerState, ownerTag } from '../process/id.ts';
 
 const TIMEOUT = 10 * SECOND;
 

@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { codeOf } from './errors.ts';
-import { shortHash } from './text.ts';
+import { codeOf } from '../errors.ts';
+import { shortHash } from '../text.ts';
 
 /** Names this process in a file name, so that a later run can tell whether it has ended. */
 export function ownerTag(): string {
