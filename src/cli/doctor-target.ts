@@ -5,9 +5,9 @@ import type { Options } from '../base/settings/index.ts';
 import { loadSettings } from '../base/settings/load.ts';
 import { type Checkup, joinCheckups } from '../diagnosis/checkup.ts';
 import { offlineFlavour, survey } from '../run/checkup/survey.ts';
-import { parseInvocation } from '../terraform/arguments.ts';
-import { readSources } from '../terraform/configuration.ts';
-import { readSourceFiles } from '../terraform/module-files.ts';
+import { parseInvocation } from '../terraform/command-line/arguments.ts';
+import { readSourceFiles } from '../terraform/config/files.ts';
+import { readSources } from '../terraform/config/index.ts';
 import { hasConfig } from '../terragrunt/route.ts';
 
 /** Checks the Terraform folder or Terragrunt stack that the words name. */
@@ -52,9 +52,9 @@ export async function checkUp(
   if (!invocation) throw new TfauthError('TF_CLI_ARGS or TF_CLI_ARGS_plan cannot be read. Check its quotes.');
   const [{ checkOnline }, { locateBinary }, { SignalRelay }, { Tool }] = await Promise.all([
     import('../run/checkup/index.ts'),
-    import('../terraform/binary.ts'),
-    import('../terraform/signals.ts'),
-    import('../terraform/tool.ts'),
+    import('../terraform/process/binary.ts'),
+    import('../terraform/process/signals.ts'),
+    import('../terraform/process/tool.ts'),
   ]);
   const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
   return joinCheckups([await checkOnline(site, tool, invocation)]);

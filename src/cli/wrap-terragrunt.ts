@@ -1,7 +1,7 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { createReporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings/index.ts';
-import { hasActionWrapper } from '../terraform/action-wrapper.ts';
+import { hasActionWrapper } from '../terraform/process/action-wrapper.ts';
 import { guardsAnything, runStack } from '../terragrunt/stack.ts';
 import { summarise, toReport } from '../terragrunt/summary.ts';
 
@@ -19,7 +19,7 @@ export async function wrapTerragrunt(args: readonly string[], options: Options):
     publish({ exitCode, units: units.map((unit) => toReport(unit, root)) }, options.report, env, reporter);
   }
   if (hasActionWrapper(env) && (exitCode !== 0 || guardsAnything(args))) {
-    const { setOutput } = await import('../terraform/step-outputs.ts');
+    const { setOutput } = await import('../terraform/process/step-outputs.ts');
     // Each unit has set the outputs as it ended, and told Terragrunt 0 for 2, as the wrapper does.
     const hasChanges = exitCode === 0 && units.some((unit) => unit.exitCode === 2);
     setOutput('exitcode', `${hasChanges ? 2 : exitCode}`, env);

@@ -1,11 +1,11 @@
 import manifest from '../../package.json' with { type: 'json' };
 import type { Options } from '../base/settings/index.ts';
 import { passThrough } from '../run/pass-through.ts';
-import { asStep, recordErrors } from '../terraform/action-wrapper.ts';
-import { locateBinary } from '../terraform/binary.ts';
-import { findCommand, isGuarded } from '../terraform/command.ts';
-import { loopGuard } from '../terraform/loop-guard.ts';
-import { SignalRelay } from '../terraform/signals.ts';
+import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
+import { asStep, recordErrors } from '../terraform/process/action-wrapper.ts';
+import { locateBinary } from '../terraform/process/binary.ts';
+import { loopGuard } from '../terraform/process/loop-guard.ts';
+import { SignalRelay } from '../terraform/process/signals.ts';
 
 /** Runs terraform or tofu in the user's place. */
 export async function wrap(args: readonly string[], options: Options): Promise<number> {

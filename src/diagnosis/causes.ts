@@ -1,5 +1,5 @@
-import { providerOf } from './address.ts';
-import type { Diagnostic } from './diagnostic.ts';
+import { providerOf } from '../terraform/output/address.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 
 export const CAUSES = [
   'kubernetes-unauthorized',

@@ -1,4 +1,4 @@
-import type { Diagnostic } from './diagnostic.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 
 /** The names that advice is filled in with. Where one is unknown, advice shows a word in capitals. */
 export interface Clues {

@@ -1,8 +1,8 @@
 import { clusterUrl } from '../clouds/cluster-api.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
 import { type Clues, cluesIn } from './clues.ts';
-import type { Diagnostic } from './diagnostic.ts';
 import type { Evidence, ReleaseEvidence } from './evidence.ts';
 import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
 import { byTextAlone, verdictAhead, verdictOn } from './verdicts/index.ts';

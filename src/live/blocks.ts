@@ -1,7 +1,7 @@
-import type { Configuration, Sources } from '../terraform/configuration.ts';
-import { headerPattern, type Module, type ProviderBlock } from '../terraform/module.ts';
+import type { Configuration, Sources } from '../terraform/config/index.ts';
+import { headerPattern, type Module, type ProviderBlock } from '../terraform/config/module.ts';
+import { knownConstraint } from '../terraform/config/requirements.ts';
 import { DIALECTS, type Dialect, KUBERNETES_TYPES } from './dialects.ts';
-import { knownConstraint } from './requirements.ts';
 
 export interface KubernetesBlock {
   readonly module: Module;

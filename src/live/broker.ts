@@ -6,7 +6,7 @@ import { openChannel } from '../base/ipc/server.ts';
 import { lazily } from '../base/lazily.ts';
 import { redact } from '../base/redact.ts';
 import { createReporter } from '../base/reporter.ts';
-import { withPathPrefix } from '../terraform/binary.ts';
+import { withPathPrefix } from '../terraform/process/binary.ts';
 import type { Keeper } from './keeper.ts';
 import { type Launcher, provideLauncher } from './launcher.ts';
 import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, type PluginReply, START_UP_VARIABLES } from './protocol.ts';

@@ -1,3 +1,4 @@
+import type { Module } from '../terraform/config/module.ts';
 import {
   type Body,
   EMPTY_BODY,
@@ -5,7 +6,6 @@ import {
   isBlank,
   type NestedBlock,
 } from '../terraform/hcl/syntax.ts';
-import type { Module } from '../terraform/module.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import { CONNECTION_ARGUMENTS, type Dialect } from './dialects.ts';
 

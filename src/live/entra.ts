@@ -1,11 +1,17 @@
 import { CLOUDS } from '../clouds/registry.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import {
+  addressOf,
+  isResource,
+  originsOf,
+  providerOf,
+  type ResourceOrigin,
+} from '../terraform/config/trace.ts';
+import { all, any, choose, hasNoItems, isEmpty, isSet, matches } from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import type { Expression } from '../terraform/hcl/syntax.ts';
-import { addressOf, isResource, originsOf, providerOf, type ResourceOrigin } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
-import { all, any, choose, hasNoItems, isEmpty, isSet, matches } from './hcl-text.ts';
 import { clusterCloudOf, instancesOf, type Login } from './logins.ts';
 
 export interface EntraTrace {

@@ -1,6 +1,6 @@
 import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
+import { type Entries, object } from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
-import { type Entries, object } from './hcl-text.ts';
 import {
   BROKER_VARIABLE,
   FRAGILE_VARIABLE,

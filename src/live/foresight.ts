@@ -1,5 +1,5 @@
-import type { Evaluated } from '../terraform/console.ts';
-import { all, isSet, not } from './hcl-text.ts';
+import { all, isSet, not } from '../terraform/hcl/build.ts';
+import type { Evaluated } from '../terraform/query/console.ts';
 import { type Protection, tokenExpressions } from './protection.ts';
 import { isCloudToken } from './takeover.ts';
 

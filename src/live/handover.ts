@@ -1,14 +1,20 @@
 import { createHash } from 'node:crypto';
 import { cached } from '../base/cached.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
+import {
+  isResource,
+  mayBeDeferred,
+  originsOf,
+  type ResourceOrigin,
+  upstreamOf,
+} from '../terraform/config/trace.ts';
+import { object, orNull } from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { type Expression, expressionsIn, referencesIn } from '../terraform/hcl/syntax.ts';
-import type { Module } from '../terraform/module.ts';
-import { isResource, mayBeDeferred, originsOf, type ResourceOrigin, upstreamOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
 import { KUBERNETES_TYPES } from './dialects.ts';
-import { object, orNull } from './hcl-text.ts';
 import { copyIdentity, type IdentityCopy } from './identity-copy.ts';
 import { clusterCloudOf, type Login } from './logins.ts';
 import { hidesSecret } from './secrets.ts';

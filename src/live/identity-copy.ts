@@ -1,6 +1,6 @@
 import type { ArgumentSchema } from '../clouds/cloud.ts';
+import { blockValues, type Entries, object, orNull } from '../terraform/hcl/build.ts';
 import { type Body, constantValue, type Expression } from '../terraform/hcl/syntax.ts';
-import { blockValues, type Entries, object, orNull } from './hcl-text.ts';
 import { hidesSecret, spellsOutSecret } from './secrets.ts';
 
 /** A cloud provider's identity arguments, split by how each may travel. */

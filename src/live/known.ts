@@ -1,10 +1,10 @@
 import { isRecord } from '../base/json.ts';
-import type { Configuration } from '../terraform/configuration.ts';
-import type { Evaluated } from '../terraform/console.ts';
-import { originsOf } from '../terraform/trace.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { originsOf } from '../terraform/config/trace.ts';
+import { object } from '../terraform/hcl/build.ts';
+import type { Evaluated } from '../terraform/query/console.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Handover } from './handover.ts';
-import { object } from './hcl-text.ts';
 import { constantIdentity, copyIdentity } from './identity-copy.ts';
 import type { KnownBlock } from './keeper.ts';
 import type { Evaluable, Login } from './logins.ts';

@@ -1,4 +1,4 @@
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
 import type { Protection } from './protection.ts';
 
 /** Programs that the configuration runs inherit the variable, and may use it. */

@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { originsOf } from '../terraform/config/trace.ts';
 import { literalString } from '../terraform/hcl/syntax.ts';
-import { originsOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import { isSameHost } from './candidates.ts';
 import { type Connection, connectionOf } from './connection.ts';

@@ -1,10 +1,20 @@
 import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../base/environment.ts';
+import {
+  all,
+  any,
+  hasNoItems,
+  isEmpty,
+  isFalse,
+  isSet,
+  isTrue,
+  matches,
+  not,
+} from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import { constantValue, literalString } from '../terraform/hcl/syntax.ts';
 import type { Connection } from './connection.ts';
 import type { Dialect } from './dialects.ts';
-import { all, any, hasNoItems, isEmpty, isFalse, isSet, isTrue, matches, not } from './hcl-text.ts';
 import type { ContextChoice, KubeconfigFacts } from './kubeconfig.ts';
 import type { Surroundings } from './surroundings.ts';
 

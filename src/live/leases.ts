@@ -4,8 +4,8 @@ import { MINUTE, SECOND } from '../base/duration.ts';
 import { ageOf, removeIfEmpty, withLock } from '../base/files/folder-lock.ts';
 import { PARTIAL_ENDING, writeAtomically } from '../base/files/index.ts';
 import { ownerState, ownerTag } from '../base/process/id.ts';
-import { readOptional } from '../terraform/manifest.ts';
-import type { SourceFile } from '../terraform/module-files.ts';
+import type { SourceFile } from '../terraform/config/files.ts';
+import { readOptional } from '../terraform/config/manifest.ts';
 import { GIT_IGNORE, LEASES, leasePath } from './lease.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
 

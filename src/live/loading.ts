@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../base/duration.ts';
 import { workingFolder } from '../base/files/paths.ts';
 import { lineage, type ProcessTable, processTable, type RunningProcess } from '../base/process/table.ts';
-import { withLocalModules } from '../terraform/configuration.ts';
-import { dataFolder } from '../terraform/manifest.ts';
-import { readSourceFiles } from '../terraform/module-files.ts';
+import { readSourceFiles } from '../terraform/config/files.ts';
+import { withLocalModules } from '../terraform/config/index.ts';
+import { dataFolder } from '../terraform/config/manifest.ts';
 
 // Terraform reads a module's folder several times, and starts its first provider after the last of them.
 const PROVIDER = /^terraform-provi/;

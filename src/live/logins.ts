@@ -1,10 +1,8 @@
 import { cached } from '../base/cached.ts';
 import type { ArgumentSchema, Cloud, TokenSource } from '../clouds/cloud.ts';
 import { ALL_CLOUDS } from '../clouds/registry.ts';
-import type { Configuration } from '../terraform/configuration.ts';
-import { quote } from '../terraform/hcl/quote.ts';
-import { type Body, type Expression, referencesIn } from '../terraform/hcl/syntax.ts';
-import type { Module } from '../terraform/module.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
 import {
   isResource,
   type Origin,
@@ -12,8 +10,10 @@ import {
   type ProviderOrigin,
   providerOf,
   type ResourceOrigin,
-} from '../terraform/trace.ts';
-import { choose, object, orNull } from './hcl-text.ts';
+} from '../terraform/config/trace.ts';
+import { choose, object, orNull } from '../terraform/hcl/build.ts';
+import { quote } from '../terraform/hcl/quote.ts';
+import { type Body, type Expression, referencesIn } from '../terraform/hcl/syntax.ts';
 import type { LoginRole } from './protocol.ts';
 import { soleRead } from './sole-read.ts';
 

@@ -5,7 +5,7 @@ import { codeOf, messageOf } from '../base/errors.ts';
 import { PrivateFolder } from '../base/files/temp-folder.ts';
 import { ownerPid } from '../base/process/id.ts';
 import type { Reporter } from '../base/reporter.ts';
-import type { SourceFile } from '../terraform/module-files.ts';
+import type { SourceFile } from '../terraform/config/files.ts';
 import { asAncestor, endAncestorsLeases, renewLease, takeLease } from './lease.ts';
 import { HEARTBEAT, isInPlace, leave, ourFiles, putInPlace, withLeases } from './leases.ts';
 import { FOLDER_LIST } from './leftovers.ts';

@@ -1,4 +1,4 @@
-import { byteOrder, isOverrideName, type SourceFile } from '../terraform/module-files.ts';
+import { byteOrder, isOverrideName, type SourceFile } from '../terraform/config/files.ts';
 
 export const OVERRIDE_MARKER = '# Written by tfauth, so that providers can renew their cluster tokens.';
 export const OVERRIDE_ENDING = '_tfauth_override.tf';

@@ -1,11 +1,11 @@
+import { requirementOf } from '../terraform/config/requirements.ts';
+import { type Entries, object, pick } from '../terraform/hcl/build.ts';
+import { formatHcl } from '../terraform/hcl/format.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import type { Body, NestedBlock } from '../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import { execArguments } from './exec-text.ts';
-import { formatHcl } from './hcl-format.ts';
-import { type Entries, object, pick } from './hcl-text.ts';
 import { OVERRIDE_MARKER } from './override-name.ts';
-import { requirementOf } from './requirements.ts';
 import type { Takeover } from './takeover.ts';
 
 /** The override file for one module's blocks. */

@@ -2,7 +2,7 @@ import { realpathSync, statSync, writeFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { codeOf } from '../base/errors.ts';
 import { writeAtomically } from '../base/files/index.ts';
-import { memberName, memberText, type PlanArchive, packPlan, readPlan } from '../terraform/saved-plan.ts';
+import { memberName, memberText, type PlanArchive, packPlan, readPlan } from '../terraform/plan/archive.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './override-name.ts';
 import type { ModuleOverride } from './plan.ts';
 

@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
 import { groupBy } from '../base/groups.ts';
-import type { Configuration, Sources } from '../terraform/configuration.ts';
-import type { Module } from '../terraform/module.ts';
+import type { Configuration, Sources } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
 import { findKubernetesBlocks } from './blocks.ts';
 import { needsKubeToken } from './kube-token.ts';
 import { isOurOverride, overrideName } from './override-name.ts';

@@ -1,12 +1,12 @@
 import { cloudOf } from '../clouds/registry.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import { whyNotOnDisk } from '../terraform/config/backend.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { mayBeDeferred } from '../terraform/config/trace.ts';
 import { type Expression, expressionsIn, literalString } from '../terraform/hcl/syntax.ts';
-import { mayBeDeferred } from '../terraform/trace.ts';
 import { type KubernetesBlock, whyNoPlugin } from './blocks.ts';
 import { type Connection, connectionOf } from './connection.ts';
 import { WITHOUT_EXEC } from './dialects.ts';
 import { traceEntra } from './entra.ts';
-import { whyNotOnDisk } from './hazards.ts';
 import { providerText } from './override-text.ts';
 import { findRivals } from './rivals.ts';
 import { secretsIn } from './secrets.ts';

@@ -1,6 +1,6 @@
+import { all, isEmpty } from '../terraform/hcl/build.ts';
 import type { Connection } from './connection.ts';
 import type { Dialect } from './dialects.ts';
-import { all, isEmpty } from './hcl-text.ts';
 import { type Clearance, clearKubeconfigs, type Obstacle } from './kubeconfig-rivals.ts';
 import type { Surroundings } from './surroundings.ts';
 

@@ -1,7 +1,7 @@
+import type { ResourceOrigin } from '../terraform/config/trace.ts';
+import { all, isFalse, isTrue } from '../terraform/hcl/build.ts';
 import { type Expression, isBlank } from '../terraform/hcl/syntax.ts';
-import type { ResourceOrigin } from '../terraform/trace.ts';
 import { resolveAlias } from './connection.ts';
-import { all, isFalse, isTrue } from './hcl-text.ts';
 
 export interface SoleRead {
   /** HCL for the instance that is read: `data.a.b[0]`. */

@@ -1,6 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import { resolveUserPath } from '../base/files/paths.ts';
-import { readOptional } from '../terraform/manifest.ts';
+import { readOptional } from '../terraform/config/manifest.ts';
 import type { ContextChoice, KubeconfigFacts } from './kubeconfig.ts';
 
 /** What the override must know of the machine. */

@@ -1,14 +1,24 @@
 import { ALL_CLOUDS, CLOUDS } from '../clouds/registry.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { originsOf } from '../terraform/config/trace.ts';
+import {
+  all,
+  any,
+  choose,
+  type Entries,
+  hasNoItems,
+  isEmpty,
+  isTrue,
+  matches,
+  not,
+} from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
-import { originsOf } from '../terraform/trace.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
 import type { Dialect } from './dialects.ts';
 import type { EntraTrace } from './entra.ts';
 import { fits } from './exec-text.ts';
 import { buildHandover, type Handover } from './handover.ts';
-import { all, any, choose, type Entries, hasNoItems, isEmpty, isTrue, matches, not } from './hcl-text.ts';
 import { type Clearance, KUBECONFIG_ARGUMENTS } from './kubeconfig-rivals.ts';
 import { fallbackLogins, type TokenTrace, traceToken } from './logins.ts';
 import { hasNoOtherCredential } from './rivals.ts';

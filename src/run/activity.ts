@@ -1,6 +1,6 @@
 import { ALL_CLOUDS } from '../clouds/registry.ts';
-import type { Progress } from '../diagnosis/diagnostic.ts';
-import { withoutKeys } from '../terraform/state.ts';
+import type { Progress } from '../terraform/output/diagnostic.ts';
+import { withoutKeys } from '../terraform/state/index.ts';
 
 const GRANT_TYPES = ALL_CLOUDS.flatMap(({ grantTypes, clusterTypes }) => [...grantTypes, ...clusterTypes]);
 

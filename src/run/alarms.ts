@@ -1,6 +1,6 @@
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
 import type { Contact } from '../live/keeper.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { haltMessages } from './stranded.ts';
 
 /** A failure that tfauth saw and Terraform did not report. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { plural } from '../base/text.ts';
-import { type Change, effectiveChanges, type PlanJson, type ResourceChange } from '../terraform/plan-json.ts';
+import { type Change, effectiveChanges, type PlanJson, type ResourceChange } from '../terraform/plan/json.ts';
 import type { Activity } from './activity.ts';
 import { differences } from './known-values.ts';
 

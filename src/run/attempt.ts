@@ -1,7 +1,5 @@
 import { rmSync } from 'node:fs';
 import { outputsAreJoined } from '../base/process/stdio.ts';
-import type { Diagnostic, Progress } from '../diagnosis/diagnostic.ts';
-import { OutputParser } from '../diagnosis/output-parser.ts';
 import {
   type CommandLine,
   flag,
@@ -9,9 +7,11 @@ import {
   toCommandLine,
   withFlags,
   withoutFlags,
-} from '../terraform/arguments.ts';
-import { type Consumer, runChild } from '../terraform/child.ts';
-import { HAS_REAL_PIPES } from '../terraform/pipes.ts';
+} from '../terraform/command-line/arguments.ts';
+import type { Diagnostic, Progress } from '../terraform/output/diagnostic.ts';
+import { OutputParser } from '../terraform/output/parser.ts';
+import { type Consumer, runChild } from '../terraform/process/child.ts';
+import { HAS_REAL_PIPES } from '../terraform/process/pipes.ts';
 import type { Run } from './context.ts';
 import { blamesOverride, judge } from './judge.ts';
 import type { Stage } from './stage.ts';

@@ -1,8 +1,8 @@
 import { TfauthError } from '../base/errors.ts';
 import { lazily } from '../base/lazily.ts';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { Finding } from '../diagnosis/findings.ts';
-import type { Invocation } from '../terraform/arguments.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { Activity } from './activity.ts';
 import type { Run } from './context.ts';
 import { type Inputs, inputsOf } from './inputs.ts';

@@ -1,9 +1,15 @@
 import type { KubernetesBlock } from '../live/blocks.ts';
 import { clusterCloudOf, tokenSourceOf } from '../live/logins.ts';
 import { tokenExpressions } from '../live/protection.ts';
-import { type Configuration, callersOf } from '../terraform/configuration.ts';
+import { type Configuration, callersOf } from '../terraform/config/index.ts';
+import {
+  addressOf,
+  isResource,
+  type Origin,
+  originsOf,
+  type ResourceOrigin,
+} from '../terraform/config/trace.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
-import { addressOf, isResource, type Origin, originsOf, type ResourceOrigin } from '../terraform/trace.ts';
 
 /** The data sources that a block's token comes from, and the clouds' own that feed any of its arguments. */
 export function authSources(

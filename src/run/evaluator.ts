@@ -1,8 +1,8 @@
 import type { Environment } from '../base/environment.ts';
 import type { Evaluator } from '../live/known.ts';
-import { flag, type Invocation, withFlags } from '../terraform/arguments.ts';
-import { evaluate } from '../terraform/console.ts';
-import type { PlanJson } from '../terraform/plan-json.ts';
+import { flag, type Invocation, withFlags } from '../terraform/command-line/arguments.ts';
+import type { PlanJson } from '../terraform/plan/json.ts';
+import { evaluate } from '../terraform/query/console.ts';
 import type { Run } from './context.ts';
 import type { SavedPlan } from './subject.ts';
 
@@ -27,13 +27,13 @@ const shownPlans = new WeakMap<SavedPlan, Promise<PlanJson | undefined>>();
 export function showSavedPlan({ tool }: Run, invocation: Invocation, plan: SavedPlan) {
   const shown =
     shownPlans.get(plan) ??
-    import('../terraform/plan-json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
+    import('../terraform/plan/json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
   shownPlans.set(plan, shown);
   return shown;
 }
 
 async function withPlanVariables(run: Run, invocation: Invocation, plan: SavedPlan) {
-  const { variablesFile } = await import('../terraform/plan-json.ts');
+  const { variablesFile } = await import('../terraform/plan/json.ts');
   const shown = await showSavedPlan(run, invocation, plan);
   return (
     shown &&

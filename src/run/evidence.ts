@@ -1,12 +1,12 @@
 import { BACKEND_PATIENCE } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
 import { tokenExpressions } from '../live/protection.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/config/trace.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
-import { withoutKeys } from '../terraform/state.ts';
-import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/trace.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { withoutKeys } from '../terraform/state/index.ts';
 import type { Run } from './context.ts';
 import { Oracle } from './inquiry/oracle.ts';
 import { type Inspection, inspectBlocks } from './inspect.ts';

@@ -1,6 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
-import { isEphemeral } from '../terraform/variables.ts';
+import { isEphemeral } from '../terraform/config/variables.ts';
 import type { Run } from './context.ts';
 import { forEntries, targetOf } from './entries.ts';
 import type { Subject } from './subject.ts';

@@ -8,7 +8,7 @@ import { knownBlocks } from '../live/known.ts';
 import { loginsFor } from '../live/logins.ts';
 import type { Protection } from '../live/protection.ts';
 import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../live/protocol.ts';
-import type { Place } from '../terraform/root-scope.ts';
+import type { Place } from '../terraform/query/root-scope.ts';
 import type { Oracle } from './inquiry/oracle.ts';
 import { type Reach, reachOf } from './inquiry/reach.ts';
 import { wiringOf } from './inquiry/wiring.ts';

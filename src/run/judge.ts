@@ -1,7 +1,7 @@
-import { providerOf } from '../diagnosis/address.ts';
 import { classify } from '../diagnosis/causes.ts';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import { OVERRIDE_ENDING } from '../live/override-name.ts';
+import { providerOf } from '../terraform/output/address.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Attempt } from './attempt.ts';
 
 export type Verdict =

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
-import type { Change } from '../terraform/plan-json.ts';
+import type { Change } from '../terraform/plan/json.ts';
 
 /** The paths that were known in the approved change, and that the new one sets otherwise or does not know. */
 export function differences(approved: Change, next: Change, path = ''): string[] {

@@ -18,8 +18,8 @@ import {
 import { requestFor } from '../live/minter.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../live/private-kubeconfig.ts';
 import type { Protection } from '../live/protection.ts';
-import type { Configuration } from '../terraform/configuration.ts';
-import { readOptional } from '../terraform/manifest.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { readOptional } from '../terraform/config/manifest.ts';
 import type { Run } from './context.ts';
 import { forEntries, targetOf } from './entries.ts';
 import type { Subject } from './subject.ts';

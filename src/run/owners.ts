@@ -1,10 +1,10 @@
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
+import { providerOf } from '../terraform/config/trace.ts';
 import type { Block } from '../terraform/hcl/syntax.ts';
-import type { Module } from '../terraform/module.ts';
-import { withoutKeys } from '../terraform/state.ts';
-import { providerOf } from '../terraform/trace.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { withoutKeys } from '../terraform/state/index.ts';
 
 const PROVIDER_ADDRESS = /^(.*?)provider\["[^"]*\/([^"/]+)"\](?:\.([\w-]+))?/;
 

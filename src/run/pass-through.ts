@@ -1,7 +1,7 @@
 import { workingFolder } from '../base/files/paths.ts';
 import { clearLeftovers } from '../live/leftovers.ts';
-import { type ChildOptions, runChild } from '../terraform/child.ts';
-import { findCommand, isGuarded } from '../terraform/command.ts';
+import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
+import { type ChildOptions, runChild } from '../terraform/process/child.ts';
 
 /** Runs a command as it is. An override left by a killed run could break it, so that goes first. */
 export async function passThrough({

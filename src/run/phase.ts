@@ -1,4 +1,4 @@
-import { flagsNamed, type Invocation, isOn, toCommandLine } from '../terraform/arguments.ts';
+import { flagsNamed, type Invocation, isOn, toCommandLine } from '../terraform/command-line/arguments.ts';
 import { type Activity, isGrant } from './activity.ts';
 import { type Alarm, haltAlarms } from './alarms.ts';
 import { type Attempt, runAttempt, withheldAttempt } from './attempt.ts';

@@ -1,9 +1,9 @@
 import { REPORTED } from '../base/reporter.ts';
 import { classify } from '../diagnosis/causes.ts';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
 import { type Finding, findingFor } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render-finding.ts';
 import { type Case, sharpen } from '../diagnosis/sharpen.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Alarm } from './alarms.ts';
 import type { Run } from './context.ts';
 import { suspectsOf } from './evidence.ts';

@@ -4,7 +4,7 @@ import { SpentLogin } from '../base/errors.ts';
 import { probe } from '../live/access.ts';
 import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
 import { tokenExpressions } from '../live/protection.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import type { Configuration } from '../terraform/config/index.ts';
 import type { Failure } from './attempts.ts';
 import { tokenOrigins } from './auth-sources.ts';
 import type { Run } from './context.ts';

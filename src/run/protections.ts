@@ -1,12 +1,12 @@
 import type { Environment } from '../base/environment.ts';
 import { readFolders } from '../live/folder-readers.ts';
 import { foresee } from '../live/foresight.ts';
-import { whyNotOnDisk } from '../live/hazards.ts';
 import type { Evaluator } from '../live/known.ts';
 import { demote, planProtection } from '../live/plan.ts';
 import type { Protection } from '../live/protection.ts';
 import { surroundingsOf } from '../live/surroundings.ts';
-import type { Configuration } from '../terraform/configuration.ts';
+import { whyNotOnDisk } from '../terraform/config/backend.ts';
+import type { Configuration } from '../terraform/config/index.ts';
 import type { Run } from './context.ts';
 
 export const LIVE_IS_OFF = 'live credentials are off';

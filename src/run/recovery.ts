@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../base/duration.ts';
-import type { Invocation } from '../terraform/arguments.ts';
-import { type PlanJson, showPlan } from '../terraform/plan-json.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
+import { type PlanJson, showPlan } from '../terraform/plan/json.ts';
 import type { Activity } from './activity.ts';
 import { describeRemainder, remainingChanges } from './approval.ts';
 import type { Failure } from './attempts.ts';

@@ -1,10 +1,10 @@
-import { errorsIn } from '../diagnosis/errors-in.ts';
-import { destroys, flag, flagsNamed, type Invocation, isOn } from '../terraform/arguments.ts';
-import type { Configuration } from '../terraform/configuration.ts';
-import { singleUseFile } from '../terraform/named-files.ts';
-import { readState, withoutKeys } from '../terraform/state.ts';
-import type { Release } from '../terraform/tool.ts';
-import { addressOf } from '../terraform/trace.ts';
+import { destroys, flag, flagsNamed, type Invocation, isOn } from '../terraform/command-line/arguments.ts';
+import { singleUseFile } from '../terraform/command-line/named-files.ts';
+import type { Configuration } from '../terraform/config/index.ts';
+import { addressOf } from '../terraform/config/trace.ts';
+import { errorsIn } from '../terraform/output/errors-in.ts';
+import type { Release } from '../terraform/process/tool.ts';
+import { readState, withoutKeys } from '../terraform/state/index.ts';
 import { authSources, isInRepeatedModule } from './auth-sources.ts';
 import type { Run } from './context.ts';
 import type { Stage } from './stage.ts';

@@ -10,9 +10,9 @@ import {
   isOn,
   withFlags,
   withoutFlags,
-} from '../terraform/arguments.ts';
-import { singleUseFile } from '../terraform/named-files.ts';
-import { type StateObject, withoutKeys } from '../terraform/state.ts';
+} from '../terraform/command-line/arguments.ts';
+import { singleUseFile } from '../terraform/command-line/named-files.ts';
+import { type StateObject, withoutKeys } from '../terraform/state/index.ts';
 import type { Activity } from './activity.ts';
 import type { Run } from './context.ts';
 import { changedInputs, type Inputs, inputsOf } from './inputs.ts';

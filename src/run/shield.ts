@@ -9,9 +9,9 @@ import { isInUse } from '../live/leftovers.ts';
 import { OverrideFiles } from '../live/override-files.ts';
 import { demote, environmentFor, liveOnes, overridesFor } from '../live/plan.ts';
 import type { Protection } from '../live/protection.ts';
-import { flagValue, type Invocation } from '../terraform/arguments.ts';
-import type { Module } from '../terraform/module.ts';
-import { byteOrder } from '../terraform/module-files.ts';
+import { flagValue, type Invocation } from '../terraform/command-line/arguments.ts';
+import { byteOrder } from '../terraform/config/files.ts';
+import type { Module } from '../terraform/config/module.ts';
 import type { Run } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from './protections.ts';
@@ -128,7 +128,7 @@ async function intoPlan(run: Run, protections: readonly Protection[], { archive 
   if (overrides.length === 0) return { protections, planCopy: undefined };
   const [{ addOverrides }, { packPlan }] = await Promise.all([
     import('../live/plan-file.ts'),
-    import('../terraform/saved-plan.ts'),
+    import('../terraform/plan/archive.ts'),
   ]);
   try {
     return {

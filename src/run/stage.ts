@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import type { Broker } from '../live/broker.ts';
-import type { Invocation } from '../terraform/arguments.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Run } from './context.ts';
 import { LIVE_IS_OFF } from './protections.ts';
 import { raiseShield, type Shield, unprotected } from './shield.ts';

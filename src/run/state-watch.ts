@@ -1,6 +1,6 @@
 import { BACKEND_PATIENCE } from '../base/timeout.ts';
-import type { Invocation } from '../terraform/arguments.ts';
-import { parseState, type StateObject, stateText, stateVersion } from '../terraform/state.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
+import { parseState, type StateObject, stateText, stateVersion } from '../terraform/state/index.ts';
 import type { Run } from './context.ts';
 
 /** The state as a failed attempt left it. Its lock is free until the next, so another run may come between. */

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { SECOND } from '../base/duration.ts';
-import { startsError, withoutEscapes } from '../diagnosis/line-reader.ts';
+import { startsError, withoutEscapes } from '../terraform/output/line-reader.ts';
 
 /** Resolves when there is room for more. Once the reader has gone, output is dropped, so that Terraform lives on. */
 export function forward(target: Writable, chunk: Uint8Array): Promise<void> | undefined {

@@ -3,15 +3,15 @@ import { messageOf } from '../base/errors.ts';
 import { resolvePath } from '../base/files/paths.ts';
 import { mayHaveKubernetesBlocks } from '../live/blocks.ts';
 import { withoutOverrides } from '../live/plan.ts';
-import type { Invocation } from '../terraform/arguments.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
+import type { Flavour } from '../terraform/config/files.ts';
 import {
   type Configuration,
   parseConfiguration,
   readSources,
   type Sources,
-} from '../terraform/configuration.ts';
-import type { Flavour } from '../terraform/module-files.ts';
-import type { PlanArchive } from '../terraform/saved-plan.ts';
+} from '../terraform/config/index.ts';
+import type { PlanArchive } from '../terraform/plan/archive.ts';
 import type { Run } from './context.ts';
 
 /** What a command works on: the folder's configuration, or a saved plan's own copy of it. */
@@ -39,7 +39,7 @@ export async function readSubject(run: Run, invocation: Invocation): Promise<Sub
   let sources: Sources | undefined;
   try {
     if (plan) {
-      const { EncryptedPlan, planSources, readPlan } = await import('../terraform/saved-plan.ts');
+      const { EncryptedPlan, planSources, readPlan } = await import('../terraform/plan/archive.ts');
       try {
         const archive = readPlan(plan.path);
         sources = planSources(archive, run.folder);

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../base/json.ts';
 import { cloudOf } from '../clouds/registry.ts';
-import { type Configuration, callersOf } from '../terraform/configuration.ts';
+import { type Configuration, callersOf } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
+import { addressOf, type Reading, readingsOf } from '../terraform/config/trace.ts';
 import {
   type Body,
   type Expression,
   expressionsIn,
   UnreadableConfiguration,
 } from '../terraform/hcl/syntax.ts';
-import type { Module } from '../terraform/module.ts';
-import type { PlanJson, ResourceChange } from '../terraform/plan-json.ts';
-import { type StateObject, withoutKeys, withoutType } from '../terraform/state.ts';
-import { addressOf, type Reading, readingsOf } from '../terraform/trace.ts';
+import type { PlanJson, ResourceChange } from '../terraform/plan/json.ts';
+import { type StateObject, withoutKeys, withoutType } from '../terraform/state/index.ts';
 import { resourceAt } from './owners.ts';
 
 export interface Comparison {

@@ -2,7 +2,7 @@ import { rmSync, statSync } from 'node:fs';
 import { messageOf } from '../base/errors.ts';
 import { resolvePath } from '../base/files/paths.ts';
 import { DivertedPlan, isStream } from '../live/diverted-plan.ts';
-import { flagValue, type Invocation } from '../terraform/arguments.ts';
+import { flagValue, type Invocation } from '../terraform/command-line/arguments.ts';
 import type { Run } from './context.ts';
 
 /** The plan that `plan -out` writes. */

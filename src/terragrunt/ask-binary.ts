@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
 import { isRecord, parseJson } from '../base/json.ts';
-import { captureChild } from '../terraform/capture.ts';
-import type { SignalRelay } from '../terraform/signals.ts';
+import { captureChild } from '../terraform/process/capture.ts';
+import type { SignalRelay } from '../terraform/process/signals.ts';
 import type { Syntax } from './translate.ts';
 
 export interface Terragrunt {

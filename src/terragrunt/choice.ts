@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { firstSet } from '../base/environment.ts';
-import type { CommandLine } from '../terraform/arguments.ts';
-import { findProgram } from '../terraform/binary.ts';
+import type { CommandLine } from '../terraform/command-line/arguments.ts';
+import { findProgram } from '../terraform/process/binary.ts';
 import { isPath, isTfauth } from './configured.ts';
 import { flagValue, readArguments } from './flags.ts';
 import { PATH_VARIABLES } from './protocol.ts';

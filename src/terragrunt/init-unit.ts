@@ -1,7 +1,7 @@
 import { ask } from '../base/ipc/client.ts';
-import { errorsIn } from '../diagnosis/errors-in.ts';
 import { forward } from '../run/streams.ts';
-import { type ChildOptions, runChild } from '../terraform/child.ts';
+import { errorsIn } from '../terraform/output/errors-in.ts';
+import { type ChildOptions, runChild } from '../terraform/process/child.ts';
 import { unitOf } from './folders.ts';
 import { describeError } from './outcome.ts';
 import type { StackLink } from './protocol.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { locateBinary } from '../terraform/binary.ts';
+import { locateBinary } from '../terraform/process/binary.ts';
 import { isNamedTerragrunt } from './route.ts';
 import { dependsOnVersion, type Syntax, syntaxOf, translate } from './translate.ts';
 

@@ -1,9 +1,9 @@
 import { redact } from '../base/redact.ts';
-import type { Diagnostic } from '../diagnosis/diagnostic.ts';
-import { errorsIn } from '../diagnosis/errors-in.ts';
 import type { GuardedCommand, RunResult } from '../run/guarded.ts';
 import { unitReport } from '../run/report.ts';
-import { isOn, parseInvocation } from '../terraform/arguments.ts';
+import { isOn, parseInvocation } from '../terraform/command-line/arguments.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { errorsIn } from '../terraform/output/errors-in.ts';
 import type { Outcome } from './requests.ts';
 
 type Command = Pick<GuardedCommand, 'args' | 'env' | 'relay'>;

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { packageRoot } from '../base/assets.ts';
 import type { Environment } from '../base/environment.ts';
 import { PrivateFolder } from '../base/files/temp-folder.ts';
-import { withPathPrefix } from '../terraform/binary.ts';
-import { readOptional } from '../terraform/manifest.ts';
+import { readOptional } from '../terraform/config/manifest.ts';
+import { withPathPrefix } from '../terraform/process/binary.ts';
 import { askBinary, capture, type Terragrunt } from './ask-binary.ts';
 import { translate } from './translate.ts';
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { findCommand } from '../terraform/command.ts';
-import { loopGuard } from '../terraform/loop-guard.ts';
+import { findCommand } from '../terraform/command-line/command.ts';
+import { loopGuard } from '../terraform/process/loop-guard.ts';
 import { isCalledByTerragrunt } from './caller.ts';
 import { isTerragruntFlag, operandsOf, readArguments } from './flags.ts';
 import { SHIM_VARIABLE, STACK_VARIABLE } from './protocol.ts';

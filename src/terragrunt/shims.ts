@@ -4,7 +4,7 @@ import { basename, delimiter, dirname, join } from 'node:path';
 import { entryPoint, packageRoot } from '../base/assets.ts';
 import type { Environment } from '../base/environment.ts';
 import { PrivateFolder } from '../base/files/temp-folder.ts';
-import { withPathPrefix } from '../terraform/binary.ts';
+import { withPathPrefix } from '../terraform/process/binary.ts';
 import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE } from './protocol.ts';
 
 /**

@@ -1,5 +1,5 @@
 import { type Environment, firstSet } from '../base/environment.ts';
-import type { CommandLine } from '../terraform/arguments.ts';
+import type { CommandLine } from '../terraform/command-line/arguments.ts';
 import { askBinary, type Terragrunt } from './ask-binary.ts';
 import { isPath, isTfauth } from './configured.ts';
 import { flagValue, isMultiUnit, readArguments } from './flags.ts';

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
-import { readSources, type Sources } from '../terraform/configuration.ts';
+import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/config/files.ts';
+import { readSources, type Sources } from '../terraform/config/index.ts';
+import { readOptional } from '../terraform/config/manifest.ts';
 import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
 import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';
 import { checkSyntax } from '../terraform/hcl/tree.ts';
-import { readOptional } from '../terraform/manifest.ts';
-import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/module-files.ts';
 import { foldersAbove } from './folders.ts';
 import { generatedText } from './generated-text.ts';
 

@@ -1,5 +1,5 @@
 import { createReporter, type LogLevel, type Reporter } from '../base/reporter.ts';
-import { type CommandLine, isOn, parseInvocation } from '../terraform/arguments.ts';
+import { type CommandLine, isOn, parseInvocation } from '../terraform/command-line/arguments.ts';
 
 export interface Voice {
   readonly reporter: Reporter;

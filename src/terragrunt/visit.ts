@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { withoutStepFiles } from '../terraform/action-wrapper.ts';
+import { withoutStepFiles } from '../terraform/process/action-wrapper.ts';
 import { VISIT_COMMAND } from './protocol.ts';
 import type { VisitedUnit } from './requests.ts';
 import { runStack, type StackCommand } from './stack.ts';

@@ -1,4 +1,4 @@
-import { OutputParser } from '../../src/diagnosis/output-parser.ts';
+import { OutputParser } from '../../src/terraform/output/parser.ts';
 
 /** Ways to print one error, modelled on the recordings in fixtures/logs. */
 export const FORMS = {

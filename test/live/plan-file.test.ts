@@ -16,7 +16,7 @@ import {
   planSources,
   readPlan,
   UnreadablePlan,
-} from '../../src/terraform/saved-plan.ts';
+} from '../../src/terraform/plan/archive.ts';
 import { scratchFolder } from '../scratch.ts';
 
 const NAME = 'zzz_tfauth_override.tf';

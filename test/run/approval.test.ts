@@ -6,7 +6,7 @@ import {
   unapprovedChanges,
 } from '../../src/run/approval.ts';
 import { changedFiles } from '../../src/run/replan.ts';
-import type { Change, PlanJson, ResourceChange } from '../../src/terraform/plan-json.ts';
+import type { Change, PlanJson, ResourceChange } from '../../src/terraform/plan/json.ts';
 import { activityOf, sourcesOf } from './support.ts';
 
 function change(actions: string, values: Partial<Change> = {}, more: Partial<ResourceChange> = {}) {

@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { createReporter } from '../../src/base/reporter.ts';
 import { explainFailure } from '../../src/run/post-mortem.ts';
-import { parseInvocation } from '../../src/terraform/arguments.ts';
+import { parseInvocation } from '../../src/terraform/command-line/arguments.ts';
 import { error } from '../diagnosis/forms.ts';
 
 async function explain(failure, { stopped = new AbortController().signal, env = {} } = {}) {

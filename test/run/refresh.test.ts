@@ -4,7 +4,7 @@ import { isGrant } from '../../src/run/activity.ts';
 import { authSources, isInRepeatedModule } from '../../src/run/auth-sources.ts';
 import { canChange, staysRefused } from '../../src/run/prospects.ts';
 import { reusesStoredValues } from '../../src/run/refresh.ts';
-import { addressOf } from '../../src/terraform/trace.ts';
+import { addressOf } from '../../src/terraform/config/trace.ts';
 import { configurationOf, invocationOf } from './support.ts';
 
 test.for([

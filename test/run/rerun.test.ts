@@ -12,8 +12,8 @@ import {
   whyReplacementIsUnclear,
   whyUnrepeatable,
 } from '../../src/run/rerun.ts';
-import { toCommandLine } from '../../src/terraform/arguments.ts';
-import { readSources } from '../../src/terraform/configuration.ts';
+import { toCommandLine } from '../../src/terraform/command-line/arguments.ts';
+import { readSources } from '../../src/terraform/config/index.ts';
 import { activityOf, invocationOf, lineOf } from './support.ts';
 
 function scratch() {

@@ -1,7 +1,11 @@
-import type { Progress } from '../../src/diagnosis/diagnostic.ts';
 import { Activity } from '../../src/run/activity.ts';
-import { type Invocation, parseInvocation, toCommandLine } from '../../src/terraform/arguments.ts';
-import { parseConfiguration, type Sources } from '../../src/terraform/configuration.ts';
+import {
+  type Invocation,
+  parseInvocation,
+  toCommandLine,
+} from '../../src/terraform/command-line/arguments.ts';
+import { parseConfiguration, type Sources } from '../../src/terraform/config/index.ts';
+import type { Progress } from '../../src/terraform/output/diagnostic.ts';
 
 export function invocationOf(line: string, env = {}): Invocation {
   const invocation = parseInvocation(line.split(' '), env);

@@ -1,4 +1,4 @@
-import { parseConfiguration } from '../../src/terraform/configuration.ts';
+import { parseConfiguration } from '../../src/terraform/config/index.ts';
 
 /** A configuration from text alone. `a.b/main.tf` is a file of module b of module a; `a1` and `a2` share a folder. */
 export function configure(

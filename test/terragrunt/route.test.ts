@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loopGuard } from '../../src/terraform/loop-guard.ts';
+import { loopGuard } from '../../src/terraform/process/loop-guard.ts';
 import { type Call, routeOf } from '../../src/terragrunt/route.ts';
 import { folderWith } from './folder.ts';
 

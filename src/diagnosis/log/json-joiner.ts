@@ -1,4 +1,4 @@
-import { MAX_LINE_LENGTH } from '../line-reader.ts';
+import { MAX_LINE_LENGTH } from '../../terraform/output/line-reader.ts';
 
 /** Puts `-json` output that went through `jq`, or into an array, back on one line for each message. */
 export class JsonJoiner {

@@ -1,5 +1,5 @@
 import { TfauthError } from '../../base/errors.ts';
-import { MAX_LINE_LENGTH } from '../line-reader.ts';
+import { MAX_LINE_LENGTH } from '../../terraform/output/line-reader.ts';
 
 export const MAX_LOG_BYTES = 1024 ** 3;
 const SAMPLE_BYTES = 1024;

@@ -1,6 +1,6 @@
 import { TfauthError } from '../../base/errors.ts';
-import type { Diagnostic } from '../diagnostic.ts';
-import { clip } from '../draft.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import { clip } from '../../terraform/output/diagnostic-builder.ts';
 import { eachLine } from './lines.ts';
 import { LogStream } from './stream.ts';
 import { type LogLine, unwrap } from './unwrap.ts';

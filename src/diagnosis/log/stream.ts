@@ -1,5 +1,5 @@
-import type { Diagnostic } from '../diagnostic.ts';
-import { LineReader } from '../line-reader.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import { LineReader } from '../../terraform/output/line-reader.ts';
 import { JsonJoiner } from './json-joiner.ts';
 import type { LogLine } from './unwrap.ts';
 

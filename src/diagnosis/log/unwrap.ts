@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { TF_LOG, withoutEscapes } from '../line-reader.ts';
+import { TF_LOG, withoutEscapes } from '../../terraform/output/line-reader.ts';
 
 /** A line of a log, without what CI, Terragrunt, a console or Markdown put around it. */
 export interface LogLine {

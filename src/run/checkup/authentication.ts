@@ -4,9 +4,9 @@ import type { KubernetesBlock } from '../../live/blocks.ts';
 import { type Connection, connectionOf } from '../../live/connection.ts';
 import { tokenSourceOf } from '../../live/logins.ts';
 import { tokenExpressions } from '../../live/protection.ts';
-import type { Configuration } from '../../terraform/configuration.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { isResource } from '../../terraform/config/trace.ts';
 import { literalString } from '../../terraform/hcl/syntax.ts';
-import { isResource } from '../../terraform/trace.ts';
 import { tokenOrigins } from '../auth-sources.ts';
 
 /** How a block authenticates as it is written, in a word or two. */

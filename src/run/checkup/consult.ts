@@ -8,9 +8,10 @@ import { findingsFor } from '../../diagnosis/findings.ts';
 import { foresee } from '../../diagnosis/sharpen.ts';
 import { isGone, isSurelyGone } from '../../diagnosis/verdicts/whereabouts.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
-import type { Invocation } from '../../terraform/arguments.ts';
-import { dataFolder } from '../../terraform/manifest.ts';
-import { isRepeated } from '../../terraform/root-scope.ts';
+import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import { dataFolder } from '../../terraform/config/manifest.ts';
+import { sift } from '../../terraform/query/bisect.ts';
+import { isRepeated } from '../../terraform/query/root-scope.ts';
 import { isInRepeatedModule } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
 import { dataSourcesOf } from '../evidence.ts';
@@ -20,7 +21,6 @@ import { Oracle } from '../inquiry/oracle.ts';
 import { examineRelease } from '../inquiry/releases.ts';
 import { inspectBlocks } from '../inspect.ts';
 import { blockOf } from '../owners.ts';
-import { sift } from './sift.ts';
 import { labelOf, type Survey } from './survey.ts';
 
 const ANSWERS = {

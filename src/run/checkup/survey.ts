@@ -8,13 +8,13 @@ import { describeBlock, type KubernetesBlock } from '../../live/blocks.ts';
 import { needsForesight } from '../../live/foresight.ts';
 import { overridesFor, withoutOverrides } from '../../live/plan.ts';
 import type { Protection } from '../../live/protection.ts';
+import type { Flavour } from '../../terraform/config/files.ts';
 import {
   type Configuration,
   parseConfiguration,
   type Sources,
   withLocalModules,
-} from '../../terraform/configuration.ts';
-import type { Flavour } from '../../terraform/module-files.ts';
+} from '../../terraform/config/index.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from '../protections.ts';
 import { authenticationOf } from './authentication.ts';
 

@@ -1,5 +1,5 @@
-import { flagsNamed, type Invocation } from '../../terraform/arguments.ts';
-import { canonicalAddress, withoutKeys } from '../../terraform/state.ts';
+import { flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
+import { canonicalAddress, withoutKeys } from '../../terraform/state/index.ts';
 
 export function isRelease(address: string): boolean {
   return /^(?:module\.[^.]+\.)*helm_release\./.test(withoutKeys(address));

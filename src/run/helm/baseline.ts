@@ -1,6 +1,6 @@
 import { cached } from '../../base/cached.ts';
 import { isRecord } from '../../base/json.ts';
-import { destroys, type Invocation, isOn } from '../../terraform/arguments.ts';
+import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
 import { resourceAt } from '../owners.ts';
 import { isRelease } from './addresses.ts';
 import { type Answer, type Fault, unknown } from './answers.ts';

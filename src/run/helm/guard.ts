@@ -1,5 +1,5 @@
-import type { Progress } from '../../diagnosis/diagnostic.ts';
-import { flagValue } from '../../terraform/arguments.ts';
+import { flagValue } from '../../terraform/command-line/arguments.ts';
+import type { Progress } from '../../terraform/output/diagnostic.ts';
 import type { Alarm } from '../alarms.ts';
 import type { Attempt } from '../attempt.ts';
 import type { Run } from '../context.ts';

@@ -1,10 +1,10 @@
 import { clusterUrl } from '../../clouds/cluster-api.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import { connectionOf } from '../../live/connection.ts';
-import type { Configuration } from '../../terraform/configuration.ts';
-import { movedAddress } from '../../terraform/refactoring.ts';
-import { type StateObject, withoutKeys } from '../../terraform/state.ts';
-import { addressOf, isResource, upstreamOf } from '../../terraform/trace.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { movedAddress } from '../../terraform/config/refactoring.ts';
+import { addressOf, isResource, upstreamOf } from '../../terraform/config/trace.ts';
+import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import { dataSourcesOf } from '../evidence.ts';
 import { hostOrigins } from '../inquiry/cloud-target.ts';
 import type { Fault } from './answers.ts';

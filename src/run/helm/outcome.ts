@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
 import { displayPath } from '../../base/files/paths.ts';
 import { shellCommand } from '../../base/shell.ts';
-import type { Diagnostic } from '../../diagnosis/diagnostic.ts';
-import { copyEntries } from '../../terraform/state-entries.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import { copyEntries } from '../../terraform/state/entries.ts';
 import type { Alarm } from '../alarms.ts';
 import type { Run } from '../context.ts';
 import { commandClues } from '../inquiry/command-clues.ts';

@@ -1,8 +1,8 @@
 import { resolvePath } from '../../base/files/paths.ts';
-import { flagValue } from '../../terraform/arguments.ts';
-import { isPlainFile } from '../../terraform/named-files.ts';
-import { memberText, readPlan } from '../../terraform/saved-plan.ts';
-import { parseState } from '../../terraform/state.ts';
+import { flagValue } from '../../terraform/command-line/arguments.ts';
+import { isPlainFile } from '../../terraform/command-line/named-files.ts';
+import { memberText, readPlan } from '../../terraform/plan/archive.ts';
+import { parseState } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { Stage } from '../stage.ts';
 import { instanceOf } from './addresses.ts';

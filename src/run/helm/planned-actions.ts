@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import { isRecord, parseJson } from '../../base/json.ts';
-import type { PlanJson } from '../../terraform/plan-json.ts';
+import type { PlanJson } from '../../terraform/plan/json.ts';
 import { instanceOf } from './addresses.ts';
 
 /** `gone` is not an action but a finding of the refresh. */

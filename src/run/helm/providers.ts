@@ -1,5 +1,5 @@
 import type { KubernetesBlock } from '../../live/blocks.ts';
-import { lockedVersions } from '../../terraform/manifest.ts';
+import { lockedVersions } from '../../terraform/config/manifest.ts';
 import type { Stage } from '../stage.ts';
 
 /** Whether the command may use version 3 of the helm provider, with a provider block or without one. */

@@ -1,6 +1,6 @@
-import type { Configuration } from '../../terraform/configuration.ts';
-import { movedAddress } from '../../terraform/refactoring.ts';
-import { type StateObject, withoutKeys } from '../../terraform/state.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { movedAddress } from '../../terraform/config/refactoring.ts';
+import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import { type ReleaseNames, storedNames } from '../inquiry/releases.ts';
 import { instanceOf } from './addresses.ts';
 

@@ -3,11 +3,11 @@ import { messageOf, TfauthError } from '../../base/errors.ts';
 import { PrivateFolder } from '../../base/files/temp-folder.ts';
 import { createReporter } from '../../base/reporter.ts';
 import type { Options } from '../../base/settings/index.ts';
-import { parseInvocation } from '../../terraform/arguments.ts';
-import { locateBinary } from '../../terraform/binary.ts';
-import { SignalRelay } from '../../terraform/signals.ts';
-import { entryAddress } from '../../terraform/state-entries.ts';
-import { Tool } from '../../terraform/tool.ts';
+import { parseInvocation } from '../../terraform/command-line/arguments.ts';
+import { locateBinary } from '../../terraform/process/binary.ts';
+import { SignalRelay } from '../../terraform/process/signals.ts';
+import { Tool } from '../../terraform/process/tool.ts';
+import { entryAddress } from '../../terraform/state/entries.ts';
 import { readKept } from './kept-releases.ts';
 import { putBack } from './restore.ts';
 

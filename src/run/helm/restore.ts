@@ -6,11 +6,11 @@ import { exactJson } from '../../base/exact-json.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import type { PrivateFolder } from '../../base/files/temp-folder.ts';
 import { BACKEND_PATIENCE } from '../../base/timeout.ts';
-import { errorsIn } from '../../diagnosis/errors-in.ts';
-import { flag, flagsNamed, flagValue, type Invocation } from '../../terraform/arguments.ts';
-import { allObjects, stateCommand, stateText, stateVersion } from '../../terraform/state.ts';
-import { type Entries, withEntries } from '../../terraform/state-entries.ts';
-import type { Tool } from '../../terraform/tool.ts';
+import { flag, flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
+import { errorsIn } from '../../terraform/output/errors-in.ts';
+import type { Tool } from '../../terraform/process/tool.ts';
+import { type Entries, withEntries } from '../../terraform/state/entries.ts';
+import { allObjects, stateCommand, stateText, stateVersion } from '../../terraform/state/index.ts';
 import { missingFrom, releasesIn } from './releases.ts';
 
 /** Where a state is, and how to reach it. */

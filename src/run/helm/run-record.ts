@@ -1,8 +1,8 @@
-import type { Progress } from '../../diagnosis/diagnostic.ts';
-import { destroys, type Invocation, isOn } from '../../terraform/arguments.ts';
-import type { Sources } from '../../terraform/configuration.ts';
-import type { SourceFile } from '../../terraform/module-files.ts';
-import { withoutKeys } from '../../terraform/state.ts';
+import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
+import type { SourceFile } from '../../terraform/config/files.ts';
+import type { Sources } from '../../terraform/config/index.ts';
+import type { Progress } from '../../terraform/output/diagnostic.ts';
+import { withoutKeys } from '../../terraform/state/index.ts';
 import { hidesProgress } from '../rerun.ts';
 import { instanceOf, isRelease, isTargeted } from './addresses.ts';
 import { PlannedActions } from './planned-actions.ts';

@@ -1,9 +1,9 @@
 import { lazily } from '../../base/lazily.ts';
 import { BACKEND_PATIENCE } from '../../base/timeout.ts';
-import type { Invocation } from '../../terraform/arguments.ts';
-import { type Configuration, parseConfiguration } from '../../terraform/configuration.ts';
-import { isForgotten } from '../../terraform/refactoring.ts';
-import { allObjects, type StateObject, stateText } from '../../terraform/state.ts';
+import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import { type Configuration, parseConfiguration } from '../../terraform/config/index.ts';
+import { isForgotten } from '../../terraform/config/refactoring.ts';
+import { allObjects, type StateObject, stateText } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { Stage } from '../stage.ts';
 import { flavourOf } from '../subject.ts';

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { lazily } from '../../base/lazily.ts';
 import { classify } from '../../diagnosis/causes.ts';
-import type { Progress } from '../../diagnosis/diagnostic.ts';
-import { whyNotOnDisk } from '../../live/hazards.ts';
-import { destroys, flagValue, isOn } from '../../terraform/arguments.ts';
-import { priorObjects } from '../../terraform/plan-json.ts';
-import { memberText, planState } from '../../terraform/saved-plan.ts';
-import { stateVersion, withoutKeys } from '../../terraform/state.ts';
+import { destroys, flagValue, isOn } from '../../terraform/command-line/arguments.ts';
+import { whyNotOnDisk } from '../../terraform/config/backend.ts';
+import type { Progress } from '../../terraform/output/diagnostic.ts';
+import { memberText, planState } from '../../terraform/plan/archive.ts';
+import { priorObjects } from '../../terraform/plan/json.ts';
+import { stateVersion, withoutKeys } from '../../terraform/state/index.ts';
 import type { Alarm } from '../alarms.ts';
 import type { Attempt } from '../attempt.ts';
 import type { Run } from '../context.ts';

@@ -1,4 +1,4 @@
-import type { Progress } from '../../diagnosis/diagnostic.ts';
+import type { Progress } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
 import { instanceOf, isRelease } from './addresses.ts';
 import { type Answer, isAnswered, unknown } from './answers.ts';

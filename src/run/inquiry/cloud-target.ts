@@ -3,12 +3,10 @@ import type { Cloud, ClusterRef } from '../../clouds/cloud.ts';
 import { clusterUrl } from '../../clouds/cluster-api.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import { connectionOf } from '../../live/connection.ts';
-import { object } from '../../live/hcl-text.ts';
 import { constantIdentity, copyIdentity } from '../../live/identity-copy.ts';
 import { clusterCloudOf, fallbackLogins, tokenSourceOf } from '../../live/logins.ts';
 import type { Target } from '../../live/minter.ts';
-import type { Configuration } from '../../terraform/configuration.ts';
-import { withoutKeys } from '../../terraform/state.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
 import {
   addressOf,
   isResource,
@@ -16,7 +14,9 @@ import {
   type ProviderOrigin,
   providerOf,
   type ResourceOrigin,
-} from '../../terraform/trace.ts';
+} from '../../terraform/config/trace.ts';
+import { object } from '../../terraform/hcl/build.ts';
+import { withoutKeys } from '../../terraform/state/index.ts';
 import { tokenOrigins } from '../auth-sources.ts';
 import type { Login } from './login.ts';
 import type { Oracle } from './oracle.ts';

@@ -1,5 +1,5 @@
 import type { Clues } from '../../diagnosis/clues.ts';
-import { flagsNamed, flagValue, type Invocation } from '../../terraform/arguments.ts';
+import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 
 /** What a printed command needs to work on the same configuration and state as this one. */

@@ -1,6 +1,6 @@
 import { classify, isMissingCluster } from '../../diagnosis/causes.ts';
-import type { Diagnostic } from '../../diagnosis/diagnostic.ts';
 import type { Case } from '../../diagnosis/sharpen.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
 import { oracleFor, suspectsOf } from '../evidence.ts';
 import type { Inspection } from '../inspect.ts';

@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
-import { readOptional } from '../../terraform/manifest.ts';
+import { readOptional } from '../../terraform/config/manifest.ts';
 import type { Arguments } from './wiring.ts';
 
 const text = z.nullish(z.string());

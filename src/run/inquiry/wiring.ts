@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { Connection } from '../../live/connection.ts';
-import { blockValues, object } from '../../live/hcl-text.ts';
-import type { Place } from '../../terraform/root-scope.ts';
+import { blockValues, object } from '../../terraform/hcl/build.ts';
+import type { Place } from '../../terraform/query/root-scope.ts';
 import type { Oracle } from './oracle.ts';
 
 const text = z.pipe(

@@ -1,7 +1,7 @@
 import type { Node, Range, Tree } from 'web-tree-sitter';
 import type { HclParser } from './parser.ts';
+import { syntaxTree } from './placeholders.ts';
 import { eachPlainText, type Source, type Span, syntaxError } from './scan.ts';
-import { syntaxTree } from './stand-in.ts';
 import { UnreadableConfiguration } from './syntax.ts';
 
 export const MAX_EXPRESSION_LENGTH = 512 * 1024;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { formatHcl } from '../../../src/live/hcl-format.ts';
+import { formatHcl } from '../../../src/terraform/hcl/format.ts';
 import { repeats, succeed, test } from '../../lab/index.ts';
 import { protect } from '../../live/protect.ts';
 import { expressionOf } from '../../terraform/configure.ts';

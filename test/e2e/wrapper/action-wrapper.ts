@@ -1,6 +1,6 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { findProgram } from '../../../src/terraform/binary.ts';
+import { findProgram } from '../../../src/terraform/process/binary.ts';
 import type { Lab, Project } from '../../lab/index.ts';
 
 const PRODUCTS = { terraform: 'Terraform', tofu: 'OpenTofu' };

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { parseInvocation } from '../../../src/terraform/arguments.ts';
-import { findProgram } from '../../../src/terraform/binary.ts';
-import { evaluate } from '../../../src/terraform/console.ts';
-import { SignalRelay } from '../../../src/terraform/signals.ts';
-import { Tool } from '../../../src/terraform/tool.ts';
+import { parseInvocation } from '../../../src/terraform/command-line/arguments.ts';
+import { findProgram } from '../../../src/terraform/process/binary.ts';
+import { SignalRelay } from '../../../src/terraform/process/signals.ts';
+import { Tool } from '../../../src/terraform/process/tool.ts';
+import { evaluate } from '../../../src/terraform/query/console.ts';
 import { type Project, test, until } from '../../lab/index.ts';
 import { serve } from '../../lab/serve.ts';
 import { bare, slowBackend } from './setup.ts';

@@ -1,8 +1,8 @@
 import { expect, test, vi } from 'vitest';
 import { Oracle } from '../../../src/run/inquiry/oracle.ts';
-import { parseConfiguration } from '../../../src/terraform/configuration.ts';
-import { SignalRelay } from '../../../src/terraform/signals.ts';
-import { Tool } from '../../../src/terraform/tool.ts';
+import { parseConfiguration } from '../../../src/terraform/config/index.ts';
+import { SignalRelay } from '../../../src/terraform/process/signals.ts';
+import { Tool } from '../../../src/terraform/process/tool.ts';
 
 const relay = new SignalRelay();
 

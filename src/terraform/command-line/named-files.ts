@@ -1,0 +1,33 @@
+import { statSync } from 'node:fs';
+import { resolvePath } from '../../base/files/paths.ts';
+import { flagsNamed, type Invocation } from './arguments.ts';
+
+const DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/)/;
+
+/** The files that a command's flags have it read. */
+export function namedFiles(invocation: Invocation): string[] {
+  return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').map(({ value = '' }) => value);
+}
+
+/** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
+export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
+  return namedFiles(invocation).find(
+    (name) =>
+      name !== '/dev/null' && (DESCRIPTOR.test(name) || kindOf(resolvePath(folder, name)) === 'stream'),
+  );
+}
+
+export function isPlainFile(path: string): boolean {
+  return kindOf(path) === 'file';
+}
+
+function kindOf(path: string): 'file' | 'stream' | undefined {
+  if (DESCRIPTOR.test(path)) return 'stream';
+  try {
+    const stats = statSync(path);
+    if (stats.isDirectory()) return undefined;
+    return stats.isFile() ? 'file' : 'stream';
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,82 @@
+/**
+ * hashicorp/setup-terraform and opentofu/setup-opentofu put a Node script in the program's place. It passes on
+ * neither stdin nor signals, dies of an interrupt, and makes all that the program prints an output of the step.
+ * tfauth runs the program behind it, and sets those outputs itself, for the user's command alone.
+ */
+
+import { readFileSync, statSync } from 'node:fs';
+import { devNull } from 'node:os';
+import { join } from 'node:path';
+import type { Environment } from '../../base/environment.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import { findProgram } from './binary.ts';
+import type { Consumer } from './child.ts';
+
+export interface WrappedProgram {
+  readonly path: string;
+  readonly product: string;
+}
+
+const ACTIONS = [
+  { variable: 'TERRAFORM_CLI_PATH', file: 'terraform-bin', product: 'Terraform' },
+  { variable: 'TOFU_CLI_PATH', file: 'tofu-bin', product: 'OpenTofu' },
+];
+/** The files through which a step talks to the runner. */
+const STEP_FILES = ['GITHUB_OUTPUT', 'GITHUB_ENV', 'GITHUB_PATH', 'GITHUB_STATE', 'GITHUB_STEP_SUMMARY'];
+/** Terraform and OpenTofu are over 80 MB. */
+const MAX_WRAPPER_BYTES = 32 * 1024 * 1024;
+
+/** What this process has printed for the user's command: the last attempt's output, and tfauth's own errors. */
+export const printed = { stdout: [] as Buffer[], stderr: [] as Buffer[], errors: [] as string[] };
+
+/** The program that this one would run, if this one is an action's wrapper. */
+export function wrappedProgram(binary: string, env: Environment): WrappedProgram | undefined {
+  for (const { variable, file, product } of ACTIONS) {
+    const path = env[variable] && findProgram(join(env[variable], file), env);
+    if (!path || !mayBeWrapper(binary)) continue;
+    const script = readFileSync(binary, 'latin1');
+    if (/^#!.*\bnode\b/.test(script) && script.includes(variable)) return { path, product };
+  }
+  return undefined;
+}
+
+/** Whether an action has installed its wrapper for this job. */
+export function hasActionWrapper(env: Environment): boolean {
+  return ACTIONS.some(({ variable }) => env[variable]);
+}
+
+/** Too small to be Terraform or OpenTofu itself. */
+export function mayBeWrapper(binary: string): boolean {
+  return (statSync(binary, { throwIfNoEntry: false })?.size ?? Infinity) < MAX_WRAPPER_BYTES;
+}
+
+/** For tfauth's own calls. With the variables unset, a wrapper would print its outputs to stdout instead. */
+export function withoutStepFiles(env: Environment): Environment {
+  const set = STEP_FILES.filter((name) => env[name]);
+  return { ...env, ...Object.fromEntries(set.map((name) => [name, devNull])) };
+}
+
+/** Keeps a copy of a stream in place of the last attempt's, and passes it on. */
+export function recordOutput(stream: 'stdout' | 'stderr', consume: Consumer | undefined): Consumer {
+  printed[stream] = [];
+  return (chunk) => {
+    printed[stream].push(chunk);
+    return consume ? consume(chunk) : void process[stream].write(chunk);
+  };
+}
+
+export function recordErrors(reporter: Reporter): Reporter {
+  return {
+    ...reporter,
+    error(message) {
+      printed.errors.push(message);
+      reporter.error(message);
+    },
+  };
+}
+
+/** Runs the user's command. Behind an action's wrapper, it ends the step as that would have. */
+export async function asStep(binary: string, env: Environment, run: () => Promise<number>): Promise<number> {
+  const program = wrappedProgram(binary, env);
+  return program ? (await import('./step-outputs.ts')).runAsWrapper(program, env, run) : run();
+}

@@ -1,0 +1,66 @@
+import { spawn } from 'node:child_process';
+import { closeSync, constants, openSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { runSystemProgram, SYSTEM_ENVIRONMENT } from './hang-up.ts';
+
+/** A pipe for a child's output. */
+export interface Pipe {
+  /** The child's end. */
+  readonly input: number;
+  readonly output: Socket;
+  /** A second reading end, for the standby. */
+  readonly spare: number;
+}
+
+/** macOS never reports the end of a named pipe to Node, and Windows has none of this kind. */
+export const HAS_REAL_PIPES = process.platform === 'linux';
+
+/** Its stdin ends only when tfauth has died. A line on it means that the child is stopping already. It may be suspended. */
+const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; kill -CONT "$1"; cat <&3 & cat <&4`;
+
+/**
+ * Node's own pipes are sockets, which cannot serve as both stdout and stderr, nor be opened by name, as
+ * `TF_LOG_PATH=/dev/stderr` needs. Gives none where real ones cannot be had.
+ */
+export function openPipes(count: number): Pipe[] {
+  if (!HAS_REAL_PIPES || count === 0) return [];
+  const folder = new PrivateFolder();
+  try {
+    const paths = Array.from({ length: count }, (_, index) => folder.path(`pipe-${index}`));
+    runSystemProgram(['mkfifo', ...paths]);
+    return paths.map((path) => {
+      const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+      const input = openSync(path, constants.O_WRONLY);
+      return { input, spare: openSync(path, 'r'), output: new Socket({ fd, writable: false }) };
+    });
+  } catch {
+    return [];
+  } finally {
+    folder.remove();
+  }
+}
+
+/**
+ * Leaves the pipes to the child. If tfauth is killed outright, Terraform would die of its next write, with
+ * its lock held and its state unsaved; a standby shell then interrupts it and reads on. Returns what ends that shell.
+ */
+export function handOver(pipes: readonly Pipe[], pid: number | undefined, stopped: AbortSignal): () => void {
+  const [first, second = first] = pipes.map(({ spare }) => spare);
+  const standby =
+    first === undefined || pid === undefined
+      ? undefined
+      : spawn('/bin/sh', ['-c', STANDBY, 'tfauth-standby', `${pid}`], {
+          stdio: ['pipe', 'ignore', 'ignore', first, second],
+          env: SYSTEM_ENVIRONMENT,
+          detached: true,
+        }).on('error', () => {});
+  for (const { input, spare } of pipes) for (const fd of [input, spare]) closeSync(fd);
+  standby?.stdin?.on('error', () => {});
+  const tell = () => standby?.stdin?.write('\n');
+  stopped.addEventListener('abort', tell);
+  return () => {
+    stopped.removeEventListener('abort', tell);
+    standby?.kill('SIGKILL');
+  };
+}

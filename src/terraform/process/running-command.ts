@@ -1,0 +1,39 @@
+import { parentOfDescendant } from '../../base/process/tree.ts';
+
+/** The user's Terraform while it runs. A version manager may have started it, and need pass no signal on. */
+export class RunningCommand {
+  #terraform: number | undefined;
+  #suspended: { pid: number; callers: number } | undefined;
+
+  constructor(private readonly child: number) {}
+
+  interrupt(): void {
+    signal(this.#pid(), 'SIGINT');
+  }
+
+  /** Suspends it until every caller has called what this returns. */
+  suspend(): () => void {
+    const suspended = this.#suspended ?? { pid: this.#pid(), callers: 0 };
+    this.#suspended = suspended;
+    if (suspended.callers++ === 0) signal(suspended.pid, 'SIGSTOP');
+    return () => {
+      if (--suspended.callers > 0) return;
+      this.#suspended = undefined;
+      signal(suspended.pid, 'SIGCONT');
+    };
+  }
+
+  /** Terraform is the process that starts the providers. */
+  #pid(): number {
+    this.#terraform ??= parentOfDescendant(this.child, 'terraform-provider-');
+    return this.#terraform ?? this.child;
+  }
+}
+
+function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch {
+    // It has just ended.
+  }
+}

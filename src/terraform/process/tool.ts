@@ -1,0 +1,125 @@
+import { basename } from 'node:path';
+import { SECOND } from '../../base/duration.ts';
+import type { Environment } from '../../base/environment.ts';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { type Invocation, isOn, toCommandLine } from '../command-line/arguments.ts';
+import { singleUseFile } from '../command-line/named-files.ts';
+import type { Flavour } from '../config/files.ts';
+import { mayBeWrapper, wrappedProgram } from './action-wrapper.ts';
+import { type Captured, captureChild } from './capture.ts';
+import type { SignalRelay } from './signals.ts';
+
+export type { Captured };
+
+export interface Release {
+  readonly flavour: Flavour;
+  /** Major × 1000 + minor, so that 1.3 is 1003. */
+  readonly version: number;
+}
+
+export interface CaptureOptions {
+  readonly env?: Environment;
+  readonly input?: string;
+  /** In milliseconds. A call that may lock or write the state has no limit, whatever this says. */
+  readonly timeout?: number | undefined;
+  /** Runs after a request to stop too, for work that leaves the state in order. */
+  readonly evenIfStopped?: boolean;
+}
+
+/** What becomes of the stdin that the binary is given. Behind a wrapper, Terraform's may be empty or never end. */
+type Stdin = 'passed' | 'empty' | 'endless';
+
+const READ_ONLY = ['version', 'fmt', 'show', 'output', 'state pull'];
+const STDIN_PATIENCE = 10 * SECOND;
+
+/** The terraform or tofu binary, for the commands that tfauth runs on its own account. */
+export class Tool {
+  #release: Promise<Release | undefined> | undefined;
+  #stdin: Promise<Stdin> | undefined;
+
+  constructor(
+    readonly binary: string,
+    readonly relay: SignalRelay,
+    private readonly env: Environment,
+  ) {}
+
+  /** What to call it in a printed command. */
+  get name(): string {
+    return basename(this.binary).replace(/\.exe$/i, '');
+  }
+
+  /** Runs with no terminal. Nothing starts once the user has asked to stop. */
+  async capture(invocation: Invocation, options: CaptureOptions = {}): Promise<Captured> {
+    const isStopped = () => this.relay.stopped.aborted && !options.evenIfStopped;
+    if (isStopped()) return failure();
+    const once = singleUseFile(invocation.chdir ?? '.', invocation);
+    if (once) return failure(`${once} can be read only once`);
+    if (!options.input) return this.#run(invocation, options);
+
+    const stdin = await this.#checkStdin();
+    if (isStopped()) return failure();
+    if (stdin !== 'passed' && invocation.operands.includes('-')) return this.#runOnFile(invocation, options);
+    // The console would wait for ever with the state locked, and no signal makes it unlock.
+    if (stdin === 'endless') return failure(`${this.binary} does not pass its input on to Terraform`);
+    return this.#run(invocation, options);
+  }
+
+  release(): Promise<Release | undefined> {
+    this.#release ??= this.capture(bare('version')).then(({ stdout }) => parseRelease(stdout));
+    return this.#release;
+  }
+
+  #run(invocation: Invocation, { env = this.env, input, timeout }: CaptureOptions): Promise<Captured> {
+    return captureChild({
+      // The user's log would be overwritten.
+      ...toCommandLine(invocation, { ...env, TF_LOG: undefined, TF_LOG_PATH: undefined }),
+      binary: this.binary,
+      relay: this.relay,
+      input,
+      timeout: mayBeKilled(invocation) ? timeout : undefined,
+    });
+  }
+
+  /** Names a private file in the place of the operand `-`. */
+  #runOnFile(invocation: Invocation, { input = '', ...options }: CaptureOptions): Promise<Captured> {
+    const folder = new PrivateFolder();
+    const operands = invocation.operands.map((word) => (word === '-' ? folder.write('input', input) : word));
+    return this.#run({ ...invocation, operands }, options).finally(folder.remove);
+  }
+
+  /** Asks with `fmt -`, which repeats its input, and takes no lock. */
+  async #checkStdin(): Promise<Stdin> {
+    if (!mayBeWrapper(this.binary) || wrappedProgram(this.binary, this.env)) return 'passed';
+    const input = 'stdin = true';
+    const began = performance.now();
+    this.#stdin ??= this.#run(bare('fmt', '-'), { input, timeout: STDIN_PATIENCE }).then(({ stdout }) => {
+      if (stdout.includes(input)) return 'passed';
+      // An interrupt may have ended it early.
+      const hasEnded = performance.now() - began < STDIN_PATIENCE && !this.relay.stopped.aborted;
+      return hasEnded ? 'empty' : 'endless';
+    });
+    return this.#stdin;
+  }
+}
+
+function mayBeKilled(invocation: Invocation): boolean {
+  const { command } = invocation;
+  return READ_ONLY.includes(command) || (command === 'plan' && !isOn(invocation, 'lock', true));
+}
+
+function bare(command: string, ...operands: string[]): Invocation {
+  return { global: [], chdir: undefined, command, flags: [], operands };
+}
+
+function failure(cause?: string): Captured {
+  return { exitCode: 1, stdout: '', stderr: cause ? `Error: ${cause}\n` : '' };
+}
+
+export function parseRelease(output: string): Release | undefined {
+  const [, name, major, minor] = /^(Terraform|OpenTofu) v(\d+)\.(\d+)/m.exec(output) ?? [];
+  if (!name) return undefined;
+  return {
+    flavour: name === 'OpenTofu' ? 'tofu' : 'terraform',
+    version: Number(major) * 1000 + Number(minor),
+  };
+}
