@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { MINUTE } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import { eks } from '../clouds/eks/index.ts';
-import { execCredential } from '../clouds/exec-credential.ts';
+import { execCredential } from '../kubernetes/exec-credential.ts';
 import { printToken } from './token-output.ts';
 
 interface Flags {

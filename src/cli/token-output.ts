@@ -1,6 +1,6 @@
 import { MINUTE } from '../base/duration.ts';
 import type { Cloud, ClusterRef, Identity } from '../clouds/cloud.ts';
-import { execCredential } from '../clouds/exec-credential.ts';
+import { execCredential } from '../kubernetes/exec-credential.ts';
 
 /** Mints one token in this process's environment and prints it for `tfauth token`. */
 export async function printToken(

@@ -1,4 +1,4 @@
-import { clusterUrl } from '../clouds/cluster-api.ts';
+import { clusterUrl } from '../kubernetes/api.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';

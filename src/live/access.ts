@@ -1,7 +1,7 @@
 import { SECOND } from '../base/duration.ts';
 import { proxyFor, proxySettings } from '../base/http/proxy.ts';
 import type { Principal } from '../clouds/cloud.ts';
-import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../clouds/cluster-api.ts';
+import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../kubernetes/api.ts';
 import type { PluginRequest } from './protocol.ts';
 import type { Spec, SpecSecrets } from './spec.ts';
 

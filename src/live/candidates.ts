@@ -1,6 +1,6 @@
 import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import type { Cloud, Identity } from '../clouds/cloud.ts';
-import { clusterUrl } from '../clouds/cluster-api.ts';
+import { clusterUrl } from '../kubernetes/api.ts';
 import type { Target } from './minter.ts';
 import { type LoginRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from './protocol.ts';
 import type { Spec, SpecSecrets } from './spec.ts';

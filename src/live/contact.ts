@@ -1,8 +1,8 @@
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings/index.ts';
 import type { Cloud } from '../clouds/cloud.ts';
-import type { ClusterAccess } from '../clouds/cluster-api.ts';
 import { CLOUDS, cloudOf } from '../clouds/registry.ts';
+import type { ClusterAccess } from '../kubernetes/api.ts';
 import { accessOf } from './access.ts';
 import { describeBlock, type KubernetesBlock } from './blocks.ts';
 import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts';

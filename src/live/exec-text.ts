@@ -1,4 +1,4 @@
-import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
+import { EXEC_API_VERSION } from '../kubernetes/exec-credential.ts';
 import { type Entries, object } from '../terraform/hcl/build.ts';
 import { quote } from '../terraform/hcl/quote.ts';
 import {

@@ -1,8 +1,8 @@
 import { SECOND } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import type { Cloud, Principal, TokenStanding } from '../clouds/cloud.ts';
-import type { ClusterAccess } from '../clouds/cluster-api.ts';
 import { clientOf } from '../clouds/registry.ts';
+import type { ClusterAccess } from '../kubernetes/api.ts';
 import { isRefused, userOf } from './access.ts';
 import { haveSameSigner, IDENTIFY_PATIENCE } from './continuity.ts';
 import type { Comparison, Original } from './identity.ts';

@@ -1,7 +1,7 @@
 import { readFileSync, writeSync } from 'node:fs';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { ask } from '../base/ipc/client.ts';
-import { execCredential } from '../clouds/exec-credential.ts';
+import { execCredential } from '../kubernetes/exec-credential.ts';
 import {
   BROKER_KEY_VARIABLE,
   BROKER_VARIABLE,

@@ -1,5 +1,5 @@
-import { clusterUrl } from '../clouds/cluster-api.ts';
-import { EXEC_API_VERSION } from '../clouds/exec-credential.ts';
+import { clusterUrl } from '../kubernetes/api.ts';
+import { EXEC_API_VERSION } from '../kubernetes/exec-credential.ts';
 import { isSameHost } from './candidates.ts';
 import type { KubeContext } from './kubeconfig-contexts.ts';
 import type { Target } from './minter.ts';

@@ -1,11 +1,11 @@
 import { SECOND } from '../base/duration.ts';
-import type { ClusterAccess, ProbeResult } from '../clouds/cluster-api.ts';
+import type { ClusterAccess, ProbeResult } from '../kubernetes/api.ts';
+import { clockProblem } from '../kubernetes/clock.ts';
+import type { Rights } from '../kubernetes/rights.ts';
 import { probe } from './access.ts';
-import { clockProblem } from './clock.ts';
 import { haveSameSigner } from './continuity.ts';
 import type { ChosenLogin } from './identity.ts';
 import type { OriginalToken } from './original-token.ts';
-import type { Rights } from './rights.ts';
 
 /** When a minted token may take the place of the one that Terraform gave the provider. */
 export type Replacement =
@@ -75,7 +75,7 @@ async function compareUsers(
 ): Promise<Replacement> {
   // A stored token may be a planning role's, which is not meant to apply.
   const mayChangeUser = login.role === 'traced';
-  const rights = () => import('./rights.ts');
+  const rights = () => import('../kubernetes/rights.ts');
   if (mayChangeUser && (await (await rights()).isAdministrator(access, minted))) return NOW;
   const theirs = await probe(access, original.token);
   if (theirs.outcome !== 'accepted') return NOW;

@@ -1,5 +1,5 @@
 import { createReporter } from '../base/reporter.ts';
-import type { ClusterAccess } from '../clouds/cluster-api.ts';
+import type { ClusterAccess } from '../kubernetes/api.ts';
 import type { KubernetesBlock } from '../live/blocks.ts';
 import { connectionOf } from '../live/connection.ts';
 import { buildHandover, type Handover } from '../live/handover.ts';

@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream';
 import { expect } from 'vitest';
 import { client } from '../../src/clouds/eks/client.ts';
 import { presignedUrl, readToken } from '../../src/clouds/eks/token.ts';
-import { rivals } from '../clouds/eks/world.ts';
+import { rivals } from '../clouds/eks/setup.ts';
 import { startAws } from '../lab/aws/index.ts';
 import { createAuthority } from '../lab/certificates.ts';
 import { succeed, test } from '../lab/index.ts';

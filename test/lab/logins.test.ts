@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { CLOUDS, clientOf } from '../../src/clouds/registry.ts';
-import { world } from '../clouds/eks/world.ts';
+import { world } from '../clouds/eks/setup.ts';
 import { startAzure } from './azure/index.ts';
 import { createAuthority } from './certificates.ts';
 import { LOCATION, PROJECT, startGoogle } from './google/index.ts';

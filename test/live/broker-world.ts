@@ -4,7 +4,7 @@ import { createReporter } from '../../src/base/reporter.ts';
 import { DEFAULT_SETTINGS } from '../../src/base/settings/index.ts';
 import { Keeper } from '../../src/live/keeper.ts';
 import { TOKEN_VARIABLE } from '../../src/live/protocol.ts';
-import { world } from '../clouds/eks/world.ts';
+import { world } from '../clouds/eks/setup.ts';
 import { signEksToken } from '../lab/aws/sign-token.ts';
 import { createAuthority } from '../lab/certificates.ts';
 import { serve } from '../lab/serve.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../src/base/duration.ts';
 import { answerAlone } from '../../src/live/alone.ts';
-import { keysOf } from '../clouds/eks/world.ts';
+import { keysOf } from '../clouds/eks/setup.ts';
 import { serve } from '../lab/serve.ts';
 import { assuming, beside, brokerWorld, traced } from './broker-world.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../src/base/duration.ts';
-import { keysOf } from '../clouds/eks/world.ts';
+import { keysOf } from '../clouds/eks/setup.ts';
 import { assuming, brokerWorld, traced } from './broker-world.ts';
 
 // Waits and pauses pass at a hundred times their speed while `haste` is on.

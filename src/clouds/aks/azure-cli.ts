@@ -5,7 +5,7 @@ import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudRequest } from '../cloud.ts';
 import type { AccessToken } from './access-token.ts';
-import { replyOf } from './call.ts';
+import { replyOf } from './http.ts';
 import type { CliLogin } from './login.ts';
 import { readToken } from './token.ts';
 

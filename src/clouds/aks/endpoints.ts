@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest } from '../cloud.ts';
-import { call, refusalOf, replyOf } from './call.ts';
+import { call, refusalOf, replyOf } from './http.ts';
 import { type Settings, spelled } from './settings.ts';
 
 /** Base URLs, without a trailing slash. */

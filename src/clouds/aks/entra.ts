@@ -12,7 +12,7 @@ import type { HttpResponse } from '../../base/http/send.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudRequest } from '../cloud.ts';
 import type { AccessToken } from './access-token.ts';
-import { call, refusalOf, replyOf } from './call.ts';
+import { call, refusalOf, replyOf } from './http.ts';
 import type { ApplicationLogin } from './login.ts';
 import { pipelineAssertion } from './pipeline-assertion.ts';
 

@@ -3,7 +3,7 @@ import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest } from '../cloud.ts';
 import type { AccessToken } from './access-token.ts';
-import { call, refusalOf, replyOf, urlOf } from './call.ts';
+import { call, refusalOf, replyOf, urlOf } from './http.ts';
 import type { ManagedIdentityLogin } from './login.ts';
 import { spelled } from './settings.ts';
 import { readToken } from './token.ts';

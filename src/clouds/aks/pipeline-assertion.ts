@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest } from '../cloud.ts';
-import { call, refusalOf, replyOf, urlOf } from './call.ts';
+import { call, refusalOf, replyOf, urlOf } from './http.ts';
 import type { PipelineLogin } from './login.ts';
 import { spelled } from './settings.ts';
 

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import type { HttpResponse } from '../../base/http/send.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
-import { call, refusalOf, replyOf } from './call.ts';
+import { call, refusalOf, replyOf } from './http.ts';
 
 export interface Subscription {
   readonly base: string;

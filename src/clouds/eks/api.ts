@@ -1,9 +1,9 @@
 import { type Cluster, DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest } from '../cloud.ts';
-import { regionOfCluster } from './hosts.ts';
-import { chooseLogin } from './logins/choose.ts';
-import { loginKey, sessionFor } from './logins/sessions.ts';
+import { loginKey, sessionFor } from './credentials/cache.ts';
+import { chooseLogin } from './credentials/chain.ts';
+import { regionOfCluster } from './endpoints.ts';
 import { callFailed, quietly, sdkConfig } from './sdk.ts';
 import { endpointOf, readSettings } from './settings.ts';
 

@@ -2,7 +2,7 @@ import { type Cluster, type EKSClient, ListClustersCommand } from '@aws-sdk/clie
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
 import { allPages, clusterNamed, type EksApi, eksApi } from './api.ts';
-import { hostOf } from './hosts.ts';
+import { hostOf } from './endpoints.ts';
 import { callFailed } from './sdk.ts';
 import { SharedWork } from './shared-work.ts';
 

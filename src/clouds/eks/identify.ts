@@ -1,8 +1,8 @@
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, TokenStanding } from '../cloud.ts';
-import { isStsHost } from './hosts.ts';
-import type { Keys } from './logins/login.ts';
-import { sendToAws } from './network.ts';
+import type { Keys } from './credentials/types.ts';
+import { isStsHost } from './endpoints.ts';
+import { sendToAws } from './http.ts';
 import { principalOf } from './principal.ts';
 import { readSettings, type Settings, stsEndpoint } from './settings.ts';
 import { signToken } from './sign.ts';

@@ -1,7 +1,7 @@
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
-import type { Keys } from './logins/login.ts';
-import { sendToAws } from './network.ts';
+import type { Keys } from './credentials/types.ts';
+import { sendToAws } from './http.ts';
 import type { Endpoint, Settings } from './settings.ts';
 
 interface SdkRequest {

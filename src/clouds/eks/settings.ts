@@ -2,8 +2,8 @@ import { type Environment, firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest } from '../cloud.ts';
 import { Arguments } from './arguments.ts';
-import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './hosts.ts';
-import { readSharedConfig, type Section, type SharedConfig } from './profiles.ts';
+import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './endpoints.ts';
+import { readSharedConfig, type Section, type SharedConfig } from './shared-config.ts';
 
 /** Everything that the aws provider would have read before it logs in. */
 export interface Settings {

@@ -1,6 +1,6 @@
 import { createHash, createHmac, type Hash, type Hmac } from 'node:crypto';
 import { SignatureV4 } from '@smithy/signature-v4';
-import type { Keys } from './logins/login.ts';
+import type { Keys } from './credentials/types.ts';
 import type { Endpoint } from './settings.ts';
 import { CLUSTER_HEADER, TOKEN_PREFIX } from './token.ts';
 

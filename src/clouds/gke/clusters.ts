@@ -3,7 +3,7 @@ import { TfauthError } from '../../base/errors.ts';
 import { parseJson } from '../../base/json.ts';
 import type { ClusterDescription, ClusterRef } from '../cloud.ts';
 import { describeCluster, type GkeCluster, gkeCluster, hasEndpoint } from './cluster-description.ts';
-import { call, parseReply, Refusal, step } from './requests.ts';
+import { call, parseReply, Refusal, step } from './http.ts';
 import type { Session } from './session.ts';
 import type { ProviderSettings } from './settings.ts';
 

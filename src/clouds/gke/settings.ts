@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { Identity } from '../cloud.ts';
-import type { Impersonation } from './impersonation.ts';
+import type { Impersonation } from './credentials/impersonation.ts';
 import { fullScope } from './scopes.ts';
 
 export const DEFAULT_UNIVERSE = 'googleapis.com';

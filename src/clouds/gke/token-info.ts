@@ -3,7 +3,7 @@ import { SECOND } from '../../base/duration.ts';
 import { parseJson } from '../../base/json.ts';
 import type { Principal, TokenStanding } from '../cloud.ts';
 import { callGke } from './clusters.ts';
-import { call, parseReply, Refusal, step } from './requests.ts';
+import { call, parseReply, Refusal, step } from './http.ts';
 import type { Session } from './session.ts';
 import type { ProviderSettings } from './settings.ts';
 

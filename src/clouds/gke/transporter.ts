@@ -1,7 +1,7 @@
 import { type Credentials, gaxios } from 'google-auth-library';
 import * as z from 'zod/mini';
 import { parseJson } from '../../base/json.ts';
-import { call, parseReply } from './requests.ts';
+import { call, parseReply } from './http.ts';
 import type { AccessToken, Session } from './session.ts';
 
 const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../base/duration.ts';
 import type { ClusterDescription } from '../../clouds/cloud.ts';
-import { TOLERATED_SKEW } from '../../live/clock.ts';
+import { TOLERATED_SKEW } from '../../kubernetes/clock.ts';
 import type { Evidence } from '../evidence.ts';
 import type { Fact, Finding } from '../findings.ts';
 

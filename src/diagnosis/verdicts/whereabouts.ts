@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { plural } from '../../base/text.ts';
-import { clusterUrl, type Unreachable } from '../../clouds/cluster-api.ts';
+import { clusterUrl, type Unreachable } from '../../kubernetes/api.ts';
 import { forgetCommands, type Step, terraform } from '../advice/advice.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
 import type { Cause } from '../causes.ts';

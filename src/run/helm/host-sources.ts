@@ -1,4 +1,4 @@
-import { clusterUrl } from '../../clouds/cluster-api.ts';
+import { clusterUrl } from '../../kubernetes/api.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import { connectionOf } from '../../live/connection.ts';
 import type { Configuration } from '../../terraform/config/index.ts';

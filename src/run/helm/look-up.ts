@@ -1,8 +1,8 @@
 import { SECOND } from '../../base/duration.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
-import { type ClusterReply, clusterUrl } from '../../clouds/cluster-api.ts';
 import { classify } from '../../diagnosis/causes.ts';
+import { type ClusterReply, clusterUrl } from '../../kubernetes/api.ts';
 import type { Run } from '../context.ts';
 import type { Login } from '../inquiry/login.ts';
 import { type HelmRecord, listRecords, type RecordKind } from '../inquiry/releases.ts';

@@ -1,6 +1,6 @@
 import { isRecord } from '../../base/json.ts';
 import type { Cloud, ClusterRef } from '../../clouds/cloud.ts';
-import { clusterUrl } from '../../clouds/cluster-api.ts';
+import { clusterUrl } from '../../kubernetes/api.ts';
 import type { KubernetesBlock } from '../../live/blocks.ts';
 import { connectionOf } from '../../live/connection.ts';
 import { constantIdentity, copyIdentity } from '../../live/identity-copy.ts';

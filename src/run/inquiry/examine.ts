@@ -1,10 +1,10 @@
 import { SECOND } from '../../base/duration.ts';
 import { CLOUD_PATIENCE, CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
-import { clusterGet, type ProbeResult, probeCluster } from '../../clouds/cluster-api.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Cause } from '../../diagnosis/causes.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
 import { isAbsent } from '../../diagnosis/verdicts/whereabouts.ts';
+import { clusterGet, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
 import { describeBlock } from '../../live/blocks.ts';
 import type { Protection } from '../../live/protection.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import type { Environment } from '../../base/environment.ts';
 import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { parseJson } from '../../base/json.ts';
-import { EXEC_API_VERSION } from '../../clouds/exec-credential.ts';
+import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
 import type { Exec } from './wiring.ts';
 
 const reply = z.object({

@@ -1,10 +1,10 @@
 import { messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
-import { clusterUrl } from '../../clouds/cluster-api.ts';
 import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { Home } from '../../diagnosis/evidence.ts';
+import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/minter.ts';
 import type { Run } from '../context.ts';
 import type { CloudTarget } from './cloud-target.ts';

@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
 import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
-import type { ClusterAccess } from '../../clouds/cluster-api.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/minter.ts';
 import type { Inspection } from '../inspect.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';

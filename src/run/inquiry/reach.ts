@@ -3,7 +3,7 @@ import { type Environment, firstSet } from '../../base/environment.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { trustedRoots } from '../../base/http/trust.ts';
-import { type ClusterAccess, clusterUrl } from '../../clouds/cluster-api.ts';
+import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
 import type { Dialect } from '../../live/dialects.ts';
 import { kubeconfigArguments } from './kubeconfig-arguments.ts';
 import type { Arguments, Exec, Wiring } from './wiring.ts';

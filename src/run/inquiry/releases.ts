@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
-import { type ClusterReply, clusterList, clusterUrl } from '../../clouds/cluster-api.ts';
 import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
+import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import { resourceAt } from '../owners.ts';
 import type { Login } from './login.ts';

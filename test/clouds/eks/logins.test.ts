@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { afterEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../../src/base/duration.ts';
 import { createAuthority } from '../../lab/certificates.ts';
-import { rivals, world } from './world.ts';
+import { rivals, world } from './setup.ts';
 
 afterEach(() => {
   vi.useRealTimers();

@@ -8,10 +8,10 @@ import * as z from 'zod/mini';
 import { SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { readText } from '../files.ts';
-import { parseJson } from '../network.ts';
+import { parseJson } from '../http.ts';
 import { callFailed, quietly, sdkConfig } from '../sdk.ts';
 import { type Settings, stsEndpoint } from '../settings.ts';
-import type { Keys, Role, Session, WebIdentityLogin } from './login.ts';
+import type { Keys, Role, Session, WebIdentityLogin } from './types.ts';
 
 /** What the provider asks for when a role has no `duration`. */
 const DEFAULT_SECONDS = 900;

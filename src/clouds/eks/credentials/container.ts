@@ -3,10 +3,10 @@ import { type Environment, firstSet } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import { send } from '../../../base/http/send.ts';
 import { readText } from '../files.ts';
-import { routeTo } from '../network.ts';
+import { routeTo } from '../http.ts';
 import { httpUrl, type Settings } from '../settings.ts';
-import type { Session } from './login.ts';
 import { parseSession } from './reply.ts';
+import type { Session } from './types.ts';
 
 const ECS_HOST = '169.254.170.2';
 const LOCAL_HOSTS = [ECS_HOST, '169.254.170.23', '[fd00:ec2::23]', 'localhost', '[::1]'];

@@ -1,13 +1,13 @@
 import { execa } from 'execa';
 import * as z from 'zod/mini';
-import { SECOND } from '../../base/duration.ts';
-import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
-import { redact } from '../../base/redact.ts';
-import type { CredentialSource, ExternalAccount } from './credentials-file.ts';
+import { SECOND } from '../../../base/duration.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
+import { redact } from '../../../base/redact.ts';
+import type { Session } from '../session.ts';
+import type { CredentialSource, ExternalAccount } from './file.ts';
 import { readText } from './files.ts';
 import { accountIn } from './impersonation.ts';
-import type { Session } from './session.ts';
 
 type Program = NonNullable<CredentialSource['executable']>;
 

@@ -6,9 +6,9 @@ import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { shellCommand } from '../../../base/shell.ts';
 import { homeFolder, readTextIfPresent } from '../files.ts';
-import { parseJson, sendToAws } from '../network.ts';
+import { parseJson, sendToAws } from '../http.ts';
 import { endpointOf, type Settings } from '../settings.ts';
-import { parseTime, type Session, type SsoLogin } from './login.ts';
+import { parseTime, type Session, type SsoLogin } from './types.ts';
 
 const CachedToken = z.looseObject({
   accessToken: z.string(),

@@ -4,8 +4,8 @@ import { TfauthError } from '../../../base/errors.ts';
 import { send } from '../../../base/http/send.ts';
 import { httpUrl, type Settings } from '../settings.ts';
 import { within } from '../shared-work.ts';
-import type { Session } from './login.ts';
 import { parseSession } from './reply.ts';
+import type { Session } from './types.ts';
 
 const ROLES = '/latest/meta-data/iam/security-credentials/';
 /** Away from EC2 nothing answers at all. */

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { AUDIENCE, AWS_KEYS, AWS_TYPE, federatedName, impersonationUrl } from '../../lab/google/index.ts';
-import { serve } from '../../lab/serve.ts';
-import { failure, setUp } from './setup.ts';
+import { AUDIENCE, AWS_KEYS, AWS_TYPE, federatedName, impersonationUrl } from '../../../lab/google/index.ts';
+import { serve } from '../../../lab/serve.ts';
+import { failure, setUp } from '../setup.ts';
 
 async function setUpPool() {
   const lab = await setUp();

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import { SECOND } from '../../base/duration.ts';
-import { firstSet } from '../../base/environment.ts';
-import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
-import { call, parseReply, Refusal, step, Unreachable } from './requests.ts';
-import type { AccessToken, Session } from './session.ts';
+import { SECOND } from '../../../base/duration.ts';
+import { firstSet } from '../../../base/environment.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
+import { call, parseReply, Refusal, step, Unreachable } from '../http.ts';
+import type { AccessToken, Session } from '../session.ts';
 
 const DEFAULT_HOST = '169.254.169.254';
 /** Away from Google Cloud the default address often neither answers nor refuses. */

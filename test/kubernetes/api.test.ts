@@ -1,6 +1,6 @@
 import dns from 'node:dns';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { clusterGet, probeCluster } from '../../src/clouds/cluster-api.ts';
+import { clusterGet, probeCluster } from '../../src/kubernetes/api.ts';
 import { createAuthority } from '../lab/certificates.ts';
 import { serve } from '../lab/serve.ts';
 

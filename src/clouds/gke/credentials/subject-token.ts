@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
-import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
+import { call, step } from '../http.ts';
+import type { Session } from '../session.ts';
 import { awsSubjectToken } from './aws-subject.ts';
-import type { CredentialSource, ExternalAccount } from './credentials-file.ts';
+import type { CredentialSource, ExternalAccount } from './file.ts';
 import { readText } from './files.ts';
-import { call, step } from './requests.ts';
-import type { Session } from './session.ts';
 
 /** The outside proof of identity. The library's own suppliers read this process's environment and folder. */
 export async function subjectToken(account: ExternalAccount, session: Session): Promise<string> {

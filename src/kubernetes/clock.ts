@@ -1,5 +1,5 @@
 import { formatDuration, MINUTE } from '../base/duration.ts';
-import type { ProbeResult } from '../clouds/cluster-api.ts';
+import type { ProbeResult } from './api.ts';
 
 /** The clouds allow for this much, and so does the margin before a token's end. */
 export const TOLERATED_SKEW = 5 * MINUTE;

@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { type Settings, stsEndpoint } from '../settings.ts';
 import { SharedWork, within } from '../shared-work.ts';
-import { type Login, rootOf, type Session } from './login.ts';
+import { type Login, rootOf, type Session } from './types.ts';
 
 interface Held {
   readonly session: Session;
@@ -98,7 +98,7 @@ async function obtain(login: Login, settings: Settings, signal: AbortSignal): Pr
     case 'container':
       return (await import('./container.ts')).containerSession(settings, signal);
     case 'instance':
-      return (await import('./instance.ts')).instanceSession(settings, signal);
+      return (await import('./imds.ts')).instanceSession(settings, signal);
   }
 }
 

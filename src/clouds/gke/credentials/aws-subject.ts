@@ -1,11 +1,11 @@
 import { AwsRequestSigner, type AwsSecurityCredentials, gaxios } from 'google-auth-library';
 import * as z from 'zod/mini';
-import { firstSet } from '../../base/environment.ts';
-import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
-import type { CredentialSource, ExternalAccount } from './credentials-file.ts';
-import { call, parseReply, step } from './requests.ts';
-import type { Session } from './session.ts';
+import { firstSet } from '../../../base/environment.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
+import { call, parseReply, step } from '../http.ts';
+import type { Session } from '../session.ts';
+import type { CredentialSource, ExternalAccount } from './file.ts';
 
 const VERIFICATION_URL = 'https://sts.{region}.amazonaws.com?Action=GetCallerIdentity&Version=2011-06-15';
 const REMEDY = 'set AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the instance a role';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
+import { TfauthError } from '../../../base/errors.ts';
+import { parseJson } from '../../../base/json.ts';
 
 const required = z.string().check(z.minLength(1));
 const optional = z.optional(z.string());

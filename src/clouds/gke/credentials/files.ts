@@ -1,11 +1,11 @@
 import { readFile, stat } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import path from 'node:path';
-import { type Environment, firstSet } from '../../base/environment.ts';
-import { codeOf, TfauthError } from '../../base/errors.ts';
-import { resolvePath } from '../../base/files/paths.ts';
-import { decodeText } from '../../base/text.ts';
-import type { Session } from './session.ts';
+import { type Environment, firstSet } from '../../../base/environment.ts';
+import { codeOf, TfauthError } from '../../../base/errors.ts';
+import { resolvePath } from '../../../base/files/paths.ts';
+import { decodeText } from '../../../base/text.ts';
+import type { Session } from '../session.ts';
 
 /** The provider's rule for `credentials` and `access_token`: a file if there is one, else the text itself. */
 export async function pathOrContents(value: string, origin: string, session: Session): Promise<string> {

@@ -1,9 +1,9 @@
 import { describe, expect, test, vi } from 'vitest';
-import { createGkeClient } from '../../../src/clouds/gke/client.ts';
-import { gke } from '../../../src/clouds/gke/index.ts';
-import { CLOUD_SCOPE, DEFAULT_SCOPES, federatedName, impersonationUrl } from '../../lab/google/index.ts';
-import { verifyJwt } from '../../lab/google/jwt.ts';
-import { failure, setUp } from './setup.ts';
+import { createGkeClient } from '../../../../src/clouds/gke/client.ts';
+import { gke } from '../../../../src/clouds/gke/index.ts';
+import { CLOUD_SCOPE, DEFAULT_SCOPES, federatedName, impersonationUrl } from '../../../lab/google/index.ts';
+import { verifyJwt } from '../../../lab/google/jwt.ts';
+import { failure, setUp } from '../setup.ts';
 
 const GCLOUD_FILE = '.config/gcloud/application_default_credentials.json';
 

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import type { Settings } from '../settings.ts';
-import type { ProcessLogin, Session } from './login.ts';
 import { parseSession } from './reply.ts';
+import type { ProcessLogin, Session } from './types.ts';
 
 const MAX_OUTPUT = 1024 * 1024;
 const HAS_GROUPS = process.platform !== 'win32';

@@ -1,9 +1,9 @@
 import type { Environment } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import type { Section } from '../profiles.ts';
 import type { Settings } from '../settings.ts';
+import type { Section } from '../shared-config.ts';
 import { environmentKeys, environmentWebIdentity, machineLogin } from './environment.ts';
-import type { Login, Role } from './login.ts';
+import type { Login, Role } from './types.ts';
 
 interface Profile {
   readonly name: string;

@@ -1,7 +1,7 @@
 import { Impersonated, OAuth2Client } from 'google-auth-library';
-import { step } from './requests.ts';
-import type { AccessToken, Session } from './session.ts';
-import { issuedToken, Transporter } from './transporter.ts';
+import { step } from '../http.ts';
+import type { AccessToken, Session } from '../session.ts';
+import { issuedToken, Transporter } from '../transporter.ts';
 
 export interface Impersonation {
   readonly url: string;

@@ -1,19 +1,19 @@
 import { IdentityPoolClient } from 'google-auth-library';
 import * as z from 'zod/mini';
-import { SECOND } from '../../base/duration.ts';
-import { parseJson } from '../../base/json.ts';
-import type { ExternalAccount } from './credentials-file.ts';
-import { impersonate, impersonationUrl } from './impersonation.ts';
-import { step } from './requests.ts';
-import type { AccessToken, Session } from './session.ts';
+import { SECOND } from '../../../base/duration.ts';
+import { parseJson } from '../../../base/json.ts';
+import { step } from '../http.ts';
+import type { AccessToken, Session } from '../session.ts';
 import {
   CLOUD_SCOPE,
   DEFAULT_UNIVERSE,
   type ExternalCredentials,
   type ProviderSettings,
-} from './settings.ts';
+} from '../settings.ts';
+import { issuedToken, Transporter } from '../transporter.ts';
+import type { ExternalAccount } from './file.ts';
+import { impersonate, impersonationUrl } from './impersonation.ts';
 import { subjectToken } from './subject-token.ts';
-import { issuedToken, Transporter } from './transporter.ts';
 
 type Pool = Omit<ExternalAccount, 'credential_source'>;
 

@@ -1,6 +1,6 @@
 import { type Environment, firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { type Login, parseTime } from './login.ts';
+import { type Login, parseTime } from './types.ts';
 
 export function environmentKeys(env: Environment): Login | undefined {
   const accessKeyId = firstSet(env, 'AWS_ACCESS_KEY_ID', 'AWS_ACCESS_KEY');

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../network.ts';
-import { parseTime, type Session } from './login.ts';
+import { parseJson } from '../http.ts';
+import { parseTime, type Session } from './types.ts';
 
 const Reply = z.object({
   AccessKeyId: z.string().check(z.minLength(1)),

@@ -5,8 +5,8 @@ import type { Arguments } from '../arguments.ts';
 import { expandPath } from '../files.ts';
 import type { Settings } from '../settings.ts';
 import { environmentKeys, environmentWebIdentity } from './environment.ts';
-import type { Login, Role } from './login.ts';
 import { cliProfileLogin, providerProfileLogin, requireProfile } from './profile.ts';
+import type { Login, Role } from './types.ts';
 
 /** The login that Terraform's aws provider would use, or the AWS CLI where the arguments stand for its flags. */
 export function chooseLogin(settings: Settings): Login {
