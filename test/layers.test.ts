@@ -16,6 +16,6 @@ test('imports point down the layers', () => {
   });
   const depth = (path) => LAYERS.indexOf(path.split('/')[0]);
 
-  expect(imports).toContainEqual(['run/guarded.ts', 'live/keeper.ts']);
+  expect(imports).toContainEqual(['run/guarded.ts', 'live/broker/broker.ts']);
   expect(imports.filter(([from, to]) => depth(from) === -1 || depth(to) < depth(from))).toEqual([]);
 });

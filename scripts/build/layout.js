@@ -3,10 +3,13 @@ import { basename } from 'node:path';
 /** The steps of the commonest commands: the step that each follows, and the modules that it imports. */
 const STEPS = {
   main: { modules: ['cli/main', 'live/plugin'] },
-  start: { after: 'main', modules: ['cli/dispatch', 'cli/split', 'live/leftovers', 'base/process/stdio'] },
+  start: {
+    after: 'main',
+    modules: ['cli/dispatch', 'cli/split', 'live/override/leftovers', 'base/process/stdio'],
+  },
   wrap: { after: 'start', modules: ['cli/wrap'] },
   guard: { after: 'wrap', modules: ['run/guarded', 'run/report', 'base/settings/load', 'base/reporter'] },
-  live: { after: 'guard', modules: ['live/broker', 'terraform/hcl/tree-sitter'] },
+  live: { after: 'guard', modules: ['live/broker/server', 'terraform/hcl/tree-sitter'] },
   token: { after: 'start', modules: ['cli/own-commands', 'cli/token-eks', 'clouds/eks/client'] },
 };
 

@@ -11,7 +11,7 @@ async function main(): Promise<number> {
   const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([
     import('./dispatch.ts'),
     import('./split.ts'),
-    import('../live/leftovers.ts'),
+    import('../live/override/leftovers.ts'),
   ]);
   // A bug in tfauth must not take a running Terraform down with it.
   process.on('uncaughtException', reportFailure);

@@ -44,7 +44,7 @@ async function obtain(spec: string | undefined, fragile: boolean): Promise<Plugi
     if (!NOBODY_LISTENS.includes(codeOf(error) ?? ''))
       throw new Error(`the run that started Terraform did not answer (${messageOf(error)})`);
   }
-  return (await import('./alone.ts')).answerAlone(request);
+  return (await import('./broker/standalone.ts')).answerAlone(request);
 }
 
 async function isHelm3(pid: number): Promise<boolean> {

@@ -1,5 +1,5 @@
-import type { KubernetesBlock } from '../live/blocks.ts';
-import type { Contact } from '../live/keeper.ts';
+import type { Contact } from '../live/broker/broker.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { haltMessages } from './stranded.ts';
 

@@ -1,6 +1,6 @@
-import type { KubernetesBlock } from '../live/blocks.ts';
-import { clusterCloudOf, tokenSourceOf } from '../live/logins.ts';
-import { tokenExpressions } from '../live/protection.ts';
+import { tokenExpressions } from '../live/protection/decide.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
+import { clusterCloudOf, tokenSourceOf } from '../live/providers/token-source.ts';
 import { type Configuration, callersOf } from '../terraform/config/index.ts';
 import {
   addressOf,

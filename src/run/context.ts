@@ -2,7 +2,7 @@ import type { Environment } from '../base/environment.ts';
 import type { PrivateFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings/index.ts';
-import type { Keeper } from '../live/keeper.ts';
+import type { Keeper } from '../live/broker/broker.ts';
 import type { Tool } from '../terraform/process/tool.ts';
 
 /** What every step of one guarded command shares. */

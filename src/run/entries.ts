@@ -1,7 +1,7 @@
 import { messageOf, TfauthError } from '../base/errors.ts';
 import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import { CLOUDS } from '../clouds/registry.ts';
-import type { Target } from '../live/minter.ts';
+import type { Target } from '../live/broker/minter.ts';
 import type { Run } from './context.ts';
 
 /**

@@ -1,5 +1,5 @@
 import type { Environment } from '../base/environment.ts';
-import type { Evaluator } from '../live/known.ts';
+import type { Evaluator } from '../live/broker/block-info.ts';
 import { flag, type Invocation, withFlags } from '../terraform/command-line/arguments.ts';
 import type { PlanJson } from '../terraform/plan/json.ts';
 import { evaluate } from '../terraform/query/console.ts';

@@ -1,7 +1,7 @@
 import { BACKEND_PATIENCE } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
-import type { KubernetesBlock } from '../live/blocks.ts';
-import { tokenExpressions } from '../live/protection.ts';
+import { tokenExpressions } from '../live/protection/decide.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/config/trace.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';

@@ -1,5 +1,5 @@
 import { classify } from '../diagnosis/causes.ts';
-import { OVERRIDE_ENDING } from '../live/override-name.ts';
+import { OVERRIDE_ENDING } from '../live/override/name.ts';
 import { providerOf } from '../terraform/output/address.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Attempt } from './attempt.ts';

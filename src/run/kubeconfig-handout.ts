@@ -5,19 +5,14 @@ import { TfauthError } from '../base/errors.ts';
 import { resolveUserPath } from '../base/files/paths.ts';
 import type { ClusterEntry } from '../base/settings/cluster-entry.ts';
 import { clientOf } from '../clouds/registry.ts';
-import { findKubernetesBlocks } from '../live/blocks.ts';
-import type { Evaluator } from '../live/known.ts';
-import { withKubeconfigBlocks } from '../live/kubeconfig-blocks.ts';
-import { contextsIn } from '../live/kubeconfig-contexts.ts';
-import {
-  type Followers,
-  followersOf,
-  staysOnItsCluster,
-  takesConfigPath,
-} from '../live/kubeconfig-followers.ts';
-import { requestFor } from '../live/minter.ts';
-import { type KubeconfigCluster, privateKubeconfig } from '../live/private-kubeconfig.ts';
-import type { Protection } from '../live/protection.ts';
+import type { Evaluator } from '../live/broker/block-info.ts';
+import { requestFor } from '../live/broker/minter.ts';
+import { contextsIn } from '../live/kubeconfig/contexts.ts';
+import { type KubeconfigCluster, privateKubeconfig } from '../live/kubeconfig/private.ts';
+import { type Followers, followersOf, staysOnItsCluster, takesConfigPath } from '../live/kubeconfig/users.ts';
+import type { Protection } from '../live/protection/decide.ts';
+import { withKubeconfigBlocks } from '../live/protection/kubeconfig-blocks.ts';
+import { findKubernetesBlocks } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import { readOptional } from '../terraform/config/manifest.ts';
 import type { Run } from './context.ts';

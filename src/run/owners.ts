@@ -1,4 +1,4 @@
-import type { KubernetesBlock } from '../live/blocks.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import type { Module } from '../terraform/config/module.ts';
 import { providerOf } from '../terraform/config/trace.ts';

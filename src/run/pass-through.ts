@@ -1,5 +1,5 @@
 import { workingFolder } from '../base/files/paths.ts';
-import { clearLeftovers } from '../live/leftovers.ts';
+import { clearLeftovers } from '../live/override/leftovers.ts';
 import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
 import { type ChildOptions, runChild } from '../terraform/process/child.ts';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../base/duration.ts';
 import { SpentLogin } from '../base/errors.ts';
-import { probe } from '../live/access.ts';
-import { describeBlock, type KubernetesBlock } from '../live/blocks.ts';
-import { tokenExpressions } from '../live/protection.ts';
+import { probe } from '../live/broker/access.ts';
+import { tokenExpressions } from '../live/protection/decide.ts';
+import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import type { Failure } from './attempts.ts';
 import { tokenOrigins } from './auth-sources.ts';

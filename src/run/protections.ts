@@ -1,10 +1,10 @@
 import type { Environment } from '../base/environment.ts';
-import { readFolders } from '../live/folder-readers.ts';
-import { foresee } from '../live/foresight.ts';
-import type { Evaluator } from '../live/known.ts';
-import { demote, planProtection } from '../live/plan.ts';
-import type { Protection } from '../live/protection.ts';
-import { surroundingsOf } from '../live/surroundings.ts';
+import type { Evaluator } from '../live/broker/block-info.ts';
+import type { Protection } from '../live/protection/decide.ts';
+import { foresee } from '../live/protection/evaluate-conditions.ts';
+import { readFolders } from '../live/protection/folder-readers.ts';
+import { surroundingsOf } from '../live/protection/host-environment.ts';
+import { demote, planProtection } from '../live/protection/index.ts';
 import { whyNotOnDisk } from '../terraform/config/backend.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import type { Run } from './context.ts';

@@ -1,6 +1,6 @@
 import type { Environment } from '../base/environment.ts';
 import { messageOf } from '../base/errors.ts';
-import { withoutOverrides } from '../live/plan.ts';
+import { withoutOverrides } from '../live/protection/index.ts';
 import { type Flag, flag, flagsNamed, type Invocation } from '../terraform/command-line/arguments.ts';
 import { type Flavour, loadedBy } from '../terraform/config/files.ts';
 import { readSources, type Sources } from '../terraform/config/index.ts';

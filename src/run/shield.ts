@@ -2,13 +2,13 @@ import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
 import { shellFolder } from '../base/files/paths.ts';
 import { groupBy } from '../base/groups.ts';
-import { describeBlock } from '../live/blocks.ts';
-import type { KnownBlock } from '../live/keeper.ts';
-import { knownBlocks } from '../live/known.ts';
-import { isInUse } from '../live/leftovers.ts';
-import { OverrideFiles } from '../live/override-files.ts';
-import { demote, environmentFor, liveOnes, overridesFor } from '../live/plan.ts';
-import type { Protection } from '../live/protection.ts';
+import { knownBlocks } from '../live/broker/block-info.ts';
+import type { KnownBlock } from '../live/broker/broker.ts';
+import { OverrideFiles } from '../live/override/files.ts';
+import { isInUse } from '../live/override/leftovers.ts';
+import type { Protection } from '../live/protection/decide.ts';
+import { demote, environmentFor, liveOnes, overridesFor } from '../live/protection/index.ts';
+import { describeBlock } from '../live/providers/blocks.ts';
 import { flagValue, type Invocation } from '../terraform/command-line/arguments.ts';
 import { byteOrder } from '../terraform/config/files.ts';
 import type { Module } from '../terraform/config/module.ts';
@@ -127,7 +127,7 @@ async function intoPlan(run: Run, protections: readonly Protection[], { archive 
   const overrides = overridesFor(protections);
   if (overrides.length === 0) return { protections, planCopy: undefined };
   const [{ addOverrides }, { packPlan }] = await Promise.all([
-    import('../live/plan-file.ts'),
+    import('../live/override/saved-plan.ts'),
     import('../terraform/plan/archive.ts'),
   ]);
   try {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
-import type { Broker } from '../live/broker.ts';
+import type { Broker } from '../live/broker/server.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Run } from './context.ts';
 import { LIVE_IS_OFF } from './protections.ts';
@@ -28,7 +28,7 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
   // Also with no override of this run's: a plan, a kubeconfig or another run in this folder may call the plugin.
   if (subject.configuration || subject.plan) {
     try {
-      broker = await (await import('../live/broker.ts')).startBroker(run.keeper);
+      broker = await (await import('../live/broker/server.ts')).startBroker(run.keeper);
       env = broker.environment(env);
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;

@@ -1,4 +1,4 @@
-import type { Contact } from '../live/keeper.ts';
+import type { Contact } from '../live/broker/broker.ts';
 
 /** Why tfauth ended a provider, and what to do. One message for each block. */
 export function haltMessages(contacts: readonly Contact[], strict: boolean): string[] {

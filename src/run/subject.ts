@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { messageOf } from '../base/errors.ts';
 import { resolvePath } from '../base/files/paths.ts';
-import { mayHaveKubernetesBlocks } from '../live/blocks.ts';
-import { withoutOverrides } from '../live/plan.ts';
+import { withoutOverrides } from '../live/protection/index.ts';
+import { mayHaveKubernetesBlocks } from '../live/providers/blocks.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Flavour } from '../terraform/config/files.ts';
 import {

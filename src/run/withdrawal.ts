@@ -1,6 +1,6 @@
 import { SECOND } from '../base/duration.ts';
-import { untilLoaded, untilOthersHaveLoaded } from '../live/loading.ts';
-import type { OverrideFiles } from '../live/override-files.ts';
+import type { OverrideFiles } from '../live/override/files.ts';
+import { untilLoaded, untilOthersHaveLoaded } from '../live/override/loading.ts';
 
 /** How long other commands may keep the override once this run's Terraform has ended. */
 const LAST_WAIT = 2 * SECOND;

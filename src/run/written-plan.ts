@@ -1,7 +1,7 @@
 import { rmSync, statSync } from 'node:fs';
 import { messageOf } from '../base/errors.ts';
 import { resolvePath } from '../base/files/paths.ts';
-import { DivertedPlan, isStream } from '../live/diverted-plan.ts';
+import { DivertedPlan, isStream } from '../live/override/piped-plan.ts';
 import { flagValue, type Invocation } from '../terraform/command-line/arguments.ts';
 import type { Run } from './context.ts';
 
@@ -42,7 +42,7 @@ async function clean(path: string): Promise<string | undefined> {
   try {
     // A plan that failed early was never written, and `/dev/null` is no plan.
     if (statSync(path, { throwIfNoEntry: false })?.isFile())
-      (await import('../live/plan-file.ts')).cleanPlanFile(path);
+      (await import('../live/override/saved-plan.ts')).cleanPlanFile(path);
     return undefined;
   } catch (error) {
     return messageOf(error);

@@ -7,7 +7,7 @@ import { type Channel, openChannel } from '../base/ipc/server.ts';
 import type { Reporter } from '../base/reporter.ts';
 import { type Options, variableFor } from '../base/settings/index.ts';
 import { loadSettings } from '../base/settings/load.ts';
-import { clearLeftovers } from '../live/leftovers.ts';
+import { clearLeftovers } from '../live/override/leftovers.ts';
 import type { CommandLine } from '../terraform/command-line/arguments.ts';
 import { isGuarded } from '../terraform/command-line/command.ts';
 import { readOptional } from '../terraform/config/manifest.ts';

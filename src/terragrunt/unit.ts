@@ -3,7 +3,7 @@ import type { Environment } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
 import { ask } from '../base/ipc/client.ts';
 import type { Options } from '../base/settings/index.ts';
-import { clearLeftovers } from '../live/leftovers.ts';
+import { clearLeftovers } from '../live/override/leftovers.ts';
 import { passThrough } from '../run/pass-through.ts';
 import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
 import { asStep } from '../terraform/process/action-wrapper.ts';

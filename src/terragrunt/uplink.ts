@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ask } from '../base/ipc/client.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { MintedToken } from '../clouds/cloud.ts';
-import type { TokenPool } from '../live/minter.ts';
+import type { TokenPool } from '../live/broker/minter.ts';
 import type { StackLink } from './protocol.ts';
 import { type Outcome, type Request, tokenSchema } from './requests.ts';
 

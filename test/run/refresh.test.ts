@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findKubernetesBlocks } from '../../src/live/blocks.ts';
+import { findKubernetesBlocks } from '../../src/live/providers/blocks.ts';
 import { isGrant } from '../../src/run/activity.ts';
 import { authSources, isInRepeatedModule } from '../../src/run/auth-sources.ts';
 import { canChange, staysRefused } from '../../src/run/prospects.ts';

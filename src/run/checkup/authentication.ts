@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
-import { type Connection, connectionOf } from '../../live/connection.ts';
-import { tokenSourceOf } from '../../live/logins.ts';
-import { tokenExpressions } from '../../live/protection.ts';
+import { tokenExpressions } from '../../live/protection/decide.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { type Connection, connectionOf } from '../../live/providers/connection.ts';
+import { tokenSourceOf } from '../../live/providers/token-source.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { isResource } from '../../terraform/config/trace.ts';
 import { literalString } from '../../terraform/hcl/syntax.ts';

@@ -7,7 +7,7 @@ import type { Evidence } from '../../diagnosis/evidence.ts';
 import { findingsFor } from '../../diagnosis/findings.ts';
 import { foresee } from '../../diagnosis/sharpen.ts';
 import { isGone, isSurelyGone } from '../../diagnosis/verdicts/whereabouts.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { dataFolder } from '../../terraform/config/manifest.ts';
 import { sift } from '../../terraform/query/bisect.ts';

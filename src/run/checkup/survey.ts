@@ -4,10 +4,10 @@ import { displayPath, shellFolder } from '../../base/files/paths.ts';
 import type { Settings } from '../../base/settings/index.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
 import type { Finding } from '../../diagnosis/findings.ts';
-import { describeBlock, type KubernetesBlock } from '../../live/blocks.ts';
-import { needsForesight } from '../../live/foresight.ts';
-import { overridesFor, withoutOverrides } from '../../live/plan.ts';
-import type { Protection } from '../../live/protection.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import { needsForesight } from '../../live/protection/evaluate-conditions.ts';
+import { overridesFor, withoutOverrides } from '../../live/protection/index.ts';
+import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Flavour } from '../../terraform/config/files.ts';
 import {
   type Configuration,

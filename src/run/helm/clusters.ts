@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import { lazily } from '../../base/lazily.ts';
 import { BACKEND_PATIENCE } from '../../base/timeout.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { addressOf, isResource } from '../../terraform/config/trace.ts';
 import { tokenOrigins } from '../auth-sources.ts';
 import type { Run } from '../context.ts';

@@ -1,10 +1,10 @@
 import { firstSet } from '../../base/environment.ts';
 import { lazily } from '../../base/lazily.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
-import { isSameHost } from '../../live/candidates.ts';
-import { connectionOf } from '../../live/connection.ts';
-import { DIALECTS } from '../../live/dialects.ts';
-import type { Protection } from '../../live/protection.ts';
+import { isSameHost } from '../../live/broker/candidates.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { connectionOf } from '../../live/providers/connection.ts';
+import { DIALECTS } from '../../live/providers/dialects.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { isResource, upstreamOf } from '../../terraform/config/trace.ts';
 import { EMPTY_BODY } from '../../terraform/hcl/syntax.ts';

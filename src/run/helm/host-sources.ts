@@ -1,6 +1,6 @@
 import { clusterUrl } from '../../kubernetes/api.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
-import { connectionOf } from '../../live/connection.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { connectionOf } from '../../live/providers/connection.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { movedAddress } from '../../terraform/config/refactoring.ts';
 import { addressOf, isResource, upstreamOf } from '../../terraform/config/trace.ts';

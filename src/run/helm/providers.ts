@@ -1,4 +1,4 @@
-import type { KubernetesBlock } from '../../live/blocks.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { lockedVersions } from '../../terraform/config/manifest.ts';
 import type { Stage } from '../stage.ts';
 

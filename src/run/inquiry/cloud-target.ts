@@ -1,11 +1,11 @@
 import { isRecord } from '../../base/json.ts';
 import type { Cloud, ClusterRef } from '../../clouds/cloud.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
-import type { KubernetesBlock } from '../../live/blocks.ts';
-import { connectionOf } from '../../live/connection.ts';
-import { constantIdentity, copyIdentity } from '../../live/identity-copy.ts';
-import { clusterCloudOf, fallbackLogins, tokenSourceOf } from '../../live/logins.ts';
-import type { Target } from '../../live/minter.ts';
+import type { Target } from '../../live/broker/minter.ts';
+import { constantIdentity, copyIdentity } from '../../live/override/identity-args.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { connectionOf } from '../../live/providers/connection.ts';
+import { clusterCloudOf, fallbackLogins, tokenSourceOf } from '../../live/providers/token-source.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import {
   addressOf,

@@ -5,7 +5,7 @@ import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { Home } from '../../diagnosis/evidence.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
-import type { Target } from '../../live/minter.ts';
+import type { Target } from '../../live/broker/minter.ts';
 import type { Run } from '../context.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { Login } from './login.ts';

@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import type { Evaluator } from '../../live/known.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
 import { flag, withFlags } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import { dataFolder, readOptional } from '../../terraform/config/manifest.ts';

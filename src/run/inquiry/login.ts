@@ -3,7 +3,7 @@ import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Evidence } from '../../diagnosis/evidence.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
-import type { Target } from '../../live/minter.ts';
+import type { Target } from '../../live/broker/minter.ts';
 import type { Inspection } from '../inspect.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Oracle } from './oracle.ts';

@@ -1,6 +1,6 @@
-import type { KubernetesBlock } from '../../live/blocks.ts';
-import { isSameHost } from '../../live/candidates.ts';
-import { connectionOf } from '../../live/connection.ts';
+import { isSameHost } from '../../live/broker/candidates.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { connectionOf } from '../../live/providers/connection.ts';
 import { type Inspection, inspectBlocks } from '../inspect.ts';
 import { blockOf } from '../owners.ts';
 import type { Inquiry } from './examine.ts';

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Environment } from '../../base/environment.ts';
-import type { Evaluator } from '../../live/known.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
 import { flag, flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';

@@ -4,7 +4,7 @@ import { resolveUserPath } from '../../base/files/paths.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { trustedRoots } from '../../base/http/trust.ts';
 import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
-import type { Dialect } from '../../live/dialects.ts';
+import type { Dialect } from '../../live/providers/dialects.ts';
 import { kubeconfigArguments } from './kubeconfig-arguments.ts';
 import type { Arguments, Exec, Wiring } from './wiring.ts';
 

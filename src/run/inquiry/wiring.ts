@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { Connection } from '../../live/connection.ts';
+import type { Connection } from '../../live/providers/connection.ts';
 import { blockValues, object } from '../../terraform/hcl/build.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
 import type { Oracle } from './oracle.ts';

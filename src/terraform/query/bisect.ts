@@ -1,4 +1,4 @@
-import type { Evaluator } from '../../live/known.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
 import type { Evaluated } from './console.ts';
 
 /** Its answer shows that the console lived to the end. */

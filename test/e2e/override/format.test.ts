@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { formatHcl } from '../../../src/terraform/hcl/format.ts';
 import { repeats, succeed, test } from '../../lab/index.ts';
-import { protect } from '../../live/protect.ts';
+import { protect } from '../../live/protection/setup.ts';
 import { expressionOf } from '../../terraform/configure.ts';
 import { stringExpression, VARIABLES } from '../../terraform/hcl/expressions.ts';
 

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
 import { repeats, succeed, test } from '../../lab/index.ts';
-import { protect } from '../../live/protect.ts';
+import { protect } from '../../live/protection/setup.ts';
 
 const PROVIDER = `
 variable "token" { default = "static" }

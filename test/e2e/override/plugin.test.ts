@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { TfauthError } from '../../../src/base/errors.ts';
 import { openChannel } from '../../../src/base/ipc/server.ts';
-import { startBroker } from '../../../src/live/broker.ts';
+import { startBroker } from '../../../src/live/broker/server.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { type Eks, type Lab, repeats, succeed, test } from '../../lab/index.ts';
 import type { Toolset } from '../../lab/programs/sets.ts';

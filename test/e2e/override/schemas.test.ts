@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { CONNECTION_ARGUMENTS, DIALECTS, EXEC_ARGUMENTS } from '../../../src/live/dialects.ts';
+import { CONNECTION_ARGUMENTS, DIALECTS, EXEC_ARGUMENTS } from '../../../src/live/providers/dialects.ts';
 import { succeed, test } from '../../lab/index.ts';
 import { expressionOf } from '../../terraform/configure.ts';
 import { stringExpression, VARIABLES } from '../../terraform/hcl/expressions.ts';

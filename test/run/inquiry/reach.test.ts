@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DIALECTS } from '../../../src/live/dialects.ts';
+import { DIALECTS } from '../../../src/live/providers/dialects.ts';
 import { reachOf } from '../../../src/run/inquiry/reach.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { scratchFolder } from '../../scratch.ts';

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { readFolders } from '../../../src/live/folder-readers.ts';
+import { readFolders } from '../../../src/live/protection/folder-readers.ts';
 import { whyNotOnDisk } from '../../../src/terraform/config/backend.ts';
 import { configure } from '../configure.ts';
 

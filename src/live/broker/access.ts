@@ -1,0 +1,52 @@
+import { SECOND } from '../../base/duration.ts';
+import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import type { Principal } from '../../clouds/cloud.ts';
+import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
+import type { PluginRequest } from '../protocol.ts';
+import type { Spec, SpecSecrets } from './request.ts';
+
+const PROBE_TIMEOUT = 5 * SECOND;
+
+/** How the provider reaches its cluster, so that a probe trusts exactly what it does. Undefined if not known. */
+export function accessOf(
+  spec: Spec,
+  secrets: SpecSecrets | undefined,
+  { env, cwd }: PluginRequest,
+): ClusterAccess | undefined {
+  const host = spec.host ?? env.KUBE_HOST;
+  const url = host ? clusterUrl(host) : undefined;
+  if (!host || !url || spec.caOmitted) return undefined;
+  return {
+    host,
+    roots: async () => (await import('../../base/http/trust.ts')).trustedRoots(env, cwd),
+    route: {
+      ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
+      insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),
+      serverName: spec.serverName ?? env.KUBE_TLS_SERVER_NAME,
+      proxy: secrets?.proxy ?? (env.KUBE_PROXY_URL || proxyFor(url, proxySettings(env))),
+    },
+  };
+}
+
+export async function probe(
+  access: ClusterAccess | undefined,
+  token: string | undefined,
+): Promise<ProbeResult> {
+  if (!access) return { outcome: 'unknown', detail: 'the host or its CA is not known' };
+  return probeCluster(access, token, AbortSignal.timeout(PROBE_TIMEOUT));
+}
+
+/** Whether the cluster answers this token with a 401. */
+export async function isRefused(access: ClusterAccess | undefined, token: string): Promise<boolean> {
+  return (await probe(access, token)).outcome === 'refused';
+}
+
+/** The user that the cluster takes this token for, if it says. */
+export async function userOf(
+  access: ClusterAccess | undefined,
+  token: string,
+): Promise<Principal | undefined> {
+  const result = await probe(access, token);
+  const name = result.outcome === 'accepted' ? result.username : undefined;
+  return name ? { id: name, label: name } : undefined;
+}

@@ -1,0 +1,87 @@
+import { isRecord } from '../../base/json.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { originsOf } from '../../terraform/config/trace.ts';
+import { object } from '../../terraform/hcl/build.ts';
+import type { Evaluated } from '../../terraform/query/console.ts';
+import { constantIdentity, copyIdentity } from '../override/identity-args.ts';
+import type { Handover } from '../override/plugin-args.ts';
+import { tokenExpressions } from '../protection/decide.ts';
+import type { KubernetesBlock } from '../providers/blocks.ts';
+import type { Evaluable, Login } from '../providers/token-source.ts';
+import type { KnownBlock } from './broker.ts';
+
+/** Has Terraform evaluate expressions of the root module. */
+export type Evaluator = (expressions: readonly string[]) => Promise<Evaluated[]>;
+
+/** What the broker must know of each block beyond its override: secrets, and other modules' providers and sources. */
+export async function knownBlocks(
+  blocks: readonly { readonly block: KubernetesBlock; readonly handover: Handover }[],
+  configuration: Configuration,
+  evaluate: Evaluator,
+): Promise<Map<string, KnownBlock>> {
+  const far = blocks.flatMap(({ block, handover }) =>
+    handover.logins.flatMap((login) => [
+      login.provider.module === block.module ? undefined : providerBlock(login),
+      login.farSource,
+    ]),
+  );
+  const questions = [
+    ...new Set(far.flatMap((each) => (each && questionFor(each, configuration)?.text) ?? [])),
+  ];
+  const answers = questions.length > 0 ? await evaluate(questions) : [];
+  const answerTo = new Map(questions.map((text, at) => [text, answers[at]?.value]));
+
+  const valuesOf = (each: Evaluable) => {
+    const question = questionFor(each, configuration);
+    const answer = question && answerTo.get(question.text);
+    return isRecord(answer) ? { ...answer, ...question?.withheld } : constantIdentity(each.body, each.schema);
+  };
+
+  const known = new Map<string, KnownBlock>();
+  for (const { block, handover } of blocks) {
+    const twin = known.get(handover.id);
+    const origins = originsOf(tokenExpressions(block), block.module, configuration);
+    known.set(handover.id, {
+      block: twin?.block ?? block,
+      namespaces: () => namespacesIn(configuration),
+      variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
+      logins: handover.logins.map((login, at) => {
+        const provider = providerBlock(login);
+        const values = {
+          arguments: login.copy?.withheld ?? (provider ? valuesOf(provider) : {}),
+          source: login.farSource && valuesOf(login.farSource),
+        };
+        // Two calls of one module share an override, and the plugin cannot say which of them it serves.
+        const unlessAmbiguous = (key: keyof typeof values) =>
+          twin && JSON.stringify(twin.logins[at]?.[key]) !== JSON.stringify(values[key])
+            ? undefined
+            : values[key];
+        return {
+          cloud: login.cloud,
+          role: login.role,
+          provider: login.provider.key,
+          arguments: unlessAmbiguous('arguments'),
+          source: unlessAmbiguous('source'),
+        };
+      }),
+    });
+  }
+  return known;
+}
+
+/** A look at the text: an argument or a local with such a name, or such a variable's default. */
+function namespacesIn({ modules }: Configuration): string[] {
+  const pattern = /namespace(?:"?\s*[=:]|"\s*\{[^{}]{0,500}?default\s*=)\s*"([a-z0-9-]{1,63})"/g;
+  const texts = modules.flatMap(({ files }) => files.map(({ text }) => text));
+  return texts.flatMap((text) => [...text.matchAll(pattern)].flatMap(([, name]) => name ?? []));
+}
+
+function providerBlock({ provider: { module, block }, cloud }: Login): Evaluable | undefined {
+  return block && { module, body: block.body, schema: cloud.identityArguments };
+}
+
+/** A root block's arguments, where they are computed. The console sees no other module. */
+function questionFor({ module, body, schema }: Evaluable, { root }: Configuration) {
+  const copy = module === root && !constantIdentity(body, schema) && copyIdentity(body, schema);
+  return copy ? { text: object([...copy.plain, ...copy.secret]), withheld: copy.withheld } : undefined;
+}

@@ -1,0 +1,156 @@
+import { createHash } from 'node:crypto';
+import { formatDuration, SECOND } from '../../base/duration.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import type {
+  Cloud,
+  CloudRequest,
+  ClusterRef,
+  Identity,
+  MintedToken,
+  TokenStanding,
+} from '../../clouds/cloud.ts';
+import { clientOf } from '../../clouds/registry.ts';
+import { Continuity } from './principal-check.ts';
+import { Timing } from './timing.ts';
+
+/** One identity, for one cluster. */
+export interface Target {
+  readonly cloud: Cloud;
+  readonly identity: Identity;
+  readonly cluster: ClusterRef;
+  readonly replacing?: CloudRequest['replacing'];
+}
+
+export interface LiveToken extends MintedToken {
+  readonly diesAt: number;
+}
+
+/** Tokens shared between processes, such as Terragrunt's units. */
+export interface TokenPool {
+  /** A pooled token for this key that was issued after `since`, or else the result of `mint`. */
+  obtain(key: string, since: number, mint: () => Promise<MintedToken>): Promise<MintedToken>;
+}
+
+const CALL_TIMEOUT = 20 * SECOND;
+/** Variables that differ between providers or units, and that no login reads. A credential program may read any other. */
+const IRRELEVANT =
+  /^(TF_(?!AWS_)|TFAUTH_|TG_|TERRAGRUNT_|PLUGIN_|KUBERNETES_EXEC_INFO$|KUBE_|KUBECONFIG$|TRACEPARENT$|(OLD)?PWD$|SHLVL$|_$)/;
+
+/** Mints once for each identity, however many providers ask. */
+export class Minter {
+  readonly #tokens = new Map<string, LiveToken>();
+  readonly #minting = new Map<string, Promise<LiveToken>>();
+  readonly #standings = new Map<string, Promise<TokenStanding>>();
+  readonly #continuities = new Map<string, Continuity>();
+  readonly #clusterNames = new Map<string, string>();
+  readonly #keptFresh = new Set<string>();
+
+  constructor(
+    private readonly lifetimeLimit: number | undefined,
+    private readonly reporter: Reporter,
+    private readonly pool?: TokenPool,
+  ) {}
+
+  timing(cloud: Cloud): Timing {
+    return new Timing(cloud, this.lifetimeLimit);
+  }
+
+  /** The last token minted for the target, alive or not. */
+  cached(target: Target): LiveToken | undefined {
+    return this.#tokens.get(keyOf(target, target.identity.cwd));
+  }
+
+  /** A token with most of its life ahead, or with `fresh`, all of it. */
+  obtain(target: Target, fresh = false): Promise<LiveToken> {
+    const key = keyOf(target, target.identity.cwd);
+    const cached = this.#tokens.get(key);
+    if (cached && !fresh && cached.diesAt - Date.now() > this.timing(target.cloud).margin + SECOND) {
+      return Promise.resolve(cached);
+    }
+    const minting =
+      this.#minting.get(key) ?? this.#mint(target, key, fresh).finally(() => this.#minting.delete(key));
+    this.#minting.set(key, minting);
+    return minting;
+  }
+
+  /**
+   * Renews the target's token even while no provider asks, so that one that wakes during an outage of the
+   * cloud still finds a living token. It gives up when the last token dies, and holds no process open.
+   */
+  keepFresh(target: Target): void {
+    const key = keyOf(target, target.identity.cwd);
+    const life = (this.#tokens.get(key)?.diesAt ?? 0) - Date.now();
+    if (life <= 0 || this.#keptFresh.has(key)) return;
+    this.#keptFresh.add(key);
+    const renew = async () => {
+      // The next provider to ask meets the same failure, and reports it.
+      await this.obtain(target).catch(() => {});
+      this.#keptFresh.delete(key);
+      this.keepFresh(target);
+    };
+    const { margin, pause } = this.timing(target.cloud);
+    setTimeout(renew, Math.max(life - margin, pause)).unref();
+  }
+
+  /** What the cloud says of a token. Only an answer is remembered. */
+  identify(token: string, target: Target): Promise<TokenStanding> {
+    const standing =
+      this.#standings.get(token) ??
+      clientOf(target.cloud).then((client) => client.identify(token, this.#requestFor(target)));
+    this.#standings.set(token, standing);
+    standing.catch(() => this.#standings.delete(token));
+    return standing;
+  }
+
+  async #mint(target: Target, key: string, fresh: boolean): Promise<LiveToken> {
+    const timing = this.timing(target.cloud);
+    const mint = async () => (await clientOf(target.cloud)).mint(this.#requestFor(target));
+    const since = Date.now() - (fresh ? timing.pause : timing.margin);
+    const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
+    if (minted.clusterName) this.#clusterNames.set(key, minted.clusterName);
+    await this.#continuityOf(target, key).admit(minted.token);
+    const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
+    this.#tokens.set(key, token);
+    this.#report(token, target.cloud);
+    return token;
+  }
+
+  #requestFor(target: Target): CloudRequest {
+    const name = this.#clusterNames.get(keyOf(target, target.identity.cwd));
+    return requestFor(name ? { ...target, cluster: { ...target.cluster, name } } : target);
+  }
+
+  #continuityOf(target: Target, key: string): Continuity {
+    const identify = async (token: string) => (await this.identify(token, target)).principal;
+    const continuity = this.#continuities.get(key) ?? new Continuity(target.cloud, identify);
+    this.#continuities.set(key, continuity);
+    return continuity;
+  }
+
+  #report({ diesAt, loginEndsAt }: LiveToken, cloud: Cloud): void {
+    const name = cloud.name.toUpperCase();
+    this.reporter.debug(`minted a token for ${name}; it has ${formatDuration(diesAt - Date.now())} to live`);
+    if (loginEndsAt === undefined || loginEndsAt - Date.now() > this.timing(cloud).lifetime) return;
+    const time = new Date(loginEndsAt).toISOString().slice(11, 19);
+    this.reporter.warn(
+      `the cloud login behind the ${name} token ends at ${time} UTC, and tfauth cannot renew it`,
+    );
+  }
+}
+
+export function requestFor({ identity, cluster, replacing }: Target): CloudRequest {
+  return { identity, cluster, replacing, signal: AbortSignal.timeout(CALL_TIMEOUT) };
+}
+
+export function keyOf({ cloud, identity, cluster }: Target, folder?: string): string {
+  const env = Object.entries(identity.env).filter(
+    ([name, value]) => value !== undefined && !IRRELEVANT.test(name),
+  );
+  const where = [cluster.name ?? cluster.host, cluster.location];
+  const whole = [cloud.name, where, byName(Object.entries(identity.arguments)), byName(env), folder];
+  return createHash('sha256').update(JSON.stringify(whole)).digest('hex');
+}
+
+function byName<Entry extends readonly [string, unknown]>(entries: Entry[]): Entry[] {
+  return entries.sort(([a], [b]) => (a < b ? -1 : 1));
+}

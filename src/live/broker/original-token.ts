@@ -1,0 +1,120 @@
+import { SECOND } from '../../base/duration.ts';
+import { TfauthError } from '../../base/errors.ts';
+import type { Cloud, Principal, TokenStanding } from '../../clouds/cloud.ts';
+import { clientOf } from '../../clouds/registry.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
+import { within } from '../within.ts';
+import { isRefused, userOf } from './access.ts';
+import type { Comparison, Original } from './identity.ts';
+import type { Minter, Target } from './minter.ts';
+import { haveSameSigner, IDENTIFY_PATIENCE } from './principal-check.ts';
+
+export interface Served {
+  readonly token: string;
+  readonly issuedAt?: number | undefined;
+  /** Undefined for a token that does not say, until its cloud has. */
+  readonly diesAt: number | undefined;
+}
+
+export function lifeLeft({ diesAt }: Served): number {
+  return (diesAt ?? Number.POSITIVE_INFINITY) - Date.now();
+}
+
+interface Context {
+  readonly cloud: Cloud;
+  readonly access: ClusterAccess | undefined;
+  readonly minter: Minter;
+  readonly phase: { readonly startedAt: number; readonly usesStoredTokens: boolean } | undefined;
+}
+
+/** The token that Terraform handed to a provider, and what its cloud has said of it since. */
+export class OriginalToken implements Served {
+  readonly issuedAt: number | undefined;
+  diesAt: number | undefined;
+  #isKnownDead = false;
+  #isCloudSilent = false;
+
+  constructor(
+    readonly token: string,
+    private readonly context: Context,
+  ) {
+    const { cloud, minter } = context;
+    const facts = cloud.read(token);
+    this.issuedAt = facts.issuedAt;
+    this.diesAt = minter.timing(cloud).deathOf(facts);
+  }
+
+  get isAlive(): boolean {
+    return !this.#isKnownDead && lifeLeft(this) > 0;
+  }
+
+  get standing(): Pick<Original, 'state' | 'isStored'> {
+    const { issuedAt, diesAt = 0, isAlive } = this;
+    const { phase } = this.context;
+    // With no phase, Terraform may have been using the token for any length of time.
+    if (!phase) return { state: isAlive ? 'alive' : 'died-in-run', isStored: false };
+    // An issue time is rounded down to the second.
+    const isOlder = issuedAt !== undefined && issuedAt < phase.startedAt - SECOND;
+    const isStored = phase.usesStoredTokens || isOlder;
+    if (isAlive) return { state: 'alive', isStored };
+    const diedInRun = diesAt > phase.startedAt && diesAt <= Date.now();
+    return { state: diedInRun ? 'died-in-run' : 'dead-from-start', isStored };
+  }
+
+  /** A token that states its expiry dies by the cluster's clock, which this machine's is `skew` ahead of. */
+  allowForSkew(skew: number): void {
+    const { cloud, minter } = this.context;
+    const stated = minter.timing(cloud).deathOf(cloud.read(this.token));
+    if (stated !== undefined) this.diesAt = stated + skew;
+  }
+
+  /** True unless the cluster refuses it, after which it counts as dead. */
+  async isAccepted(): Promise<boolean> {
+    if (await isRefused(this.context.access, this.token)) this.#isKnownDead = true;
+    return !this.#isKnownDead;
+  }
+
+  /** For a token that does not say when it expires: asks the cloud, and failing that, the cluster. */
+  async learnExpiry(target: Target): Promise<void> {
+    if (this.diesAt !== undefined) return;
+    // The time that the client takes to load is not the cloud's.
+    await clientOf(target.cloud);
+    this.#isCloudSilent = !(await within(IDENTIFY_PATIENCE, this.#identify(target)).catch(() => undefined));
+    if (this.#isCloudSilent) await this.isAccepted();
+  }
+
+  async compareWith(target: Target): Promise<Comparison> {
+    const { cloud, access, minter } = this.context;
+    const { token } = await minter.obtain(target);
+    if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
+    const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
+    const standings = await within(this.#isCloudSilent ? 0 : IDENTIFY_PATIENCE, asking).catch(
+      () => undefined,
+    );
+    const named = standings && compare(standings.map(({ principal }) => principal));
+    if (named) return named;
+
+    // The cloud may be out of reach, and Google may not name a federated identity, but the cluster does.
+    const users = this.isAlive
+      ? compare(await Promise.all([userOf(access, this.token), userOf(access, token)]))
+      : undefined;
+    // Two sessions of one role can be two users, so only the cloud can tell that they are not one principal.
+    if (users && (users.outcome === 'same' || cloud.read(token).signer === undefined)) return users;
+    const late = compare((await asking).map(({ principal }) => principal)) ?? users;
+    if (late || !this.isAlive) return late ?? { outcome: 'too-late' };
+    throw new TfauthError('the cloud does not say whose the token is');
+  }
+
+  async #identify(target: Target): Promise<TokenStanding> {
+    const { cloud, minter } = this.context;
+    const standing = await minter.identify(this.token, target);
+    this.#isKnownDead ||= standing.dead;
+    this.diesAt ??= minter.timing(cloud).deathOf(standing);
+    return standing;
+  }
+}
+
+function compare([theirs, ours]: readonly (Principal | undefined)[]): Comparison | undefined {
+  if (!theirs || !ours) return undefined;
+  return theirs.id === ours.id ? { outcome: 'same' } : { outcome: 'different', theirs, ours };
+}

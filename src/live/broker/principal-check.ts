@@ -1,0 +1,63 @@
+import { SECOND } from '../../base/duration.ts';
+import { TfauthError } from '../../base/errors.ts';
+import type { Cloud, Principal } from '../../clouds/cloud.ts';
+import { within } from '../within.ts';
+
+/** How long to wait for a cloud to say whose a token is, where there is a way to go on without. */
+export const IDENTIFY_PATIENCE = 3 * SECOND;
+
+/**
+ * Holds one login to the principal that it first gave. Profiles and key files are read again for each token,
+ * and somebody may log in as another while Terraform runs.
+ */
+export class Continuity {
+  #last: string | undefined;
+  #principal: Principal | undefined;
+
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly identify: (token: string) => Promise<Principal | undefined>,
+  ) {}
+
+  /** Rejects unless the token stands for the same principal as those before it. */
+  async admit(token: string): Promise<void> {
+    if (this.#last && !haveSameSigner(this.cloud, this.#last, token)) await this.#compare(this.#last, token);
+    this.#last = token;
+    // Nobody waits for this, but a cloud will not say whose a token was once it is dead.
+    this.#learn(token).catch(() => {});
+  }
+
+  async #learn(token: string): Promise<Principal | undefined> {
+    if (this.#principal) return this.#principal;
+    const principal = await this.identify(token);
+    this.#principal ??= principal;
+    return this.#principal;
+  }
+
+  async #compare(last: string, token: string): Promise<void> {
+    // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
+    const needsProof = this.cloud.read(token).signer !== undefined;
+    const asking = Promise.all([this.#learn(last), this.identify(token)]);
+    const answers = needsProof
+      ? await asking
+      : await within(IDENTIFY_PATIENCE, asking).catch(() => undefined);
+    const [before, now] = answers ?? [];
+    if (before && now && before.id !== now.id) {
+      throw new TfauthError(
+        `the cloud login has changed from ${before.label} to ${now.label}. Log in as the first again`,
+      );
+    }
+    if (needsProof && !(before && now)) {
+      throw new TfauthError(
+        'the cloud login has new keys, and the cloud does not say whether they are the same principal. ' +
+          'Run the command again',
+      );
+    }
+  }
+}
+
+/** Proves that two tokens stand for one principal, with no call to the cloud, even when one is dead. */
+export function haveSameSigner(cloud: Cloud, a: string, b: string): boolean {
+  const { signer } = cloud.read(a);
+  return a === b || (signer !== undefined && signer === cloud.read(b).signer);
+}

@@ -1,0 +1,200 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../../base/duration.ts';
+import { messageOf, TfauthError } from '../../base/errors.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import type { Cloud } from '../../clouds/cloud.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
+import { clockProblem } from '../../kubernetes/clock.ts';
+import { within } from '../within.ts';
+import { probe } from './access.ts';
+import type { Candidate } from './candidates.ts';
+import { type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
+import type { Minter } from './minter.ts';
+import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
+import { judgeReplacement, type Replacement } from './replacement.ts';
+import type { Timing } from './timing.ts';
+
+export interface CredentialOptions {
+  /** The provider block, for messages. */
+  readonly label: string;
+  readonly cloud: Cloud;
+  readonly access: ClusterAccess | undefined;
+  readonly original: OriginalToken | undefined;
+  readonly candidates: readonly Candidate[];
+  readonly namespaces: () => readonly string[];
+  readonly strict: boolean;
+  readonly knowsConfiguration: boolean;
+  readonly minter: Minter;
+  readonly reporter: Reporter;
+}
+
+/** A token to serve, or why there is no new one, with the best that is left. */
+export type Supply =
+  | { readonly served: Served; readonly problem?: string | undefined }
+  | { readonly served?: undefined; readonly problem: string };
+
+/** client-go gives some requests 32 seconds, the plugin's time included. */
+const LONGEST_WAIT = 25 * SECOND;
+/** How long to wait when there is another answer. client-go may ask within a TLS handshake, which gets 10 seconds. */
+const PATIENCE = 8 * SECOND;
+const LONGEST_PAUSE = 2 * SECOND;
+/** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
+const FIRST_ATTEMPTS = 3;
+
+/** The life of one provider block's token: who renews it, and what to serve now. */
+export class Credential {
+  readonly timing: Timing;
+  readonly original: OriginalToken | undefined;
+  #choosing: Promise<Choice> | undefined;
+  #chosen: { login: ChosenLogin; assumed: boolean } | undefined;
+  #replacement: Replacement | undefined;
+  #clock: Promise<string | undefined> | undefined;
+  #hasGivenUp = false;
+
+  constructor(private readonly options: CredentialOptions) {
+    this.timing = options.minter.timing(options.cloud);
+    this.original = options.original;
+  }
+
+  get login(): ChosenLogin | undefined {
+    return this.#chosen?.login;
+  }
+
+  /** Nothing ties the login to the original token's principal. */
+  get isAssumed(): boolean {
+    return this.#chosen?.assumed === true;
+  }
+
+  /** tfauth has minted a token that can take the original's place, now or when that dies. */
+  get isProtected(): boolean {
+    const replacement = this.#replacement;
+    return replacement?.when === 'later' ? !replacement.isRefused : replacement?.when === 'now';
+  }
+
+  /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
+  async supply(): Promise<Supply> {
+    const supply = await this.#persist();
+    this.#hasGivenUp = !supply.served;
+    return supply;
+  }
+
+  /** The long wait is spent once for each outage, or every request would time out in place of failing clearly. */
+  async #persist(): Promise<Supply> {
+    // Unlike the date, this clock stands still while the machine sleeps.
+    const deadline = performance.now() + (this.#hasGivenUp ? PATIENCE : LONGEST_WAIT);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#renewInTime(deadline - performance.now());
+      } catch (error) {
+        const [served, problem] = [this.#spare(), messageOf(error)];
+        if (served) return { served, problem: await this.#withClock(problem, served) };
+        const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
+        const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
+        if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
+        await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
+      }
+    }
+  }
+
+  /** A cloud that refuses a login for its date may not say so. */
+  async #withClock(problem: string, { token }: Served): Promise<string> {
+    if (this.#chosen) return problem;
+    this.#clock ??= probe(this.options.access, token).then(clockProblem);
+    const clock = await within(SECOND, this.#clock);
+    return clock ? `${problem.replace(/\.$/, '')}. Also, ${clock}` : problem;
+  }
+
+  async #renewInTime(timeLeft: number): Promise<Supply> {
+    const renewal = this.#renew();
+    // A strict run must learn whether it is protected before it uses the original.
+    const spare = this.options.strict && !this.#chosen ? undefined : this.#spare();
+    if (spare && lifeLeft(spare) < 2 * PATIENCE) {
+      // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
+      const early = await within(lifeLeft(spare) / 2, renewal);
+      if (early || lifeLeft(spare) > 0) return early ?? { served: spare };
+    }
+    const supply = await within(spare && lifeLeft(spare) > 0 ? PATIENCE : timeLeft, renewal);
+    if (!supply) throw new TfauthError('the cloud did not answer in time');
+    return supply;
+  }
+
+  async #renew(): Promise<Supply> {
+    this.#choosing ??= this.#choose().catch((error) => {
+      this.#choosing = undefined;
+      throw error;
+    });
+    const choice = await this.#choosing;
+    const original = this.#aliveOriginal();
+    if ('refusal' in choice)
+      return original ? { served: original, problem: choice.refusal } : { problem: choice.refusal };
+
+    const { minter } = this.options;
+    const replacement = this.#replacement;
+    // Only the cluster knows of a token that has died early, as it does with its session.
+    if (
+      replacement?.when === 'later' &&
+      original &&
+      lifeLeft(original) > this.timing.pause &&
+      (await original.isAccepted())
+    ) {
+      minter.keepFresh(choice.login.target);
+      return { served: original, problem: replacement.problem };
+    }
+    const served = await minter.obtain(choice.login.target);
+    if (lifeLeft(served) <= 0)
+      throw new TfauthError('the cloud gave a token that had already expired. Check the clock');
+    minter.keepFresh(choice.login.target);
+    return { served };
+  }
+
+  async #choose(): Promise<Choice> {
+    const choice = await this.#inquire();
+    if ('refusal' in choice) return choice;
+    const { login } = choice;
+    const { token } = await this.options.minter.obtain(login.target);
+    const replacement = await judgeReplacement({ ...this.options, login, minted: token });
+    if (replacement.when === 'never') return { refusal: replacement.problem };
+    if (choice.assumed && !(replacement.when === 'later' && replacement.isRefused))
+      await this.#announce(login, token);
+    this.#chosen = choice;
+    this.#replacement = replacement;
+    return choice;
+  }
+
+  async #inquire(): Promise<Choice> {
+    const { original, candidates, strict, knowsConfiguration } = this.options;
+    const anyTarget = candidates.find(({ target }) => target)?.target;
+    if (anyTarget) await original?.learnExpiry(anyTarget);
+    const ask = () =>
+      chooseLogin({
+        original: original && { ...original.standing, compare: (target) => original.compareWith(target) },
+        candidates,
+        strict,
+        knowsConfiguration,
+      });
+    const wasAlive = original?.isAlive;
+    const choice = await ask();
+    // Comparing principals is how a token that looked alive turns out to be dead.
+    return original?.isAlive === wasAlive ? choice : ask();
+  }
+
+  async #announce(login: ChosenLogin, token: string): Promise<void> {
+    const { minter, reporter, label } = this.options;
+    const standing = await within(PATIENCE, minter.identify(token, login.target)).catch(() => undefined);
+    const who = standing?.principal
+      ? `${standing.principal.label}, from ${login.label}`
+      : `the identity of ${login.label}`;
+    reporter.note(`${label} has ${this.original ? 'a dead token' : 'no credentials'}; minting as ${who}`);
+  }
+
+  /** The last minted token or the original, whichever is in use, and else the other. Only one that lives. */
+  #spare(): Served | undefined {
+    const cached = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
+    const [minted, original] = [cached && lifeLeft(cached) > 0 ? cached : undefined, this.#aliveOriginal()];
+    return this.#replacement?.when === 'later' ? (original ?? minted) : (minted ?? original);
+  }
+
+  #aliveOriginal(): OriginalToken | undefined {
+    return this.original?.isAlive ? this.original : undefined;
+  }
+}

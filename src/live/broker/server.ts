@@ -1,0 +1,68 @@
+import * as z from 'zod/mini';
+import { entryPoint } from '../../base/assets.ts';
+import type { Environment } from '../../base/environment.ts';
+import { messageOf, TfauthError } from '../../base/errors.ts';
+import { openChannel } from '../../base/ipc/server.ts';
+import { lazily } from '../../base/lazily.ts';
+import { redact } from '../../base/redact.ts';
+import { createReporter } from '../../base/reporter.ts';
+import { withPathPrefix } from '../../terraform/process/binary.ts';
+import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, type PluginReply, START_UP_VARIABLES } from '../protocol.ts';
+import type { Keeper } from './broker.ts';
+import { type Launcher, provideLauncher } from './launcher.ts';
+
+export interface Broker {
+  /** Adds what a plugin needs to find this very tfauth, whether or not it is on the PATH. */
+  environment(env: Environment): Environment;
+  close(): void;
+}
+
+const requestSchema = lazily(() =>
+  z.object({
+    spec: z.optional(z.string()),
+    env: z.record(z.string(), z.string()),
+    cwd: z.string(),
+    fragile: z.boolean(),
+  }),
+);
+
+export async function startBroker(keeper: Keeper): Promise<Broker> {
+  let startUp: Environment = {};
+  const answer = async (message: unknown): Promise<PluginReply> => {
+    const request = requestSchema().parse(message);
+    // A login may run a program, such as a `credential_process`, which must get what the plugin went without.
+    return keeper.answer({ ...request, env: { ...request.env, ...startUp } });
+  };
+  const channel = await openChannel((message) => answer(message).catch(refuse));
+  let launcher: Launcher;
+  try {
+    launcher = provideLauncher();
+  } catch (error) {
+    channel.close();
+    throw error;
+  }
+  return {
+    close() {
+      channel.close();
+      launcher.remove();
+    },
+    environment(env) {
+      startUp = Object.fromEntries(START_UP_VARIABLES.map((name) => [name, env[name]]));
+      return {
+        ...withPathPrefix(env, launcher.folder),
+        [BROKER_VARIABLE]: channel.path,
+        [BROKER_KEY_VARIABLE]: channel.key,
+        TFAUTH_NODE: process.execPath,
+        TFAUTH_ENTRY: entryPoint,
+      };
+    },
+  };
+}
+
+/** Terraform hides what a plugin prints, so the user hears of it from here. */
+function refuse(error: unknown): PluginReply {
+  const isBug = error instanceof Error && !(error instanceof TfauthError);
+  const why = isBug ? `internal error: ${error.stack}` : messageOf(error);
+  createReporter('normal', process.stderr, process.env).error(`cannot answer a provider: ${why}`);
+  return { error: redact(messageOf(error)), halt: true };
+}

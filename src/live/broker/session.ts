@@ -1,0 +1,103 @@
+import type { Reporter } from '../../base/reporter.ts';
+import type { Settings } from '../../base/settings/index.ts';
+import type { Cloud } from '../../clouds/cloud.ts';
+import { CLOUDS, cloudOf } from '../../clouds/registry.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
+import { isEntryBlock } from '../kubeconfig/private.ts';
+import { type PluginRequest, TOKEN_VARIABLE } from '../protocol.ts';
+import { describeBlock, type KubernetesBlock } from '../providers/blocks.ts';
+import { accessOf } from './access.ts';
+import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts';
+import type { Minter } from './minter.ts';
+import { OriginalToken, type Served } from './original-token.ts';
+import { Credential } from './renewal.ts';
+import { readSpec, type Spec } from './request.ts';
+
+export interface KnownBlock {
+  readonly block: KubernetesBlock;
+  readonly logins: readonly KnownLogin[];
+  /** `TF_VAR_` names of the root variables that its token is built from. */
+  readonly variables: readonly string[];
+  /** The namespaces that the configuration names in plain text. */
+  readonly namespaces: () => readonly string[];
+}
+
+/** One Terraform process, as the keeper needs to know it. */
+export interface Phase {
+  readonly startedAt: number;
+  /** By the ID in the override. */
+  readonly blocks: ReadonlyMap<string, KnownBlock>;
+  readonly usesStoredTokens: boolean;
+  /** Whether this run has just given somebody access, which takes a moment to reach the cluster. */
+  hasGrantedAccess(): boolean;
+}
+
+/** A provider's connection as its plugin reported it, and what became of it. */
+export interface Contact {
+  readonly block: KubernetesBlock | undefined;
+  readonly label: string;
+  readonly cloud: Cloud;
+  readonly access: ClusterAccess | undefined;
+  readonly candidates: readonly Candidate[];
+  readonly credential: Credential;
+  served?: Served | undefined;
+  /** Why the provider was left without a live token. */
+  stranded?: string | undefined;
+  /** Set when the provider was ended to keep its releases in state. */
+  halted?: 'dead' | 'refused' | undefined;
+}
+
+interface Context {
+  readonly settings: Settings;
+  readonly reporter: Reporter;
+  readonly minter: Minter;
+  /** Undefined in a plugin that has no tfauth to ask. */
+  readonly phase: Phase | undefined;
+  readonly entrySite: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
+  /** What an earlier phase made of the same request. */
+  readonly credential: Credential | undefined;
+}
+
+/** Undefined when the request has no token that tfauth knows, and asks for none. */
+export function createContact(
+  asked: PluginRequest,
+  { settings, reporter, minter, phase, entrySite, credential: earlier }: Context,
+): Contact | undefined {
+  const { spec, secrets } = readSpec(asked);
+  const token = asked.env[TOKEN_VARIABLE] || undefined;
+  const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entrySite } : asked;
+  const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
+  if (!cloud) return undefined;
+
+  const known = spec && phase?.blocks.get(spec.block);
+  const label = labelOf(known, spec);
+  const access = spec && accessOf(spec, secrets, request);
+  const sighting = spec && {
+    request,
+    spec,
+    secrets,
+    known: known?.logins,
+    variables: known?.variables ?? [],
+  };
+  const candidates = sighting ? candidatesFor(cloud, sighting, settings.clusters) : [];
+  const credential =
+    earlier ??
+    new Credential({
+      label,
+      cloud,
+      access,
+      original: token ? new OriginalToken(token, { cloud, access, minter, phase }) : undefined,
+      candidates,
+      namespaces: known?.namespaces ?? (() => []),
+      strict: settings.strict,
+      knowsConfiguration: known !== undefined,
+      minter,
+      reporter,
+    });
+  return { block: known?.block, label, cloud, access, candidates, credential };
+}
+
+function labelOf(known: KnownBlock | undefined, spec: Spec | undefined): string {
+  if (known) return describeBlock(known.block);
+  return spec ? `provider "${spec.block.replace(/@.*/, '')}"` : 'a provider';
+}

@@ -1,0 +1,81 @@
+import { clusterUrl } from '../../kubernetes/api.ts';
+import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
+import { isSameHost } from '../broker/candidates.ts';
+import type { Target } from '../broker/minter.ts';
+import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from '../protocol.ts';
+import type { KubeContext } from './contexts.ts';
+
+const ENTRY_MARK = '@kubeconfig';
+
+export interface KubeconfigCluster {
+  readonly name: string;
+  readonly host: string;
+  readonly ca: string;
+  readonly target: Target;
+}
+
+/**
+ * A kubeconfig with no secret in it: each user is tfauth's plugin. The user's own contexts for these clusters keep
+ * their names, and the current one stays current. Otherwise the first cluster is.
+ */
+export function privateKubeconfig(
+  clusters: readonly KubeconfigCluster[],
+  theirs: readonly KubeContext[] = [],
+): string {
+  const named = clusters.map((cluster, at) => {
+    const isTaken = clusters.slice(0, at).some(({ name }) => name === cluster.name);
+    return { ...cluster, name: isTaken ? `${cluster.name}-${at + 1}` : cluster.name };
+  });
+  const kept = theirs.flatMap(({ name, isCurrent, namespace, server }) => {
+    const ours = named.find(({ host }) => isSameHost(host, server))?.name;
+    return ours ? [{ name, isCurrent, context: { cluster: ours, user: ours, namespace } }] : [];
+  });
+  const own = named.map(({ name }) => ({ name, context: { cluster: name, user: name } }));
+  const base64 = (text: string) => Buffer.from(text).toString('base64');
+  const kubeconfig = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': kept.find(({ isCurrent }) => isCurrent)?.name ?? named[0]?.name,
+    contexts: [
+      ...kept.map(({ name, context }) => ({ name, context })),
+      ...own.filter(({ name }) => !kept.some((context) => context.name === name)),
+    ],
+    clusters: named.map(({ name, host, ca }) => {
+      return {
+        name,
+        cluster: {
+          server: clusterUrl(host)?.href.replace(/\/$/, ''),
+          'certificate-authority-data': base64(ca),
+        },
+      };
+    }),
+    users: named.map((cluster) => {
+      const args = [PLUGIN_SUBCOMMAND, base64(JSON.stringify(specOf(cluster)))];
+      const exec = { apiVersion: EXEC_API_VERSION, command: PLUGIN_COMMAND, args, interactiveMode: 'Never' };
+      return { name: cluster.name, user: { exec } };
+    }),
+  };
+  return `${JSON.stringify(kubeconfig, null, 2)}\n`;
+}
+
+/** What an override would evaluate to for this cluster. */
+export function specOf({ name, host, ca, target }: KubeconfigCluster) {
+  const cloud = target.cloud.name;
+  const login = {
+    cloud,
+    role: 'traced',
+    provider: name,
+    clusters: [target.cluster],
+    arguments: target.identity.arguments,
+  };
+  return { block: entryBlockId(name), cloud, host, ca, logins: [login] };
+}
+
+/** The ID under which a plugin asks for the token of an entry in the settings file. */
+export function entryBlockId(name: string): string {
+  return `${name}${ENTRY_MARK}`;
+}
+
+export function isEntryBlock(id: string): boolean {
+  return id.endsWith(ENTRY_MARK);
+}

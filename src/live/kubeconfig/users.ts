@@ -1,0 +1,67 @@
+import type { Environment } from '../../base/environment.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { originsOf } from '../../terraform/config/trace.ts';
+import { literalString } from '../../terraform/hcl/syntax.ts';
+import { isSameHost } from '../broker/candidates.ts';
+import type { KubernetesBlock } from '../providers/blocks.ts';
+import { type Connection, connectionOf } from '../providers/connection.ts';
+import { type KubeContext, selectContext } from './contexts.ts';
+import type { KubeconfigCluster } from './private.ts';
+
+/** Blocks that load the kubeconfig that a variable names: they name none, or the variable beats theirs. */
+export type Followers = readonly { readonly block: KubernetesBlock; readonly connection: Connection }[];
+
+export function followersOf(blocks: readonly KubernetesBlock[], variable: string): Followers {
+  return blocks.flatMap((block) => {
+    if (!block.dialect?.kubeconfigVariables.includes(variable)) return [];
+    const connection = connectionOf(block, block.dialect);
+    return namesKubeconfig(connection) && !block.dialect.variablesWin ? [] : [{ block, connection }];
+  });
+}
+
+/** Whether a private kubeconfig in place of the user's leaves every follower on the cluster that it had. */
+export function staysOnItsCluster(
+  followers: Followers,
+  contexts: readonly KubeContext[] | undefined,
+  clusters: readonly KubeconfigCluster[],
+  env: Environment,
+): boolean {
+  if (!contexts || env.KUBE_CTX_CLUSTER || env.KUBE_CTX_AUTH_INFO) return false;
+  if (contexts.length === 0) return true;
+  const isOurs = (name: string | undefined) =>
+    clusters.some(({ host }) => isSameHost(host, selectContext(contexts, name)?.server));
+  // A provider with no block at all follows the variable too.
+  if (followers.length === 0) return isOurs(env.KUBE_CTX);
+  return followers.every(({ connection: { get } }) => {
+    if (get('config_context_cluster') || get('config_context_auth_info')) return false;
+    const context = get('config_context');
+    return context
+      ? literalString(context) !== undefined && isOurs(literalString(context))
+      : isOurs(env.KUBE_CTX);
+  });
+}
+
+/** Whether to set KUBE_CONFIG_PATH where the user has not: some block needs it, and none would be misled. */
+export function takesConfigPath(
+  followers: Followers,
+  configuration: Configuration,
+  env: Environment,
+): boolean {
+  if (env.KUBE_HOST || env.KUBE_CONFIG_PATHS) return false;
+  const isSelfSufficient = ({ block, connection: { get, exec } }: Followers[number]) => {
+    const host = get('host');
+    if (!host) return true;
+    // While its host is unknown, a block would fall back on the variable and plan against the wrong cluster.
+    const origins = originsOf([host], block.module, configuration);
+    const isKnownEarly = origins.every(({ mode }) => mode === 'variable' || mode === 'data');
+    const hasLogin = exec.length > 0 || ['token', 'exec', 'client_certificate'].some(get);
+    return isKnownEarly && hasLogin && get('cluster_ca_certificate') !== undefined;
+  };
+  const isNeeded = followers.length === 0 || followers.some(({ connection }) => !connection.get('host'));
+  const wouldBeOverruled = followers.some(({ connection }) => namesKubeconfig(connection));
+  return isNeeded && !wouldBeOverruled && followers.every(isSelfSufficient);
+}
+
+function namesKubeconfig({ get }: Connection): boolean {
+  return ['config_path', 'config_paths'].some(get);
+}

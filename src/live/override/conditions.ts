@@ -1,0 +1,127 @@
+import { ALL_CLOUDS, CLOUDS } from '../../clouds/registry.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { originsOf } from '../../terraform/config/trace.ts';
+import {
+  all,
+  any,
+  choose,
+  type Entries,
+  hasNoItems,
+  isEmpty,
+  isTrue,
+  matches,
+  not,
+} from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import { type Clearance, KUBECONFIG_ARGUMENTS } from '../protection/kubeconfig-precedence.ts';
+import { hasNoOtherCredential } from '../protection/precedence.ts';
+import type { KubernetesBlock } from '../providers/blocks.ts';
+import type { Connection } from '../providers/connection.ts';
+import type { Dialect } from '../providers/dialects.ts';
+import type { EntraTrace } from '../providers/entra.ts';
+import { fallbackLogins, type TokenTrace, traceToken } from '../providers/token-source.ts';
+import { fits } from './exec-block.ts';
+import { buildHandover, type Handover } from './plugin-args.ts';
+
+/** How the plugin takes the place of a block's token. The tests are HCL, decided as the provider starts. */
+export interface Takeover {
+  readonly dialect: Dialect;
+  readonly connection: Connection;
+  /** The block has a cloud's token. */
+  readonly hasCloudToken: string;
+  /** Nothing else in the block would get in the plugin's way. */
+  readonly isUnopposed: string;
+  /** The plugin takes over. Otherwise the block behaves as written. */
+  readonly condition: string;
+  /** The plugin is declared. Where it does not take over, the block's other credentials switch it off. */
+  readonly declaresPlugin: string;
+  /** New values for the arguments that would switch the plugin off. */
+  readonly changes: Entries;
+  readonly handover: Handover;
+  /** The provider loses resources if its plugin fails, and the override may end up where there is no tfauth. */
+  readonly guardsItself?: boolean | undefined;
+}
+
+interface Findings {
+  readonly block: KubernetesBlock;
+  readonly dialect: Dialect;
+  readonly connection: Connection;
+  readonly entra: EntraTrace | undefined;
+  readonly clearance: Clearance;
+  readonly configuration: Configuration;
+}
+
+const CLOUD_TOKEN = quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).join('|'));
+
+export const isCloudToken = (text: string) => matches(CLOUD_TOKEN, text);
+
+export function planTakeover(findings: Findings): Takeover {
+  const { block, dialect, connection, entra, clearance, configuration } = findings;
+  const token = connection.get('token');
+  const trace = token && traceToken(token, block.module, configuration);
+  const hasCloudToken = trace?.certain?.when ?? (token ? isCloudToken(token.text) : 'false');
+  const isEntra = entra && !trace?.certain ? all([entra.condition, not(clearance.mayLogIn)]) : 'false';
+  const isAlone = hasNoOtherCredential(connection);
+  // A token that is too long for the plugin's environment stays with the provider.
+  const isPassable = token && !trace?.certain ? isTrue(fits(token.text)) : 'true';
+  const condition = all([any([all([hasCloudToken, isPassable, isAlone]), isEntra]), clearance.isClear]);
+
+  const untracedClouds = trace?.certain ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
+  const logins = [
+    ...(trace?.logins ?? []),
+    ...(entra && isEntra !== 'false' ? entra.logins : []),
+    ...fallbackLogins(configuration, untracedClouds),
+  ];
+  // The cloud to mint for when no token reaches the plugin.
+  const cloud = trace?.certain
+    ? choose(condition, quote(trace.certain.cloud.name), 'null')
+    : choose(isEntra, quote(CLOUDS.aks.name), 'null');
+  return {
+    dialect,
+    connection,
+    hasCloudToken,
+    isUnopposed: all([isAlone, clearance.isClear]),
+    condition,
+    declaresPlugin: dialect.rejectsUnknown ? any([not(mustYield(findings, trace)), condition]) : condition,
+    changes: changesFor(findings, condition, isEntra),
+    handover: buildHandover(block, connection, { logins, cloud }, configuration),
+  };
+}
+
+/**
+ * The condition may be unknown at plan, and some providers fail on a plugin that is unknown as a whole. There it
+ * is asked only where the plugin would otherwise displace another, or stand in for no credential at all.
+ */
+function mustYield({ block, connection, entra, clearance, configuration }: Findings, trace?: TokenTrace) {
+  const [token, exec] = [connection.get('token'), connection.get('exec')];
+  const isInput =
+    token &&
+    block.module === configuration.root &&
+    originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
+  return any([
+    exec ? `can(${exec.text}.command)` : 'false',
+    ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),
+    clearance.mayLogIn,
+    isInput && !entra ? isEmpty(token.text) : not(trace?.certain?.when ?? 'true'),
+  ]);
+}
+
+function changesFor(
+  { connection, dialect, clearance }: Findings,
+  condition: string,
+  isEntra: string,
+): Entries {
+  // Null would let KUBE_TOKEN and its kin fill the gap.
+  const change = (name: string, when: string, value = '""') =>
+    [name, choose(when, value, connection.get(name)?.text ?? 'null')] as const;
+  const written = (names: readonly string[]) => names.filter((name) => connection.get(name));
+  const drops = all([condition, clearance.dropsKubeconfig]);
+  const dropped = dialect.hasLoadSwitch
+    ? [change('load_config_file', drops, 'false')]
+    : written(KUBECONFIG_ARGUMENTS).map((name) => change(name, drops, 'null'));
+  return [
+    change('token', condition),
+    ...written(isEntra === 'false' ? [] : ['username', 'password']).map((name) => change(name, condition)),
+    ...(drops === 'false' ? [] : dropped),
+  ];
+}

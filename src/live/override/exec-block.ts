@@ -1,0 +1,69 @@
+import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
+import { type Entries, object } from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import {
+  BROKER_VARIABLE,
+  FRAGILE_VARIABLE,
+  PLUGIN_COMMAND,
+  PLUGIN_SUBCOMMAND,
+  SECRETS_VARIABLE,
+  SHELL,
+  START_UP_VARIABLES,
+  TOKEN_VARIABLE,
+} from '../protocol.ts';
+import type { Takeover } from './conditions.ts';
+
+/** Linux starts no program with an argument or a variable of 128 KiB, and cmd.exe none with 8191 characters. */
+const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
+
+/**
+ * In an encrypted plan or on a remote runner, the override can be met with no tfauth running. There the provider
+ * is ended if the plugin fails for any reason, such as not being installed.
+ */
+const END_PROVIDER_ON_FAILURE = [
+  `[ -z "$${BROKER_VARIABLE}" ] || exec "$0" "$@"`,
+  `trap '' HUP INT`,
+  `${FRAGILE_VARIABLE}=1 "$0" "$@" || kill -KILL $PPID`,
+].join('; ');
+
+/** The arguments of the `exec` block or attribute that calls the plugin. */
+export function execArguments(takeover: Takeover): Entries {
+  const command = quote(PLUGIN_COMMAND);
+  const args = `[${quote(PLUGIN_SUBCOMMAND)}, ${specArgument(takeover.handover.spec)}]`;
+  const hasShell = `try(fileexists(${quote(SHELL)}), false)`;
+  const script = `["-c", ${quote(END_PROVIDER_ON_FAILURE)}, ${command}]`;
+  const { guardsItself } = takeover;
+  return [
+    ['api_version', quote(EXEC_API_VERSION)],
+    ['command', guardsItself ? `${hasShell} ? ${quote(SHELL)} : ${command}` : command],
+    ['args', guardsItself ? `concat(${hasShell} ? ${script} : [], ${args})` : args],
+    ['env', object(variables(takeover))],
+  ];
+}
+
+/** A spec that is too long goes without its CA and says so. If it is too long still, the plugin gets none. */
+function specArgument(spec: string): string {
+  const encoded = (value: string) => `base64encode(jsonencode(${value}))`;
+  const [whole, short] = [
+    encoded('tfauth_spec'),
+    encoded('merge(tfauth_spec, { ca = null, caOmitted = true })'),
+  ];
+  return `[for tfauth_spec in [${spec}] : ${fits(whole)} ? ${whole} : ${fits(short)} ? ${short} : ""][0]`;
+}
+
+function variables({ handover: { secrets }, connection, condition }: Takeover): Entries {
+  const token = connection.get('token')?.text;
+  // Naming the token here also keeps the provider waiting for its source.
+  const original = token && (condition === 'true' ? token : `try(coalesce(${token}), "")`);
+  const ifItFits = `${fits('base64encode(tfauth_secrets)')} ? tfauth_secrets : ""`;
+  return [
+    [TOKEN_VARIABLE, original ?? '""'],
+    [SECRETS_VARIABLE, secrets && `[for tfauth_secrets in [jsonencode(${secrets})] : ${ifItFits}][0]`],
+    ...START_UP_VARIABLES.map((name) => [name, '""'] as const),
+  ];
+}
+
+/** For ASCII text, since `length` counts characters and the limit is in bytes. */
+export function fits(text: string): string {
+  return `length(${text}) < ${LONGEST_VALUE}`;
+}

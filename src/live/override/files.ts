@@ -1,0 +1,92 @@
+import { appendFileSync, realpathSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Environment } from '../../base/environment.ts';
+import { codeOf, messageOf } from '../../base/errors.ts';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { ownerPid } from '../../base/process/id.ts';
+import type { Reporter } from '../../base/reporter.ts';
+import type { SourceFile } from '../../terraform/config/files.ts';
+import type { ModuleOverride } from '../protection/index.ts';
+import { asAncestor, endAncestorsLeases, renewLease, takeLease } from './lease.ts';
+import { HEARTBEAT, isInPlace, leave, ourFiles, putInPlace, withLeases } from './leases.ts';
+import { FOLDER_LIST } from './leftovers.ts';
+
+/** The override files that this run holds on disk. */
+export class OverrideFiles {
+  readonly #held = new Set<string>();
+  readonly #notes = new PrivateFolder();
+  #heartbeat: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly reporter: Reporter,
+    private readonly stopped: AbortSignal,
+    private readonly env: Environment,
+  ) {}
+
+  /** Resolves to the reason when the folder cannot take the file. */
+  async write({ folder, name, text }: Omit<ModuleOverride, 'module'>): Promise<string | undefined> {
+    try {
+      const real = realpathSync(folder);
+      for (let isFirst = true; ; isFirst = false) {
+        const rival = await this.#share(real, { name, text });
+        if (!rival || this.stopped.aborted) return undefined;
+        if (isFirst) {
+          // They cannot end before this run does, and the rival may be one of them or be waiting for one.
+          endAncestorsLeases(this.env);
+          continue;
+        }
+        this.reporter.warn(
+          `waiting for process ${ownerPid(rival)}, whose override in ${folder} differs from this run's`,
+        );
+        await sleep(250);
+      }
+    } catch (error) {
+      return `cannot write to ${folder} (${codeOf(error) ?? messageOf(error)})`;
+    }
+  }
+
+  get folders(): string[] {
+    return [...this.#held];
+  }
+
+  /** What Terraform passes on to a run that it starts. */
+  get environment(): Environment {
+    return asAncestor(this.env, this.folders);
+  }
+
+  async release(): Promise<void> {
+    clearInterval(this.#heartbeat);
+    this.#heartbeat = undefined;
+    for (const folder of this.#held) {
+      await leave(folder).catch((error) => {
+        if (codeOf(error) === 'ENOENT') return;
+        this.reporter.error(
+          `cannot remove the override from ${folder} (${codeOf(error)}). Delete it by hand.`,
+        );
+      });
+    }
+    this.#held.clear();
+    this.#notes.remove();
+  }
+
+  /** Resolves to a run that needs another text there. Its override could give this run another identity. */
+  #share(folder: string, override: SourceFile): Promise<string | undefined> {
+    return withLeases(folder, ([rival]) => {
+      if (rival && !isInPlace(folder, override) && ourFiles(folder).length > 0) return rival;
+      this.#hold(folder);
+      takeLease(folder);
+      if (!putInPlace(folder, override)) throw new Error(`${override.name} is taken`);
+      return undefined;
+    });
+  }
+
+  #hold(folder: string): void {
+    this.#held.add(folder);
+    this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
+    try {
+      appendFileSync(this.#notes.path(FOLDER_LIST), `${folder}\0`);
+    } catch {
+      // Without the list, a leftover is still found by a command in the same project.
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { sep } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../../base/duration.ts';
+import { workingFolder } from '../../base/files/paths.ts';
+import { lineage, type ProcessTable, processTable, type RunningProcess } from '../../base/process/table.ts';
+import { readSourceFiles } from '../../terraform/config/files.ts';
+import { withLocalModules } from '../../terraform/config/index.ts';
+import { dataFolder } from '../../terraform/config/manifest.ts';
+
+// Terraform reads a module's folder several times, and starts its first provider after the last of them.
+const PROVIDER = /^terraform-provi/;
+const TOOL = /^(terraform|tofu)(?!-provi|-ls)/;
+/** An older process with no provider is more likely to be waiting at a prompt than to be loading. */
+const LOADING_TIME = 15 * SECOND;
+
+/** Waits until the Terraform that tfauth starts with these arguments has a provider, or for another sign. */
+export async function untilLoaded(args: readonly string[], otherSign: AbortSignal): Promise<void> {
+  for await (const table of tables(otherSign))
+    if (providerParents(table).some((pid) => isOwn(pid, args, table))) return;
+  if (!otherSign.aborted) await once(otherSign, 'abort');
+}
+
+/** Waits for other Terraform commands that may be loading these folders. One fails if a file that it listed is gone. */
+export async function untilOthersHaveLoaded(
+  folders: readonly string[],
+  ownArgs: readonly string[] | undefined,
+  cancelled: AbortSignal,
+): Promise<void> {
+  if (process.platform !== 'linux') return;
+  const cleared = new Set<number>();
+  const concerned = new Set<number>();
+  for await (const table of tables(cancelled)) {
+    for (const pid of [...providerParents(table), ...lineage(process.pid, table)]) cleared.add(pid);
+    const loading = [...table.values()]
+      .filter(({ pid, name, age = 0 }) => TOOL.test(name) && !cleared.has(pid) && age < LOADING_TIME)
+      .filter(({ pid }) => !ownArgs || !isOwn(pid, ownArgs, table));
+    for (const each of loading)
+      if (!concerned.has(each.pid) && (await mayLoad(each, folders))) concerned.add(each.pid);
+    if (!loading.some(({ pid }) => concerned.has(pid))) return;
+  }
+}
+
+/** By its arguments too: tfauth, or a script that stands in for Terraform, may run other commands meanwhile. */
+function isOwn(pid: number, args: readonly string[], table: ProcessTable): boolean {
+  const isBelow = lineage(pid, table).has(process.pid);
+  return (
+    isBelow &&
+    table
+      .get(pid)
+      ?.commandLine()
+      .endsWith(` ${args.join(' ')}`) === true
+  );
+}
+
+function providerParents(table: ProcessTable): number[] {
+  return [...table.values()].filter(({ name }) => PROVIDER.test(name)).map(({ parent }) => parent);
+}
+
+/** By its files, because `init` has no manifest to go by. */
+async function mayLoad(command: RunningProcess, folders: readonly string[]): Promise<boolean> {
+  const root = command.folder();
+  if (root === undefined) return false;
+  if (folders.some((folder) => folder.startsWith(dataFolder(root, {}) + sep))) return true;
+  try {
+    const sources = { modules: [{ key: '', folder: root, files: readSourceFiles(root) }], lockFile: '' };
+    const called = (await withLocalModules(sources, 'tofu')).modules;
+    const loaded = new Set(called.map(({ folder }) => workingFolder(folder)));
+    return folders.some((folder) => loaded.has(folder));
+  } catch {
+    // Its configuration is broken, or is not this user's to read.
+    return false;
+  }
+}
+
+/** Looks less often as time passes, since Terraform may be waiting for a lock or an answer. */
+async function* tables(cancelled: AbortSignal): AsyncGenerator<ProcessTable> {
+  for (let pause = 20; !cancelled.aborted; pause = Math.min(pause * 1.1, 250)) {
+    const table = await processTable();
+    if (table.size === 0) return;
+    yield table;
+    await sleep(pause, undefined, { signal: cancelled }).catch(() => {});
+  }
+}

@@ -1,0 +1,139 @@
+import { createHash } from 'node:crypto';
+import { cached } from '../../base/cached.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import type { Module } from '../../terraform/config/module.ts';
+import {
+  isResource,
+  mayBeDeferred,
+  originsOf,
+  type ResourceOrigin,
+  upstreamOf,
+} from '../../terraform/config/trace.ts';
+import { object, orNull } from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import { type Expression, expressionsIn, referencesIn } from '../../terraform/hcl/syntax.ts';
+import type { KubernetesBlock } from '../providers/blocks.ts';
+import type { Connection } from '../providers/connection.ts';
+import { KUBERNETES_TYPES } from '../providers/dialects.ts';
+import { hidesSecret } from '../providers/secrets.ts';
+import { soleRead } from '../providers/sole-read.ts';
+import { clusterCloudOf, type Login } from '../providers/token-source.ts';
+import { copyIdentity, type IdentityCopy } from './identity-args.ts';
+
+/** What the override hands to the plugin, as HCL for Terraform to evaluate. */
+export interface Handover {
+  /** Names the block to the broker, by its own module's text alone. */
+  readonly id: string;
+  /** An object with nothing secret in it. */
+  readonly spec: string;
+  readonly secrets: string | undefined;
+  /** The logins in the order of the spec's, then those that only the broker knows of. */
+  readonly logins: readonly (Login & { readonly copy: IdentityCopy | undefined })[];
+}
+
+export function buildHandover(
+  block: KubernetesBlock,
+  connection: Connection,
+  found: { logins: readonly Login[]; cloud: string | undefined },
+  configuration: Configuration,
+): Handover {
+  const copies = found.logins.map((login) => ({ ...login, copy: copyFor(login, block, configuration) }));
+  const isNamed = (login: Login) => login.provider.module === block.module || login.clusters !== undefined;
+  const named = copies.filter(isNamed);
+  const written = (name: string) => {
+    const expression = connection.get(name);
+    return expression && !hidesSecret(name, expression) ? orNull(expression.text) : undefined;
+  };
+  const logins = named.map(({ cloud, role, provider, clusters, copy }) =>
+    object([
+      ['cloud', quote(cloud.name)],
+      ['role', quote(role)],
+      ['provider', quote(provider.module === block.module ? provider.key : 'inherited')],
+      ['clusters', clusters],
+      ['arguments', copy && object(copy.plain)],
+      ['secrets', copy?.secret.length ? 'true' : undefined],
+      ['partial', !copy || Object.keys(copy.withheld).length > 0 ? 'true' : undefined],
+    ]),
+  );
+  const loginSecrets = named.some(({ copy }) => copy?.secret.length)
+    ? `[${named.map(({ copy }) => object(copy?.secret ?? [])).join(', ')}]`
+    : undefined;
+  const id = idOf(block);
+  return {
+    id,
+    spec: object([
+      ['block', quote(id)],
+      ['cloud', found.cloud === 'null' ? undefined : found.cloud],
+      ['name', clusterName(connection.get('host'), block, configuration)],
+      ['host', written('host')],
+      ['ca', written('cluster_ca_certificate')],
+      ['insecure', written('insecure')],
+      ['serverName', written('tls_server_name')],
+      ['logins', `[${logins.join(', ')}]`],
+    ]),
+    secrets:
+      loginSecrets || written('proxy_url')
+        ? object([
+            ['proxy', written('proxy_url')],
+            ['logins', loginSecrets],
+          ])
+        : undefined,
+    logins: [...named, ...copies.filter((login) => !isNamed(login))],
+  };
+}
+
+function copyFor(
+  login: Login,
+  block: KubernetesBlock,
+  configuration: Configuration,
+): IdentityCopy | undefined {
+  const { module, block: cloudBlock } = login.provider;
+  // In another module the same names mean something else.
+  if (module !== block.module) return undefined;
+  if (!cloudBlock) return { plain: [], secret: [], withheld: {}, expressions: [] };
+  const copy = copyIdentity(cloudBlock.body, login.cloud.identityArguments);
+  if (!copy) return undefined;
+  const usesEach = copy.expressions.flatMap(referencesIn).some(({ names }) => names[0] === 'each');
+  const [mine, theirs] = [block.provider, cloudBlock].map(({ body }) => body.attribute('for_each')?.text);
+  if (usesEach && (mine !== theirs || !login.clusters?.includes('[each.key]'))) return undefined;
+  // A traced token already waits for all that its provider needs.
+  return login.role === 'traced' || isIndependent(copy.expressions, block, configuration) ? copy : undefined;
+}
+
+/** A reference to a resource would reorder the graph, and pull the resource into a targeted run. */
+function isIndependent(
+  expressions: readonly Expression[],
+  { module }: KubernetesBlock,
+  configuration: Configuration,
+) {
+  const isRemote = (origin: ResourceOrigin) =>
+    origin.module !== module || KUBERNETES_TYPES.some((type) => origin.type.startsWith(`${type}_`));
+  const upstream = upstreamOf(expressions, module, configuration).filter(isResource);
+  return !mayBeDeferred(expressions, module, configuration) && !upstream.some(isRemote);
+}
+
+/** Spares the search by endpoint, and the permission that it needs, when the host is a cluster's own. */
+function clusterName(
+  host: Expression | undefined,
+  { module }: KubernetesBlock,
+  configuration: Configuration,
+) {
+  if (!host) return undefined;
+  const [origin] = originsOf([host], module, configuration).filter(isResource);
+  if (!origin || origin.module !== module || !clusterCloudOf(origin)) return undefined;
+  const read = soleRead(host, origin, 'endpoint');
+  return read && orNull(`${read.instance}.name`);
+}
+
+const moduleHashes = new WeakMap<Module, string>();
+
+function idOf({ module, provider }: KubernetesBlock): string {
+  const hash = cached(moduleHashes, module, () => {
+    const providers = module.providers.map(({ key, body }) => [
+      key,
+      expressionsIn(body).map(({ text }) => text),
+    ]);
+    return createHash('sha256').update(JSON.stringify(providers)).digest('hex').slice(0, 8);
+  });
+  return `${provider.key}@${hash}`;
+}

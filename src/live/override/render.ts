@@ -1,0 +1,99 @@
+import { requirementOf } from '../../terraform/config/requirements.ts';
+import { type Entries, object, pick } from '../../terraform/hcl/build.ts';
+import { formatHcl } from '../../terraform/hcl/format.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import type { Body, NestedBlock } from '../../terraform/hcl/syntax.ts';
+import type { KubernetesBlock } from '../providers/blocks.ts';
+import type { Takeover } from './conditions.ts';
+import { execArguments } from './exec-block.ts';
+import { OVERRIDE_MARKER } from './name.ts';
+
+/** The override file for one module's blocks. */
+export function overrideText(blocks: readonly (Takeover & { readonly block: KubernetesBlock })[]): string {
+  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
+  const providers = blocks.map((takeover) => providerText(takeover.block, takeover));
+  return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
+}
+
+export function providerText({ provider, module, constraint }: KubernetesBlock, takeover: Takeover): string {
+  const { name, alias, body } = provider;
+  // Terraform takes an overridden block for an empty one unless it has a version, and in a child module it warns.
+  const needsVersion = module.key !== '' && !body.names.includes('version');
+  const head = assignments([
+    ['alias', alias && quote(alias)],
+    ['version', needsVersion && constraint ? quote(constraint) : undefined],
+  ]);
+  return braces(`provider ${quote(name)}`, [...head, ...connectionLines(takeover)]).join('\n');
+}
+
+/** A block that is taken for an empty one no longer declares its provider, so passing it to a module would warn. */
+function requirements(blocks: readonly KubernetesBlock[]): string[] {
+  const undeclared = blocks.filter(
+    ({ module, provider }) => module.key === '' && !requirementOf(module, provider.name),
+  );
+  const names = [...new Set(undeclared.map(({ provider }) => provider.name))];
+  const entries = assignments(names.map((name) => [name, '{}']));
+  return names.length > 0 ? [braces('terraform', braces('required_providers', entries)).join('\n')] : [];
+}
+
+function connectionLines(takeover: Takeover): string[] {
+  const { container } = takeover.connection;
+  if (!container) return blockSyntax(takeover);
+  if (!('body' in container)) return attributeSyntax(takeover, container.text);
+  const kept = copied(container.body, [...takeover.changes.map(([name]) => name), 'exec']);
+  return nested('kubernetes', container, [...kept, ...blockSyntax(takeover)]);
+}
+
+function blockSyntax(takeover: Takeover): string[] {
+  const { declaresPlugin, connection, changes } = takeover;
+  const plugin = assignments(execArguments(takeover));
+  if (declaresPlugin === 'true') return [...assignments(changes), ...braces('exec', plugin)];
+  // One exec block in an override replaces all of the user's.
+  const theirs = connection.exec.flatMap(({ body, dynamic }) => {
+    const forEach = pick(declaresPlugin, '[]', dynamic?.forEach.text ?? '[1]');
+    return dynamicBlock('exec', forEach, dynamic?.iterator, copied(body));
+  });
+  const ours = dynamicBlock('exec', `${declaresPlugin} ? [1] : []`, undefined, plugin);
+  return [...assignments(changes), ...ours, ...theirs];
+}
+
+function attributeSyntax(takeover: Takeover, original: string): string[] {
+  const { declaresPlugin, connection, changes } = takeover;
+  const exec = pick(declaresPlugin, object(execArguments(takeover)), connection.get('exec')?.text ?? 'null');
+  return [`kubernetes = merge(${original}, {`, ...assignments([...changes, ['exec', exec]]), '})'];
+}
+
+function copied(body: Body, except: readonly string[] = []): string[] {
+  return body.names
+    .filter((name) => !except.includes(name))
+    .flatMap((name) => {
+      const attribute = body.attribute(name);
+      if (attribute) return assignments([[name, attribute.text]]);
+      return body.blocks(name).flatMap((block) => nested(name, block, copied(block.body)));
+    });
+}
+
+function nested(name: string, { dynamic }: NestedBlock, lines: readonly string[]): string[] {
+  return dynamic ? dynamicBlock(name, dynamic.forEach.text, dynamic.iterator, lines) : braces(name, lines);
+}
+
+function dynamicBlock(
+  name: string,
+  forEach: string,
+  iterator: string | undefined,
+  lines: readonly string[],
+): string[] {
+  const head = assignments([
+    ['for_each', forEach],
+    ['iterator', iterator === name ? undefined : iterator],
+  ]);
+  return braces(`dynamic ${quote(name)}`, [...head, ...braces('content', lines)]);
+}
+
+function assignments(entries: Entries): string[] {
+  return entries.flatMap(([name, value]) => (value === undefined ? [] : [`${name} = ${value}`]));
+}
+
+function braces(head: string, lines: readonly string[]): string[] {
+  return [`${head} {`, ...lines, '}'];
+}

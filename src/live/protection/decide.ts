@@ -1,0 +1,116 @@
+import { cloudOf } from '../../clouds/registry.ts';
+import { whyNotOnDisk } from '../../terraform/config/backend.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { mayBeDeferred } from '../../terraform/config/trace.ts';
+import { type Expression, expressionsIn, literalString } from '../../terraform/hcl/syntax.ts';
+import { planTakeover, type Takeover } from '../override/conditions.ts';
+import { providerText } from '../override/render.ts';
+import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
+import { type Connection, connectionOf } from '../providers/connection.ts';
+import { WITHOUT_EXEC } from '../providers/dialects.ts';
+import { traceEntra } from '../providers/entra.ts';
+import { secretsIn } from '../providers/secrets.ts';
+import { strayArgument } from '../providers/unknown-argument.ts';
+import type { Surroundings } from './host-environment.ts';
+import { findRivals } from './precedence.ts';
+
+/** How tfauth can protect one provider block. */
+export type Protection = { readonly block: KubernetesBlock } & Verdict;
+
+export type LiveProtection = Extract<Protection, { kind: 'live' }>;
+
+type Verdict = { readonly reason: string } & (
+  | ({ readonly kind: 'live' } & Takeover)
+  /** `retry` can still get a new token by running again; `none` cannot. */
+  | { readonly kind: 'retry' | 'none' | 'unneeded' }
+);
+
+const retry = (reason: string): Verdict => ({ kind: 'retry', reason });
+const unneeded = (reason: string): Verdict => ({ kind: 'unneeded', reason });
+
+export async function decideProtection(
+  block: KubernetesBlock,
+  configuration: Configuration,
+  around: Surroundings,
+): Promise<Protection> {
+  return { ...(await decide(block, configuration, around)), block };
+}
+
+/** The expressions that may carry a block's token. */
+export function tokenExpressions(block: KubernetesBlock): Expression[] {
+  if (block.dialect) return [connectionOf(block, block.dialect).get('token') ?? []].flat();
+  const { body } = block.provider;
+  const within = (names: readonly string[]) => expressionsIn({ ...body, names });
+  const carriers = WITHOUT_EXEC[block.type];
+  if (carriers) return within(carriers);
+  const nested = [
+    ...within(['kubernetes']),
+    ...body.blocks('kubernetes').map((it) => it.body.attribute('token')),
+  ];
+  const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
+  return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
+}
+
+async function decide(
+  block: KubernetesBlock,
+  configuration: Configuration,
+  around: Surroundings,
+): Promise<Verdict> {
+  const { dialect } = block;
+  if (!dialect) return withoutDialect(block);
+  const connection = connectionOf(block, dialect);
+  const token = connection.get('token');
+  if (token?.kind === 'literal') return withLiteralToken(token);
+  const variableToken = dialect.readsVariables ? around.env.KUBE_TOKEN : undefined;
+  const entra = variableToken ? undefined : traceEntra(block, connection, configuration);
+  if (!token && !entra) {
+    return cloudOf(variableToken) ? retry('its token comes from KUBE_TOKEN') : unneeded('it sets no token');
+  }
+
+  const leftAlone = token ? retry : unneeded;
+  const noPlugin = whyNoPlugin(block);
+  if (noPlugin) return leftAlone(noPlugin);
+  const stray = strayArgument(block.provider.body, dialect);
+  if (stray) return leftAlone(`tfauth does not know its argument ${stray}`);
+  const rivals = await findRivals(connection, dialect, around);
+  if ('obstacle' in rivals) return leftAlone(rivals.obstacle);
+  if (dialect.rejectsUnknown === 'any-value' && mayBeUnknown(connection, block, configuration)) {
+    return leftAlone(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
+  }
+
+  const takeover = {
+    ...planTakeover({ block, dialect, connection, entra, clearance: rivals, configuration }),
+    guardsItself: dialect.losesResources && whyNotOnDisk(configuration, around.env, true) !== undefined,
+  };
+  if (takeover.condition === 'false') return leftAlone('it has other credentials');
+  const text = providerText(block, takeover);
+  if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
+    return leftAlone('the override would have to copy a secret that is written out');
+  }
+  const reason = token
+    ? 'an exec plugin renews its token'
+    : 'it gets an Entra token if its cluster uses Entra ID';
+  return { kind: 'live', reason, ...takeover };
+}
+
+function withoutDialect(block: KubernetesBlock): Verdict {
+  if (tokenExpressions(block).every(({ kind }) => kind === 'literal')) return unneeded('it sets no token');
+  if (WITHOUT_EXEC[block.type]) return retry(`the ${block.type} provider takes no exec plugin`);
+  const source = block.module.providerSource(block.provider.name);
+  return retry(`tfauth cannot tell which syntax this ${source} provider takes`);
+}
+
+function withLiteralToken(token: Expression): Verdict {
+  return cloudOf(literalString(token))
+    ? { kind: 'none', reason: 'its token is written out in the configuration' }
+    : unneeded('its token is a fixed one');
+}
+
+function mayBeUnknown({ get }: Connection, { module }: KubernetesBlock, configuration: Configuration) {
+  const names = ['token', 'host', 'cluster_ca_certificate', 'client_certificate'];
+  return mayBeDeferred(
+    names.flatMap((name) => get(name) ?? []),
+    module,
+    configuration,
+  );
+}

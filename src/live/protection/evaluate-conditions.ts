@@ -1,0 +1,44 @@
+import { all, isSet, not } from '../../terraform/hcl/build.ts';
+import type { Evaluated } from '../../terraform/query/console.ts';
+import { isCloudToken } from '../override/conditions.ts';
+import { type Protection, tokenExpressions } from './decide.ts';
+
+const OPPOSED = 'it has other credentials, which would switch an exec plugin off';
+
+/**
+ * Settles beforehand, as far as Terraform can tell, what would otherwise show only as the provider starts: that a
+ * live block must keep its token after all, or that a block which is left alone has a token that needs no help.
+ */
+export async function foresee(
+  protections: readonly Protection[],
+  evaluate: (expressions: readonly string[]) => Promise<Evaluated[]>,
+): Promise<Protection[]> {
+  const texts = [...new Set(protections.flatMap(questionsFor))];
+  const answers = texts.length > 0 ? await evaluate(texts) : [];
+  const values = new Map(texts.map((text, at) => [text, answers[at]?.value]));
+  return protections.map((protection) => {
+    const { block, kind } = protection;
+    const [first, second] = questionsFor(protection).map((text) => values.get(text));
+    if (kind === 'live' && first !== false && second === false)
+      return { block, kind: 'retry', reason: OPPOSED };
+    if (kind === 'retry' && first === true)
+      return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
+    return protection;
+  });
+}
+
+export function needsForesight(protections: readonly Protection[]): boolean {
+  return protections.some((protection) => questionsFor(protection).length > 0);
+}
+
+function questionsFor(protection: Protection): string[] {
+  const { block } = protection;
+  // The console sees the root module only.
+  if (block.module.key !== '' || !block.dialect) return [];
+  if (protection.kind === 'live') {
+    const { hasCloudToken, isUnopposed } = protection;
+    return hasCloudToken === 'false' || isUnopposed === 'true' ? [] : [hasCloudToken, isUnopposed];
+  }
+  const tokens = protection.kind === 'retry' ? tokenExpressions(block) : [];
+  return tokens.map(({ text }) => all([isSet(text), not(isCloudToken(text))]));
+}

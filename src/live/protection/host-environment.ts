@@ -1,0 +1,22 @@
+import type { Environment } from '../../base/environment.ts';
+import { resolveUserPath } from '../../base/files/paths.ts';
+import { readOptional } from '../../terraform/config/manifest.ts';
+import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
+
+/** What the override must know of the machine. */
+export interface Surroundings {
+  readonly env: Environment;
+  /** The files as client-go merges them. Undefined when none of them exists. */
+  kubeconfigs(paths: readonly string[], context: ContextChoice): Promise<KubeconfigFacts | undefined>;
+}
+
+export function surroundingsOf(folder: string, env: Environment): Surroundings {
+  return {
+    env,
+    async kubeconfigs(paths, context) {
+      const texts = paths.map((path) => readOptional(resolveUserPath(path, folder, env))).filter(Boolean);
+      if (texts.length === 0) return undefined;
+      return (await import('../kubeconfig/read.ts')).readKubeconfigs(texts, context);
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import type { Environment } from '../../base/environment.ts';
+import { groupBy } from '../../base/groups.ts';
+import type { Configuration, Sources } from '../../terraform/config/index.ts';
+import type { Module } from '../../terraform/config/module.ts';
+import { isOurOverride, overrideName } from '../override/name.ts';
+import { overrideText } from '../override/render.ts';
+import { findKubernetesBlocks } from '../providers/blocks.ts';
+import { decideProtection, type LiveProtection, type Protection } from './decide.ts';
+import type { Surroundings } from './host-environment.ts';
+import { needsKubeToken } from './kube-token.ts';
+
+export interface ModuleOverride {
+  readonly module: Module;
+  readonly folder: string;
+  readonly name: string;
+  readonly text: string;
+}
+
+/** The user's files alone, without an override that another run has there. */
+export function withoutOverrides(sources: Sources): Sources {
+  const modules = sources.modules.map((module) => {
+    return { ...module, files: module.files.filter((file) => !isOurOverride(file)) };
+  });
+  return { ...sources, modules };
+}
+
+export async function planProtection(
+  configuration: Configuration,
+  around: Surroundings,
+): Promise<Protection[]> {
+  const blocks = findKubernetesBlocks(configuration);
+  const decided = await Promise.all(blocks.map((block) => decideProtection(block, configuration, around)));
+  const odd = oddTwins(decided);
+  const protections = demote(
+    decided,
+    (live) => odd.has(live) && 'its module is called more than once, in ways that need different overrides',
+  );
+  if (!around.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
+  return demote(
+    protections,
+    ({ dialect }) =>
+      dialect.emptyIsUnset && 'KUBE_TOKEN would beat an exec plugin here, and is needed elsewhere',
+  );
+}
+
+/** Leaves to refresh and retry each live block for which there is a reason. */
+export function demote(
+  protections: readonly Protection[],
+  reasonFor: (protection: LiveProtection) => string | undefined | false,
+): Protection[] {
+  return protections.map((protection) => {
+    const reason = protection.kind === 'live' && reasonFor(protection);
+    return reason ? { block: protection.block, kind: 'retry', reason } : protection;
+  });
+}
+
+export function liveOnes(protections: readonly Protection[]): LiveProtection[] {
+  return protections.filter((protection) => protection.kind === 'live');
+}
+
+export function overridesFor(protections: readonly Protection[]): ModuleOverride[] {
+  return [...groupBy(liveOnes(protections), ({ block }) => block.module)].map(([module, live]) => ({
+    module,
+    folder: module.folder,
+    name: overrideName(module.files.map(({ name }) => name)),
+    text: overrideText(live),
+  }));
+}
+
+/** What must change in Terraform's environment for the overrides to take effect. */
+export function environmentFor(protections: readonly Protection[]): Environment {
+  return liveOnes(protections).some(({ dialect }) => dialect.emptyIsUnset) ? { KUBE_TOKEN: undefined } : {};
+}
+
+/** Calls of one module share its folder, and so its override. */
+function oddTwins(protections: readonly Protection[]): Set<Protection> {
+  const twins = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
+  const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
+  return new Set([...twins.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
+}

@@ -1,0 +1,150 @@
+import type { Environment } from '../../base/environment.ts';
+import { cloudOf } from '../../clouds/registry.ts';
+import { whyNotOnDisk } from '../../terraform/config/backend.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { originsOf } from '../../terraform/config/trace.ts';
+import { choose, matches } from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import { constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
+import type { Evaluated } from '../../terraform/query/console.ts';
+import type { Evaluator } from '../broker/block-info.ts';
+import { isSameHost } from '../broker/candidates.ts';
+import { type KubeContext, selectContext } from '../kubeconfig/contexts.ts';
+import { entryBlockId, type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
+import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
+import { type Connection, connectionOf } from '../providers/connection.ts';
+import type { Dialect } from '../providers/dialects.ts';
+import type { Protection } from './decide.ts';
+
+export interface KubeconfigWorld {
+  readonly configuration: Configuration;
+  /** The entries with `kubeconfig: true`. */
+  readonly clusters: readonly KubeconfigCluster[];
+  readonly env: Environment;
+  readonly evaluate: Evaluator;
+  contexts(path: string): readonly KubeContext[];
+}
+
+/** A block that has nothing but its own `config_path` to go by. */
+interface Reader {
+  readonly block: KubernetesBlock;
+  readonly dialect: Dialect;
+  readonly connection: Connection;
+  readonly path: Expression;
+}
+
+const CHOOSING_ARGUMENTS = ['config_path', 'config_context', 'load_config_file'];
+/** With one of these, the kubeconfig's context alone does not say where a block goes, or as whom. */
+const OWN_ARGUMENTS = `host token exec username password client_certificate cluster_ca_certificate insecure
+  config_paths config_context_cluster config_context_auth_info`.split(/\s+/);
+const RIVAL_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSECURE|CTX_|CONFIG_PATHS)/;
+const PLAIN_CLUSTER_KEYS = ['server', 'certificate-authority', 'certificate-authority-data', 'extensions'];
+
+/** Makes live each block whose own `config_path` holds a cloud's token for one of the clusters. */
+export async function withKubeconfigBlocks(
+  protections: readonly Protection[],
+  world: KubeconfigWorld,
+): Promise<Protection[]> {
+  const readers = protections.flatMap((each) => (world.clusters.length > 0 && readerOf(each)) || []);
+  // In one question, because two consoles would compete for the state's lock.
+  const questions = [...new Set(readers.flatMap((reader) => questionsFor(reader, world.configuration)))];
+  const answers = questions.length > 0 ? await world.evaluate(questions) : [];
+  return protections.map((protection) => {
+    const reader = readers.find(({ block }) => block === protection.block);
+    if (!reader) return protection;
+    const asked = questionsFor(reader, world.configuration);
+    const known = (name: string): Evaluated => {
+      const expression = reader.connection.get(name);
+      if (!expression) return { value: undefined };
+      return asked.includes(expression.text)
+        ? answers[questions.indexOf(expression.text)]
+        : constantValue(expression);
+    };
+    return protectionFor(reader, selectedContext(known, world), world) ?? protection;
+  });
+}
+
+function readerOf({ block, kind }: Protection): Reader | undefined {
+  const { dialect } = block;
+  const connection = dialect && connectionOf(block, dialect);
+  const path = connection?.get('config_path');
+  if (kind !== 'unneeded' || !dialect || !connection || !path || whyNoPlugin(block)) return undefined;
+  const hasOwn = connection.exec.length > 0 || OWN_ARGUMENTS.some(connection.get);
+  return hasOwn ? undefined : { block, dialect, connection, path };
+}
+
+/** What a resource gives may change within the run, and the console sees the root module only. */
+function questionsFor({ block, connection }: Reader, configuration: Configuration): string[] {
+  const isFixed = (expression: Expression) =>
+    originsOf([expression], block.module, configuration).every(({ mode }) => mode === 'variable');
+  return (block.module === configuration.root ? CHOOSING_ARGUMENTS : [])
+    .flatMap((name) => connection.get(name) ?? [])
+    .filter((expression) => !constantValue(expression) && isFixed(expression))
+    .map(({ text }) => text);
+}
+
+function selectedContext(known: (name: string) => Evaluated, { contexts, env }: KubeconfigWorld) {
+  const [path, name, loads] = CHOOSING_ARGUMENTS.map(known);
+  if (!path?.value || typeof path.value !== 'string' || !name || !loads) return undefined;
+  if (String(loads.value ?? env.KUBE_LOAD_CONFIG_FILE) === 'false') return undefined;
+  return selectContext(contexts(path.value), name.value ?? env.KUBE_CTX);
+}
+
+function protectionFor(
+  { block, dialect, connection, path }: Reader,
+  context: KubeContext | undefined,
+  world: KubeconfigWorld,
+): Protection | undefined {
+  const cluster = world.clusters.find(({ host }) => isSameHost(host, context?.server));
+  if (!context?.server || !cluster || !needsRenewal(context, cluster)) return undefined;
+
+  const fallsBack = world.env.KUBE_CONFIG_PATH && (dialect.emptyIsUnset || dialect.variablesWin);
+  const obstacle =
+    (fallsBack ? 'KUBE_CONFIG_PATH' : undefined) ??
+    Object.keys(world.env).find((name) => RIVAL_VARIABLE.test(name) && world.env[name]) ??
+    Object.keys(context.cluster).find((key) => context.cluster[key] && !PLAIN_CLUSTER_KEYS.includes(key));
+  if (obstacle)
+    return { block, kind: 'none', reason: `its token is in a kubeconfig, and ${obstacle} is set too` };
+
+  const condition = leadsTo(context.server, path, connection.get('config_context'), world.env.KUBE_CTX);
+  const set = (name: string, value: string) =>
+    [name, choose(condition, value, connection.get(name)?.text ?? 'null')] as const;
+  const id = entryBlockId(block.provider.key);
+  const spec = { ...specOf(cluster), block: id };
+  return {
+    block,
+    kind: 'live',
+    reason: 'an exec plugin stands in for its kubeconfig, as .tfauth.yaml asks',
+    dialect,
+    connection,
+    hasCloudToken: condition,
+    isUnopposed: 'true',
+    condition,
+    declaresPlugin: condition,
+    guardsItself: dialect.losesResources && whyNotOnDisk(world.configuration, world.env, true) !== undefined,
+    changes: [
+      set('config_path', '""'),
+      set('config_context', '""'),
+      set('host', quote(context.server)),
+      set('cluster_ca_certificate', quote(cluster.ca)),
+      ...(dialect.hasLoadSwitch ? [set('load_config_file', 'false')] : []),
+    ],
+    handover: { id, spec: `jsondecode(${quote(JSON.stringify(spec))})`, secrets: undefined, logins: [] },
+  };
+}
+
+/** A certificate, a plugin of the user's own or a service account's token is another identity, and does not expire. */
+function needsRenewal({ user }: KubeContext, { target }: KubeconfigCluster): boolean {
+  const { token, extensions: _, ...others } = user;
+  const isCloudToken = typeof token === 'string' && cloudOf(token) === target.cloud;
+  return !Object.values(others).some(Boolean) && (!token || isCloudToken);
+}
+
+/** HCL that checks the server again, since another run in this folder, with other values, reads the override too. */
+function leadsTo(server: string, path: Expression, context: Expression | undefined, fallback = ''): string {
+  const name = `coalesce(${context?.text ?? quote(fallback)}, try(k["current-context"], ""))`;
+  const cluster = `[for x in k.contexts : x.context.cluster if x.name == ${name}][0]`;
+  const found = `[for c in k.clusters : c.cluster.server if c.name == ${cluster}][0]`;
+  const actual = `[for k in [yamldecode(file(pathexpand(${path.text})))] : ${found}][0]`;
+  return matches(quote(`^${server.replace(/[.*+?^${}()|[\]\\]/g, '\\$&')}$`), actual);
+}

@@ -1,0 +1,154 @@
+import { delimiter } from 'node:path';
+import { type Environment, firstSet } from '../../base/environment.ts';
+import {
+  all,
+  any,
+  hasNoItems,
+  isEmpty,
+  isFalse,
+  isSet,
+  isTrue,
+  matches,
+  not,
+} from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import { constantValue, literalString } from '../../terraform/hcl/syntax.ts';
+import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
+import type { Connection } from '../providers/connection.ts';
+import type { Dialect } from '../providers/dialects.ts';
+import type { Surroundings } from './host-environment.ts';
+
+export interface Obstacle {
+  readonly obstacle: string;
+}
+
+/** Each part is a test in HCL, for Terraform to decide as the provider starts. */
+export interface Clearance {
+  /** No kubeconfig stands in the plugin's way, or the one that does can be dropped. */
+  readonly isClear: string;
+  readonly dropsKubeconfig: string;
+  /** A kubeconfig may log the block in when it has no secret of its own. */
+  readonly mayLogIn: string;
+}
+
+const CONTEXT_PARTS = ['config_context_auth_info', 'config_context_cluster'];
+const CONTEXT_PART_VARIABLES = ['KUBE_CTX_AUTH_INFO', 'KUBE_CTX_CLUSTER'];
+export const KUBECONFIG_ARGUMENTS = ['config_path', 'config_paths', 'config_context', ...CONTEXT_PARTS];
+
+const OUTRANKING_KEYS = 'client-certificate(-data)?|username|password|auth-provider|tokenFile|as';
+const ROUTING_KEYS = 'proxy-url|tls-server-name|insecure-skip-tls-verify';
+
+/** What the kubeconfigs that a block may load mean for an exec plugin. */
+export async function clearKubeconfigs(
+  connection: Connection,
+  dialect: Dialect,
+  around: Surroundings,
+): Promise<Clearance | Obstacle> {
+  const isOff = loadingIsOff(connection, dialect, around.env);
+  const onlyIfOff = { isClear: isOff, dropsKubeconfig: 'false', mayLogIn: not(isOff) };
+  if (isOff === 'true') return onlyIfOff;
+
+  const { facts, latePath, latePaths } = await survey(connection, dialect, around);
+  const canDrop = isDroppable(dialect, around.env);
+  const mustDrop = facts !== undefined && (facts.hasToken || dialect.hasLoadSwitch === true);
+  const obstacle = facts && obstacleIn(facts, connection, mustDrop, canDrop);
+  if (obstacle) return isOff === 'false' ? { obstacle } : onlyIfOff;
+
+  const standsAlone = canDrop ? setsAll(connection, ['host', 'cluster_ca_certificate']) : 'false';
+  const dropsLate = latePath && !facts ? standsAlone : 'false';
+  const dropsKubeconfig = mustDrop ? 'true' : dropsLate;
+  const isClear = all([
+    mustDrop ? setsAll(connection, facts.supplies) : 'true',
+    latePath
+      ? isHarmless(latePath, mustDrop ? standsAlone : dropsLate, mustDrop || dialect.hasLoadSwitch)
+      : 'true',
+    latePaths ? hasNoItems(latePaths) : 'true',
+  ]);
+  const hasLogin = facts?.hasToken || facts?.hasExec ? 'true' : latePath ? isSet(latePath) : 'false';
+  return { isClear: any([isOff, isClear]), dropsKubeconfig, mayLogIn: all([not(isOff), hasLogin]) };
+}
+
+function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): string {
+  if (!dialect.hasLoadSwitch) return 'false';
+  const isOff = (value: unknown) => /^(false|0)$/.test(String(value));
+  const isOffByDefault = isOff(env.KUBE_LOAD_CONFIG_FILE);
+  const written = get('load_config_file');
+  if (!written) return `${isOffByDefault}`;
+  if (written.kind === 'literal') return `${isOff(written.value)}`;
+  return any([isFalse(written.text), isOffByDefault ? isEmpty(written.text) : 'false']);
+}
+
+/** A path is late when only Terraform can compute it, or when its file may yet be written by this run. */
+async function survey({ get }: Connection, dialect: Dialect, { env, kubeconfigs }: Surroundings) {
+  const [path, paths] = [get('config_path'), get('config_paths')];
+  const fixedPath = literalString(path);
+  const fixedPaths = paths && constantValue(paths);
+  const written = [fixedPath ? [fixedPath] : [], [fixedPaths?.value ?? []].flat().map(String)];
+  // Providers differ, even from one resource to the next, in whether the block or a variable wins.
+  const ambient = fixedPath && dialect.hasLoadSwitch ? [] : ambientPaths(dialect, env);
+  const context = contextOf(get, env);
+  const found = await Promise.all([...written, ...ambient].map((files) => kubeconfigs(files, context)));
+  return {
+    facts: worstOf(found.filter((facts) => facts !== undefined)),
+    latePath: found[0] ? undefined : path?.text,
+    latePaths: found[1] ? undefined : paths?.text,
+  };
+}
+
+function ambientPaths({ kubeconfigVariables, loadsHomeKubeconfig }: Dialect, env: Environment): string[][] {
+  const named = kubeconfigVariables.filter((name) => env[name]);
+  const isHomeReplaced = named.some((name) => name !== 'KUBE_CONFIG_PATHS');
+  return [
+    ...named.map((name) => env[name]?.split(delimiter).filter(Boolean) ?? []),
+    ...(loadsHomeKubeconfig && !isHomeReplaced ? [['~/.kube/config']] : []),
+  ];
+}
+
+function contextOf(get: Connection['get'], env: Environment): ContextChoice {
+  if (CONTEXT_PARTS.some(get) || firstSet(env, ...CONTEXT_PART_VARIABLES)) return { any: true };
+  const context = get('config_context');
+  return context ? (literalString(context) ?? { any: true }) : firstSet(env, 'KUBE_CTX');
+}
+
+function worstOf(found: readonly KubeconfigFacts[]): KubeconfigFacts | undefined {
+  if (found.length === 0) return undefined;
+  return {
+    outranks: found.some(({ outranks }) => outranks),
+    hasToken: found.some(({ hasToken }) => hasToken),
+    hasExec: found.some(({ hasExec }) => hasExec),
+    supplies: [...new Set(found.flatMap(({ supplies }) => supplies))],
+  };
+}
+
+/** An override cannot unset a variable, and a provider that loses its own kubeconfig falls back on those. */
+function isDroppable(dialect: Dialect, env: Environment): boolean {
+  if (dialect.hasLoadSwitch) return true;
+  const variables = [...dialect.kubeconfigVariables, 'KUBE_CTX', ...CONTEXT_PART_VARIABLES];
+  return !dialect.loadsHomeKubeconfig && !firstSet(env, ...variables);
+}
+
+function obstacleIn(facts: KubeconfigFacts, { get }: Connection, mustDrop: boolean, canDrop: boolean) {
+  if (facts.outranks) return 'it also loads a kubeconfig whose own credentials may outrank the token';
+  if (!mustDrop) return undefined;
+  const needed = facts.supplies.find((name) => !get(name));
+  if (needed) return `it takes ${needed} from a kubeconfig that cannot be loaded beside an exec plugin`;
+  return canDrop ? undefined : 'its environment brings in a kubeconfig whose token would beat an exec plugin';
+}
+
+function setsAll({ get }: Connection, names: readonly string[]): string {
+  return all(
+    names.map((name) => {
+      const text = get(name)?.text;
+      return text ? (name === 'insecure' ? isTrue : isSet)(text) : 'false';
+    }),
+  );
+}
+
+/** Has Terraform look through the file itself, every context of it. */
+function isHarmless(path: string, canDrop: string, cannotStay: boolean | undefined): string {
+  const text = `file(pathexpand(${path}))`;
+  const lacks = (keys: string) => not(matches(quote(`(^|[\\s{,"])(${keys})"?\\s*:`), text));
+  const isKept = cannotStay ? 'false' : all([not(canDrop), lacks('token')]);
+  const isDropped = all([canDrop, lacks(ROUTING_KEYS)]);
+  return any([isEmpty(path), all([`can(${text})`, lacks(OUTRANKING_KEYS), any([isDropped, isKept])])]);
+}

@@ -1,0 +1,31 @@
+import { all, isEmpty } from '../../terraform/hcl/build.ts';
+import type { Connection } from '../providers/connection.ts';
+import type { Dialect } from '../providers/dialects.ts';
+import type { Surroundings } from './host-environment.ts';
+import { type Clearance, clearKubeconfigs, type Obstacle } from './kubeconfig-precedence.ts';
+
+const CREDENTIAL_VARIABLES = ['KUBE_CLIENT_CERT_DATA', 'KUBE_USER', 'KUBE_USERNAME', 'KUBE_PASSWORD'];
+const CREDENTIAL_ARGUMENTS = ['client_certificate', 'username', 'password'];
+
+/**
+ * A token outranks most credentials, whereas an exec plugin yields to all of them. So one may only replace the
+ * other where no rival is in play.
+ */
+export async function findRivals(
+  connection: Connection,
+  dialect: Dialect,
+  around: Surroundings,
+): Promise<Clearance | Obstacle> {
+  const variable = CREDENTIAL_VARIABLES.find((name) => dialect.readsVariables && around.env[name]);
+  if (variable) return { obstacle: `${variable} is set, and would switch an exec plugin off` };
+  if (connection.isAlwaysSet('client_certificate')) {
+    return { obstacle: 'it also sets a client certificate, which would switch an exec plugin off' };
+  }
+  return clearKubeconfigs(connection, dialect, around);
+}
+
+/** HCL: the block sets no credential beside its token. */
+export function hasNoOtherCredential(connection: Connection): string {
+  const others = CREDENTIAL_ARGUMENTS.flatMap((name) => connection.get(name) ?? []);
+  return all(others.map(({ text }) => isEmpty(text)));
+}

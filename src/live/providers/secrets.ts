@@ -1,0 +1,66 @@
+import { type Body, type Expression, literalString } from '../../terraform/hcl/syntax.ts';
+import type { Connection } from './connection.ts';
+import { CONNECTION_ARGUMENTS } from './dialects.ts';
+
+const SECRET_NAME = /(token|password|secret|secret_access_key|client_key|private_key)$/i;
+/** The scheme may be left out of a proxy's address. */
+const URL_WITH_PASSWORD = /(?:^"|:\/\/)[^/\s:@"]+:(?!\$\{[^@]*\}@)[^/\s@"]+@/;
+/** Their string arguments are paths and patterns. */
+const READERS = /^(file|filebase64|templatefile|pathexpand|abspath|fileexists|can|regex)$/;
+/** Their result is one of their arguments, or made of them. */
+const CHOOSERS =
+  /^(try|coalesce|coalescelist|concat|one|element|(non)?sensitive|tostring|trimspace|chomp|base64decode)$/;
+/** Shorter literals elsewhere are keys, separators and formats. */
+const SHORTEST_SECRET = 20;
+
+/** The expressions of a connection that have a secret written out, and so may not be copied. */
+export function secretsIn({ get, exec, container }: Connection): Expression[] {
+  const attributes = (body: Body) => body.names.map((name) => [name, body.attribute(name)] as const);
+  const named = [
+    ...[...CONNECTION_ARGUMENTS, 'exec'].map((name) => [name, get(name)] as const),
+    ...exec.flatMap(({ body, dynamic }) => [...attributes(body), ['', dynamic?.forEach] as const]),
+    ['', container && 'body' in container ? container.dynamic?.forEach : container] as const,
+  ];
+  return named.flatMap(([name, expression]) =>
+    expression && hidesSecret(name, expression) ? [expression] : [],
+  );
+}
+
+/** Whether an expression that gives a secret has it written out. Terraform prints source in its errors. */
+export function spellsOutSecret(expression: Expression, isResult = true): boolean {
+  const within = (parts: readonly Expression[], result: boolean) =>
+    parts.some((part) => spellsOutSecret(part, result));
+  switch (expression.kind) {
+    case 'literal':
+      return (literalString(expression)?.length ?? 0) >= (isResult ? 1 : SHORTEST_SECRET);
+    case 'reference':
+      return false;
+    case 'conditional':
+      return within(expression.parts.slice(1), isResult);
+    case 'template':
+      return (
+        !/^"(\$\{|[.~]?\/)/.test(expression.text) &&
+        /[\w+=-]{20}/.test(expression.text.replace(/\$\{.*?\}/g, ' '))
+      );
+    case 'call':
+      if (expression.name === 'lookup') return within(expression.parts.toSpliced(1, 1), isResult);
+      return (
+        !READERS.test(expression.name) && within(expression.parts, isResult && CHOOSERS.test(expression.name))
+      );
+    default:
+      return within(expression.parts, isResult && expression.kind === 'tuple');
+  }
+}
+
+/** Whether any argument or key that is named like a secret has one written out. */
+export function hidesSecret(name: string, expression: Expression): boolean {
+  if (SECRET_NAME.test(name) && spellsOutSecret(expression)) return true;
+  const isText = expression.kind === 'literal' || expression.kind === 'template';
+  if (isText && URL_WITH_PASSWORD.test(expression.text)) return true;
+  if (expression.kind === 'object')
+    return expression.entries.some(([key, value]) => hidesSecret(key ?? '', value));
+  // In a list of arguments, the word before a value is its name: ["--client-secret", "…"].
+  const nameOf = (at: number) =>
+    (expression.kind === 'tuple' && literalString(expression.parts[at - 1])) || '';
+  return expression.parts.some((part, at) => hidesSecret(/^-/.test(nameOf(at)) ? nameOf(at) : '', part));
+}

@@ -1,0 +1,149 @@
+import { cached } from '../../base/cached.ts';
+import type { ArgumentSchema, Cloud, TokenSource } from '../../clouds/cloud.ts';
+import { ALL_CLOUDS } from '../../clouds/registry.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import type { Module } from '../../terraform/config/module.ts';
+import {
+  isResource,
+  type Origin,
+  originsOf,
+  type ProviderOrigin,
+  providerOf,
+  type ResourceOrigin,
+} from '../../terraform/config/trace.ts';
+import { choose, object, orNull } from '../../terraform/hcl/build.ts';
+import { quote } from '../../terraform/hcl/quote.ts';
+import { type Body, type Expression, referencesIn } from '../../terraform/hcl/syntax.ts';
+import type { LoginRole } from '../protocol.ts';
+import { soleRead } from './sole-read.ts';
+
+/** A block, and those of its arguments that decide an identity. */
+export interface Evaluable {
+  readonly module: Module;
+  readonly body: Body;
+  readonly schema: ArgumentSchema;
+}
+
+/** A cloud provider configuration that may be the identity behind a block's token. */
+export interface Login {
+  readonly cloud: Cloud;
+  readonly role: LoginRole;
+  readonly provider: ProviderOrigin;
+  /** HCL for the clusters whose token this run's is: one when the token came from this login, else none. */
+  readonly clusters?: string | undefined;
+  /** A source that chooses the account, and whose arguments the override cannot name as it is in another module. */
+  readonly farSource?: Evaluable | undefined;
+}
+
+export interface TokenTrace {
+  readonly logins: readonly Login[];
+  /** Set when the token is one auth data source's or nothing, so that its cloud is known before it is read. */
+  readonly certain?: { readonly cloud: Cloud; readonly when: string };
+}
+
+/** Each block lists every login that it may try, so the overrides grow with the product of the two counts. */
+const MAX_PAIRS = 100_000;
+
+const fallbacks = new WeakMap<Configuration, Map<Cloud, Login[]>>();
+
+/** Finds the auth data sources that a token expression draws on, and the cloud providers behind them. */
+export function traceToken(token: Expression, module: Module, configuration: Configuration): TokenTrace {
+  const origins = originsOf([token], module, configuration);
+  const logins: Login[] = [];
+  for (const origin of origins.filter(isResource)) {
+    const { cloud, source } = tokenSourceOf(origin) ?? {};
+    if (!cloud || !source) continue;
+    const provider = providerOf(origin.block, origin.module, configuration);
+    const login = (clusters: string): Login => ({ cloud, role: 'traced', provider, clusters });
+    // Another module's source cannot be named here, so it counts only when the token has no other origin.
+    if (origin.module !== module) {
+      const schema = source.identityArguments;
+      const farSource = schema && { module: origin.module, body: origin.block.body, schema };
+      if (origins.length === 1) logins.push({ ...login(schema ? '[{ source = {} }]' : '[{}]'), farSource });
+      continue;
+    }
+    const read = soleRead(token, origin, source.tokenAttribute);
+    if (read) {
+      const clusters = `[${clusterOf(origin, source, read.instance)}]`;
+      return { logins: [login(clusters)], certain: { cloud, when: read.when } };
+    }
+    logins.push(login(matchingClusters(origin, source, token)));
+  }
+  return { logins };
+}
+
+/** The cloud providers to try for a token that could not be traced, each cloud's default first. */
+export function fallbackLogins(configuration: Configuration, clouds: readonly Cloud[]): Login[] {
+  const byCloud = cached(fallbacks, configuration, () => new Map<Cloud, Login[]>());
+  return clouds.flatMap((cloud) => cached(byCloud, cloud, () => rootLogins(configuration, cloud)));
+}
+
+function rootLogins({ root, modules }: Configuration, cloud: Cloud): Login[] {
+  const rank = (name: string) => cloud.providerTypes.indexOf(root.providerType(name));
+  const blocks = root.providers
+    .filter(({ name }) => rank(name) !== -1)
+    .sort((a, b) => rank(a.name) - rank(b.name));
+  const main = blocks.find(({ alias }) => !alias);
+  const pairs = blocks.length * modules.reduce((sum, { providers }) => sum + providers.length, 0);
+  return blocks
+    .filter((block) => block === main || pairs <= MAX_PAIRS)
+    .sort((a, b) => Number(b === main) - Number(a === main))
+    .map((block) => {
+      return {
+        cloud,
+        role: block === main ? 'default' : 'other',
+        provider: { module: root, key: block.key, block },
+      };
+    });
+}
+
+/** The logins for a block with this token, whether or not it can be live. */
+export function loginsFor(token: Expression | undefined, module: Module, configuration: Configuration) {
+  const { logins = [], certain } = token ? traceToken(token, module, configuration) : {};
+  return {
+    logins: [...logins, ...fallbackLogins(configuration, token && !certain ? ALL_CLOUDS : [])],
+    cloud: certain && choose(certain.when, quote(certain.cloud.name), 'null'),
+  };
+}
+
+export function tokenSourceOf(origin: ResourceOrigin): { cloud: Cloud; source: TokenSource } | undefined {
+  const sources = ALL_CLOUDS.flatMap((cloud) => cloud.tokenSources.map((source) => ({ cloud, source })));
+  return sources.find(({ source }) => origin.mode !== 'resource' && source.type === origin.type);
+}
+
+export function clusterCloudOf(origin: Origin): Cloud | undefined {
+  return ALL_CLOUDS.find(({ clusterTypes }) => isResource(origin) && clusterTypes.includes(origin.type));
+}
+
+/** HCL for the list of a resource's instances. */
+export function instancesOf({ block, reference }: ResourceOrigin): string {
+  if (block.body.names.includes('count')) return reference;
+  return block.body.names.includes('for_each') ? `values(${reference})` : `[${reference}]`;
+}
+
+function matchingClusters(origin: ResourceOrigin, source: TokenSource, token: Expression): string {
+  const isTheToken = `tfauth_source.${source.tokenAttribute} == ${token.text}`;
+  const cluster = clusterOf(origin, source, 'tfauth_source');
+  return `try([for tfauth_source in ${instancesOf(origin)} : ${cluster} if ${isTheToken}], [])`;
+}
+
+/** HCL for what minting needs from one instance of a source. */
+function clusterOf({ block }: ResourceOrigin, source: TokenSource, instance: string): string {
+  function textOf(name: string): string | undefined {
+    const argument = block.body.attribute(name);
+    if (!argument) return undefined;
+    // The argument is known even while the read is deferred, but `count` and `each` exist only in its block.
+    const isPortable = !referencesIn(argument).some(
+      ({ names: [root] }) => root === 'count' || root === 'each',
+    );
+    return orNull(isPortable ? argument.text : `${instance}.${name}`);
+  }
+  const { cluster, identityArguments } = source;
+  return object([
+    ...Object.entries(cluster).map(([key, name]) => [key, textOf(name)] as const),
+    [
+      'source',
+      identityArguments && object(Object.keys(identityArguments).map((name) => [name, textOf(name)])),
+    ],
+  ]);
+}
