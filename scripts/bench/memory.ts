@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { appendFileSync, rmSync } from 'node:fs';
 import { zipSync } from 'fflate';
 import { MAX_LOG_BYTES } from '../../src/diagnosis/log/lines.ts';
-import { MAX_ERROR_LENGTH, MAX_ERRORS } from '../../src/diagnosis/log/read-log.ts';
+import { MAX_ERROR_LENGTH, MAX_ERRORS } from '../../src/diagnosis/log/read.ts';
 import { MAX_SOURCE_BYTES } from '../../src/terraform/config/files.ts';
 import { MAX_EXPRESSION_LENGTH } from '../../src/terraform/hcl/tree.ts';
 import { MAX_PLAN_BYTES, MAX_STATE_VALUES } from '../../src/terraform/plan/archive.ts';

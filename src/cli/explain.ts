@@ -16,7 +16,7 @@ export function explainCommand(): Command {
     .option('--json', 'print the failures as JSON')
     .addHelpText('after', EXAMPLES)
     .action(async (file: string | undefined, flags: { json?: boolean }) => {
-      const { explainAsJson, explainAsText, loadLog } = await import('../diagnosis/explain.ts');
+      const { explainAsJson, explainAsText, loadLog } = await import('../diagnosis/log/explain.ts');
       const log = await loadLog(file, process.stdin);
       const text = flags.json
         ? explainAsJson(log)

@@ -1,8 +1,8 @@
 import { redact } from '../base/redact.ts';
 import type { Styles } from '../base/reporter.ts';
+import { combine } from './diagnose.ts';
 import type { Finding } from './findings.ts';
-import { adviceText, renderFinding, safe, wrap } from './render-finding.ts';
-import { combine } from './sharpen.ts';
+import { adviceText, renderFinding, safe, wrap } from './render.ts';
 
 /** One provider block. Fields may be added, never changed. */
 export interface Row {

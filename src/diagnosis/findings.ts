@@ -1,8 +1,8 @@
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import type { Step } from './advice/advice.ts';
+import type { Step } from './advice/commands.ts';
 import { ADVICE } from './advice/index.ts';
+import { type Clues, cluesIn } from './advice-values.ts';
 import { type Cause, classify } from './causes.ts';
-import { type Clues, cluesIn } from './clues.ts';
 
 export type Fact = readonly [label: string, value: string];
 

@@ -1,8 +1,8 @@
 import { REPORTED } from '../base/reporter.ts';
 import { classify } from '../diagnosis/causes.ts';
+import { type Case, sharpen } from '../diagnosis/diagnose.ts';
 import { type Finding, findingFor } from '../diagnosis/findings.ts';
-import { renderFinding } from '../diagnosis/render-finding.ts';
-import { type Case, sharpen } from '../diagnosis/sharpen.ts';
+import { renderFinding } from '../diagnosis/render.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Alarm } from './alarms.ts';
 import type { Run } from './context.ts';

@@ -5,7 +5,7 @@ import { codeOf } from '../base/errors.ts';
 import { resolvePath } from '../base/files/paths.ts';
 import { redact } from '../base/redact.ts';
 import type { Reporter } from '../base/reporter.ts';
-import { adviceText } from '../diagnosis/render-finding.ts';
+import { adviceText } from '../diagnosis/render.ts';
 import { annotations, stepSummary } from './github.ts';
 import type { RunResult } from './guarded.ts';
 

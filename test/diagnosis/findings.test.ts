@@ -5,7 +5,7 @@ import { split } from 'shlex';
 import { expect, test } from 'vitest';
 import { CAUSES, classify } from '../../src/diagnosis/causes.ts';
 import { allFindings, findingFor, findingsFor } from '../../src/diagnosis/findings.ts';
-import { renderFinding } from '../../src/diagnosis/render-finding.ts';
+import { renderFinding } from '../../src/diagnosis/render.ts';
 import { cases } from './errors.json';
 import { error, parse } from './forms.ts';
 import { recording } from './recordings.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { allFindings } from '../../src/diagnosis/findings.ts';
-import { readLog } from '../../src/diagnosis/log/read-log.ts';
-import { renderFinding } from '../../src/diagnosis/render-finding.ts';
+import { readLog } from '../../src/diagnosis/log/read.ts';
+import { renderFinding } from '../../src/diagnosis/render.ts';
 import { LineReader } from '../../src/terraform/output/line-reader.ts';
 import { cases } from './errors.json';
 import { FORMS, parse } from './forms.ts';

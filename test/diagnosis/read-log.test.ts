@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { classify } from '../../src/diagnosis/causes.ts';
-import { readLog } from '../../src/diagnosis/log/read-log.ts';
+import { readLog } from '../../src/diagnosis/log/read.ts';
 import { error, FORMS } from './forms.ts';
 import { recording, split } from './recordings.ts';
 

@@ -1,6 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
-import type { Clues } from '../clues.ts';
-import { type Advice, describeEks, doctor, importCommand, type Step, terraform } from './advice.ts';
+import type { Clues } from '../advice-values.ts';
+import { type Advice, describeEks, doctor, importCommand, type Step, terraform } from './commands.ts';
 
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',

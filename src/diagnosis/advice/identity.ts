@@ -1,6 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
-import type { Clues } from '../clues.ts';
-import { type Advice, doctor, type Step } from './advice.ts';
+import type { Clues } from '../advice-values.ts';
+import { type Advice, doctor, type Step } from './commands.ts';
 
 const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 

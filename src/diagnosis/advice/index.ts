@@ -1,6 +1,6 @@
 import type { Cause } from '../causes.ts';
-import type { Advice } from './advice.ts';
 import * as cluster from './cluster.ts';
+import type { Advice } from './commands.ts';
 import * as identity from './identity.ts';
 import * as state from './state.ts';
 

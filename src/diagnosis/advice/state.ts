@@ -1,4 +1,4 @@
-import { type Advice, terraform } from './advice.ts';
+import { type Advice, terraform } from './commands.ts';
 
 export const notSaved: Advice = {
   headline: 'The state was not saved',

@@ -1,7 +1,7 @@
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { LineReader } from '../../terraform/output/line-reader.ts';
 import { JsonJoiner } from './json-joiner.ts';
-import type { LogLine } from './unwrap.ts';
+import type { LogLine } from './strip-prefixes.ts';
 
 /** Lines of a CI runner, a shell, Terragrunt or tfauth, some of which pass for Terraform's errors. */
 const NOT_TERRAFORM =

@@ -1,5 +1,5 @@
-import type { Step } from '../advice/advice.ts';
-import type { Evidence } from '../evidence.ts';
+import type { Step } from '../advice/commands.ts';
+import type { Evidence } from '../evidence/types.ts';
 import { known, type Verdict } from './verdict.ts';
 
 const cause = 'aws-auth-missing';

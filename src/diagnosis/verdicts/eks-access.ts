@@ -1,6 +1,6 @@
 import { shellCommand, shellWord } from '../../base/shell.ts';
-import type { Step } from '../advice/advice.ts';
-import type { Evidence } from '../evidence.ts';
+import type { Step } from '../advice/commands.ts';
+import type { Evidence } from '../evidence/types.ts';
 import { descriptionOf, known, type Verdict } from './verdict.ts';
 
 /** How to let into an EKS cluster a principal that it refuses. */

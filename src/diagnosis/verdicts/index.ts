@@ -1,15 +1,15 @@
 import { applyClusterFirst } from '../advice/cluster.ts';
 import { ADVICE } from '../advice/index.ts';
+import type { Clues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
-import type { Clues } from '../clues.ts';
-import type { Evidence, ReleaseEvidence } from '../evidence.ts';
+import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import { factsFrom } from '../findings.ts';
 import { awsAuth } from './aws-auth.ts';
 import { widenEntry } from './eks-access.ts';
-import { noLogin, refusal } from './refusal.ts';
+import { gone, isGone, unanswered, upcoming } from './reachability.ts';
 import { releaseVerdict, soundRelease } from './release.ts';
+import { noLogin, refusal } from './unauthorized.ts';
 import { descriptionOf, known, type Verdict } from './verdict.ts';
-import { gone, isGone, unanswered, upcoming } from './whereabouts.ts';
 
 /** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
 export function verdictOn(

@@ -1,9 +1,9 @@
 import { formatDuration } from '../../base/duration.ts';
-import { importCommand, type Step } from '../advice/advice.ts';
 import { helm, nameInUse, releaseStuck } from '../advice/cluster.ts';
+import { importCommand, type Step } from '../advice/commands.ts';
+import type { Clues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
-import type { Clues } from '../clues.ts';
-import type { Evidence, ReleaseEvidence } from '../evidence.ts';
+import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import type { Fact } from '../findings.ts';
 import type { Verdict } from './verdict.ts';
 

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../base/duration.ts';
 import type { ClusterDescription } from '../../clouds/cloud.ts';
 import { TOLERATED_SKEW } from '../../kubernetes/clock.ts';
-import type { Evidence } from '../evidence.ts';
+import type { Evidence } from '../evidence/types.ts';
 import type { Fact, Finding } from '../findings.ts';
 
 /** What the evidence says of one error. */

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MINUTE } from '../../base/duration.ts';
+import type { Clues } from '../../diagnosis/advice-values.ts';
 import type { Checkup, Row } from '../../diagnosis/checkup.ts';
-import type { Clues } from '../../diagnosis/clues.ts';
-import type { Evidence } from '../../diagnosis/evidence.ts';
+import { foresee } from '../../diagnosis/diagnose.ts';
+import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import { findingsFor } from '../../diagnosis/findings.ts';
-import { foresee } from '../../diagnosis/sharpen.ts';
-import { isGone, isSurelyGone } from '../../diagnosis/verdicts/whereabouts.ts';
+import { isGone, isSurelyGone } from '../../diagnosis/verdicts/reachability.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { dataFolder } from '../../terraform/config/manifest.ts';

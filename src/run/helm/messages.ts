@@ -1,6 +1,6 @@
 import type { Reporter } from '../../base/reporter.ts';
-import { terraform } from '../../diagnosis/advice/advice.ts';
-import type { Clues } from '../../diagnosis/clues.ts';
+import { terraform } from '../../diagnosis/advice/commands.ts';
+import type { Clues } from '../../diagnosis/advice-values.ts';
 import type { Alarm } from '../alarms.ts';
 import type { Fault } from './answers.ts';
 import type { Release } from './releases.ts';

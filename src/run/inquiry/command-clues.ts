@@ -1,4 +1,4 @@
-import type { Clues } from '../../diagnosis/clues.ts';
+import type { Clues } from '../../diagnosis/advice-values.ts';
 import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 

@@ -3,7 +3,7 @@ import { isRecord } from '../../base/json.ts';
 import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import type { Home } from '../../diagnosis/evidence.ts';
+import type { Home } from '../../diagnosis/evidence/types.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import type { Run } from '../context.ts';

@@ -1,5 +1,5 @@
 import { classify, isMissingCluster } from '../../diagnosis/causes.ts';
-import type { Case } from '../../diagnosis/sharpen.ts';
+import type { Case } from '../../diagnosis/diagnose.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
 import { oracleFor, suspectsOf } from '../evidence.ts';

@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
-import type { Evidence } from '../../diagnosis/evidence.ts';
+import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import type { Inspection } from '../inspect.ts';

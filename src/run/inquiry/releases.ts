@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
-import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence.ts';
+import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence/types.ts';
 import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import { resourceAt } from '../owners.ts';

@@ -1,14 +1,14 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import type { ChalkInstance } from 'chalk';
-import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
-import { redact } from '../base/redact.ts';
-import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { type Cause, classify, isMissingCluster } from './causes.ts';
-import { allFindings, findingFor } from './findings.ts';
-import { MAX_LOG_BYTES, tooLarge } from './log/lines.ts';
-import { type Log, readLog } from './log/read-log.ts';
-import { adviceText, renderFinding } from './render-finding.ts';
+import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { redact } from '../../base/redact.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import { type Cause, classify, isMissingCluster } from '../causes.ts';
+import { allFindings, findingFor } from '../findings.ts';
+import { adviceText, renderFinding } from '../render.ts';
+import { MAX_LOG_BYTES, tooLarge } from './lines.ts';
+import { type Log, readLog } from './read.ts';
 
 type Stdin = AsyncIterable<Uint8Array> & { readonly isTTY?: boolean };
 

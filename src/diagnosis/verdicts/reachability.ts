@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 import { plural } from '../../base/text.ts';
 import { clusterUrl, type Unreachable } from '../../kubernetes/api.ts';
-import { forgetCommands, type Step, terraform } from '../advice/advice.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
+import { forgetCommands, type Step, terraform } from '../advice/commands.ts';
+import type { Clues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
-import type { Clues } from '../clues.ts';
-import type { Evidence } from '../evidence.ts';
+import type { Evidence } from '../evidence/types.ts';
 import { descriptionOf, isOtherCluster, known, type Verdict } from './verdict.ts';
 
 const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, asInGo: string]>> = {

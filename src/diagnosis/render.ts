@@ -1,7 +1,7 @@
 import { redact } from '../base/redact.ts';
 import { printable, type Styles } from '../base/reporter.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import type { Step } from './advice/advice.ts';
+import type { Step } from './advice/commands.ts';
 import type { Fact, Finding } from './findings.ts';
 
 const WIDTH = 80 - 'tfauth: '.length;

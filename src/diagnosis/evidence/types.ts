@@ -1,5 +1,5 @@
-import type { CloudName, ClusterDescription } from '../clouds/cloud.ts';
-import type { ProbeResult } from '../kubernetes/api.ts';
+import type { CloudName, ClusterDescription } from '../../clouds/cloud.ts';
+import type { ProbeResult } from '../../kubernetes/api.ts';
 
 /** What tfauth established about one provider block. Whatever is absent is not known. */
 export interface Evidence {

@@ -1,7 +1,7 @@
 import { split } from 'shlex';
 import { expect, test } from 'vitest';
-import { renderFinding } from '../../src/diagnosis/render-finding.ts';
-import { foresee, sharpen } from '../../src/diagnosis/sharpen.ts';
+import { foresee, sharpen } from '../../src/diagnosis/diagnose.ts';
+import { renderFinding } from '../../src/diagnosis/render.ts';
 import { error } from './forms.ts';
 
 const HOST = 'https://abc.gr7.eu-west-1.eks.amazonaws.com';

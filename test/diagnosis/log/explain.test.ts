@@ -6,9 +6,9 @@ import { gzipSync } from 'node:zlib';
 import { Chalk } from 'chalk';
 import { zipSync } from 'fflate';
 import { afterAll, expect, test } from 'vitest';
-import { TfauthError } from '../../src/base/errors.ts';
-import { explainAsJson, explainAsText, loadLog } from '../../src/diagnosis/explain.ts';
-import { pathOf } from './recordings.ts';
+import { TfauthError } from '../../../src/base/errors.ts';
+import { explainAsJson, explainAsText, loadLog } from '../../../src/diagnosis/log/explain.ts';
+import { pathOf } from '../recordings.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'tfauth-explain-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -3,7 +3,7 @@ import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { clip } from '../../terraform/output/diagnostic-builder.ts';
 import { eachLine } from './lines.ts';
 import { LogStream } from './stream.ts';
-import { type LogLine, unwrap } from './unwrap.ts';
+import { type LogLine, unwrap } from './strip-prefixes.ts';
 
 export const MAX_ERRORS = 10_000;
 /** Of all the errors' texts together. */

@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { shellCommand, shellWord } from '../../base/shell.ts';
-import type { Clues } from '../clues.ts';
+import type { Clues } from '../advice-values.ts';
 
 export interface Step {
   readonly text: string;

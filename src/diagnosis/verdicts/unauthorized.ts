@@ -1,8 +1,8 @@
-import type { Step } from '../advice/advice.ts';
+import type { Step } from '../advice/commands.ts';
 import { execPlugin, loginExpired } from '../advice/identity.ts';
+import type { Clues } from '../advice-values.ts';
 import { classify } from '../causes.ts';
-import type { Clues } from '../clues.ts';
-import type { Evidence } from '../evidence.ts';
+import type { Evidence } from '../evidence/types.ts';
 import { admitToEks } from './eks-access.ts';
 import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './verdict.ts';
 
