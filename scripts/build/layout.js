@@ -8,7 +8,10 @@ const STEPS = {
     modules: ['cli/dispatch', 'cli/split', 'live/override/leftovers', 'base/process/stdio'],
   },
   wrap: { after: 'start', modules: ['cli/wrap'] },
-  guard: { after: 'wrap', modules: ['run/guarded', 'run/report', 'base/settings/load', 'base/reporter'] },
+  guard: {
+    after: 'wrap',
+    modules: ['run/guarded', 'run/report/index', 'base/settings/load', 'base/reporter'],
+  },
   live: { after: 'guard', modules: ['live/broker/server', 'terraform/hcl/tree-sitter'] },
   token: { after: 'start', modules: ['cli/own-commands', 'cli/token-eks', 'clouds/eks/client'] },
 };

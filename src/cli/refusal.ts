@@ -1,5 +1,5 @@
 import { createReporter } from '../base/reporter.ts';
-import { publish } from '../run/report.ts';
+import { publish } from '../run/report/index.ts';
 import { guardsAnything } from '../terragrunt/stack.ts';
 
 /** For a command that never started. A pipeline would otherwise read the report of an earlier run. */

@@ -15,7 +15,7 @@ export function restoreCommand(options: Options): Command {
     .argument('[flags...]', "after --: Terraform's lock and variable flags")
     .addHelpText('after', EXAMPLES)
     .action(async (file: string, flags: string[]) => {
-      const { restore } = await import('../run/helm/restore-command.ts');
+      const { restore } = await import('../run/helm/restore/command.ts');
       await restore(file, flags, options);
     });
 }

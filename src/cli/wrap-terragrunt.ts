@@ -15,7 +15,7 @@ export async function wrapTerragrunt(args: readonly string[], options: Options):
   const summary = summarise(units);
   if (summary) reporter[units.some(({ problem }) => problem) ? 'error' : 'note'](summary);
   if (units.length > 0 || guardsAnything(args)) {
-    const { publish } = await import('../run/report.ts');
+    const { publish } = await import('../run/report/index.ts');
     publish({ exitCode, units: units.map((unit) => toReport(unit, root)) }, options.report, env, reporter);
   }
   if (hasActionWrapper(env) && (exitCode !== 0 || guardsAnything(args))) {

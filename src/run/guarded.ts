@@ -11,7 +11,7 @@ import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
-import { Attempts, type Outcome } from './attempts.ts';
+import { Attempts, type Outcome } from './attempt-loop.ts';
 import type { Run } from './context.ts';
 import { passThrough } from './pass-through.ts';
 

@@ -1,5 +1,5 @@
 import { ask } from '../base/ipc/client.ts';
-import { forward } from '../run/streams.ts';
+import { forward } from '../run/attempt/error-buffer.ts';
 import { errorsIn } from '../terraform/output/errors-in.ts';
 import { type ChildOptions, runChild } from '../terraform/process/child.ts';
 import { unitOf } from './folders.ts';

@@ -1,6 +1,6 @@
 import { redact } from '../base/redact.ts';
 import type { GuardedCommand, RunResult } from '../run/guarded.ts';
-import { unitReport } from '../run/report.ts';
+import { unitReport } from '../run/report/index.ts';
 import { isOn, parseInvocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { errorsIn } from '../terraform/output/errors-in.ts';

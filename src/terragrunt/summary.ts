@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { displayPath } from '../base/files/paths.ts';
-import type { UnitReport } from '../run/report.ts';
+import type { UnitReport } from '../run/report/index.ts';
 import type { Outcome } from './requests.ts';
 
 /** One row for each unit, by path. Terragrunt's own retry runs a unit again, and the last run decides. */

@@ -1,4 +1,4 @@
-import { Activity } from '../../src/run/activity.ts';
+import { Activity } from '../../src/run/attempt/progress-log.ts';
 import {
   type Invocation,
   parseInvocation,

@@ -1,13 +1,13 @@
 import { basename } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { tokenExpressions } from '../../live/protection/decide.ts';
+import { tokenOrigins } from '../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { type Connection, connectionOf } from '../../live/providers/connection.ts';
 import { tokenSourceOf } from '../../live/providers/token-source.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { isResource } from '../../terraform/config/trace.ts';
 import { literalString } from '../../terraform/hcl/syntax.ts';
-import { tokenOrigins } from '../auth-sources.ts';
 
 /** How a block authenticates as it is written, in a word or two. */
 export function authenticationOf(

@@ -7,20 +7,20 @@ import { foresee } from '../../diagnosis/diagnose.ts';
 import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import { findingsFor } from '../../diagnosis/findings.ts';
 import { isGone, isSurelyGone } from '../../diagnosis/verdicts/reachability.ts';
+import { isInRepeatedModule } from '../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { dataFolder } from '../../terraform/config/manifest.ts';
 import { sift } from '../../terraform/query/bisect.ts';
 import { isRepeated } from '../../terraform/query/root-scope.ts';
-import { isInRepeatedModule } from '../auth-sources.ts';
 import type { Run } from '../context.ts';
-import { dataSourcesOf } from '../evidence.ts';
-import { examine } from '../inquiry/examine.ts';
-import { locklessEvaluator } from '../inquiry/lockless.ts';
-import { Oracle } from '../inquiry/oracle.ts';
-import { examineRelease } from '../inquiry/releases.ts';
-import { inspectBlocks } from '../inspect.ts';
-import { blockOf } from '../owners.ts';
+import { examine } from '../evidence/collect.ts';
+import { blockOf } from '../evidence/owners.ts';
+import { inspectBlocks } from '../evidence/provider.ts';
+import { examineRelease } from '../evidence/releases.ts';
+import { dataSourcesOf } from '../failed-attempt.ts';
+import { Oracle } from '../query/index.ts';
+import { locklessEvaluator } from '../query/state-copy.ts';
 import { labelOf, type Survey } from './survey.ts';
 
 const ANSWERS = {

@@ -9,10 +9,10 @@ import { Keeper } from '../../live/broker/broker.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { type Configuration, readSources } from '../../terraform/config/index.ts';
 import type { Tool } from '../../terraform/process/tool.ts';
-import { commandClues } from '../inquiry/command-clues.ts';
-import { locklessEvaluator } from '../inquiry/lockless.ts';
-import { handOut } from '../stage.ts';
-import { flavourOf } from '../subject.ts';
+import { commandClues } from '../evidence/command-values.ts';
+import { handOut } from '../prepare/index.ts';
+import { flavourOf } from '../prepare/read-configuration.ts';
+import { locklessEvaluator } from '../query/state-copy.ts';
 import { consult } from './consult.ts';
 import { type Site, survey } from './survey.ts';
 

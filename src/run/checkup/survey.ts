@@ -15,7 +15,7 @@ import {
   type Sources,
   withLocalModules,
 } from '../../terraform/config/index.ts';
-import { type Grounds, possibleProtections, protectionsOnDisk } from '../protections.ts';
+import { type Grounds, possibleProtections, protectionsOnDisk } from '../prepare/protections.ts';
 import { authenticationOf } from './authentication.ts';
 
 export interface Site {

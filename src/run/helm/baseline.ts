@@ -1,11 +1,11 @@
 import { cached } from '../../base/cached.ts';
 import { isRecord } from '../../base/json.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
-import { resourceAt } from '../owners.ts';
+import { resourceAt } from '../evidence/owners.ts';
 import { isRelease } from './addresses.ts';
-import { type Answer, type Fault, unknown } from './answers.ts';
-import type { Answers, ReleaseClusters, WhenToRead } from './clusters.ts';
-import { HostSources } from './host-sources.ts';
+import { type Answer, type Fault, unknown } from './cluster/answers.ts';
+import { HostSources } from './cluster/host-sources.ts';
+import type { Answers, ReleaseClusters, WhenToRead } from './cluster/index.ts';
 import type { Loss } from './messages.ts';
 import { PlannedActions } from './planned-actions.ts';
 import type { Release } from './releases.ts';

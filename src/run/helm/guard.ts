@@ -1,9 +1,9 @@
 import { flagValue } from '../../terraform/command-line/arguments.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
-import type { Alarm } from '../alarms.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Alarm } from '../attempt/guard-errors.ts';
+import type { Attempt } from '../attempt/spawn.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../stage.ts';
+import type { Stage } from '../prepare/index.ts';
 import { RunRecord } from './run-record.ts';
 
 /**

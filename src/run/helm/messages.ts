@@ -1,8 +1,8 @@
 import type { Reporter } from '../../base/reporter.ts';
 import { terraform } from '../../diagnosis/advice/commands.ts';
 import type { Clues } from '../../diagnosis/advice-values.ts';
-import type { Alarm } from '../alarms.ts';
-import type { Fault } from './answers.ts';
+import type { Alarm } from '../attempt/guard-errors.ts';
+import type { Fault } from './cluster/answers.ts';
 import type { Release } from './releases.ts';
 
 /** A release that helm took, or would take, to be gone. */

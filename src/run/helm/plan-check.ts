@@ -1,11 +1,11 @@
 import { realpathSync, rmSync } from 'node:fs';
-import type { Alarm } from '../alarms.ts';
+import type { Alarm } from '../attempt/guard-errors.ts';
 import type { Run } from '../context.ts';
-import { commandClues } from '../inquiry/command-clues.ts';
-import type { Stage } from '../stage.ts';
+import { commandClues } from '../evidence/command-values.ts';
+import type { Stage } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
 import { Baseline } from './baseline.ts';
-import { clustersOf } from './clusters.ts';
+import { clustersOf } from './cluster/index.ts';
 import { lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
 import { planFileOf } from './plan-file.ts';
 import type { RunRecord } from './run-record.ts';

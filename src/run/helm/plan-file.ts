@@ -4,7 +4,7 @@ import { isPlainFile } from '../../terraform/command-line/named-files.ts';
 import { memberText, readPlan } from '../../terraform/plan/archive.ts';
 import { parseState } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../stage.ts';
+import type { Stage } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
 import { missingFrom, releasesIn } from './releases.ts';
 

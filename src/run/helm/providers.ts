@@ -1,6 +1,6 @@
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { lockedVersions } from '../../terraform/config/manifest.ts';
-import type { Stage } from '../stage.ts';
+import type { Stage } from '../prepare/index.ts';
 
 /** Whether the command may use version 3 of the helm provider, with a provider block or without one. */
 export function guardsReleases({ invocation, subject, shield }: Stage): boolean {

@@ -5,8 +5,8 @@ import { type Configuration, parseConfiguration } from '../../terraform/config/i
 import { isForgotten } from '../../terraform/config/refactoring.ts';
 import { allObjects, type StateObject, stateText } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../stage.ts';
-import { flavourOf } from '../subject.ts';
+import type { Stage } from '../prepare/index.ts';
+import { flavourOf } from '../prepare/read-configuration.ts';
 import { type Release, releasesIn } from './releases.ts';
 
 /** The state at one moment. */

@@ -1,0 +1,19 @@
+import type { Contact } from '../../live/broker/broker.ts';
+
+/** Why tfauth ended a provider, and what to do. One message for each block. */
+export function haltMessages(contacts: readonly Contact[], strict: boolean): string[] {
+  const messages = contacts.flatMap(({ halted, stranded = '', label, block }) => {
+    if (!halted) return [];
+    const why =
+      halted === 'refused'
+        ? `the cluster refuses the token of ${label}.`
+        : `cannot renew the token of ${label}: ${stranded.replace(/\.$/, '')}.`;
+    const reason = strict ? 'because --strict allows no unprotected token' : 'which has no other credentials';
+    const done =
+      block && !block.dialect?.losesResources
+        ? `tfauth stopped the provider, ${reason}.`
+        : 'tfauth stopped the provider, which would have dropped its releases from state.';
+    return [`${why}\n${done}\nMend the login, or supply a new token, and run the command again.`];
+  });
+  return [...new Set(messages)];
+}

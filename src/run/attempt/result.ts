@@ -1,0 +1,50 @@
+import { classify } from '../../diagnosis/causes.ts';
+import { OVERRIDE_ENDING } from '../../live/override/name.ts';
+import { providerOf } from '../../terraform/output/address.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import type { Attempt } from './spawn.ts';
+
+export type Verdict =
+  | 'succeeded'
+  /** Terraform would not take the override, or could not start its plugin. */
+  | 'override-rejected'
+  /** Every error is a 401 from Kubernetes, which a new token may mend. */
+  | 'unauthorized'
+  | 'failed';
+
+export interface Circumstances {
+  readonly wasSignalled: boolean;
+  readonly isOverriding: boolean;
+  /** tfauth ended a provider that had no good token. */
+  readonly hasHalted: boolean;
+}
+
+const OVERRIDE_SYMPTOMS =
+  /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
+
+export function judge(
+  { exitCode, errors, isOverflowing }: Pick<Attempt, 'exitCode' | 'errors' | 'isOverflowing'>,
+  given: Circumstances,
+): Verdict {
+  // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can mend.
+  if (exitCode === 0 || (exitCode === 2 && errors.length === 0))
+    return given.hasHalted ? 'failed' : 'succeeded';
+  if (exitCode !== 1 || given.wasSignalled || given.hasHalted || isOverflowing || errors.length === 0)
+    return 'failed';
+  const causes = errors.map(classify);
+  if (causes.includes('state-not-saved') || causes.includes('state-locked')) return 'failed';
+  if (given.isOverriding && errors.some(blamesOverride)) return 'override-rejected';
+  return causes.every((cause) => cause === 'kubernetes-unauthorized') ? 'unauthorized' : 'failed';
+}
+
+export function blamesOverride({ file, summary, detail, address }: Diagnostic): boolean {
+  // Any provider may say this of its own resources; the override makes only helm say it.
+  if (summary === 'Value Conversion Error' && (address === null || providerOf(address) === 'helm'))
+    return true;
+  const text = `${summary} ${detail}`;
+  return (
+    file?.endsWith(OVERRIDE_ENDING) ||
+    text.includes(OVERRIDE_ENDING) ||
+    [summary, detail].some((part) => OVERRIDE_SYMPTOMS.test(part))
+  );
+}

@@ -1,0 +1,75 @@
+import { messageOf } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
+import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
+import { principalOf } from '../../clouds/eks/principal.ts';
+import { clientOf } from '../../clouds/registry.ts';
+import type { Home } from '../../diagnosis/evidence/types.ts';
+import { clusterUrl } from '../../kubernetes/api.ts';
+import type { Target } from '../../live/broker/minter.ts';
+import type { Run } from '../context.ts';
+import type { CloudTarget } from './cloud-target.ts';
+import type { Login } from './credential.ts';
+
+const CLOUD_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws|azmk8s\.io|gke\.goog)$/i;
+
+/** Asks the cloud about a cluster, and on EKS, about a principal's access to it. */
+export async function lookUp(
+  target: CloudTarget,
+  login: Login,
+  principal: string | undefined,
+  run: Run,
+): Promise<Home> {
+  const { cloud, cluster } = target;
+  let home: Home = {
+    cloud: cloud.name,
+    name: cluster.name?.replace(/.*\//, ''),
+    roleArn: roleArnOf(login, principal),
+  };
+  try {
+    return await within(CLOUD_PATIENCE, run.stopped, async (signal) => {
+      const request = { ...target, signal };
+      const description = await (await clientOf(cloud)).describe(request);
+      home = { ...home, ...(description ? { cluster: description } : await absence(target, run)) };
+      if (cloud.name !== 'eks') return home;
+      home = { ...home, region: (await import('../../clouds/eks/api.ts')).eksApi(request).region };
+      if (!description) return home;
+      const access = await (await import('../../clouds/eks/access.ts')).readAccess(request, principal ?? '');
+      return {
+        ...home,
+        authenticationMode: access?.authenticationMode,
+        entry: principal ? (access?.entry ?? null) : undefined,
+      };
+    });
+  } catch (error) {
+    return { ...home, problem: messageOf(error) };
+  }
+}
+
+/** A token for the target, and who the cloud says that it stands for. */
+export async function whoIs(target: Target, { keeper: { minter } }: Run) {
+  const { token } = await minter.obtain(target);
+  return { token, principal: (await minter.identify(token, target)).principal?.label };
+}
+
+/** "No such cluster" is also what the wrong account says, and what any account says of a tunnel's address. */
+async function absence(target: CloudTarget, run: Run): Promise<Pick<Home, 'cluster' | 'isRecordedPlace'>> {
+  const { cloud, cluster, recordedId = '' } = target;
+  if (!cluster.name)
+    return {
+      cluster: CLOUD_HOST.test(clusterUrl(cluster.host ?? '')?.hostname ?? '') ? 'absent' : 'elsewhere',
+    };
+  // GKE and AKS are asked by the whole ID.
+  if (cloud.name !== 'eks' || !recordedId)
+    return { cluster: 'absent', isRecordedPlace: /^(?:projects|\/subscriptions)\//.test(recordedId) };
+  const accountOf = (arn: string | undefined) => arn?.split(':')[4];
+  const isRecordedPlace = accountOf((await whoIs(target, run)).principal) === accountOf(recordedId);
+  return { cluster: isRecordedPlace ? 'absent' : 'elsewhere', isRecordedPlace };
+}
+
+function roleArnOf({ target }: Login, principal: string | undefined): string | undefined {
+  const { assume_role: chain, assume_role_with_web_identity: web } = target?.identity.arguments ?? {};
+  return [chain, web]
+    .flat()
+    .map((role) => (isRecord(role) ? String(role.role_arn) : ''))
+    .find((arn) => principalOf(arn).id === principal);
+}

@@ -1,0 +1,133 @@
+import { SECOND } from '../../base/duration.ts';
+import { CLOUD_PATIENCE, CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
+import { cloudOf } from '../../clouds/registry.ts';
+import type { Cause } from '../../diagnosis/causes.ts';
+import type { Evidence } from '../../diagnosis/evidence/types.ts';
+import { isAbsent } from '../../diagnosis/verdicts/reachability.ts';
+import { clusterGet, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import { isInRepeatedModule, tokenOrigins } from '../../live/providers/auth-sources.ts';
+import { describeBlock } from '../../live/providers/blocks.ts';
+import { isOn } from '../../terraform/command-line/arguments.ts';
+import { addressOf } from '../../terraform/config/trace.ts';
+import type { Run } from '../context.ts';
+import type { Oracle } from '../query/index.ts';
+import { lookUp, whoIs } from './cloud.ts';
+import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
+import { type Login, logIn } from './credential.ts';
+import { objectsIn } from './objects.ts';
+import type { Inspection } from './provider.ts';
+
+export interface Inquiry {
+  readonly oracle: Oracle;
+  /** Every block of the configuration. */
+  readonly protections: readonly Protection[];
+  readonly startedAt: number;
+}
+
+const AWS_AUTH = '/api/v1/namespaces/kube-system/configmaps/aws-auth';
+
+/** Asks the cluster and its cloud as much as the suspected causes need; with none, as much as a check-up does. */
+export async function examine(
+  inspection: Inspection,
+  suspected: readonly Cause[],
+  inquiry: Inquiry,
+): Promise<{ evidence: Evidence; login: Login }> {
+  const { block, access, exec, gap } = inspection;
+  const { oracle, protections } = inquiry;
+  const { run } = oracle;
+  const protection = protections.find((each) => each.block === block);
+  const login = await logIn(inspection, protection?.kind === 'live', oracle);
+  const [probe, principal] = await Promise.all([probeWith(login, run), principalOf(login, run)]);
+  let evidence: Evidence = {
+    provider: describeBlock(block),
+    at: Date.now(),
+    host: access?.host,
+    ca: access?.route.ca,
+    gap,
+    cloud: cloudOf(login.token)?.name,
+    principal,
+    token: tokenUsed(inspection, inquiry),
+    unprotected: protection?.kind === 'retry' || protection?.kind === 'none' ? protection.reason : undefined,
+    credential: login.credential,
+    probe,
+    loginProblem: login.problem,
+    plugin: exec?.command,
+  };
+
+  const isAccepted = probe?.outcome === 'accepted';
+  const hasOwnSigner = exec !== undefined && evidence.cloud === 'eks';
+  const needsCloud =
+    !isAccepted || hasOwnSigner || suspected.some((cause) => /forbidden|aws-auth-missing/.test(cause));
+  const target = needsCloud ? await cloudTargetOf(block, login, oracle) : undefined;
+  const [home, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
+    target && lookUp(target, login, principal, run),
+    target && hasOwnSigner ? otherSignerOf(target, login, principal, run) : undefined,
+    isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, run) : undefined,
+    suspected.length === 0 || suspected.includes('cluster-unconfigured')
+      ? upcomingOf(inspection, oracle)
+      : undefined,
+  ]);
+  evidence = { ...evidence, home, otherSigner, hasAwsAuth, upcoming };
+  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, inquiry) };
+  return { evidence, login };
+}
+
+async function probeWith(
+  { access, token, credential }: Login,
+  { stopped }: Run,
+): Promise<ProbeResult | undefined> {
+  if (!access) return undefined;
+  const result = await within(CLUSTER_PATIENCE, stopped, (signal) => probeCluster(access, token, signal));
+  // Without the block's credential, the answer says only whether there is one.
+  return credential || result.outcome === 'unreachable'
+    ? result
+    : { outcome: 'unknown', detail: 'it answers' };
+}
+
+async function principalOf({ token, target }: Login, { keeper, stopped }: Run): Promise<string | undefined> {
+  if (!token || !target) return undefined;
+  const standing = within(CLOUD_PATIENCE, stopped, () => keeper.minter.identify(token, target));
+  return (await standing.catch(() => undefined))?.principal?.label;
+}
+
+/** State may hold an older token than the run had, whose age would mislead. */
+function tokenUsed({ block, token, contact, wasReported }: Inspection, { oracle, startedAt }: Inquiry) {
+  const { configuration, plan, invocation } = oracle.setting;
+  const { issuedAt, diesAt } = (wasReported && contact?.served) || contact?.credential.original || {};
+  if (issuedAt === undefined || !(token || wasReported)) return undefined;
+  const isReread =
+    !plan &&
+    isOn(invocation, 'refresh', true) &&
+    tokenOrigins(block, configuration).some(({ mode }) => mode === 'data');
+  if (isReread && !wasReported && issuedAt < startedAt - SECOND) return undefined;
+  return { age: Date.now() - issuedAt, isDead: diesAt !== undefined && diesAt <= Date.now() };
+}
+
+async function otherSignerOf(target: CloudTarget, login: Login, signer: string | undefined, run: Run) {
+  if (!target.isProvider || !signer) return undefined;
+  const { token, principal } =
+    (await within(CLOUD_PATIENCE, run.stopped, () => whoIs(target, run)).catch(() => undefined)) ?? {};
+  if (!principal || principal === signer) return undefined;
+  return { principal, isAccepted: (await probeWith({ ...login, token }, run))?.outcome === 'accepted' };
+}
+
+async function exists(
+  path: string,
+  { access, token }: Login,
+  { stopped }: Run,
+): Promise<boolean | undefined> {
+  const reply =
+    access && (await within(CLUSTER_PATIENCE, stopped, (signal) => clusterGet(access, token, path, signal)));
+  return reply?.outcome === 'answered' && [200, 404].includes(reply.status)
+    ? reply.status === 200
+    : undefined;
+}
+
+async function upcomingOf({ block }: Inspection, oracle: Oracle): Promise<Evidence['upcoming']> {
+  const { configuration } = oracle.setting;
+  const [origin] = hostOrigins(block, configuration).filter(({ mode }) => mode === 'resource');
+  if (!origin || isInRepeatedModule(origin, configuration)) return undefined;
+  const fate = await oracle.fateOf(addressOf(origin));
+  return fate && { address: addressOf(origin), fate };
+}

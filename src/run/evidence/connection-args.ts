@@ -1,0 +1,66 @@
+import * as z from 'zod/mini';
+import type { Connection } from '../../live/providers/connection.ts';
+import { blockValues, object } from '../../terraform/hcl/build.ts';
+import type { Place } from '../../terraform/query/root-scope.ts';
+import type { Oracle } from '../query/index.ts';
+
+const text = z.pipe(
+  z.nullish(z.union([z.string(), z.number(), z.boolean()])),
+  z.transform((value) => String(value ?? '') || undefined),
+);
+const execSchema = z.object({
+  api_version: text,
+  command: z.string(),
+  args: z.nullish(z.array(z.coerce.string())),
+  env: z.nullish(z.record(z.string(), text)),
+});
+const schema = z.object({
+  host: text,
+  cluster_ca_certificate: text,
+  insecure: text,
+  tls_server_name: text,
+  proxy_url: text,
+  token: text,
+  client_certificate: text,
+  client_key: text,
+  password: text,
+  config_path: text,
+  config_paths: z.nullish(z.array(z.string())),
+  config_context: text,
+  config_context_auth_info: text,
+  config_context_cluster: text,
+  load_config_file: text,
+  exec: z.nullish(execSchema),
+});
+
+export type Exec = z.output<typeof execSchema>;
+export type Arguments = Partial<z.output<typeof schema>>;
+
+/** A provider block's connection arguments, as Terraform evaluates them. */
+export interface Wiring {
+  readonly values: Arguments;
+  /** Arguments that are written, but whose values could not be had. */
+  readonly unknown: readonly string[];
+}
+
+export async function wiringOf(place: Place, connection: Connection, oracle: Oracle): Promise<Wiring> {
+  const values: Record<string, unknown> = {};
+  const unknown: string[] = [];
+  const read = async ([name, shape]: [string, z.ZodMiniType]) => {
+    const written = connection.get(name)?.text ?? (name === 'exec' ? execText(connection) : undefined);
+    if (written === undefined) return;
+    const evaluated = await oracle.value(written, place);
+    const parsed = evaluated && shape.safeParse(evaluated.value);
+    if (parsed?.success) values[name] = parsed.data;
+    else unknown.push(name);
+  };
+  await Promise.all(Object.entries(schema.shape).map(read));
+  return { values, unknown: unknown.sort() };
+}
+
+function execText({ exec }: Connection): string | undefined {
+  const lists = exec.map((block) =>
+    blockValues(block, object(block.body.names.map((name) => [name, block.body.attribute(name)?.text]))),
+  );
+  return lists.length > 0 ? `flatten([${lists.join(', ')}, [null]])[0]` : undefined;
+}

@@ -1,0 +1,83 @@
+import { messageOf } from '../../base/errors.ts';
+import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
+import { cloudOf } from '../../clouds/registry.ts';
+import type { Evidence } from '../../diagnosis/evidence/types.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
+import type { Target } from '../../live/broker/minter.ts';
+import type { Oracle } from '../query/index.ts';
+import type { Exec } from './connection-args.ts';
+import { optionOf, runExecPlugin } from './exec-plugin.ts';
+import type { Inspection } from './provider.ts';
+
+/** The best credential that a block could show its cluster now. */
+export interface Login {
+  /** Undefined when it is not known. */
+  readonly credential: Evidence['credential'];
+  readonly access: ClusterAccess | undefined;
+  readonly token?: string | undefined;
+  /** For asking the token's cloud. */
+  readonly target?: Target | undefined;
+  readonly problem?: string | undefined;
+}
+
+/** With `isLive`, tfauth would mint for the block, so an identity that it only assumes counts too. */
+export async function logIn(inspection: Inspection, isLive: boolean, oracle: Oracle): Promise<Login> {
+  const { access, token, exec, contact, gap, wasReported } = inspection;
+  const { keeper, stopped } = oracle.run;
+  if (exec) return access ? throughPlugin(exec, access, oracle) : { credential: undefined, access };
+  const credential = access?.route.clientCertificate
+    ? 'certificate'
+    : token
+      ? 'token'
+      : gap
+        ? undefined
+        : 'none';
+  const given = { credential, access, token } as const;
+  if (!contact || !access) return given;
+  const likely = contact.candidates.find(({ target }) => target)?.target;
+  const failed = (problem: string | undefined): Login => ({
+    ...given,
+    credential: token ? credential : undefined,
+    target: likely,
+    problem,
+  });
+  try {
+    const { problem } = wasReported
+      ? { problem: contact.stranded }
+      : await within(CLOUD_PATIENCE, stopped, () => contact.credential.supply());
+    const { login, isAssumed } = contact.credential;
+    if (!login) return failed(isLive ? problem : undefined);
+    if (isAssumed && !isLive) return failed(undefined);
+    const fresh = await within(CLOUD_PATIENCE, stopped, () => keeper.minter.obtain(login.target, true));
+    return { credential: 'fresh', access, token: fresh.token, target: login.target };
+  } catch (error) {
+    return failed(isLive ? messageOf(error) : undefined);
+  }
+}
+
+async function throughPlugin(exec: Exec, access: ClusterAccess, { run, setting }: Oracle): Promise<Login> {
+  try {
+    const { token, certificate } = await within(2 * CLOUD_PATIENCE, run.stopped, (signal) =>
+      runExecPlugin(exec, setting.env, run.folder, signal),
+    );
+    const cloud = cloudOf(token);
+    const profile = optionOf(exec, '--profile');
+    const target = cloud && {
+      cloud,
+      identity: {
+        arguments: cloud.name === 'eks' ? { as_aws_cli: true, profile } : {},
+        env: { ...setting.env, ...exec.env },
+        cwd: run.folder,
+      },
+      cluster: {
+        host: access.host,
+        name: optionOf(exec, '--cluster-name', '--cluster-id', '-i'),
+        location: optionOf(exec, '--region'),
+      },
+    };
+    const route = { ...access.route, clientCertificate: certificate };
+    return { credential: 'exec', access: { ...access, route }, token, target };
+  } catch (error) {
+    return { credential: undefined, access, problem: messageOf(error) };
+  }
+}

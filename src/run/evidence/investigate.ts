@@ -1,0 +1,47 @@
+import { classify, isMissingCluster } from '../../diagnosis/causes.ts';
+import type { Case } from '../../diagnosis/diagnose.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import type { PhaseResult } from '../attempt/index.ts';
+import type { Run } from '../context.ts';
+import { oracleFor, suspectsOf } from '../failed-attempt.ts';
+import type { Stage } from '../prepare/index.ts';
+import { examine } from './collect.ts';
+import type { Inspection } from './provider.ts';
+import { examineRelease } from './releases.ts';
+
+/** Gathers the evidence on each error. A block is examined once, however many errors came through it. */
+export async function investigate(
+  run: Run,
+  stage: Stage,
+  { errors, startedAt }: PhaseResult,
+  inspections: readonly Inspection[],
+): Promise<Case[] | undefined> {
+  const oracle = oracleFor(run, stage);
+  if (!oracle) return undefined;
+  const inquiry = { oracle, protections: stage.shield.protections, startedAt };
+  const leads = errors.map((error) => ({ error, blocks: suspectsOf(error, run, stage) }));
+  const examined = await Promise.all(
+    inspections.map(async (inspection) => {
+      const own = leads.filter(({ blocks }) => blocks.includes(inspection.block));
+      const causes = [...new Set(own.map(({ error }) => causeOf(error)))];
+      return { inspection, ...(await examine(inspection, causes, inquiry)) };
+    }),
+  );
+  return Promise.all(
+    leads.map(async ({ error, blocks }): Promise<Case> => {
+      const suspects = examined.filter(({ inspection }) => blocks.includes(inspection.block));
+      const only = suspects.length === 1 ? suspects[0] : undefined;
+      const address = error.addressIsPartial || !causeOf(error).startsWith('helm-') ? null : error.address;
+      return {
+        error,
+        suspects: suspects.map(({ evidence }) => evidence),
+        release: only && address ? await examineRelease(address, only.login, oracle) : undefined,
+        wasHalted: only?.inspection.contact?.halted !== undefined,
+      };
+    }),
+  );
+}
+
+function causeOf(error: Diagnostic) {
+  return isMissingCluster(error) ? 'cluster-unreachable' : classify(error);
+}

@@ -1,0 +1,115 @@
+import * as z from 'zod/mini';
+import { CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
+import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence/types.ts';
+import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
+import type { StateObject } from '../../terraform/state/index.ts';
+import type { Oracle } from '../query/index.ts';
+import type { Login } from './credential.ts';
+import { resourceAt } from './owners.ts';
+
+const names = z.object({ name: z.string().check(z.minLength(1)), namespace: z.nullish(z.string()) });
+const records = z.object({
+  items: z.nullable(
+    z.array(
+      z.object({
+        metadata: z.object({
+          uid: z.string(),
+          creationTimestamp: z.string(),
+          labels: z.object({ name: z.string(), status: z.string(), version: z.coerce.number() }),
+        }),
+      }),
+    ),
+  ),
+});
+
+export interface ReleaseNames {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+export function storedNames({ attributes }: StateObject): ReleaseNames | undefined {
+  const found = names.safeParse(attributes).data;
+  return found && { name: found.name, namespace: found.namespace || 'default' };
+}
+
+/** A `helm_release`'s real names, and its history in the cluster. Undefined when the names cannot be had. */
+export async function examineRelease(
+  address: string,
+  login: Login,
+  oracle: Oracle,
+): Promise<ReleaseEvidence | undefined> {
+  const state = await oracle.state();
+  const stored = state?.find((object) => object.address === address);
+  const release = (await configuredNames(address, oracle)) ?? names.safeParse(stored?.attributes).data;
+  if (!release) return undefined;
+  const { name } = release;
+  const namespace = release.namespace || oracle.setting.env.HELM_NAMESPACE || 'default';
+  const revisions = await revisionsOf({ name, namespace }, login, oracle.run.stopped);
+  // Another address may have it, as before a move.
+  const isInState = state
+    ?.filter(({ type }) => type === 'helm_release')
+    .map(storedNames)
+    .some((other) => other?.name === name && other.namespace === namespace);
+  return { address, name, namespace, isInState, revisions };
+}
+
+async function configuredNames(address: string, oracle: Oracle) {
+  const found = resourceAt(address, oracle.setting.configuration);
+  if (!found) return undefined;
+  const [name, namespace] = await Promise.all(
+    ['name', 'namespace'].map((key) =>
+      oracle.value(found.block.body.attribute(key)?.text ?? 'null', { ...found, address }),
+    ),
+  );
+  return name && namespace && names.safeParse({ name: name.value, namespace: namespace.value }).data;
+}
+
+async function revisionsOf(
+  { name, namespace }: ReleaseNames,
+  login: Login,
+  stopped: AbortSignal,
+): Promise<Revision[] | undefined> {
+  for (const kind of ['secrets', 'configmaps'] as const) {
+    const found = await within(CLUSTER_PATIENCE, stopped, (signal) =>
+      listRecords(login, kind, namespace, [name], signal),
+    );
+    if (!Array.isArray(found)) return undefined;
+    if (found.length > 0) return found.sort((a, b) => a.number - b.number);
+  }
+  return [];
+}
+
+export type RecordKind = 'secrets' | 'configmaps';
+
+export interface HelmRecord extends Revision {
+  readonly name: string;
+  readonly uid: string;
+}
+
+/**
+ * Helm keeps a Secret for each revision, or with another driver, a ConfigMap. Their labels are enough.
+ * Gives the reply itself when that is not a list.
+ */
+export async function listRecords(
+  { access, token }: Login,
+  kind: RecordKind,
+  namespace: string,
+  releases: readonly string[],
+  signal: AbortSignal,
+): Promise<HelmRecord[] | ClusterReply> {
+  if (!access) return { outcome: 'unknown', detail: 'the host is not known' };
+  const query = new URLSearchParams({ labelSelector: `owner=helm,name in (${releases.join()})` });
+  const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/${kind}?${query}`;
+  // A provider sends no credential over plain http either, as to `kubectl proxy`.
+  const isPlain = clusterUrl(access.host)?.protocol === 'http:';
+  const reply = await clusterList(access, isPlain ? undefined : token, path, signal);
+  const list = reply.outcome === 'answered' && reply.status === 200 && records.safeParse(reply.body).data;
+  if (!list) return reply;
+  return (list.items ?? []).map(({ metadata: { uid, labels, creationTimestamp } }) => ({
+    uid,
+    name: labels.name,
+    number: labels.version,
+    status: labels.status,
+    createdAt: Date.parse(creationTimestamp),
+  }));
+}

@@ -1,0 +1,64 @@
+import { REPORTED } from '../base/reporter.ts';
+import { classify } from '../diagnosis/causes.ts';
+import { type Case, sharpen } from '../diagnosis/diagnose.ts';
+import { type Finding, findingFor } from '../diagnosis/findings.ts';
+import { renderFinding } from '../diagnosis/render.ts';
+import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import type { Alarm } from './attempt/guard-errors.ts';
+import type { PhaseResult } from './attempt/index.ts';
+import type { Run } from './context.ts';
+import { commandClues } from './evidence/command-values.ts';
+import type { Inspection } from './evidence/provider.ts';
+import { suspectsOf } from './failed-attempt.ts';
+import type { Stage } from './prepare/index.ts';
+
+/** Tells the user the cause of each failure that is tfauth's business. Never rejects: the run's result stands. */
+export async function explainFailure(
+  run: Run,
+  stage: Stage,
+  result: PhaseResult,
+  inspect: () => Promise<Inspection[]>,
+): Promise<Finding[]> {
+  const explained = result.alarms.flatMap(findingOf);
+  const isOpen = (error: Diagnostic) => !explained.some(({ diagnostics }) => diagnostics.includes(error));
+  const failure = { ...result, errors: result.errors.filter(isOpen) };
+  const giveUp = (error: unknown) => {
+    run.reporter.debug(`cannot finish the diagnosis: ${error instanceof Error ? error.stack : error}`);
+    return undefined;
+  };
+  try {
+    const cases =
+      (await withEvidence(run, stage, failure, inspect).catch(giveUp)) ??
+      failure.errors.map((error) => ({ error, suspects: [] }));
+    const findings = sharpen(cases, { ...commandClues(run, stage.invocation), wasGuarded: true });
+    for (const [at, finding] of findings.entries()) {
+      // In a stack, a unit's name heads each message and sets it apart.
+      const gap = at > 0 && run.unit === undefined ? '\n' : '';
+      run.reporter.error(gap + renderFinding(finding, REPORTED));
+    }
+    return [...explained, ...findings];
+  } catch (error) {
+    return giveUp(error) ?? explained;
+  }
+}
+
+/** For the report alone, since the alarm's own message has been shown. */
+function findingOf({ diagnostic, explanation }: Alarm): Finding[] {
+  if (!explanation) return [];
+  const headline = explanation.replace(/^./, (first) => first.toUpperCase());
+  return [{ ...findingFor(classify(diagnostic), [diagnostic]), headline, facts: [], steps: [] }];
+}
+
+async function withEvidence(
+  run: Run,
+  stage: Stage,
+  failure: PhaseResult,
+  inspect: () => Promise<Inspection[]>,
+): Promise<Case[] | undefined> {
+  if (run.stopped.aborted || failure.errors.every((error) => suspectsOf(error, run, stage).length === 0))
+    return undefined;
+  const [{ investigate }, inspections] = await Promise.all([import('./evidence/investigate.ts'), inspect()]);
+  const cases = await investigate(run, stage, failure, inspections);
+  // What was cut short is no evidence.
+  return run.stopped.aborted ? undefined : cases;
+}

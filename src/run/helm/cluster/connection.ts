@@ -1,0 +1,115 @@
+import { firstSet } from '../../../base/environment.ts';
+import { lazily } from '../../../base/lazily.ts';
+import { isSameHost } from '../../../live/broker/candidates.ts';
+import type { Protection } from '../../../live/protection/decide.ts';
+import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
+import { connectionOf } from '../../../live/providers/connection.ts';
+import { DIALECTS } from '../../../live/providers/dialects.ts';
+import type { Configuration } from '../../../terraform/config/index.ts';
+import { isResource, upstreamOf } from '../../../terraform/config/trace.ts';
+import { EMPTY_BODY } from '../../../terraform/hcl/syntax.ts';
+import { type Login, logIn } from '../../evidence/credential.ts';
+import { blockOf, resourceAt } from '../../evidence/owners.ts';
+import { evaluateBlock, type Inspection } from '../../evidence/provider.ts';
+import type { Oracle } from '../../query/index.ts';
+import type { Release } from '../releases.ts';
+
+/** The provider configuration that a release belongs to. */
+export interface Owner {
+  readonly protection: Protection;
+  /** The instance's key as HCL, under OpenTofu's `for_each`. */
+  readonly key: string | undefined;
+}
+
+/** How one helm provider reaches its cluster. */
+export interface Connection {
+  readonly inspection: Inspection;
+  /** Where Helm keeps its records. Undefined when it cannot be evaluated. */
+  readonly driver: string | undefined;
+  /** The credential that the provider shows. */
+  own(): Promise<Login>;
+  /** A new token for the same identity, where tfauth can mint one. */
+  fresh(): Promise<Login | undefined>;
+}
+
+const HELM_3 = DIALECTS.find(({ losesResources }) => losesResources);
+
+/** The configuration decides, and the state only for a resource that the configuration no longer has. */
+export function ownerOf(
+  { address, object }: Release,
+  protections: readonly Protection[],
+  configuration: Configuration,
+): Owner {
+  const blocks = protections.map(({ block }) => block);
+  const block = blockOf(
+    resourceAt(address, configuration) ? address : object.provider,
+    blocks,
+    configuration,
+  );
+  const key = /\]\.[\w-]+\[(.+)\]$/.exec(object.provider)?.[1];
+  const found = protections.find((each) => each.block === block);
+  if (found?.block.dialect) return { protection: found, key };
+  const assumed = { ...(block ?? emptyBlock(configuration)), dialect: HELM_3 };
+  return { protection: { block: assumed, kind: 'unneeded', reason: 'it has no override' }, key };
+}
+
+/** A provider with no block is configured by its environment alone. */
+function emptyBlock({ root }: Configuration): Omit<KubernetesBlock, 'dialect'> {
+  const header = { type: 'provider', labels: ['helm'], file: 'no block', line: 0 };
+  const provider = { ...header, body: EMPTY_BODY, name: 'helm', alias: undefined, key: 'helm' };
+  return { module: root, provider, type: 'helm' };
+}
+
+/** With `isLive`, the provider gets its token from tfauth, so a dead one in the configuration is no obstacle. */
+export async function connect(
+  { protection, key }: Owner,
+  isLive: boolean,
+  oracle: Oracle,
+): Promise<Connection> {
+  const { block } = protection;
+  const written = block.provider.body.attribute('helm_driver')?.text ?? 'null';
+  const [evaluated, driver] = await Promise.all([
+    evaluateBlock(protection, oracle, Date.now(), key),
+    oracle.value(written, block),
+  ]);
+  const inspection = withReport(evaluated, oracle, key);
+  const { access, token, exec, contact, gap, wasReported } = inspection;
+  const isServed = contact !== undefined && (isLive || wasReported);
+  const throughPlugin = lazily(() => logIn(inspection, false, oracle));
+  return {
+    inspection,
+    driver: driver && String(driver.value ?? firstSet(oracle.setting.env, 'HELM_DRIVER') ?? '').toLowerCase(),
+    async own() {
+      if (exec) return throughPlugin();
+      const { served, problem } = isServed ? await contact.credential.supply() : {};
+      const isKnown = served !== undefined || gap === undefined;
+      return { credential: isKnown ? 'token' : undefined, access, token: served?.token ?? token, problem };
+    },
+    async fresh() {
+      const login = contact && (await logIn(inspection, isServed, oracle));
+      return login?.credential === 'fresh' ? login : undefined;
+    },
+  };
+}
+
+/** What the block's plugin has reported is what the provider really uses. */
+function withReport(evaluated: Inspection, { run }: Oracle, key: string | undefined): Inspection {
+  const { block, access } = evaluated;
+  const reported = run.keeper.contacts.filter((each) => each.block === block && each.access);
+  const here = reported.findLast(
+    (each) => access && each.access && isSameHost(each.access.host, access.host),
+  );
+  const contact = here ?? (key === undefined ? reported.at(-1) : undefined);
+  if (!contact) return evaluated;
+  const token = contact.credential.original?.token;
+  return { block, access: here ? access : contact.access, token, contact, wasReported: true };
+}
+
+/** A tunnel that Terraform itself opens is there only while it runs, and often on another port each time. */
+export function hasOwnTunnel(block: KubernetesBlock, configuration: Configuration): boolean {
+  const connection = block.dialect && connectionOf(block, block.dialect);
+  const route = ['host', 'proxy_url'].flatMap((name) => connection?.get(name) ?? []);
+  return upstreamOf(route, block.module, configuration)
+    .filter(isResource)
+    .some(({ mode, type, name }) => mode !== 'resource' && /tunnel/.test(`${type}.${name}`));
+}

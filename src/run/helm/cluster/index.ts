@@ -1,0 +1,204 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../base/errors.ts';
+import { groupBy } from '../../../base/groups.ts';
+import { lazily } from '../../../base/lazily.ts';
+import { BACKEND_PATIENCE } from '../../../base/timeout.ts';
+import { tokenOrigins } from '../../../live/providers/auth-sources.ts';
+import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
+import { addressOf, isResource } from '../../../terraform/config/trace.ts';
+import type { Run } from '../../context.ts';
+import { lookUp } from '../../evidence/cloud.ts';
+import { cloudTargetOf } from '../../evidence/cloud-target.ts';
+import { sourcesOfBlocks } from '../../failed-attempt.ts';
+import type { Stage } from '../../prepare/index.ts';
+import { Oracle, type Setting } from '../../query/index.ts';
+import { locklessEvaluator } from '../../query/state-copy.ts';
+import type { Release } from '../releases.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { type Answer, isAnswered, unknown } from './answers.ts';
+import { type Connection, connect, hasOwnTunnel, type Owner, ownerOf } from './connection.ts';
+import { lookUpReleases } from './look-up.ts';
+
+interface ClustersOptions {
+  readonly setting: Setting;
+  readonly stateText: string | undefined;
+  /** Whether Terraform reads this data source or resource anew, so that the value in the state is not the provider's. */
+  isReadAgain(address: string): boolean;
+}
+
+export type Answers = ReadonlyMap<Release, Answer>;
+export type WhenToRead = 'first' | 'if-needed' | 'never';
+
+const PAUSE_BETWEEN_TRIES = 250;
+
+/** Undefined when the configuration cannot be read. */
+export function clustersOf(
+  run: Run,
+  stage: Stage,
+  { text, objects, configuration }: Snapshot,
+  isReadAgain: ClustersOptions['isReadAgain'],
+): ReleaseClusters | undefined {
+  if (!configuration) return undefined;
+  const { invocation, subject, env } = stage;
+  const state = objects.filter(({ deposed }) => !deposed);
+  const setting = { invocation, configuration, plan: subject.plan, env, state, patience: BACKEND_PATIENCE };
+  // A deletion that ends after Ctrl-C must be confirmed like any other.
+  const unstopped = { ...run, stopped: new AbortController().signal };
+  return new ReleaseClusters(unstopped, stage, { setting, stateText: text, isReadAgain });
+}
+
+/** Asks the clusters of a command's helm providers about releases, by the configuration and one state. */
+export class ReleaseClusters {
+  readonly oracle: Oracle;
+  readonly #connections = new Map<string, Promise<Connection>>();
+  readonly #owners = new Map<Release, Owner>();
+  #reading: Promise<unknown> | undefined;
+  #read: readonly string[] = [];
+  /** The data sources could not be read, so the run is likely to fail with an error of its own. */
+  hasReadFailed = false;
+
+  constructor(
+    private readonly run: Run,
+    private readonly stage: Stage,
+    private readonly options: ClustersOptions,
+  ) {
+    const { setting, stateText } = options;
+    // Most connections need no evaluation, and the evaluator costs a command and a copy of the state.
+    const evaluator = lazily(() => locklessEvaluator(run, setting, stateText));
+    this.oracle = new Oracle(run, setting, async (texts) => (await evaluator())(texts));
+  }
+
+  blockOf(release: Release): KubernetesBlock {
+    return this.#ownerOf(release).protection.block;
+  }
+
+  async hasOwnPlugin(release: Release): Promise<boolean> {
+    return (await this.#connectionOf(release)).inspection.exec !== undefined;
+  }
+
+  /** Never rejects. `read` says when to read the data sources again, which takes a targeted plan. */
+  async ask(releases: readonly Release[], read: WhenToRead): Promise<Answers> {
+    const mayRead = read !== 'never';
+    try {
+      if (read === 'first' || (mayRead && releases.some((release) => this.#needsToken(release))))
+        await this.#readSources(releases);
+      const first = await this.#askOnce(releases);
+      const unsettled = releases.filter((each) => !isAnswered(first.get(each)) || first.get(each)?.fault);
+      if (unsettled.length === 0) return first;
+
+      // The values in the state may be old, a plugin's token may have expired, and a network can falter.
+      await (mayRead ? this.#readSources(unsettled) : sleep(PAUSE_BETWEEN_TRIES));
+      for (const release of unsettled) this.#connections.delete(this.#keyOf(release));
+      const second = [...(await this.#askOnce(unsettled))].filter(([, { kind }]) => kind !== 'unknown');
+      return await this.#weighFailures(new Map([...first, ...second]));
+    } catch (error) {
+      this.run.reporter.debug(`cannot ask about releases: ${error instanceof Error ? error.stack : error}`);
+      return new Map(releases.map((release) => [release, unknown(messageOf(error))]));
+    }
+  }
+
+  /** One request for each provider and namespace. */
+  async #askOnce(releases: readonly Release[]): Promise<Answers> {
+    const groups = groupBy(releases, (release) => `${this.#keyOf(release)} ${release.namespace}`);
+    const answers = [...groups.values()].map(async (group) => {
+      const [first] = group;
+      const answerFor = await lookUpReleases(
+        await this.#connectionOf(first),
+        {
+          namespace: first.namespace,
+          names: group.map(({ name }) => name),
+          isTokenCurrent: this.#isTokenCurrent(first),
+        },
+        this.run,
+      );
+      return group.map((release) => [release, answerFor(release.name)] as const);
+    });
+    return new Map((await Promise.all(answers)).flat());
+  }
+
+  /** A failure is no cause where the cluster is gone, or where the provider has a way that tfauth lacks. */
+  async #weighFailures(answers: Map<Release, Answer>): Promise<Answers> {
+    const verdicts = new Map<string, Promise<Answer | undefined>>();
+    for (const [release, { kind }] of answers) {
+      if (kind !== 'failed') continue;
+      const key = this.#keyOf(release);
+      if (!verdicts.has(key)) verdicts.set(key, this.#excuse(release));
+      const verdict = await verdicts.get(key);
+      if (verdict) answers.set(release, verdict);
+    }
+    return answers;
+  }
+
+  async #excuse(release: Release): Promise<Answer | undefined> {
+    const { inspection } = await this.#connectionOf(release);
+    const { block, access } = inspection;
+    const login = { credential: undefined, access };
+    const target = await cloudTargetOf(block, login, this.oracle);
+    const home = target?.recordedId ? await lookUp(target, login, undefined, this.run) : undefined;
+    if (home?.cluster === 'absent' && home.isRecordedPlace) return { kind: 'gone', host: access?.host };
+    return hasOwnTunnel(block, this.options.setting.configuration)
+      ? unknown('its tunnel is open only to Terraform')
+      : undefined;
+  }
+
+  /** Without live credentials, only a token that is read as the provider's will be can stand for it. */
+  #needsToken(release: Release): boolean {
+    return !this.#isLive(release) && !this.#isTokenCurrent(release);
+  }
+
+  #isTokenCurrent(release: Release): boolean {
+    return tokenOrigins(this.blockOf(release), this.options.setting.configuration)
+      .filter(isResource)
+      .every((origin) => {
+        if (origin.mode === 'ephemeral') return false;
+        return !this.options.isReadAgain(addressOf(origin)) || this.#read.includes(addressOf(origin));
+      });
+  }
+
+  /** An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does. */
+  #isLive(release: Release): boolean {
+    const isLivePlan = this.stage.subject.plan?.isEncrypted === true && this.run.settings.live === true;
+    return isLivePlan || this.#ownerOf(release).protection.kind === 'live';
+  }
+
+  /** Reads and refreshes what every helm block's arguments come from, once, as the command will. */
+  async #readSources(releases: readonly Release[]): Promise<void> {
+    const { setting, isReadAgain } = this.options;
+    const sourcesOf = (blocks: readonly KubernetesBlock[]) =>
+      sourcesOfBlocks(blocks, setting.configuration, ['data', 'resource']).filter(isReadAgain);
+    if (setting.plan || sourcesOf(releases.map((release) => this.blockOf(release))).length === 0) return;
+    const blocks = this.stage.shield.protections
+      .map(({ block }) => block)
+      .filter(({ type }) => type === 'helm');
+    this.#reading ??= this.oracle.read(sourcesOf(blocks)).then((read) => {
+      this.#read = read ?? [];
+      this.hasReadFailed = read === undefined;
+      this.#connections.clear();
+    });
+    await this.#reading;
+  }
+
+  #connectionOf(release: Release): Promise<Connection> {
+    const key = this.#keyOf(release);
+    const connection =
+      this.#connections.get(key) ?? connect(this.#ownerOf(release), this.#isLive(release), this.oracle);
+    this.#connections.set(key, connection);
+    return connection;
+  }
+
+  /** The number of contacts is part of it, so that a connection is made again once a plugin has reported it. */
+  #keyOf(release: Release): string {
+    const { protection, key } = this.#ownerOf(release);
+    const { module, provider } = protection.block;
+    const contacts = this.run.keeper.contacts.filter(({ block }) => block === protection.block);
+    return JSON.stringify([module.key, provider.key, key, contacts.length]);
+  }
+
+  #ownerOf(release: Release): Owner {
+    const owner =
+      this.#owners.get(release) ??
+      ownerOf(release, this.stage.shield.protections, this.options.setting.configuration);
+    this.#owners.set(release, owner);
+    return owner;
+  }
+}

@@ -1,0 +1,142 @@
+import { SECOND } from '../../../base/duration.ts';
+import { isRecord } from '../../../base/json.ts';
+import { CLOUD_PATIENCE, within } from '../../../base/timeout.ts';
+import { classify } from '../../../diagnosis/causes.ts';
+import { type ClusterReply, clusterUrl } from '../../../kubernetes/api.ts';
+import type { Run } from '../../context.ts';
+import type { Login } from '../../evidence/credential.ts';
+import { type HelmRecord, listRecords, type RecordKind } from '../../evidence/releases.ts';
+import { type Answer, type Fault, unknown } from './answers.ts';
+import type { Connection } from './connection.ts';
+
+/** client-go gives a TLS handshake as long. */
+const PATIENCE = 10 * SECOND;
+const KINDS: Readonly<Record<string, readonly [RecordKind, RecordKind]>> = {
+  '': ['secrets', 'configmaps'],
+  secret: ['secrets', 'configmaps'],
+  configmap: ['configmaps', 'secrets'],
+};
+
+export interface Question {
+  readonly namespace: string;
+  readonly names: readonly string[];
+  /** Whether the token that tfauth has for the provider is the one that the provider gets. */
+  readonly isTokenCurrent: boolean;
+}
+
+/** Asks a cluster for some releases of one namespace, as their provider would. Gives an answer for each name. */
+export async function lookUpReleases(
+  connection: Connection,
+  { namespace, names, isTokenCurrent }: Question,
+  run: Run,
+): Promise<(name: string) => Answer> {
+  const { driver, inspection } = connection;
+  const { access, gap = 'it has no host', isBroken } = inspection;
+  const host = access?.host;
+  const forAll = (answer: Answer) => () => ({ ...answer, host });
+  if (!access) return forAll(isBroken ? { kind: 'failed', fault: unconfigured(gap) } : unknown(gap));
+  const [kind, otherKind] = (driver !== undefined && KINDS[driver.replace(/s$/, '')]) || [];
+  if (!kind || !otherKind) return forAll(unknown(`its helm_driver is ${driver ?? 'not known'}`));
+
+  const list = (login: Login, where = kind, wanted = names) =>
+    within(PATIENCE, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
+      (): ClusterReply => ({ outcome: 'unreachable', reason: 'timeout', detail: 'no answer in time' }),
+    );
+  const own = await connection.own();
+  if (inspection.exec && own.problem) return forAll({ kind: 'failed', fault: pluginFault(own.problem) });
+  const first = await list(own);
+  const isDenied = 'status' in first && [401, 403].includes(first.status);
+  // A refusal says nothing about the provider unless tfauth showed the provider's own credential.
+  const isEvidence = own.credential !== undefined && (isTokenCurrent || own.token !== inspection.token);
+  const fresh = isDenied ? await connection.fresh() : undefined;
+  const second = fresh ? await list(fresh) : first;
+
+  if (!Array.isArray(second)) {
+    if (isDenied && !isEvidence && !fresh)
+      return forAll(unknown(inspection.gap ?? 'its token is not known yet'));
+    const fault = fresh && (await hasEnded(fresh, second, run)) ? LOGIN_ENDED : faultOf(second, fresh ?? own);
+    return forAll({ kind: 'failed', fault });
+  }
+  const fault = !Array.isArray(first) && isEvidence ? faultOf(first, own) : undefined;
+  // The provider does not see a release that was installed with the other driver.
+  const absent = names.filter((name) => !isInstalled(second, name));
+  const others = absent.length > 0 ? await list(fresh ?? own, otherKind, absent) : [];
+  return (name) => {
+    const isMisplaced = Array.isArray(others) && isInstalled(others, name);
+    const records = (isMisplaced ? others : second).filter((record) => record.name === name);
+    if (!isInstalled(records, name)) return { kind: 'gone', host };
+    return {
+      kind: 'running',
+      host,
+      records: records.map(({ uid }) => uid),
+      isUpgraded: records.some(({ number }) => number > 1),
+      fault: isMisplaced ? wrongDriver(kind, otherKind) : fault,
+    };
+  };
+}
+
+function isInstalled(records: readonly HelmRecord[], name: string): boolean {
+  return records.some(
+    (record) => record.name === name && !['uninstalled', 'superseded'].includes(record.status),
+  );
+}
+
+function faultOf(reply: ClusterReply, { access, problem = '' }: Login): Fault {
+  const origin = clusterUrl(access?.host ?? '')?.origin;
+  const fault = (text: string, summary: string): Fault => ({
+    text: `the cluster at ${origin}${access?.route.proxy ? ', through its proxy,' : ''} ${text}`,
+    summary,
+    needsDiagnosis: true,
+  });
+  if (reply.outcome !== 'answered') {
+    const isRefused = reply.outcome === 'unreachable' && reply.reason === 'connection-refused';
+    const detail = isRefused ? 'connection refused' : reply.detail;
+    return fault(`cannot be reached: ${detail}`, `Kubernetes cluster unreachable: dial tcp: ${detail}`);
+  }
+  if (reply.status === 401) {
+    const cause = classify({ severity: 'error', summary: problem, detail: '', address: null });
+    if (cause === 'cloud-credentials-expired') return LOGIN_ENDED;
+    const renewal = problem && `, and the token cannot be renewed: ${problem.replace(/\.$/, '')}`;
+    return fault(`refuses the provider's credentials (401 Unauthorized)${renewal}`, 'Unauthorized');
+  }
+  const message = isRecord(reply.body) && typeof reply.body.message === 'string' ? reply.body.message : '';
+  return fault(
+    `answers ${reply.status}: ${message || 'it lists no releases'}`,
+    message || `HTTP ${reply.status}`,
+  );
+}
+
+/** A token that is dead as soon as it is minted was signed by a login that has ended. */
+async function hasEnded(
+  { token, target }: Login,
+  reply: ClusterReply,
+  { keeper, stopped }: Run,
+): Promise<boolean> {
+  if (!token || !target || reply.outcome !== 'answered' || reply.status !== 401) return false;
+  const standing = within(CLOUD_PATIENCE, stopped, () => keeper.minter.identify(token, target));
+  return (await standing.catch(() => undefined))?.dead === true;
+}
+
+const LOGIN_ENDED: Fault = {
+  text: 'the cloud login has expired, so the cluster refuses its tokens (401 Unauthorized). Log in again',
+  summary: 'ExpiredToken: the cloud login has ended',
+};
+
+export function unconfigured(why: string): Fault {
+  return {
+    text: `the provider has no cluster to ask, as ${why}`,
+    summary: 'Kubernetes cluster unreachable: invalid configuration: no configuration has been provided',
+  };
+}
+
+function pluginFault(problem: string): Fault {
+  return {
+    text: `the provider's exec plugin fails: ${problem}`,
+    summary: `getting credentials: exec: ${problem}`,
+  };
+}
+
+function wrongDriver(kind: RecordKind, otherKind: RecordKind): Fault {
+  const text = `Helm's records are in ${otherKind}, and the provider's helm_driver has it look in ${kind}`;
+  return { text, summary: text };
+}

@@ -1,0 +1,55 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { TfauthError } from '../../../base/errors.ts';
+import { exactJson, parseExactJson } from '../../../base/exact-json.ts';
+import { flagValue } from '../../../terraform/command-line/arguments.ts';
+import { dataFolder, readOptional } from '../../../terraform/config/manifest.ts';
+import { type Entries, entriesSchema } from '../../../terraform/state/entries.ts';
+import type { StateLocation } from './put-back.ts';
+
+const keptSchema = z.object({
+  version: z.literal(1),
+  binary: z.string(),
+  folder: z.string(),
+  stateFile: z.optional(z.string()),
+  /** The variables that choose the state. */
+  env: z.object({ TF_DATA_DIR: z.optional(z.string()), TF_WORKSPACE: z.optional(z.string()) }),
+  entries: entriesSchema,
+});
+
+type Kept = z.output<typeof keptSchema>;
+
+/** Writes the entries to a file for `tfauth restore`. They may hold secrets, and git ignores the data folder. */
+export function keep({ tool, invocation, folder, env }: StateLocation, entries: Entries): string {
+  const data = dataFolder(folder, env);
+  const workspace = env.TF_WORKSPACE || readOptional(join(data, 'environment')).trim() || undefined;
+  const kept: Kept = {
+    version: 1,
+    binary: tool.binary,
+    folder,
+    stateFile: flagValue(invocation, 'state'),
+    env: { TF_DATA_DIR: env.TF_DATA_DIR, TF_WORKSPACE: workspace },
+    entries,
+  };
+  const name = `helm-releases-${new Date().toISOString().replace(/[-:.]/g, '')}-${process.pid}.json`;
+  const writeIn = (parent: string) => {
+    mkdirSync(parent, { recursive: true });
+    writeFileSync(join(parent, name), exactJson(kept), { mode: 0o600, flag: 'wx' });
+    return join(parent, name);
+  };
+  try {
+    return writeIn(data);
+  } catch {
+    return writeIn(tmpdir());
+  }
+}
+
+export function readKept(path: string): Kept {
+  const kept = keptSchema.safeParse(parseExactJson(readOptional(path))).data;
+  if (kept) return kept;
+  throw new TfauthError(
+    `${path} is missing, or is not a file in which tfauth kept Helm releases. Give the file that the failed run named.`,
+  );
+}

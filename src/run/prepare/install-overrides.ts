@@ -1,0 +1,155 @@
+import type { Environment } from '../../base/environment.ts';
+import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { shellFolder } from '../../base/files/paths.ts';
+import { groupBy } from '../../base/groups.ts';
+import { knownBlocks } from '../../live/broker/block-info.ts';
+import type { KnownBlock } from '../../live/broker/broker.ts';
+import { OverrideFiles } from '../../live/override/files.ts';
+import { isInUse } from '../../live/override/leftovers.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import { demote, environmentFor, liveOnes, overridesFor } from '../../live/protection/index.ts';
+import { describeBlock } from '../../live/providers/blocks.ts';
+import { flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
+import { byteOrder } from '../../terraform/config/files.ts';
+import type { Module } from '../../terraform/config/module.ts';
+import type { Run } from '../context.ts';
+import { evaluatorFor } from '../query/evaluator.ts';
+import { type Grounds, possibleProtections, protectionsOnDisk } from './protections.ts';
+import type { SavedPlan, Subject } from './read-configuration.ts';
+import { Withdrawal } from './remove-overrides.ts';
+import { type WrittenPlan, writtenPlan } from './written-plan.ts';
+
+/** The live credentials of one command. */
+export interface Shield {
+  readonly protections: readonly Protection[];
+  readonly blocks: ReadonlyMap<string, KnownBlock>;
+  readonly isOverriding: boolean;
+  /** Changes to Terraform's environment. */
+  readonly env: Environment;
+  /** The private copy to apply in place of the user's plan. */
+  readonly planCopy?: string | undefined;
+  /** Present while there are overrides on disk for the command to load. */
+  readonly withdrawal?: Withdrawal | undefined;
+  readonly writtenPlan?: WrittenPlan | undefined;
+  /** Takes the overrides out of the folder, and out of a plan that the command wrote. */
+  lower(): Promise<void>;
+}
+
+const NO_SHIELD: Shield = {
+  protections: [],
+  blocks: new Map(),
+  isOverriding: false,
+  env: {},
+  lower: async () => {},
+};
+
+/** With `off`, the reason why there is to be no override; the user has been told it, or chose it. */
+export async function raiseShield(
+  run: Run,
+  invocation: Invocation,
+  subject: Subject,
+  env: Environment,
+  off?: string,
+): Promise<Shield> {
+  const { configuration, plan, problem } = subject;
+  // An encrypted plan may be live already, and with `--live` the user says that it is.
+  const mayBeLive = plan?.isEncrypted && (run.settings.live || !run.settings.strict);
+  if (problem && !off) mayBeLive ? run.reporter.warn(problem) : unprotected(run, problem);
+  if (!configuration) return NO_SHIELD;
+  const evaluate = evaluatorFor(run, invocation, plan, env);
+  const files = new OverrideFiles(run.reporter, run.stopped, run.env);
+  try {
+    const grounds = { ...run, configuration, env, online: { run, evaluate } };
+    const possible = await possibleProtections(grounds);
+    // Also with no override of this run's, since Terraform loads another run's just the same.
+    const written = possible.length > 0 ? writtenPlan(run, invocation) : undefined;
+    const isLeased = () => configuration.modules.some(({ folder }) => isInUse(folder));
+    if (off) {
+      const wasLeased = isLeased();
+      const lower = async () => written?.finish(wasLeased);
+      return { ...NO_SHIELD, writtenPlan: written, lower, protections: demote(possible, () => off) };
+    }
+    const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
+    if (plan && !plan.archive) return { ...NO_SHIELD, blocks, protections: demote(possible, () => problem) };
+
+    const { protections, planCopy } = plan
+      ? await intoPlan(run, possible, plan)
+      : { protections: await ontoDisk(possible, grounds, invocation, files), planCopy: undefined };
+    announce(run, protections);
+    const wasLeased = isLeased();
+    const withdrawal = files.folders.length > 0 ? new Withdrawal(files) : undefined;
+    return {
+      protections,
+      blocks,
+      isOverriding: liveOnes(protections).length > 0,
+      env: { ...environmentFor(protections), ...files.environment },
+      planCopy,
+      withdrawal,
+      writtenPlan: written,
+      async lower() {
+        await withdrawal?.finish();
+        await written?.finish(wasLeased);
+      },
+    };
+  } catch (error) {
+    await files.release();
+    if (error instanceof Unprotected) throw error;
+    if (!off) unprotected(run, messageOf(error));
+    return NO_SHIELD;
+  }
+}
+
+class Unprotected extends TfauthError {}
+
+/** Says so in one line, or under `--strict`, stops. */
+export function unprotected({ settings, reporter }: Run, why: string): void {
+  if (settings.strict)
+    throw new Unprotected(`${why}. Stopping, because --strict allows no unprotected token.`);
+  reporter.warn(`${why}. Running without live credentials.`);
+}
+
+async function ontoDisk(
+  possible: readonly Protection[],
+  grounds: Grounds,
+  invocation: Invocation,
+  files: OverrideFiles,
+): Promise<Protection[]> {
+  const writesPlan = Boolean(flagValue(invocation, 'out'));
+  const protections = protectionsOnDisk(possible, grounds, { cwd: shellFolder(grounds.env), writesPlan });
+  const failures = new Map<Module, string | undefined>();
+  // In one order for all runs, so that no two wait for each other.
+  for (const override of overridesFor(protections).sort((a, b) => byteOrder(a.folder, b.folder)))
+    failures.set(override.module, await files.write(override));
+  return demote(protections, ({ block }) => failures.get(block.module));
+}
+
+async function intoPlan(run: Run, protections: readonly Protection[], { archive = {} }: SavedPlan) {
+  const overrides = overridesFor(protections);
+  if (overrides.length === 0) return { protections, planCopy: undefined };
+  const [{ addOverrides }, { packPlan }] = await Promise.all([
+    import('../../live/override/saved-plan.ts'),
+    import('../../terraform/plan/archive.ts'),
+  ]);
+  try {
+    return {
+      protections,
+      planCopy: run.scratch.write('live.tfplan', packPlan(addOverrides(archive, overrides))),
+    };
+  } catch (error) {
+    const reason = `tfauth cannot make a private copy of the plan (${codeOf(error) ?? messageOf(error)})`;
+    return { protections: demote(protections, () => reason), planCopy: undefined };
+  }
+}
+
+/** One line for each reason, however many blocks share it. */
+function announce(run: Run, protections: readonly Protection[]): void {
+  for (const { block, kind, reason } of protections)
+    run.reporter.debug(`${describeBlock(block)}: ${kind}, as ${reason}`);
+  const exposed = protections.filter(({ kind }) => kind === 'retry' || kind === 'none');
+  for (const [reason, [first, ...rest]] of groupBy(exposed, (protection) => protection.reason)) {
+    const who = `${first && describeBlock(first.block)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
+    const line = `no live credentials for ${who}: ${reason}`;
+    if (run.settings.strict) unprotected(run, line);
+    run.reporter.warn(line);
+  }
+}

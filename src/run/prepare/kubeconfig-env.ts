@@ -1,0 +1,90 @@
+import { readFileSync } from 'node:fs';
+import { delimiter } from 'node:path';
+import { type Environment, firstSet } from '../../base/environment.ts';
+import { TfauthError } from '../../base/errors.ts';
+import { resolveUserPath } from '../../base/files/paths.ts';
+import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
+import { clientOf } from '../../clouds/registry.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
+import { requestFor } from '../../live/broker/minter.ts';
+import { contextsIn } from '../../live/kubeconfig/contexts.ts';
+import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
+import {
+  type Followers,
+  followersOf,
+  staysOnItsCluster,
+  takesConfigPath,
+} from '../../live/kubeconfig/users.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import { withKubeconfigBlocks } from '../../live/protection/kubeconfig-blocks.ts';
+import { findKubernetesBlocks } from '../../live/providers/blocks.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { readOptional } from '../../terraform/config/manifest.ts';
+import type { Run } from '../context.ts';
+import { forEntries, targetOf } from './cluster-entries.ts';
+import type { Subject } from './read-configuration.ts';
+
+const HOME_KUBECONFIG = '~/.kube/config';
+
+/** The clusters that were last handed out in a run, which its overrides then use too. */
+const handedOut = new WeakMap<Run, readonly KubeconfigCluster[]>();
+
+/** Writes the private kubeconfig, and gives the variables that lead to it. */
+export async function kubeconfigVariables(run: Run, { configuration }: Subject): Promise<Environment> {
+  const { env, scratch } = run;
+  const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
+  handedOut.set(run, clusters);
+  run.keeper.entrySite = { env, cwd: run.folder };
+  if (clusters.length === 0) return {};
+  const standIn = (name: string, paths: string) =>
+    scratch.write(name, privateKubeconfig(clusters, contextsAt(run, paths)));
+  const stays = (followers: Followers, paths: string) =>
+    staysOnItsCluster(followers, contextsAt(run, paths), clusters, env);
+  const blocks = configuration ? findKubernetesBlocks(configuration) : [];
+
+  const usual = env.KUBECONFIG || HOME_KUBECONFIG;
+  const variables: Record<string, string> = { KUBECONFIG: standIn('kubeconfig', usual) };
+  const followers = followersOf(blocks, 'KUBE_CONFIG_PATH');
+  if (env.KUBE_CONFIG_PATH) {
+    if (stays(followers, env.KUBE_CONFIG_PATH))
+      variables.KUBE_CONFIG_PATH = standIn('provider-kubeconfig', env.KUBE_CONFIG_PATH);
+  } else if (configuration && takesConfigPath(followers, configuration, env)) {
+    variables.KUBE_CONFIG_PATH = standIn('kubeconfig', usual);
+  }
+  // The kubectl provider follows KUBECONFIG too, unless KUBE_CONFIG is set.
+  const kubectl = followersOf(blocks, 'KUBE_CONFIG');
+  const theirs = firstSet(env, 'KUBECONFIG', 'KUBE_CONFIG_PATH') ?? HOME_KUBECONFIG;
+  if (kubectl.length > 0 && !env.KUBE_CONFIG && !stays(kubectl, theirs)) variables.KUBE_CONFIG = theirs;
+  return variables;
+}
+
+/** Makes live the blocks that name a kubeconfig themselves, where it leads to one of the run's clusters. */
+export function protectKubeconfigBlocks(
+  run: Run,
+  protections: readonly Protection[],
+  configuration: Configuration,
+  evaluate: Evaluator,
+): Promise<Protection[]> {
+  const clusters = handedOut.get(run) ?? [];
+  const contexts = (path: string) => contextsAt(run, path) ?? [];
+  return withKubeconfigBlocks(protections, { configuration, clusters, env: run.env, evaluate, contexts });
+}
+
+function contextsAt({ folder, env }: Run, paths: string) {
+  return contextsIn(paths.split(delimiter).map((path) => readOptional(resolveUserPath(path, folder, env))));
+}
+
+async function kubeconfigCluster(run: Run, entry: ClusterEntry): Promise<KubeconfigCluster | undefined> {
+  if (!entry.kubeconfig) return undefined;
+  const target = targetOf(run, entry);
+  const written = entry.caFile && readFileSync(resolveUserPath(entry.caFile, run.folder, run.env), 'utf8');
+  const [described] = await Promise.all([
+    entry.host && written ? undefined : (await clientOf(target.cloud)).describe(requestFor(target)),
+    run.keeper.minter.obtain(target, true),
+  ]);
+  const host = entry.host ?? described?.host;
+  const ca = written ?? described?.ca;
+  if (!host || !ca)
+    throw new TfauthError('the cloud has no endpoint for it. Check its name, or add host and caFile.');
+  return { name: entry.name ?? described?.name ?? host, host, ca, target };
+}

@@ -1,0 +1,84 @@
+import { statSync } from 'node:fs';
+import { messageOf } from '../../base/errors.ts';
+import { resolvePath } from '../../base/files/paths.ts';
+import { withoutOverrides } from '../../live/protection/index.ts';
+import { mayHaveKubernetesBlocks } from '../../live/providers/blocks.ts';
+import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import type { Flavour } from '../../terraform/config/files.ts';
+import {
+  type Configuration,
+  parseConfiguration,
+  readSources,
+  type Sources,
+} from '../../terraform/config/index.ts';
+import type { PlanArchive } from '../../terraform/plan/archive.ts';
+import type { Run } from '../context.ts';
+
+/** What a command works on: the folder's configuration, or a saved plan's own copy of it. */
+export interface Subject {
+  readonly sources: Sources | undefined;
+  /** Undefined when there is no Kubernetes provider to read it for. */
+  readonly configuration: Configuration | undefined;
+  readonly plan: SavedPlan | undefined;
+  /** Why tfauth could not read it. */
+  readonly problem: string | undefined;
+}
+
+export interface SavedPlan {
+  readonly path: string;
+  /** Undefined for a plan that tfauth cannot open. */
+  readonly archive: PlanArchive | undefined;
+  readonly isEncrypted?: boolean;
+}
+
+export async function readSubject(run: Run, invocation: Invocation): Promise<Subject> {
+  const operand = operandOf(run, invocation);
+  let plan: SavedPlan | undefined =
+    operand?.isFolder === false ? { path: operand.path, archive: undefined } : undefined;
+  let problem: string | undefined;
+  let sources: Sources | undefined;
+  try {
+    if (plan) {
+      const { EncryptedPlan, planSources, readPlan } = await import('../../terraform/plan/archive.ts');
+      try {
+        const archive = readPlan(plan.path);
+        sources = planSources(archive, run.folder);
+        plan = { ...plan, archive };
+      } catch (error) {
+        plan = { ...plan, isEncrypted: error instanceof EncryptedPlan };
+        problem = plan.isEncrypted
+          ? `the plan ${invocation.operands[0]} is encrypted, so it has live credentials only if it was made with --live`
+          : `cannot open the plan ${invocation.operands[0]}: ${messageOf(error)}`;
+      }
+    }
+    // An encrypted plan may carry an override, whose plugin needs what the folder's files say.
+    sources = withoutOverrides(
+      sources ?? readSources(operand?.isFolder ? operand.path : run.folder, run.env),
+    );
+    const needed = mayHaveKubernetesBlocks(sources) || run.settings.clusters.length > 0;
+    const configuration = needed
+      ? await parseConfiguration(sources, await flavourOf(run, sources))
+      : undefined;
+    return { sources, configuration, plan, problem };
+  } catch (error) {
+    return { sources, configuration: undefined, plan, problem: problem ?? messageOf(error) };
+  }
+}
+
+/** A plan for `apply`, or before Terraform 0.15, the configuration's folder. */
+function operandOf({ folder }: Run, { command, operands }: Invocation) {
+  const [operand] = operands;
+  if (command === 'import' || command === 'test' || operand === undefined) return undefined;
+  const path = resolvePath(folder, operand);
+  try {
+    return { path, isFolder: statSync(path).isDirectory() };
+  } catch {
+    return { path, isFolder: false };
+  }
+}
+
+/** The two differ only where there are `.tofu` files, and then a name such as `terraform` may deceive. */
+export async function flavourOf({ tool }: Pick<Run, 'tool'>, { modules }: Sources): Promise<Flavour> {
+  const matters = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
+  return (matters && (await tool.release())?.flavour) || 'terraform';
+}

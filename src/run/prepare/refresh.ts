@@ -1,0 +1,88 @@
+import { authSources, isInRepeatedModule } from '../../live/providers/auth-sources.ts';
+import { destroys, flag, flagsNamed, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
+import { singleUseFile } from '../../terraform/command-line/named-files.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { addressOf } from '../../terraform/config/trace.ts';
+import { errorsIn } from '../../terraform/output/errors-in.ts';
+import type { Release } from '../../terraform/process/tool.ts';
+import { readState, withoutKeys } from '../../terraform/state/index.ts';
+import type { Run } from '../context.ts';
+import type { Stage } from './index.ts';
+
+const VARIABLE_FLAGS = ['var', 'var-file'];
+const STATE_FLAGS = ['state', 'state-out', 'backup', 'lock', 'lock-timeout', 'ignore-remote-version'];
+
+/** Whether Terraform takes data sources from state for this command, rather than reading them. */
+export async function reusesStoredValues(
+  invocation: Invocation,
+  release: () => Promise<Release | undefined>,
+): Promise<boolean> {
+  const version = async () => (await release())?.version ?? 0;
+  const skipsRefresh = !isOn(invocation, 'refresh', true);
+  if (invocation.command === 'import') return (await version()) < 1003;
+  if (destroys(invocation)) return skipsRefresh || (await version()) === 14;
+  return skipsRefresh && (await version()) < 14;
+}
+
+/** Reads the auth data sources again where the settings call for it. Resolves to whether it wrote state. */
+export async function refreshAuth(
+  run: Run,
+  { invocation, subject, shield, env }: Stage,
+  whyUnsafe: () => Promise<string | undefined> | undefined,
+): Promise<boolean> {
+  const { configuration, plan } = subject;
+  const { tool, settings, reporter } = run;
+  // A refresh writes state: a plan must not, and a saved plan would go stale.
+  const mayWrite = !plan && ['apply', 'destroy', 'import', 'refresh'].includes(invocation.command);
+  if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
+  const blocks = shield.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
+  if (authSources(blocks, configuration).length === 0) return false;
+  if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.release())))
+    return false;
+
+  const pipe = singleUseFile(run.folder, invocation);
+  const obstacle = pipe ? `${pipe} cannot be read a second time` : await whyUnsafe();
+  if (obstacle) {
+    reporter.warn(`not refreshing the auth data sources: ${obstacle}`);
+    return false;
+  }
+
+  const targets = await targetsFor(run, invocation, blocks, configuration);
+  // With no target, Terraform would refresh everything, on a token that may be dead.
+  if (targets.length === 0) return false;
+  reporter.note(`refreshing ${targets.join(', ')}`);
+  const flags = [
+    ...flagsNamed(invocation, ...VARIABLE_FLAGS, ...STATE_FLAGS),
+    ...targets.map((target) => flag('target', target)),
+    flag('input', 'false'),
+    flag('no-color'),
+  ];
+  const operands = invocation.command === 'import' ? [] : invocation.operands;
+  const { exitCode, stderr } = await tool.capture(
+    { ...invocation, command: 'refresh', flags, operands },
+    { env },
+  );
+  if (exitCode !== 0 && !run.stopped.aborted) {
+    reporter.warn(
+      `the refresh failed, so Terraform will use the stored values: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}`,
+    );
+  }
+  return exitCode === 0;
+}
+
+export async function targetsFor(
+  run: Run,
+  invocation: Invocation,
+  blocks: Parameters<typeof authSources>[0],
+  configuration: Configuration,
+): Promise<string[]> {
+  const sources = authSources(blocks, configuration);
+  const repeated = sources.filter((source) => isInRepeatedModule(source, configuration)).map(addressOf);
+  const state = repeated.length > 0 ? await readState(run.tool, invocation, run.folder) : [];
+  return [
+    ...sources.map(addressOf).filter((address) => !repeated.includes(address)),
+    ...(state ?? [])
+      .map(({ address }) => address)
+      .filter((address) => repeated.includes(withoutKeys(address))),
+  ];
+}

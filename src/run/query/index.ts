@@ -1,0 +1,156 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Environment } from '../../base/environment.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
+import { flag, flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
+import { whyNotOnDisk } from '../../terraform/config/backend.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { parseExpression } from '../../terraform/hcl/native.ts';
+import { loadParser } from '../../terraform/hcl/parser.ts';
+import { constantValue } from '../../terraform/hcl/syntax.ts';
+import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import { errorsIn } from '../../terraform/output/errors-in.ts';
+import { planState, readPlan } from '../../terraform/plan/archive.ts';
+import type { Evaluated } from '../../terraform/query/console.ts';
+import { inRootScope, type Place } from '../../terraform/query/root-scope.ts';
+import { readState, type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import type { Run } from '../context.ts';
+import type { SavedPlan } from '../prepare/read-configuration.ts';
+import { evaluatorFor } from './evaluator.ts';
+
+export interface Setting {
+  readonly invocation: Invocation;
+  readonly configuration: Configuration;
+  readonly plan: SavedPlan | undefined;
+  readonly env: Environment;
+  /** How long a plan, or reading the state, may take. */
+  readonly patience: number;
+  /** Given by a caller that has read it already, or needs it as it was. */
+  readonly state?: readonly StateObject[] | undefined;
+}
+
+/** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
+export class Oracle {
+  /** The errors of the last plan that failed. */
+  complaints: readonly Diagnostic[] = [];
+  readonly #evaluate: Evaluator;
+  readonly #answers = new Map<string, Promise<Evaluated>>();
+  #state: Promise<readonly StateObject[] | undefined> | undefined;
+  /** The console would wait for it too, and cannot be cut short. */
+  #isBackendSilent = false;
+  #fresh: StateObject[] = [];
+  /** The state that a saved plan starts from. */
+  readonly #planned: StateObject[] | undefined;
+  #batch: { texts: string[]; values: Promise<Evaluated[]> } | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly run: Run,
+    readonly setting: Setting,
+    evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env),
+  ) {
+    this.#evaluate = evaluate;
+    this.#planned = setting.plan?.archive && planState(setting.plan.archive);
+  }
+
+  state(): Promise<readonly StateObject[] | undefined> {
+    this.#state ??= this.#readState();
+    return this.#state;
+  }
+
+  /** The value of an expression in any module. Questions that are asked together share one console. */
+  async value(text: string, place: Place): Promise<Evaluated> {
+    const expression = parseExpression(await loadParser(), 'an expression', text);
+    const constant = constantValue(expression);
+    if (constant) return constant;
+    const world = {
+      configuration: this.setting.configuration,
+      objects: await this.#objects(),
+      refreshed: this.#refreshed(),
+    };
+    const question = inRootScope(expression, place, world);
+    if (question === undefined || this.#isBackendSilent) return undefined;
+    if (!this.#answers.has(question)) this.#answers.set(question, this.#ask(question));
+    return this.#answers.get(question);
+  }
+
+  /** Reads data sources now, so that later questions see them as a new run would. Gives those that it read, or undefined if the plan failed. */
+  async read(addresses: readonly string[]): Promise<string[] | undefined> {
+    if (addresses.length === 0) return [];
+    const path = this.run.scratch.path('inquiry.tfplan');
+    if ((await this.plan(addresses, path)) === undefined) return undefined;
+    const isWanted = ({ mode, address }: StateObject) =>
+      mode === 'data' || addresses.includes(withoutKeys(address));
+    this.#fresh = planState(readPlan(path))?.filter(isWanted) ?? [];
+    return this.#fresh.map(({ address }) => withoutKeys(address));
+  }
+
+  /** Whether a plan would create or replace the resource. */
+  async fateOf(address: string): Promise<'created' | 'replaced' | undefined> {
+    const line = (await this.plan([address]))
+      ?.split('\n')
+      .map(withoutKeys)
+      .find((each) => each.startsWith(`  # ${address} `));
+    return /\bbe (created|replaced)\b/.exec(line ?? '')?.[1] as 'created' | 'replaced' | undefined;
+  }
+
+  async #readState(): Promise<readonly StateObject[] | undefined> {
+    const { invocation, patience, state } = this.setting;
+    if (state) return state;
+    const deadline = AbortSignal.timeout(patience);
+    const objects = await readState(this.run.tool, invocation, this.run.folder, { timeout: patience });
+    this.#isBackendSilent = !objects && deadline.aborted;
+    return objects;
+  }
+
+  async #objects(): Promise<StateObject[]> {
+    const stored = this.#planned ?? (await this.state()) ?? [];
+    const reread = new Set(this.#fresh.map(({ address }) => withoutKeys(address)));
+    return [...this.#fresh, ...stored.filter(({ address }) => !reread.has(withoutKeys(address)))];
+  }
+
+  /** The managed resources whose values differ from the state's, which is all that the console sees. */
+  #refreshed(): string[] {
+    const objects = this.#planned ?? this.#fresh;
+    return objects.filter(({ mode }) => mode === 'managed').map(({ address }) => withoutKeys(address));
+  }
+
+  async #ask(text: string): Promise<Evaluated> {
+    if (!this.#batch) {
+      const texts: string[] = [];
+      const values = this.#queue.then(async () => {
+        await nextTurn();
+        this.#batch = undefined;
+        return this.#evaluate(texts);
+      });
+      this.#queue = values.catch(() => {});
+      this.#batch = { texts, values };
+    }
+    const { texts, values } = this.#batch;
+    const at = texts.push(text) - 1;
+    return (await values)[at];
+  }
+
+  /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
+  async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
+    const { invocation, configuration, plan, env, patience } = this.setting;
+    // A remote plan is a run that others see and wait for.
+    if (plan || whyNotOnDisk(configuration, env, out !== undefined)) return undefined;
+    const flags = [
+      ...flagsNamed(invocation, 'var', 'var-file', 'state', 'replace'),
+      ...targets.map((address) => flag('target', address)),
+      ...[
+        flag('input', 'false'),
+        flag('lock', 'false'),
+        flag('no-color'),
+        ...(out ? [flag('out', out)] : []),
+      ],
+    ];
+    const { exitCode, stdout, stderr } = await this.run.tool.capture(
+      { ...invocation, command: 'plan', flags, operands: [] },
+      { env, timeout: patience },
+    );
+    if (exitCode === 0) return stdout;
+    this.complaints = errorsIn(stderr);
+    return undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Environment } from '../../base/environment.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
+import type { Evaluator } from '../../live/broker/block-info.ts';
+import { flag, withFlags } from '../../terraform/command-line/arguments.ts';
+import { whyNotOnDisk } from '../../terraform/config/backend.ts';
+import { dataFolder, readOptional } from '../../terraform/config/manifest.ts';
+import { stateText } from '../../terraform/state/index.ts';
+import type { Run } from '../context.ts';
+import { evaluatorFor } from './evaluator.ts';
+import type { Setting } from './index.ts';
+
+/** Where each version keeps what `init` installed. */
+const INSTALLED = ['modules', 'providers', 'plugins'];
+
+/**
+ * The console of OpenTofu, and of Terraform before 1.15, locks the state: it would fail during somebody's run, or
+ * make that run fail. It is given a private copy instead.
+ */
+export async function locklessEvaluator(
+  run: Run,
+  { invocation, configuration, plan, env, patience }: Setting,
+  /** The state's text, if the caller has it. */
+  state?: string,
+): Promise<Evaluator> {
+  const { tool, scratch } = run;
+  const release = await tool.release();
+  const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
+  const isEncrypted =
+    env.TF_ENCRYPTION ||
+    configuration.root.blocks('terraform').some(({ body }) => body.blocks('encryption').length > 0);
+  // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
+  if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
+    return evaluatorFor(run, invocation, plan, env);
+  const text = state ?? (await stateText(tool, invocation, run.folder, { timeout: patience }));
+  if (text === undefined) return async () => [];
+  const copy = flag('state', scratch.write('copy.tfstate', text));
+  return evaluatorFor(run, withFlags(invocation, copy), plan, withLocalBackend(run, env));
+}
+
+/** Only the local backend heeds `-state`. Terraform takes the backend from its data folder if the hash there fits. */
+function withLocalBackend({ folder, scratch }: Run, env: Environment): Environment {
+  const real = dataFolder(folder, env);
+  const record = parseJson(readOptional(join(real, 'terraform.tfstate')));
+  if (!isRecord(record) || !isRecord(record.backend) || record.backend.type === 'local') return env;
+  const data = mkdtempSync(scratch.path('data-'));
+  for (const name of INSTALLED.filter((each) => existsSync(join(real, each))))
+    symlinkSync(join(real, name), join(data, name), 'junction');
+  writeFileSync(join(data, 'environment'), readOptional(join(real, 'environment')));
+  const config = { path: null, workspace_dir: scratch.path('workspaces') };
+  const backend = { type: 'local', config, hash: record.backend.hash };
+  writeFileSync(join(data, 'terraform.tfstate'), JSON.stringify({ ...record, backend }));
+  return { ...env, TF_DATA_DIR: data };
+}

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../base/json.ts';
+import { plural } from '../../base/text.ts';
+import {
+  type Change,
+  effectiveChanges,
+  type PlanJson,
+  type ResourceChange,
+} from '../../terraform/plan/json.ts';
+import type { Activity } from '../attempt/progress-log.ts';
+import { differences } from './known-values.ts';
+
+/** Stands for the key that Terraform gives an old object once its successor exists. */
+const NEWLY_DEPOSED = 'new';
+const SHOWN = 20;
+
+/** The approved changes that have not been carried out, each with the actions that it has left. */
+export function remainingChanges(approved: PlanJson, activity: Activity): ResourceChange[] {
+  return effectiveChanges(approved).flatMap((resource) => {
+    const { address, change } = resource;
+    const isDone = (action: string) =>
+      action === 'create' || action === 'update' || action === 'delete'
+        ? activity.has('completed', action, address)
+        : action === 'no-op' && activity.has('completed', 'import', address);
+    const actions = change.actions.filter((action) => !isDone(action));
+    const isDeposed = change.actions.length > 1 && actions.join() === 'delete';
+    const rest = {
+      ...resource,
+      ...(isDeposed && { deposed: NEWLY_DEPOSED }),
+      change: { ...change, actions },
+    };
+    return actions.length > 0 ? [rest] : [];
+  });
+}
+
+/** A destroy plan does not say that it is one, but it deletes for no reason that the configuration gives. */
+export function isDestroyPlan(plan: PlanJson): boolean {
+  const changes = effectiveChanges(plan);
+  return (
+    changes.every(({ change }) => ['delete', 'forget'].includes(change.actions.join())) &&
+    changes.some(({ action_reason: reason, deposed }) => !reason && !deposed)
+  );
+}
+
+/** How a new plan goes beyond what is left of the approved one. It names attributes, never their values. */
+export function unapprovedChanges(
+  approved: PlanJson,
+  remaining: readonly ResourceChange[],
+  next: PlanJson,
+): string[] {
+  const resources = effectiveChanges(next).flatMap((resource) => {
+    const objection = objectionTo(resource, remaining);
+    return objection ? [`${resource.address}: ${objection}`] : [];
+  });
+  const outputs = Object.entries(next.output_changes ?? {}).flatMap(([name, change]) => {
+    const match = approved.output_changes?.[name];
+    const isApproved =
+      change.actions.join() === 'no-op' || (match && differences(match, change).length === 0);
+    return isApproved ? [] : [`output.${name}: another value than the plan has`];
+  });
+  const actions = (next.action_invocations ?? []).map(
+    ({ address }) => `${address}: an action, which may have been invoked already`,
+  );
+  return [...resources, ...outputs, ...actions];
+}
+
+/** What a failed saved plan has left undone. */
+export function describeRemainder(remaining: readonly ResourceChange[]): string {
+  // Terraform records every move before it changes anything.
+  const lines = remaining
+    .filter(({ change }) => verb(change) !== 'move')
+    .map(({ address, change }) => `${verb(change)} ${address}`);
+  if (lines.length === 0) return 'No approved change to a resource is left.';
+  return `${plural(lines.length, 'approved change is', 'approved changes are')} left:\n${indented(lines)}`;
+}
+
+export function indented(lines: readonly string[]): string {
+  const more = lines.length > SHOWN ? [`and ${lines.length - SHOWN} more`] : [];
+  return [...lines.slice(0, SHOWN), ...more].map((line) => `  ${line}`).join('\n');
+}
+
+function objectionTo(next: ResourceChange, remaining: readonly ResourceChange[]): string | undefined {
+  const { change, previous_address: previous } = next;
+  const left = remaining.filter(
+    ({ address, deposed }) =>
+      address === next.address && (deposed === NEWLY_DEPOSED ? next.deposed : deposed === next.deposed),
+  );
+  const match = left.find((each) => each.change.actions.join() === change.actions.join());
+  if (!match) {
+    return left[0]
+      ? `${verb(change)}, where the plan has ${verb(left[0].change)}`
+      : `${verb(change)}, which the plan does not have, or has done`;
+  }
+  if (change.importing && !isDeepStrictEqual(change.importing, match.change.importing))
+    return 'an import that the plan does not have';
+  if (previous !== undefined && previous !== match.previous_address)
+    return 'a move that the plan does not have';
+  if (change.actions.join() !== 'create' && !isDeepStrictEqual(idOf(match.change), idOf(change)))
+    return `${verb(change)} of another object than the plan has`;
+  const paths = change.actions.join() === 'delete' ? [] : differences(match.change, change);
+  return paths.length > 0 ? `other values for ${paths.slice(0, 5).join(', ')}` : undefined;
+}
+
+function verb({ actions, importing }: Change): string {
+  if (actions.join() === 'no-op') return importing ? 'import' : 'move';
+  return actions.length > 1 ? 'replace' : actions.join();
+}
+
+function idOf({ before }: Change): unknown {
+  return isRecord(before) ? before.id : undefined;
+}

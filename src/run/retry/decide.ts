@@ -1,0 +1,116 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SECOND } from '../../base/duration.ts';
+import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import { type PlanJson, showPlan } from '../../terraform/plan/json.ts';
+import type { Activity } from '../attempt/progress-log.ts';
+import type { Failure } from '../attempt-loop.ts';
+import type { Run } from '../context.ts';
+import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
+import { replan, whyConfigurationDiffers } from '../replan/index.ts';
+import type { Inputs } from './inputs.ts';
+import {
+  actsUnasked,
+  continuing,
+  rerunOf,
+  whyItMayHaveActed,
+  whyUnapproved,
+  whyUnrepeatable,
+} from './safety.ts';
+import { whyHopeless } from './token-check.ts';
+
+/** The next command to run, with the line that says why; or why there is none. */
+export type Decision =
+  { readonly invocation: Invocation; readonly note: string } | { readonly stop: string | undefined };
+
+const NEVER_TWICE = 'a saved plan is never applied twice.';
+const PLAN_AGAIN = 'Make a new plan, review it and apply it.';
+const OFFER = 'With --replan, tfauth does that itself when the new plan holds nothing else.';
+const LONGEST_PAUSE = 8 * SECOND;
+
+/** Decides, after each failure on a 401, whether and how a run goes on. */
+export class Recovery {
+  #retries = 0;
+  /** The user's plan, against which every later one is checked. */
+  #approved: Promise<PlanJson | undefined> | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly activity: Activity,
+    private readonly inputs: Inputs | undefined,
+  ) {}
+
+  async decide(failure: Failure): Promise<Decision> {
+    const { stage, result } = failure;
+    const invocation = continuing(this.run.folder, stage.invocation, result.startedAt);
+    // A test that could not clean up would meet its own objects.
+    if (invocation.command === 'test') return { stop: undefined };
+    const { plan } = stage.subject;
+    return plan ? this.#finishPlan(failure, invocation, plan.path) : this.#runAgain(failure, invocation);
+  }
+
+  async #runAgain(failure: Failure, invocation: Invocation): Promise<Decision> {
+    const { run, activity } = this;
+    const { retries } = run.settings;
+    if (this.#retries >= retries)
+      return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
+
+    const state = actsUnasked(invocation) ? await failure.state() : undefined;
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyHopeless(run, failure));
+    if (hopeless) return { stop: `not retrying: ${hopeless}` };
+    await this.#backOff();
+    // Last, so that nothing can change during a wait.
+    const unapproved =
+      state &&
+      ((await whyUnapproved(run, invocation, this.inputs, state.objects, activity)) ??
+        (await state.whyStale()));
+    if (unapproved) return { stop: `not retrying: ${unapproved}` };
+    return {
+      invocation: rerunOf(invocation, activity),
+      note: this.#note(`running ${invocation.command} again with a fresh one`),
+    };
+  }
+
+  /** A saved plan is never applied twice: it is stale, or worse, it is not. */
+  async #finishPlan(failure: Failure, invocation: Invocation, path: string): Promise<Decision> {
+    const { run, activity } = this;
+    const unseen = whyItMayHaveActed(invocation, true);
+    if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
+    const state = run.settings.replan ? await failure.state() : undefined;
+    this.#approved ??= showPlan(run.tool, invocation, path);
+    const approved = await this.#approved;
+    if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };
+    const remaining = remainingChanges(approved, activity);
+    const stop = (why: string, ...more: string[]) => ({
+      stop: [why, describeRemainder(remaining), PLAN_AGAIN, ...more].join('\n'),
+    });
+    if (!state) return stop(NEVER_TWICE, OFFER);
+    if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
+
+    const obstacle =
+      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyHopeless(run, failure));
+    if (obstacle) return stop(`not planning again: ${obstacle}.`);
+    await this.#backOff();
+    const rest = await replan(run, failure, {
+      invocation,
+      approved,
+      remaining,
+    });
+    if ('refusal' in rest) return stop(`not going on: ${rest.refusal}`);
+    // From here on, Terraform itself refuses the new plan if the state changes.
+    const stale = await state.whyStale();
+    if (stale) return stop(`not going on: ${stale}.`);
+    return {
+      invocation: { ...invocation, operands: [rest.path] },
+      note: this.#note('applying a new plan that holds only approved changes'),
+    };
+  }
+
+  async #backOff(): Promise<void> {
+    const pause = Math.min(2 ** this.#retries++ * SECOND, LONGEST_PAUSE);
+    await sleep(pause, undefined, { signal: this.run.stopped }).catch(() => {});
+  }
+
+  #note(action: string): string {
+    return `the cluster refused the token; ${action} (retry ${this.#retries} of ${this.run.settings.retries})`;
+  }
+}

@@ -1,0 +1,130 @@
+import { existsSync, statSync } from 'node:fs';
+import { resolvePath } from '../../base/files/paths.ts';
+import {
+  afterStateWrite,
+  destroys,
+  flag,
+  flagsNamed,
+  flagValue,
+  type Invocation,
+  isOn,
+  withFlags,
+  withoutFlags,
+} from '../../terraform/command-line/arguments.ts';
+import { singleUseFile } from '../../terraform/command-line/named-files.ts';
+import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import type { Activity } from '../attempt/progress-log.ts';
+import type { Run } from '../context.ts';
+import { readSubject } from '../prepare/read-configuration.ts';
+import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
+
+/** The same command, less what is done. It refreshes, because some providers record a failed update as done. */
+export function rerunOf(invocation: Invocation, activity: Activity): Invocation {
+  const isDone = (address = '') => activity.has('completed', 'create', normalAddress(address));
+  const flags = invocation.flags.filter(({ name, value }) => name !== 'replace' || !isDone(value));
+  // Waiting for another run's lock would end in undoing that run's work.
+  const rest = withoutFlags({ ...invocation, flags }, ...(actsUnasked(invocation) ? ['lock-timeout'] : []));
+  return isOn(rest, 'refresh', true)
+    ? rest
+    : withFlags(withoutFlags(rest, 'refresh'), flag('refresh', 'true'));
+}
+
+/** Whether Terraform would make changes without asking. */
+export function actsUnasked(invocation: Invocation): boolean {
+  return ['apply', 'destroy'].includes(invocation.command) && isOn(invocation, 'auto-approve');
+}
+
+/** OpenTofu's `-concise` leaves out the lines that say what is done. */
+export function hidesProgress(invocation: Invocation): boolean {
+  return isOn(invocation, 'concise') && !isOn(invocation, 'json');
+}
+
+/** Why a command that showed no change may have made one, which a second would follow with no prompt. */
+export function whyItMayHaveActed(invocation: Invocation, isSavedPlan: boolean): string | undefined {
+  const isUnseen = hidesProgress(invocation) && (isSavedPlan || actsUnasked(invocation));
+  return isUnseen ? '-concise hides what has been done' : undefined;
+}
+
+/** Why the same words would not be the same command a second time. */
+export function whyUnrepeatable(folder: string, invocation: Invocation): string | undefined {
+  const pipe = singleUseFile(folder, invocation);
+  if (pipe) return `${pipe} cannot be read a second time`;
+  const generated = flagValue(invocation, 'generate-config-out');
+  if (generated && existsSync(resolvePath(folder, generated))) return `${generated} has been written already`;
+  if (actsUnasked(invocation) && flagValue(invocation, 'invoke')) return 'it would invoke the action again';
+  return flagValue(invocation, 'replace') ? whyItMayHaveActed(invocation, false) : undefined;
+}
+
+/** Why running again without a prompt could do what the user did not approve. */
+export async function whyUnapproved(
+  run: Run,
+  invocation: Invocation,
+  inputs: Inputs | undefined,
+  objects: readonly StateObject[] | undefined,
+  activity: Activity,
+): Promise<string | undefined> {
+  const mayReplace = !destroys(invocation) && !isOn(invocation, 'refresh-only');
+  const state = mayReplace ? objects : [];
+  return (
+    (await whyInputsDiffer(run, invocation, inputs)) ??
+    whyItWouldReplace(state, activity) ??
+    whyReplacementIsUnclear(invocation, state ?? [], activity)
+  );
+}
+
+export async function whyInputsDiffer(
+  run: Run,
+  invocation: Invocation,
+  before: Inputs | undefined,
+): Promise<string | undefined> {
+  if (!before) return undefined;
+  const { sources } = await readSubject(run, invocation);
+  const changed = changedInputs(before, inputsOf(run, invocation, sources));
+  if (changed.length > 0) return `since the run began, ${changed.join(', ')} changed`;
+  return sources ? undefined : 'tfauth cannot read the configuration, to see that it is unchanged';
+}
+
+export function whyItWouldReplace(
+  state: readonly StateObject[] | undefined,
+  activity: Activity,
+): string | undefined {
+  if (!state) return 'tfauth cannot read the state, to see what a second apply would replace';
+  const tainted = state.find(
+    ({ address, isTainted }) => isTainted && !activity.has('started', 'create', address),
+  );
+  return (
+    tainted &&
+    `it would replace ${tainted.address}, which is tainted, and which this run was not seen to create`
+  );
+}
+
+/** An address can be spelt in more ways than tfauth knows, and one that it misread would be replaced twice. */
+export function whyReplacementIsUnclear(
+  invocation: Invocation,
+  state: readonly StateObject[],
+  activity: Activity,
+): string | undefined {
+  const isKnown = (address: string) =>
+    state.some((object) => object.address === address) ||
+    activity.has('started', 'create', address) ||
+    activity.has('started', 'delete', address);
+  // Terragrunt gives the flag to every unit, and Terraform ignores it where there is no such resource.
+  const resources = new Set(state.map(({ address }) => withoutKeys(address)));
+  const isUnclear = (address: string) => resources.has(withoutKeys(address)) && !isKnown(address);
+  const unclear = flagsNamed(invocation, 'replace').find(({ value = '' }) => isUnclear(normalAddress(value)));
+  return unclear && `tfauth cannot tell whether -replace=${unclear.value} has been carried out`;
+}
+
+/** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
+export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
+  const written = flagValue(invocation, 'state-out');
+  const stats = written ? statSync(resolvePath(folder, written), { throwIfNoEntry: false }) : undefined;
+  return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;
+}
+
+/** Terraform allows spaces around a key's brackets and `resource.` before a type, and prints neither. */
+function normalAddress(address: string): string {
+  return address
+    .replace(/("(?:[^"\\]|\\.)*")|\s+/g, '$1')
+    .replace(/^((?:module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*)resource\.(?=[^.[]+\.)/, '$1');
+}

@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MINUTE, SECOND } from '../../base/duration.ts';
+import { SpentLogin } from '../../base/errors.ts';
+import { probe } from '../../live/broker/access.ts';
+import { tokenExpressions } from '../../live/protection/decide.ts';
+import { tokenOrigins } from '../../live/providers/auth-sources.ts';
+import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import type { Failure } from '../attempt-loop.ts';
+import type { Run } from '../context.ts';
+import type { Inspection } from '../evidence/provider.ts';
+
+const GRANT_WAIT = MINUTE;
+const PROBE_PAUSE = 2 * SECOND;
+
+/** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
+export async function whyHopeless(
+  run: Run,
+  { stage, result, inspect }: Failure,
+): Promise<string | undefined> {
+  const { configuration } = stage.subject;
+  if (!configuration) return undefined;
+  const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
+  const reasons = (await inspect()).map(async (inspection) => {
+    const isRenewable =
+      canChange(inspection.block, configuration, handedOut) && !(await isSpent(run, inspection));
+    const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
+    const token = fresh ?? (isRenewable ? undefined : inspection.token);
+    if (!token) return undefined;
+    const isRefused = async () => (await probe(inspection.access, token)).outcome === 'refused';
+    if (!(await staysRefused(run, isRefused, result.mayHaveGranted ? GRANT_WAIT : 0))) return undefined;
+    const label = describeBlock(inspection.block);
+    return fresh
+      ? `the cluster refuses a fresh token for ${label} too`
+      : `${label} would get the same refused token again`;
+  });
+  return (await Promise.all(reasons)).find(Boolean);
+}
+
+/** Asks once, and then for as long as new access may need to take effect. */
+export async function staysRefused(
+  { reporter, stopped }: Pick<Run, 'reporter' | 'stopped'>,
+  isRefused: () => Promise<boolean>,
+  patience: number,
+): Promise<boolean> {
+  const deadline = Date.now() + patience;
+  while (await isRefused()) {
+    if (Date.now() >= deadline || stopped.aborted) return true;
+    reporter.warn('waiting up to a minute, in case access that this run granted has yet to take effect');
+    await sleep(Math.min(PROBE_PAUSE, patience), undefined, { signal: stopped }).catch(() => {});
+  }
+  return false;
+}
+
+/** Terraform reads data sources and files again, and tfauth hands out its variables again; other variables stay. */
+export function canChange(
+  block: KubernetesBlock,
+  configuration: Configuration,
+  handedOut: readonly string[],
+): boolean {
+  const origins = tokenOrigins(block, configuration);
+  if (tokenExpressions(block).some(({ text }) => text.includes('file('))) return true;
+  if (origins.length === 0) return handedOut.includes('KUBE_TOKEN');
+  return origins.some((origin) => origin.mode !== 'variable' || handedOut.includes(`TF_VAR_${origin.name}`));
+}
+
+/** Whether the data source would only repeat a fixed token from the environment. */
+async function isSpent({ keeper }: Run, { contact }: Inspection): Promise<boolean> {
+  const target = contact?.candidates.find(({ role }) => role === 'traced')?.target;
+  if (!target) return false;
+  return keeper.minter.obtain(target, true).then(
+    () => false,
+    (error) => error instanceof SpentLogin,
+  );
+}
+
+/** A new token for the identity that the next attempt will have, where that is known. */
+async function freshToken(
+  { keeper }: Run,
+  { contact, wasReported }: Inspection,
+): Promise<string | undefined> {
+  if (!contact) return undefined;
+  if (!wasReported) await contact.credential.supply();
+  const { login, isAssumed } = contact.credential;
+  if (!login || (isAssumed && !wasReported)) return undefined;
+  return (await keeper.minter.obtain(login.target, true).catch(() => undefined))?.token;
+}

@@ -1,0 +1,56 @@
+import { expect, test } from 'vitest';
+import { alarm } from '../../../src/run/attempt/guard-errors.ts';
+import { judge } from '../../../src/run/attempt/result.ts';
+
+const error = (summary: string, address: string | null = null, file?: string) =>
+  ({ severity: 'error', summary, detail: '', address, file }) as const;
+const REFUSED = error('Unauthorized', 'kubernetes_secret_v1.a');
+const OURS = error('Unsupported argument', null, 'zzz_tfauth_override.tf');
+const CONVERSION = 'Value Conversion Error';
+const CALM = { wasSignalled: false, isOverriding: false, hasHalted: false };
+
+test.for([
+  ['success', 0, [], {}, 'succeeded'],
+  ['a plan with changes', 2, [], {}, 'succeeded'],
+  ['a success that tfauth doubts', 0, [], { hasHalted: true }, 'failed'],
+  ['only 401s', 1, [REFUSED, REFUSED], {}, 'unauthorized'],
+  ['a failure with no error', 1, [], {}, 'failed'],
+  ['a 401 beside another error', 1, [REFUSED, error('Invalid index')], {}, 'failed'],
+  ["a cloud's 401", 1, [error('Unauthorized', 'aws_s3_bucket.a')], {}, 'failed'],
+  ['a 401 and unsaved state', 1, [REFUSED, error('Failed to save state')], {}, 'failed'],
+  ['a 401 and a held lock', 1, [REFUSED, error('Error releasing the state lock')], {}, 'failed'],
+  ['a 401 and a signal', 1, [REFUSED], { wasSignalled: true }, 'failed'],
+  ['a 401 and a halt', 1, [REFUSED], { hasHalted: true }, 'failed'],
+  ['a 401 and a killed Terraform', 137, [REFUSED], {}, 'failed'],
+  ['an error in the override', 1, [OURS], { isOverriding: true }, 'override-rejected'],
+  ['the same after a change', 1, [OURS], {}, 'failed'],
+  [
+    "helm's failure to convert",
+    1,
+    [error(CONVERSION, 'provider["hashicorp/helm"]')],
+    { isOverriding: true },
+    'override-rejected',
+  ],
+  ["another provider's", 1, [error(CONVERSION, 'aws_s3_bucket.a')], { isOverriding: true }, 'failed'],
+  [
+    'an error in the override, and unsaved state',
+    1,
+    [OURS, error('Failed to save state')],
+    { isOverriding: true },
+    'failed',
+  ],
+] as const)('judges %s', ([, exitCode, errors, given, verdict]) => {
+  expect(judge({ exitCode, errors, isOverflowing: false }, { ...CALM, ...given })).toBe(verdict);
+});
+
+test('does not retry when errors went unread', () => {
+  expect(judge({ exitCode: 1, errors: [REFUSED], isOverflowing: true }, CALM)).toBe('failed');
+});
+
+test.for([null, 'helm_release.a["x"]', 'module.a.provider["hashicorp/helm"].b'])(
+  'an alarm about %s reads as a 401',
+  (address) => {
+    const errors = [alarm('', address).diagnostic];
+    expect(judge({ exitCode: 1, errors, isOverflowing: false }, CALM)).toBe('unauthorized');
+  },
+);

@@ -1,0 +1,25 @@
+import { expect, test, vi } from 'vitest';
+import { Oracle } from '../../../src/run/query/index.ts';
+import { parseConfiguration } from '../../../src/terraform/config/index.ts';
+import { SignalRelay } from '../../../src/terraform/process/signals.ts';
+import { Tool } from '../../../src/terraform/process/tool.ts';
+
+const relay = new SignalRelay();
+
+/** Node plays a `state pull`. */
+async function askAfter(statePull, patience) {
+  const configuration = await parseConfiguration({ modules: [], lockFile: '' }, 'terraform');
+  const invocation = { global: ['-e', statePull], command: 'plan', flags: [], operands: [] };
+  const run = { tool: new Tool(process.execPath, relay, {}), folder: '.' };
+  const evaluate = vi.fn(async () => [{ value: 'prod' }]);
+  const oracle = new Oracle(run, { invocation, configuration, env: {}, patience }, evaluate);
+  return oracle.value('var.name', { module: configuration.root });
+}
+
+test('the console is not left to wait for a backend that never answered', async () => {
+  expect(await askAfter('setInterval(() => {}, 1000)', 100)).toBeUndefined();
+});
+
+test('the console is still asked when the state cannot be pulled', async () => {
+  expect(await askAfter('process.exit(1)', 20_000)).toEqual({ value: 'prod' });
+});
