@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parseSettings } from '../src/base/settings/file.ts';
 import { FORMS, variableFor } from '../src/base/settings/index.ts';
 import { CLUSTER_SCHEMAS } from '../src/base/settings/schema.ts';
-import { createProgram } from '../src/cli/program.ts';
+import { createProgram } from '../src/cli/options.ts';
 import { ROOT } from './lab/paths.ts';
 
 const manual = readdirSync(join(ROOT, 'docs')).flatMap((name) =>

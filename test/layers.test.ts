@@ -3,7 +3,18 @@ import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from './lab/paths.ts';
 
-const LAYERS = ['cli', 'terragrunt', 'run', 'diagnosis', 'live', 'clouds', 'kubernetes', 'terraform', 'base'];
+const LAYERS = [
+  'cli',
+  'doctor',
+  'terragrunt',
+  'run',
+  'diagnosis',
+  'live',
+  'clouds',
+  'kubernetes',
+  'terraform',
+  'base',
+];
 
 test('imports point down the layers', () => {
   const files = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));

@@ -5,15 +5,15 @@ const STEPS = {
   main: { modules: ['cli/main', 'live/plugin'] },
   start: {
     after: 'main',
-    modules: ['cli/dispatch', 'cli/split', 'live/override/leftovers', 'base/process/stdio'],
+    modules: ['cli/dispatch', 'cli/split-arguments', 'live/override/leftovers', 'base/process/stdio'],
   },
-  wrap: { after: 'start', modules: ['cli/wrap'] },
+  wrap: { after: 'start', modules: ['cli/terraform'] },
   guard: {
     after: 'wrap',
     modules: ['run/guarded', 'run/report/index', 'base/settings/load', 'base/reporter'],
   },
   live: { after: 'guard', modules: ['live/broker/server', 'terraform/hcl/tree-sitter'] },
-  token: { after: 'start', modules: ['cli/own-commands', 'cli/token-eks', 'clouds/eks/client'] },
+  token: { after: 'start', modules: ['cli/commands/index', 'cli/commands/token-eks', 'clouds/eks/client'] },
 };
 
 /**

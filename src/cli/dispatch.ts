@@ -6,7 +6,7 @@ import { survivePipeErrors } from '../base/process/stdio.ts';
 import { type Options, optionsFromEnvironment } from '../base/settings/index.ts';
 import { REAL_ENDING, SHIM_VARIABLE } from '../terragrunt/protocol.ts';
 import { routeOf } from '../terragrunt/route.ts';
-import { OWN_COMMANDS, splitArguments } from './split.ts';
+import { OWN_COMMANDS, splitArguments } from './split-arguments.ts';
 
 export async function dispatch(args: readonly string[]): Promise<number> {
   survivePipeErrors();
@@ -22,13 +22,13 @@ export async function dispatch(args: readonly string[]): Promise<number> {
 /** Decides whose arguments these are, before anything heavy is loaded. */
 async function route(args: readonly string[]): Promise<number> {
   const { own, rest } = splitArguments(args);
-  const given = own.length > 0 ? (await import('./program.ts')).parseOptions(own) : {};
+  const given = own.length > 0 ? (await import('./options.ts')).parseOptions(own) : {};
   const options: Options = { ...optionsFromEnvironment(process.env), ...given };
   // Terraform's -chdir stands before the command.
   if (rest[0]?.startsWith('-chdir=') && rest[1] === 'doctor') rest.push(...rest.splice(0, 1));
   const [first = '--help'] = rest;
   if (OWN_COMMANDS.includes(first) || first === '--help' || first === '-h') {
-    return (await import('./own-commands.ts')).runOwnCommand(rest.length > 0 ? rest : [first], options);
+    return (await import('./commands/index.ts')).runOwnCommand(rest.length > 0 ? rest : [first], options);
   }
 
   const warning = invalidTextWarning(args, process.env);
@@ -38,16 +38,17 @@ async function route(args: readonly string[]): Promise<number> {
   const { linkedAs, env } = startedAs(process.argv[1] ?? '', process.env);
   const chosen = { binary: linkedAs, ...options };
   const refused = async (error: unknown) => {
-    if (options.report !== undefined) (await import('./refusal.ts')).reportRefusal(rest, options.report);
+    if (options.report !== undefined)
+      (await import('./report-refusal.ts')).reportRefusal(rest, options.report);
     throw error;
   };
   switch (routeOf({ args: rest, env, folder: process.cwd(), linkedAs, binary: options.binary })) {
     case 'terraform':
-      return (await import('./wrap.ts')).wrap(rest, chosen).catch(refused);
+      return (await import('./terraform.ts')).wrap(rest, chosen).catch(refused);
     case 'terragrunt':
-      return (await import('./wrap-terragrunt.ts')).wrapTerragrunt(rest, chosen).catch(refused);
+      return (await import('./terragrunt.ts')).wrapTerragrunt(rest, chosen).catch(refused);
     case 'unit':
-      return (await import('../terragrunt/unit.ts')).runUnit(rest, env, chosen);
+      return (await import('../terragrunt/unit/run.ts')).runUnit(rest, env, chosen);
   }
 }
 

@@ -10,7 +10,7 @@ async function main(): Promise<number> {
   if (isPlugin) return (await import('../live/plugin.ts')).runPlugin(args[1]);
   const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([
     import('./dispatch.ts'),
-    import('./split.ts'),
+    import('./split-arguments.ts'),
     import('../live/override/leftovers.ts'),
   ]);
   // A bug in tfauth must not take a running Terraform down with it.

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { runOwnCommand } from '../../src/cli/own-commands.ts';
+import { runOwnCommand } from '../../src/cli/commands/index.ts';
 
 test.each(['', 'doctor', 'explain', 'token eks', 'token gke', 'token aks'])(
   'the help of "tfauth %s" has examples, and fits 80 columns',

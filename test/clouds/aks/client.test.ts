@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { TfauthError } from '../../../src/base/errors.ts';
-import { aksTokenCommand } from '../../../src/cli/token-aks.ts';
+import { aksTokenCommand } from '../../../src/cli/commands/token-aks.ts';
 import { namedEnvironment } from '../../../src/clouds/aks/endpoints.ts';
 import { aks } from '../../../src/clouds/aks/index.ts';
 import { setUp } from './setup.ts';

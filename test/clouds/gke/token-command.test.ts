@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { gkeTokenCommand } from '../../../src/cli/token-gke.ts';
+import { gkeTokenCommand } from '../../../src/cli/commands/token-gke.ts';
 import { CLOUD_SCOPE } from '../../lab/google/index.ts';
 import { setUp } from './setup.ts';
 

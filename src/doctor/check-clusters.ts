@@ -1,0 +1,151 @@
+import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
+import { MINUTE } from '../base/duration.ts';
+import type { Clues } from '../diagnosis/advice-values.ts';
+import { foresee } from '../diagnosis/diagnose.ts';
+import type { Evidence } from '../diagnosis/evidence/types.ts';
+import { findingsFor } from '../diagnosis/findings.ts';
+import { isGone, isSurelyGone } from '../diagnosis/verdicts/reachability.ts';
+import { isInRepeatedModule } from '../live/providers/auth-sources.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
+import type { Run } from '../run/context.ts';
+import { examine } from '../run/evidence/collect.ts';
+import { blockOf } from '../run/evidence/owners.ts';
+import { inspectBlocks } from '../run/evidence/provider.ts';
+import { examineRelease } from '../run/evidence/releases.ts';
+import { dataSourcesOf } from '../run/failed-attempt.ts';
+import { Oracle } from '../run/query/index.ts';
+import { locklessEvaluator } from '../run/query/state-copy.ts';
+import type { Invocation } from '../terraform/command-line/arguments.ts';
+import { dataFolder } from '../terraform/config/manifest.ts';
+import { sift } from '../terraform/query/bisect.ts';
+import { isRepeated } from '../terraform/query/root-scope.ts';
+import { labelOf, type Survey } from './offline.ts';
+import type { Checkup, Row } from './render.ts';
+
+const ANSWERS = {
+  accepted: 'accepts',
+  refused: 'refuses',
+  anonymous: 'anonymous',
+  unreachable: 'unreachable',
+  unknown: 'unknown',
+};
+
+/** Adds to a survey what Terraform, the clusters and their clouds say. */
+export async function consult(
+  run: Run,
+  invocation: Invocation,
+  surveyed: Survey,
+  clues: Partial<Clues>,
+): Promise<Checkup> {
+  const { configuration, protections } = surveyed;
+  if (protections.length === 0) return surveyed;
+  const blocks = protections.map(({ block }) => block);
+  const setting = { invocation, configuration, plan: undefined, env: run.env, patience: 3 * MINUTE };
+  const evaluate = await locklessEvaluator(run, setting);
+  const oracle = new Oracle(run, setting, (texts) => sift(evaluate, texts));
+  const inquiry = { oracle, protections, startedAt: Date.now() };
+  await oracle.read(dataSourcesOf(blocks, configuration));
+  const inspections = await inspectBlocks(protections, oracle, inquiry.startedAt);
+  const results = await Promise.all(
+    inspections.map(async (inspection) => {
+      const { evidence, login } = await examine(inspection, [], inquiry);
+      const addresses =
+        evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, oracle) : [];
+      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, oracle)));
+      const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
+      const known = releases.filter((release) => release !== undefined);
+      return { evidence, findings: foresee(named, known, clues) };
+    }),
+  );
+  const endedLogins = findingsFor(oracle.complaints).filter(
+    ({ cause }) => cause === 'cloud-credentials-expired',
+  );
+  const hint = results.some(({ evidence }) => evidence.gap) ? await whyShort(oracle) : undefined;
+  return {
+    ...surveyed,
+    rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
+    findings: [...surveyed.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
+    unknown: [...surveyed.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
+  };
+}
+
+async function whyShort(oracle: Oracle): Promise<string | undefined> {
+  const { tool, folder, env, unit } = oracle.run;
+  const [complaint] = oracle.complaints;
+  if (!existsSync(dataFolder(folder, env)))
+    return `what ${tool.name} would evaluate, until you run \`${unit === undefined ? tool.name : 'terragrunt'} init\``;
+  const unset = await unsetVariables(oracle);
+  if (unset.length > 0) return `the value of ${unset.join(', ')}; give -var or -var-file, as for a plan`;
+  return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
+}
+
+/** The console takes a required variable that nobody has set for an unknown value. */
+async function unsetVariables(oracle: Oracle): Promise<string[]> {
+  const { root } = oracle.setting.configuration;
+  const required = root
+    .blocks('variable')
+    .filter(({ body }) => !body.names.includes('default') && !body.names.includes('ephemeral'))
+    .map(({ labels }) => `var.${labels[0]}`);
+  const [doesAnswer, ...answers] = await Promise.all(
+    ['path.root', ...required].map((name) => oracle.value(`${name} == null`, { module: root })),
+  );
+  return doesAnswer ? required.filter((_, at) => !answers[at]) : [];
+}
+
+function withEvidence(row: Row, evidence: Evidence): Row {
+  const { probe, cloud, credential, plugin, gap, otherSigner } = evidence;
+  const outcome = probe?.outcome ?? 'unknown';
+  const username = probe?.outcome === 'accepted' ? probe.username : undefined;
+  const principal = evidence.principal ?? username ?? null;
+  const logins = {
+    fresh: `${cloud?.toUpperCase()} token`,
+    exec: `exec ${basename(plugin ?? '')}`,
+    certificate: 'certificate',
+  };
+  const notes = [
+    username !== principal && username && `known to the cluster as ${username}`,
+    evidence.upcoming &&
+      `its host comes from ${evidence.upcoming.address}, which is to be ${evidence.upcoming.fate}`,
+    otherSigner && `the aws provider is somebody else: ${otherSigner.principal}`,
+    outcome === 'unknown' && (gap ?? (credential && probe?.outcome === 'unknown' && probe.detail)),
+  ];
+  return {
+    ...row,
+    principal,
+    accepted: outcome === 'unknown' || outcome === 'unreachable' ? null : outcome === 'accepted',
+    authentication:
+      credential && credential !== 'token' && credential !== 'none' ? logins[credential] : row.authentication,
+    cluster: isGone(evidence) && isSurelyGone(evidence) ? 'gone' : ANSWERS[outcome],
+    host: evidence.host ?? null,
+    notes: notes.filter((note) => typeof note === 'string'),
+  };
+}
+
+/** The block's releases in state, and those that the next apply would be sure to install. */
+async function releasesOf(
+  block: KubernetesBlock,
+  blocks: readonly KubernetesBlock[],
+  oracle: Oracle,
+): Promise<string[]> {
+  if (block.type !== 'helm') return [];
+  const { configuration } = oracle.setting;
+  const stored = ((await oracle.state()) ?? [])
+    .filter(({ type }) => type === 'helm_release')
+    .map(({ address }) => address);
+  const imports = configuration.root.blocks('import').map(({ body }) => body.attribute('to')?.text);
+  const configured = configuration.modules.flatMap((module) =>
+    module
+      .blocks('resource', 'helm_release')
+      .filter((resource) => resource.labels[0] === 'helm_release' && !isRepeated(resource))
+      .filter(
+        ({ body }) =>
+          !isInRepeatedModule({ module }, configuration) && !body.names.includes('upgrade_install'),
+      )
+      .map(({ labels }) => [module.address, ...labels].filter(Boolean).join('.'))
+      .filter((address) => !imports.includes(address)),
+  );
+  return [...new Set([...stored, ...configured])].filter(
+    (address) => blockOf(address, blocks, configuration) === block,
+  );
+}

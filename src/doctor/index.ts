@@ -1,0 +1,79 @@
+import { statSync } from 'node:fs';
+import { TfauthError } from '../base/errors.ts';
+import { resolvePath, workingFolder } from '../base/files/paths.ts';
+import type { Options } from '../base/settings/index.ts';
+import { loadSettings } from '../base/settings/load.ts';
+import { parseInvocation } from '../terraform/command-line/arguments.ts';
+import { readSourceFiles } from '../terraform/config/files.ts';
+import { readSources } from '../terraform/config/index.ts';
+import { hasConfig } from '../terragrunt/route.ts';
+import { offlineFlavour, survey } from './offline.ts';
+import { type Checkup, joinCheckups } from './render.ts';
+
+/** Checks the Terraform folder or Terragrunt stack that the words name. */
+export async function checkUp(
+  words: readonly string[],
+  isOffline: boolean,
+  options: Options,
+): Promise<Checkup> {
+  const { given, variables } = readWords(words);
+  const folder = workingFolder(given);
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    throw new TfauthError(
+      `${JSON.stringify(given)} is not a folder. Name one with Terraform or Terragrunt files.`,
+    );
+  const { env } = process;
+  if (hasConfig(folder) || readSourceFiles(folder).length === 0) {
+    const surveyed = await (await import('./stack-offline.ts')).surveyStack(folder, options, env);
+    if (surveyed.size === 0)
+      throw new TfauthError(
+        `${given ?? 'this folder'} has no Terraform files and no Terragrunt units. Name a folder that has.`,
+      );
+    if (isOffline) return joinCheckups([...surveyed.values()]);
+    const config = options.config && resolvePath('.', options.config);
+    process.chdir(folder);
+    const check = {
+      named: given ?? '.',
+      surveyed,
+      variables,
+      options: { ...options, config },
+      env: { ...env, PWD: folder },
+    };
+    return (await import('./stack-online.ts')).checkStack(check);
+  }
+
+  const site = { folder, env, settings: await loadSettings(options, given ?? '.') };
+  if (isOffline) {
+    const sources = readSources(folder, env);
+    return joinCheckups([await survey(sources, offlineFlavour(sources, options.binary), site)]);
+  }
+  // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
+  const invocation = parseInvocation([...(given ? [`-chdir=${given}`] : []), 'plan', ...variables], env);
+  if (!invocation) throw new TfauthError('TF_CLI_ARGS or TF_CLI_ARGS_plan cannot be read. Check its quotes.');
+  const [{ checkOnline }, { locateBinary }, { SignalRelay }, { Tool }] = await Promise.all([
+    import('./online.ts'),
+    import('../terraform/process/binary.ts'),
+    import('../terraform/process/signals.ts'),
+    import('../terraform/process/tool.ts'),
+  ]);
+  const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
+  return joinCheckups([await checkOnline(site, tool, invocation)]);
+}
+
+function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {
+  const misuse = (what: string) => new TfauthError(`${what}. See \`tfauth doctor --help\`.`);
+  const folders: string[] = [];
+  const variables: string[] = [];
+  const rest = [...words];
+  for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
+    const [, name, inline] = /^--?([^=]*)(?:=(.*))?$/s.exec(word) ?? [];
+    if (name !== undefined && !['chdir', 'var', 'var-file'].includes(name))
+      throw misuse(`unknown option '${word.replace(/=.*/s, '')}'`);
+    const value = name === undefined ? word : (inline ?? rest.shift());
+    if (!value) throw misuse(name === undefined ? "the folder's name is empty" : `-${name} needs a value`);
+    if (name === undefined || name === 'chdir') folders.push(value);
+    else variables.push(`-${name}=${value}`);
+  }
+  if (folders.length > 1) throw misuse('doctor checks one folder at a time');
+  return { given: folders[0], variables };
+}

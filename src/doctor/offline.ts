@@ -1,0 +1,135 @@
+import { basename, join } from 'node:path';
+import type { Environment } from '../base/environment.ts';
+import { displayPath, shellFolder } from '../base/files/paths.ts';
+import type { Settings } from '../base/settings/index.ts';
+import type { Finding } from '../diagnosis/findings.ts';
+import type { Protection } from '../live/protection/decide.ts';
+import { needsForesight } from '../live/protection/evaluate-conditions.ts';
+import { overridesFor, withoutOverrides } from '../live/protection/index.ts';
+import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
+import { type Grounds, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
+import type { Flavour } from '../terraform/config/files.ts';
+import {
+  type Configuration,
+  parseConfiguration,
+  type Sources,
+  withLocalModules,
+} from '../terraform/config/index.ts';
+import { authenticationOf } from './authentication.ts';
+import type { Checkup, Row } from './render.ts';
+
+export interface Site {
+  /** The root module's folder. */
+  readonly folder: string;
+  readonly unit?: string | undefined;
+  /** The unit's folder from where the user stands, which need not be the stack's. */
+  readonly unitFromUser?: string | undefined;
+  readonly env: Environment;
+  readonly settings: Settings;
+}
+
+/** What is known before any cluster is asked. There is one row for each protection, in the same order. */
+export interface Survey extends Checkup {
+  readonly configuration: Configuration;
+  readonly protections: readonly Protection[];
+}
+
+/** With `goOnline`, Terraform and the clouds have the same part in the decision on protection as in a run. */
+export async function survey(
+  sources: Sources,
+  flavour: Flavour,
+  site: Site,
+  goOnline?: (configuration: Configuration) => Promise<Pick<Grounds, 'env' | 'online'>>,
+): Promise<Survey> {
+  const { folder, env, settings, unit = null } = site;
+  const configuration = await parseConfiguration(
+    withoutOverrides(await withLocalModules(sources, flavour)),
+    flavour,
+  );
+  const grounds = { ...site, configuration, ...(await goOnline?.(configuration)) };
+  // Terragrunt starts Terraform in the unit's working folder.
+  const cwd = unit === null ? shellFolder(env) : folder;
+  const protections = protectionsOnDisk(await possibleProtections(grounds), grounds, {
+    cwd,
+    writesPlan: false,
+  });
+  const rows = protections.map(({ block, kind, reason }): Row => {
+    const { name, alias = null, file, line } = block.provider;
+    const place = {
+      unit,
+      module: block.module.address || null,
+      file: displayPath(join(block.module.folder, file), folder),
+      line,
+    };
+    const authentication = authenticationOf(block, configuration, env);
+    const unasked = { principal: null, accepted: null, authentication, cluster: null, host: null, notes: [] };
+    return { name, alias, ...place, protection: kind, reason, ...unasked };
+  });
+  return {
+    configuration,
+    protections,
+    rows,
+    findings: protections.flatMap((protection) => exposure(protection, site)),
+    unknown: [
+      ...uninstalledModules(configuration),
+      ...(goOnline ? [] : undecided(protections, settings)),
+    ].map((reason) => ({ unit, reason })),
+    overrides: overridesFor(protections).map((override) => ({
+      path: `${unit ? `[${unit}] ` : ''}${displayPath(join(override.folder, override.name), folder)}`,
+      text: override.text,
+    })),
+  };
+}
+
+/** Without running the tool, its name or the files' endings must tell which it is. */
+export function offlineFlavour({ modules }: Sources, binary: string | undefined): Flavour {
+  const hasTofuFiles = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
+  return hasTofuFiles && !basename(binary ?? '').startsWith('terraform') ? 'tofu' : 'terraform';
+}
+
+export function labelOf(block: KubernetesBlock, unit: string | undefined): string {
+  return `${unit ? `[${unit}] ` : ''}${describeBlock(block).replace(/^provider "([^"]*)"/, '$1')}`;
+}
+
+function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
+  const { kind, reason } = protection;
+  if (kind !== 'none' && !(kind === 'retry' && settings.strict)) return [];
+  const [headline, text] =
+    kind === 'none'
+      ? [
+          'Nothing can renew the token',
+          "Take the token from the cloud's auth data source, or from a variable.",
+        ]
+      : [
+          'The token has no live credentials',
+          '--strict stops such a run. Remove the reason, or run without it.',
+        ];
+  const facts = [
+    ['provider', labelOf(protection.block, unit)],
+    ['reason', reason],
+  ] as const;
+  return [
+    { cause: 'kubernetes-unauthorized', diagnostics: [], addresses: [], headline, facts, steps: [{ text }] },
+  ];
+}
+
+/** The steps of a run's decision that files alone cannot take. */
+function undecided(protections: readonly Protection[], { strict, clusters }: Settings): string[] {
+  const hasKubeconfig = protections.length > 0 && clusters.some(({ kubeconfig }) => kubeconfig);
+  return [
+    strict && needsForesight(protections) && 'what --strict makes of values that only Terraform can compute',
+    hasKubeconfig && 'which blocks `kubeconfig: true` makes live, which takes a login',
+  ].filter((reason) => typeof reason === 'string');
+}
+
+function uninstalledModules(configuration: Configuration): string[] {
+  const addresses = configuration.modules.flatMap((module) =>
+    module
+      .blocks('module')
+      .filter(({ labels: [name = ''] }) => !configuration.childOf(module, name))
+      .map(({ labels }) => [module.address, 'module', labels[0]].filter(Boolean).join('.')),
+  );
+  return addresses.length > 0
+    ? [`any provider blocks in ${addresses.join(', ')}, which init has not installed`]
+    : [];
+}

@@ -1,0 +1,116 @@
+import { redact } from '../base/redact.ts';
+import type { Styles } from '../base/reporter.ts';
+import { combine } from '../diagnosis/diagnose.ts';
+import type { Finding } from '../diagnosis/findings.ts';
+import { adviceText, renderFinding, safe, wrap } from '../diagnosis/render.ts';
+
+/** One provider block. Fields may be added, never changed. */
+export interface Row {
+  readonly name: string;
+  readonly alias: string | null;
+  readonly unit: string | null;
+  readonly module: string | null;
+  readonly file: string;
+  readonly line: number;
+  readonly protection: 'live' | 'retry' | 'none' | 'unneeded';
+  readonly reason: string;
+  readonly principal: string | null;
+  readonly accepted: boolean | null;
+  readonly authentication: string;
+  /** The cluster's answer in a word or two; null when it was not asked. */
+  readonly cluster: string | null;
+  readonly host: string | null;
+  readonly notes: readonly string[];
+}
+
+/** What `doctor` found, in a folder or a whole stack. */
+export interface Checkup {
+  readonly rows: readonly Row[];
+  readonly findings: readonly Finding[];
+  /** What could not be read, and why. */
+  readonly unknown: readonly { readonly unit: string | null; readonly reason: string }[];
+  readonly overrides: readonly { readonly path: string; readonly text: string }[];
+}
+
+const WIDTH = 80;
+const INDENT = '  ';
+
+export function joinCheckups(checkups: readonly Checkup[]): Checkup {
+  return {
+    rows: checkups.flatMap(({ rows }) => rows),
+    findings: combine(checkups.flatMap(({ findings }) => findings)),
+    unknown: checkups.flatMap(({ unknown }) => unknown),
+    overrides: checkups.flatMap(({ overrides }) => overrides),
+  };
+}
+
+export function unknownPart(unit: string | null, reason: string): Checkup {
+  return { rows: [], findings: [], unknown: [{ unit, reason }], overrides: [] };
+}
+
+export function checkupAsJson({ rows, findings, unknown, overrides }: Checkup, isVerbose: boolean): string {
+  const problems = findings.map((finding) => ({
+    cause: finding.cause,
+    providers: finding.facts.flatMap(([label, value]) => (label === 'provider' ? [value] : [])),
+    advice: adviceText(finding),
+  }));
+  const whole = { version: 1, providers: rows, problems, unknown, ...(isVerbose && { overrides }) };
+  return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
+}
+
+export function checkupAsText(checkup: Checkup, isVerbose: boolean, styles: Styles): string {
+  const { rows, findings, unknown, overrides } = checkup;
+  const gaps = unknown.flatMap(({ unit, reason }) =>
+    wrap(`unknown: ${unit ? `[${unit}] ` : ''}${reason}`, WIDTH),
+  );
+  return [
+    rows.length > 0 ? table(rows, styles) : 'No Kubernetes provider block was found.',
+    gaps.join('\n'),
+    ...(isVerbose ? overrides : []).map(({ path, text }) =>
+      [styles.bold(`# ${safe(path)}`), ...text.trimEnd().split('\n').map(safe)].join('\n'),
+    ),
+    ...findings.map((finding) => renderFinding(finding, styles)),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function table(rows: readonly Row[], styles: Styles): string {
+  const placeOf = ({ file, line }: Row) => `${file}:${line}`;
+  const columns: [heading: string, cell: (row: Row) => string][] = [
+    ['PROVIDER', ({ name, alias }) => (alias ? `${name}.${alias}` : name)],
+    ['FILE', placeOf],
+    ['LOGIN', ({ authentication }) => authentication],
+    ['PROTECTION', ({ protection }) => protection],
+  ];
+  if (rows.some(({ cluster }) => cluster)) columns.push(['CLUSTER', ({ cluster }) => cluster ?? 'unknown']);
+  const widths = () =>
+    columns.map(([heading, cell]) => Math.max(heading.length, ...rows.map((row) => cell(row).length)) + 2);
+  const isNarrow = widths().reduce((sum, width) => sum + width) - 2 > WIDTH;
+  if (isNarrow) columns.splice(1, 1);
+  const sizes = widths();
+  const line = (cells: readonly string[]) =>
+    cells
+      .map((cell, at) => safe(cell).padEnd(sizes[at] ?? 0))
+      .join('')
+      .trimEnd();
+
+  const lines = rows.flatMap((row, at) => {
+    const details = [
+      isNarrow && `in ${placeOf(row)}`,
+      row.principal && `as ${row.principal}`,
+      (row.protection === 'retry' || row.protection === 'none') && `not live: ${row.reason}`,
+      ...row.notes,
+    ];
+    return [
+      ...(row.unit !== null && row.unit !== (rows[at - 1]?.unit ?? '.')
+        ? [styles.cyan(`[${safe(row.unit)}]`)]
+        : []),
+      line(columns.map(([, cell]) => cell(row))),
+      ...details
+        .flatMap((text) => (text ? wrap(text, WIDTH - INDENT.length) : []))
+        .map((text) => INDENT + styles.dim(text)),
+    ];
+  });
+  return [styles.bold(line(columns.map(([heading]) => heading))), ...lines].join('\n');
+}

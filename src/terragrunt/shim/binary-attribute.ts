@@ -1,0 +1,58 @@
+import { readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { entriesOf, foldersAbove, foldersBelow } from '../folders.ts';
+
+/** A `terraform_binary` attribute. */
+export interface Configured {
+  readonly file: string;
+  /** Undefined for an expression, which only Terragrunt can evaluate. */
+  readonly value: string | undefined;
+}
+
+const ATTRIBUTE = /(?:^[ \t]*terraform_binary[ \t]*=|"terraform_binary"\s*:)\s*(?:"([^"$%\\]+)")?/m;
+
+/** From the stack's files, and from where files that it includes are kept: above it, and beside those folders. */
+export function configuredBinaries(root: string): Configured[] {
+  const beside = foldersAbove(root).flatMap((folder) =>
+    entriesOf(folder)
+      .filter((entry) => entry.isDirectory())
+      .map(({ name }) => join(folder, name)),
+  );
+  return [...new Set([...foldersBelow(root), ...parentsOf(root), ...beside])]
+    .flatMap((folder) =>
+      entriesOf(folder)
+        .filter(({ name }) => /^[^.].*\.hcl(\.json)?$/.test(name))
+        .map(({ name }) => join(folder, name)),
+    )
+    .flatMap((file) => {
+      const found = ATTRIBUTE.exec(textOf(file));
+      return found ? { file, value: found[1] } : [];
+    });
+}
+
+/** Whether Terragrunt could call it past the shims on the PATH. */
+export function mayBypass({ value }: Configured): boolean {
+  return value === undefined || (isPath(value) && !isTfauth(value));
+}
+
+export function isPath(program: string): boolean {
+  return /[/\\]/.test(program);
+}
+
+export function isTfauth(program: string): boolean {
+  return /^tfauth(\.\w+)?$/.test(basename(program));
+}
+
+/** `find_in_parent_folders` does not stop at a repository's root. */
+function parentsOf(folder: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder ? [] : [parent, ...parentsOf(parent)];
+}
+
+function textOf(file: string): string {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,105 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, delimiter, dirname, join } from 'node:path';
+import { entryPoint, packageRoot } from '../../base/assets.ts';
+import type { Environment } from '../../base/environment.ts';
+import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { withPathPrefix } from '../../terraform/process/binary.ts';
+import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE } from '../protocol.ts';
+
+/**
+ * Stand-ins for the programs that Terragrunt may call. Each is a link to a script in the package, so it runs
+ * even where the temporary folder is mounted noexec.
+ */
+export class Shims {
+  readonly #folder: PrivateFolder;
+  readonly #onPath: string;
+  readonly #script: string;
+  #count = 0;
+
+  constructor(
+    private readonly env: Environment,
+    parent?: string,
+  ) {
+    this.#folder = new PrivateFolder(parent);
+    this.#onPath = this.#folder.path('path');
+    this.#script = this.#chooseScript();
+  }
+
+  /** Takes the place of a program that Terragrunt looks up by name. */
+  addToPath(name: string, real: string): void {
+    this.#write(join(this.#onPath, name), real, this.#script);
+  }
+
+  /** A path to give Terragrunt in place of this one. It ends in the same name, which Terragrunt's log shows. */
+  standIn(real: string, script = this.#script): string {
+    const name = basename(real).replace(/\.exe$/i, '');
+    return this.#write(join(this.#folder.path(String(this.#count++)), name), real, script);
+  }
+
+  /** The variables that have Terragrunt call one shim, whatever its units configure. */
+  switchboardVariables(): Environment {
+    const path = this.#write(switchboardBeside(this.#onPath), '', this.#script);
+    return Object.fromEntries(PATH_VARIABLES.map((name) => [name, path]));
+  }
+
+  environment(env: Environment): Environment {
+    return {
+      ...withPathPrefix(env, this.#onPath),
+      [SHIMS_VARIABLE]: this.#onPath,
+      TFAUTH_NODE: process.execPath,
+      TFAUTH_ENTRY: entryPoint,
+    };
+  }
+
+  remove(): void {
+    this.#folder.remove();
+  }
+
+  /** A shell starts far sooner than Node, but only one that hands on every variable, silently, will do. */
+  #chooseScript(): string {
+    if (process.platform === 'win32') return entryPoint;
+    const env = { ...this.environment(this.env), 'TFAUTH_a-b': 'kept' };
+    const isFaithful = (script: string) => {
+      const { status, stdout, stderr } = spawnSync(this.standIn('/usr/bin/env', script), { env });
+      return status === 0 && stdout.includes('TFAUTH_a-b=kept') && stderr.length === 0;
+    };
+    return (
+      ['sh', 'bash'].map((shell) => join(packageRoot, 'bin', 'shim', shell)).find(isFaithful) ?? entryPoint
+    );
+  }
+
+  #write(path: string, real: string, script: string): string {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path + REAL_ENDING, `${real}\n`);
+    if (process.platform !== 'win32') {
+      symlinkSync(script, path);
+      return path;
+    }
+    writeFileSync(
+      `${path}.cmd`,
+      `@set "${SHIM_VARIABLE}=%~dpn0"\r\n@"%TFAUTH_NODE%" "%TFAUTH_ENTRY%" %*\r\n`,
+    );
+    return `${path}.cmd`;
+  }
+}
+
+/** The environment as it would be with no tfauth above Terragrunt. */
+export function withoutShims(env: Environment): Environment {
+  const folder = env[SHIMS_VARIABLE];
+  const entries = Object.entries(env)
+    .filter(([name]) => ![SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE].includes(name))
+    .filter(
+      ([name, value]) => !(folder && PATH_VARIABLES.includes(name) && value === switchboardBeside(folder)),
+    )
+    .map(([name, value]) => {
+      if (name.toUpperCase() !== 'PATH') return [name, value];
+      const others = value?.split(delimiter).filter((each) => each !== folder);
+      return [name, others?.join(delimiter)];
+    });
+  return Object.fromEntries(entries);
+}
+
+function switchboardBeside(folder: string): string {
+  return join(dirname(folder), 'switchboard', 'terraform');
+}

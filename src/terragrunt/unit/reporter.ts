@@ -1,0 +1,31 @@
+import { createReporter, type LogLevel, type Reporter } from '../../base/reporter.ts';
+import { type CommandLine, isOn, parseInvocation } from '../../terraform/command-line/arguments.ts';
+
+export interface Voice {
+  readonly reporter: Reporter;
+  end(exitCode: number): void;
+}
+
+/**
+ * How a unit speaks with no tfauth above Terragrunt. Terragrunt's rules search the stderr of a call that fails, so
+ * lines go to stdout. Under `-json` that is Terraform's alone: they wait, and a failure lets only errors out.
+ */
+export function unitVoice(
+  level: LogLevel,
+  { args, env }: CommandLine,
+  { stdout, stderr }: Record<'stdout' | 'stderr', { write(text: string): unknown }> = process,
+): Voice {
+  const invocation = parseInvocation(args, env);
+  if (!invocation || !isOn(invocation, 'json'))
+    return { reporter: createReporter(level, stdout, env), end() {} };
+
+  const held: { text: string; isError: boolean }[] = [];
+  const holding = (isError: boolean) =>
+    createReporter(level, { write: (text) => held.push({ text, isError }) }, env);
+  return {
+    reporter: { ...holding(false), error: holding(true).error },
+    end(exitCode) {
+      for (const { text, isError } of held.splice(0)) if (isError || exitCode === 0) stderr.write(text);
+    },
+  };
+}

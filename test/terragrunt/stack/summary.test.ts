@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import type { Outcome } from '../../../src/terragrunt/messages.ts';
+import { byUnit, summarise, toReport } from '../../../src/terragrunt/stack/summary.ts';
+
+function outcome(path: string, fields: Partial<Outcome> = {}): Outcome {
+  return { path, exitCode: 0, attempts: 1, renewals: 0, principals: [], failures: [], ...fields };
+}
+
+test('there is nothing to say when all went well', () => {
+  expect(summarise([outcome('a'), outcome('b', { exitCode: 2 })])).toBeUndefined();
+});
+
+test('each unit that was renewed, retried or failed has a line', () => {
+  const units = byUnit([
+    outcome('vpc'),
+    outcome('dns', { exitCode: 1, attempts: 3, retriedFor: 'after "Unauthorized"', problem: 'no access' }),
+    outcome('addons', { renewals: 2 }),
+  ]);
+  expect(summarise(units)?.split('\n')).toEqual([
+    'summary of 3 units:',
+    '  addons  renewed 2 dead or expiring tokens',
+    '  dns     retried after "Unauthorized" (3 attempts); failed: no access',
+  ]);
+});
+
+test('a unit that Terragrunt ran again is one row, and its last run decides', () => {
+  const units = byUnit([
+    outcome('app', { exitCode: 1, renewals: 1, principals: ['deploy'], problem: '"timeout"' }),
+    outcome('app', { principals: ['deploy'] }),
+  ]);
+  expect(units.map((unit) => toReport(unit, 'live'))).toEqual([
+    outcome('live/app', { attempts: 2, renewals: 1, principals: ['deploy'] }),
+  ]);
+  expect(summarise(units)).toMatch(/retried by Terragrunt, after "timeout" \(2 attempts\)$/);
+});

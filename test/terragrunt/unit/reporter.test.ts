@@ -1,0 +1,25 @@
+import { expect, test } from 'vitest';
+import { unitVoice } from '../../../src/terragrunt/unit/reporter.ts';
+
+const BOTH = 'tfauth: got over Unauthorized\ntfauth: no access\n';
+
+test.each([
+  ['plan', {}, 1, { stdout: BOTH, stderr: '' }],
+  ['plan -json', {}, 0, { stdout: '', stderr: BOTH }],
+  ['plan', { TF_CLI_ARGS_plan: '-json' }, 0, { stdout: '', stderr: BOTH }],
+  ['plan -json', {}, 1, { stdout: '', stderr: 'tfauth: no access\n' }],
+])('where the lines of "%s" with %o go when it exits %i', (line, env, exitCode, expected) => {
+  const written = { stdout: '', stderr: '' };
+  const sink = (name: keyof typeof written) => ({ write: (text: string) => (written[name] += text) });
+  const voice = unitVoice(
+    'normal',
+    { args: line.split(' '), env },
+    { stdout: sink('stdout'), stderr: sink('stderr') },
+  );
+
+  voice.reporter.note('got over Unauthorized');
+  voice.reporter.error('no access');
+  voice.end(exitCode);
+
+  expect(written).toEqual(expected);
+});
