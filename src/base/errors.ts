@@ -1,4 +1,4 @@
-/** A failure that the user can mend. Only its message is printed; any other error keeps its stack. */
+/** A failure that the user can fix. Only its message is printed; any other error keeps its stack. */
 export class TfauthError extends Error {
   override readonly name: string = 'TfauthError';
 }

@@ -1,12 +1,12 @@
 import { SECOND } from './duration.ts';
 import { TfauthError } from './errors.ts';
 
-export const CLUSTER_PATIENCE = 5 * SECOND;
-export const CLOUD_PATIENCE = 10 * SECOND;
-export const BACKEND_PATIENCE = 30 * SECOND;
+export const CLUSTER_TIMEOUT = 5 * SECOND;
+export const CLOUD_TIMEOUT = 10 * SECOND;
+export const BACKEND_TIMEOUT = 30 * SECOND;
 
 /** Starts nothing once the user has asked to stop, and stops waiting when they do, or when the time is up. */
-export async function within<Result>(
+export async function withTimeout<Result>(
   time: number,
   stopped: AbortSignal,
   work: (signal: AbortSignal) => Promise<Result>,

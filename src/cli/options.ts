@@ -28,7 +28,7 @@ export function createProgram(): Command {
     )
     .option('--live', 'use live credentials even where the run may be remote or the plan encrypted')
     .option('--no-live', 'write no override; only refresh and retry')
-    .option('--retries <n>', 'how often to rerun a phase that failed on a dead token (default: 2)')
+    .option('--retries <n>', 'how often to rerun a phase that failed on an expired token (default: 2)')
     .option(
       '--refresh-auth <when>',
       'read auth data sources again first: auto, always or never (default: auto)',

@@ -111,7 +111,7 @@ export interface MintedToken {
 }
 
 /** A token's standing with its cloud. `dead` is only ever the cloud's own word. */
-export type TokenStanding = TokenFacts & { readonly dead: boolean };
+export type TokenInfo = TokenFacts & { readonly dead: boolean };
 
 export interface ClusterDescription {
   readonly name: string;
@@ -130,7 +130,7 @@ export interface CloudClient {
   /** A token as new as the cloud will give. Logins behind it are cached and renewed as needed. */
   mint(request: CloudRequest): Promise<MintedToken>;
   /** Asks the cloud about any token, at the cloud's own endpoint and never at one that only the token names. */
-  identify(token: string, request: CloudRequest): Promise<TokenStanding>;
+  identify(token: string, request: CloudRequest): Promise<TokenInfo>;
   /** Finds the cluster by name, else by host. Undefined when the cloud says that there is none. */
   describe(request: CloudRequest): Promise<ClusterDescription | undefined>;
 }

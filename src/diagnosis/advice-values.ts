@@ -1,7 +1,7 @@
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 
 /** The names that advice is filled in with. Where one is unknown, advice shows a word in capitals. */
-export interface Clues {
+export interface AdviceValues {
   /** The program that the user types. */
   readonly tool?: string | undefined;
   readonly unit?: string | undefined;
@@ -42,7 +42,7 @@ const RELEASE = new RegExp(
 );
 
 /** What a diagnostic's own text establishes. */
-export function cluesIn(diagnostic: Diagnostic): Clues {
+export function adviceValuesIn(diagnostic: Diagnostic): AdviceValues {
   const text = `${diagnostic.summary} ${diagnostic.detail}`
     .replace(/\s+/g, ' ')
     .replaceAll('\\"', '"')

@@ -1,7 +1,7 @@
 import { clusterUrl } from '../kubernetes/api.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
-import { type Clues, cluesIn } from './advice-values.ts';
+import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
 import type { Evidence, ReleaseEvidence } from './evidence/types.ts';
 import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
@@ -16,11 +16,11 @@ export interface Case {
   readonly suspects: readonly Evidence[];
   readonly release?: ReleaseEvidence | undefined;
   /** tfauth ended the provider for want of a good token, so the error's words mean nothing. */
-  readonly wasHalted?: boolean | undefined;
+  readonly wasKilled?: boolean | undefined;
 }
 
 /** One finding for each cause that the evidence tells apart. Errors without any keep their general advice. */
-export function sharpen(cases: readonly Case[], known: Partial<Clues>): Finding[] {
+export function diagnose(cases: readonly Case[], known: Partial<AdviceValues>): Finding[] {
   const findings = cases.flatMap((each): Finding[] => {
     const verdicts = verdictsOn(each, known);
     if (verdicts.length === 0) return findingsFor([each.error], () => known);
@@ -34,12 +34,12 @@ export function sharpen(cases: readonly Case[], known: Partial<Clues>): Finding[
 export function foresee(
   evidence: Evidence,
   releases: readonly ReleaseEvidence[],
-  known: Partial<Clues>,
+  known: Partial<AdviceValues>,
 ): Finding[] {
-  const clues = withEvidence({ ...known, text: '' }, evidence);
+  const adviceValues = withEvidence({ ...known, text: '' }, evidence);
   return [
-    verdictAhead(evidence, clues),
-    ...releases.map((release) => releaseVerdict(release, evidence, clues)),
+    verdictAhead(evidence, adviceValues),
+    ...releases.map((release) => releaseVerdict(release, evidence, adviceValues)),
   ]
     .filter((verdict) => verdict !== undefined)
     .map((verdict) => ({ ...complete(verdict, evidence), diagnostics: [], addresses: [] }));
@@ -65,14 +65,18 @@ export function combine(findings: readonly Finding[]): Finding[] {
     .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
 }
 
-function verdictsOn({ error, suspects, release, wasHalted }: Case, known: Partial<Clues>): Verdict[] {
+function verdictsOn({ error, suspects, release, wasKilled }: Case, known: Partial<AdviceValues>): Verdict[] {
   const isLookup = isMissingCluster(error);
-  const cause: Cause = wasHalted
+  const cause: Cause = wasKilled
     ? 'kubernetes-unauthorized'
     : isLookup
       ? 'cluster-unconfigured'
       : classify(error);
-  const told = withKnown(cluesIn(error), { ...known, release: release?.name, namespace: release?.namespace });
+  const told = withKnown(adviceValuesIn(error), {
+    ...known,
+    release: release?.name,
+    namespace: release?.namespace,
+  });
   const isSuspect = (evidence: Evidence) =>
     isLookup
       ? isGone(evidence) && Boolean(evidence.objects?.length)
@@ -83,17 +87,17 @@ function verdictsOn({ error, suspects, release, wasHalted }: Case, known: Partia
   return suspects
     .filter((evidence) => isSuspect(evidence) && (isLookup || isAtHost(evidence)))
     .flatMap((evidence) => {
-      const clues = withEvidence(told, evidence);
+      const adviceValues = withEvidence(told, evidence);
       const verdict =
-        verdictOn(cause, evidence, clues, release) ??
-        (suspects.length === 1 ? byTextAlone(cause, clues) : undefined);
+        verdictOn(cause, evidence, adviceValues, release) ??
+        (suspects.length === 1 ? byTextAlone(cause, adviceValues) : undefined);
       return verdict ? [complete(verdict, { ...evidence, host: evidence.host ?? told.host })] : [];
     });
 }
 
-function withEvidence(clues: Clues, evidence: Evidence): Clues {
+function withEvidence(adviceValues: AdviceValues, evidence: Evidence): AdviceValues {
   const { host, principal, home } = evidence;
-  return withKnown(clues, { host, principal, cluster: descriptionOf(evidence)?.name ?? home?.name });
+  return withKnown(adviceValues, { host, principal, cluster: descriptionOf(evidence)?.name ?? home?.name });
 }
 
 function complete(verdict: Verdict, evidence: Evidence): Verdict {

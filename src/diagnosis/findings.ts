@@ -1,7 +1,7 @@
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Step } from './advice/commands.ts';
 import { ADVICE } from './advice/index.ts';
-import { type Clues, cluesIn } from './advice-values.ts';
+import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify } from './causes.ts';
 
 export type Fact = readonly [label: string, value: string];
@@ -18,7 +18,7 @@ export interface Finding {
 }
 
 /** Names that the caller knows and the error's text may not. */
-export type Known = (diagnostic: Diagnostic) => Partial<Clues>;
+export type Known = (diagnostic: Diagnostic) => Partial<AdviceValues>;
 
 /** The findings worth adding to a failed run: none for failures that are not tfauth's business. */
 export function findingsFor(diagnostics: readonly Diagnostic[], known?: Known): Finding[] {
@@ -47,7 +47,9 @@ export function allFindings(
 
 /** Also for errors whose real cause, by other evidence, is not the one that their words suggest. */
 export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], known?: Known): Finding {
-  const clues = diagnostics.map((diagnostic) => withKnown(cluesIn(diagnostic), known?.(diagnostic)));
+  const adviceValues = diagnostics.map((diagnostic) =>
+    withKnown(adviceValuesIn(diagnostic), known?.(diagnostic)),
+  );
   const { headline, steps } = ADVICE[cause];
   return {
     cause,
@@ -59,20 +61,21 @@ export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], kno
           'error',
           diagnostics.map(({ summary }) => summary),
         )
-      : factsFrom(clues),
-    steps: merge(clues.flatMap(steps)),
+      : factsFrom(adviceValues),
+    steps: merge(adviceValues.flatMap(steps)),
   };
 }
 
-export function withKnown(clues: Clues, known: Partial<Clues> = {}): Clues {
+export function withKnown(adviceValues: AdviceValues, known: Partial<AdviceValues> = {}): AdviceValues {
   return {
-    ...clues,
+    ...adviceValues,
     ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
   };
 }
 
-export function factsFrom(all: readonly Clues[]): Fact[] {
-  const fact = (label: string, pick: (clues: Clues) => string | undefined) => labelled(label, all.map(pick));
+export function factsFrom(all: readonly AdviceValues[]): Fact[] {
+  const fact = (label: string, pick: (adviceValues: AdviceValues) => string | undefined) =>
+    labelled(label, all.map(pick));
   return [
     ...fact('cluster', ({ cluster, host }) => cluster ?? host),
     ...fact('principal', ({ principal }) => principal),

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MINUTE } from '../base/duration.ts';
-import type { Clues } from '../diagnosis/advice-values.ts';
+import type { AdviceValues } from '../diagnosis/advice-values.ts';
 import { foresee } from '../diagnosis/diagnose.ts';
 import type { Evidence } from '../diagnosis/evidence/types.ts';
 import { findingsFor } from '../diagnosis/findings.ts';
@@ -14,14 +14,14 @@ import { blockOf } from '../run/evidence/owners.ts';
 import { inspectBlocks } from '../run/evidence/provider.ts';
 import { examineRelease } from '../run/evidence/releases.ts';
 import { dataSourcesOf } from '../run/failed-attempt.ts';
-import { Oracle } from '../run/query/index.ts';
+import { TerraformQuery } from '../run/query/index.ts';
 import { locklessEvaluator } from '../run/query/state-copy.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import { dataFolder } from '../terraform/config/manifest.ts';
-import { sift } from '../terraform/query/bisect.ts';
+import { bisect } from '../terraform/query/bisect.ts';
 import { isRepeated } from '../terraform/query/root-scope.ts';
-import { labelOf, type Survey } from './offline.ts';
-import type { Checkup, Row } from './render.ts';
+import { labelOf, type OfflineReport } from './offline.ts';
+import type { DoctorReport, Row } from './render.ts';
 
 const ANSWERS = {
   accepted: 'accepts',
@@ -32,63 +32,61 @@ const ANSWERS = {
 };
 
 /** Adds to a survey what Terraform, the clusters and their clouds say. */
-export async function consult(
+export async function checkClusters(
   run: Run,
   invocation: Invocation,
-  surveyed: Survey,
-  clues: Partial<Clues>,
-): Promise<Checkup> {
-  const { configuration, protections } = surveyed;
-  if (protections.length === 0) return surveyed;
+  offline: OfflineReport,
+  adviceValues: Partial<AdviceValues>,
+): Promise<DoctorReport> {
+  const { configuration, protections } = offline;
+  if (protections.length === 0) return offline;
   const blocks = protections.map(({ block }) => block);
-  const setting = { invocation, configuration, plan: undefined, env: run.env, patience: 3 * MINUTE };
-  const evaluate = await locklessEvaluator(run, setting);
-  const oracle = new Oracle(run, setting, (texts) => sift(evaluate, texts));
-  const inquiry = { oracle, protections, startedAt: Date.now() };
-  await oracle.read(dataSourcesOf(blocks, configuration));
-  const inspections = await inspectBlocks(protections, oracle, inquiry.startedAt);
+  const context = { invocation, configuration, plan: undefined, env: run.env, timeout: 3 * MINUTE };
+  const evaluate = await locklessEvaluator(run, context);
+  const query = new TerraformQuery(run, context, (texts) => bisect(evaluate, texts));
+  const inquiry = { query, protections, startedAt: Date.now() };
+  await query.read(dataSourcesOf(blocks, configuration));
+  const inspections = await inspectBlocks(protections, query, inquiry.startedAt);
   const results = await Promise.all(
     inspections.map(async (inspection) => {
       const { evidence, login } = await examine(inspection, [], inquiry);
       const addresses =
-        evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, oracle) : [];
-      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, oracle)));
+        evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, query) : [];
+      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, query)));
       const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
       const known = releases.filter((release) => release !== undefined);
-      return { evidence, findings: foresee(named, known, clues) };
+      return { evidence, findings: foresee(named, known, adviceValues) };
     }),
   );
-  const endedLogins = findingsFor(oracle.complaints).filter(
-    ({ cause }) => cause === 'cloud-credentials-expired',
-  );
-  const hint = results.some(({ evidence }) => evidence.gap) ? await whyShort(oracle) : undefined;
+  const endedLogins = findingsFor(query.errors).filter(({ cause }) => cause === 'cloud-credentials-expired');
+  const hint = results.some(({ evidence }) => evidence.gap) ? await whyShort(query) : undefined;
   return {
-    ...surveyed,
-    rows: surveyed.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
-    findings: [...surveyed.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
-    unknown: [...surveyed.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
+    ...offline,
+    rows: offline.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
+    findings: [...offline.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
+    unknown: [...offline.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
   };
 }
 
-async function whyShort(oracle: Oracle): Promise<string | undefined> {
-  const { tool, folder, env, unit } = oracle.run;
-  const [complaint] = oracle.complaints;
+async function whyShort(query: TerraformQuery): Promise<string | undefined> {
+  const { tool, folder, env, unit } = query.run;
+  const [complaint] = query.errors;
   if (!existsSync(dataFolder(folder, env)))
     return `what ${tool.name} would evaluate, until you run \`${unit === undefined ? tool.name : 'terragrunt'} init\``;
-  const unset = await unsetVariables(oracle);
+  const unset = await unsetVariables(query);
   if (unset.length > 0) return `the value of ${unset.join(', ')}; give -var or -var-file, as for a plan`;
   return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
 }
 
 /** The console takes a required variable that nobody has set for an unknown value. */
-async function unsetVariables(oracle: Oracle): Promise<string[]> {
-  const { root } = oracle.setting.configuration;
+async function unsetVariables(query: TerraformQuery): Promise<string[]> {
+  const { root } = query.context.configuration;
   const required = root
     .blocks('variable')
     .filter(({ body }) => !body.names.includes('default') && !body.names.includes('ephemeral'))
     .map(({ labels }) => `var.${labels[0]}`);
   const [doesAnswer, ...answers] = await Promise.all(
-    ['path.root', ...required].map((name) => oracle.value(`${name} == null`, { module: root })),
+    ['path.root', ...required].map((name) => query.value(`${name} == null`, { module: root })),
   );
   return doesAnswer ? required.filter((_, at) => !answers[at]) : [];
 }
@@ -126,11 +124,11 @@ function withEvidence(row: Row, evidence: Evidence): Row {
 async function releasesOf(
   block: KubernetesBlock,
   blocks: readonly KubernetesBlock[],
-  oracle: Oracle,
+  query: TerraformQuery,
 ): Promise<string[]> {
   if (block.type !== 'helm') return [];
-  const { configuration } = oracle.setting;
-  const stored = ((await oracle.state()) ?? [])
+  const { configuration } = query.context;
+  const stored = ((await query.state()) ?? [])
     .filter(({ type }) => type === 'helm_release')
     .map(({ address }) => address);
   const imports = configuration.root.blocks('import').map(({ body }) => body.attribute('to')?.text);

@@ -7,15 +7,15 @@ import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import { readSourceFiles } from '../terraform/config/files.ts';
 import { readSources } from '../terraform/config/index.ts';
 import { hasConfig } from '../terragrunt/route.ts';
-import { offlineFlavour, survey } from './offline.ts';
-import { type Checkup, joinCheckups } from './render.ts';
+import { checkOffline, offlineFlavour } from './offline.ts';
+import { type DoctorReport, joinReports } from './render.ts';
 
 /** Checks the Terraform folder or Terragrunt stack that the words name. */
-export async function checkUp(
+export async function runDoctor(
   words: readonly string[],
   isOffline: boolean,
   options: Options,
-): Promise<Checkup> {
+): Promise<DoctorReport> {
   const { given, variables } = readWords(words);
   const folder = workingFolder(given);
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
@@ -24,17 +24,17 @@ export async function checkUp(
     );
   const { env } = process;
   if (hasConfig(folder) || readSourceFiles(folder).length === 0) {
-    const surveyed = await (await import('./stack-offline.ts')).surveyStack(folder, options, env);
-    if (surveyed.size === 0)
+    const offline = await (await import('./stack-offline.ts')).checkStackOffline(folder, options, env);
+    if (offline.size === 0)
       throw new TfauthError(
         `${given ?? 'this folder'} has no Terraform files and no Terragrunt units. Name a folder that has.`,
       );
-    if (isOffline) return joinCheckups([...surveyed.values()]);
+    if (isOffline) return joinReports([...offline.values()]);
     const config = options.config && resolvePath('.', options.config);
     process.chdir(folder);
     const check = {
       named: given ?? '.',
-      surveyed,
+      offline,
       variables,
       options: { ...options, config },
       env: { ...env, PWD: folder },
@@ -45,7 +45,7 @@ export async function checkUp(
   const site = { folder, env, settings: await loadSettings(options, given ?? '.') };
   if (isOffline) {
     const sources = readSources(folder, env);
-    return joinCheckups([await survey(sources, offlineFlavour(sources, options.binary), site)]);
+    return joinReports([await checkOffline(sources, offlineFlavour(sources, options.binary), site)]);
   }
   // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
   const invocation = parseInvocation([...(given ? [`-chdir=${given}`] : []), 'plan', ...variables], env);
@@ -57,7 +57,7 @@ export async function checkUp(
     import('../terraform/process/tool.ts'),
   ]);
   const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
-  return joinCheckups([await checkOnline(site, tool, invocation)]);
+  return joinReports([await checkOnline(site, tool, invocation)]);
 }
 
 function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {

@@ -4,7 +4,7 @@ import { displayPath, shellFolder } from '../base/files/paths.ts';
 import type { Settings } from '../base/settings/index.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Protection } from '../live/protection/decide.ts';
-import { needsForesight } from '../live/protection/evaluate-conditions.ts';
+import { needsEvaluation } from '../live/protection/evaluate-conditions.ts';
 import { overridesFor, withoutOverrides } from '../live/protection/index.ts';
 import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
@@ -16,7 +16,7 @@ import {
   withLocalModules,
 } from '../terraform/config/index.ts';
 import { authenticationOf } from './authentication.ts';
-import type { Checkup, Row } from './render.ts';
+import type { DoctorReport, Row } from './render.ts';
 
 export interface Site {
   /** The root module's folder. */
@@ -29,18 +29,18 @@ export interface Site {
 }
 
 /** What is known before any cluster is asked. There is one row for each protection, in the same order. */
-export interface Survey extends Checkup {
+export interface OfflineReport extends DoctorReport {
   readonly configuration: Configuration;
   readonly protections: readonly Protection[];
 }
 
 /** With `goOnline`, Terraform and the clouds have the same part in the decision on protection as in a run. */
-export async function survey(
+export async function checkOffline(
   sources: Sources,
   flavour: Flavour,
   site: Site,
   goOnline?: (configuration: Configuration) => Promise<Pick<Grounds, 'env' | 'online'>>,
-): Promise<Survey> {
+): Promise<OfflineReport> {
   const { folder, env, settings, unit = null } = site;
   const configuration = await parseConfiguration(
     withoutOverrides(await withLocalModules(sources, flavour)),
@@ -117,7 +117,7 @@ function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
 function undecided(protections: readonly Protection[], { strict, clusters }: Settings): string[] {
   const hasKubeconfig = protections.length > 0 && clusters.some(({ kubeconfig }) => kubeconfig);
   return [
-    strict && needsForesight(protections) && 'what --strict makes of values that only Terraform can compute',
+    strict && needsEvaluation(protections) && 'what --strict makes of values that only Terraform can compute',
     hasKubeconfig && 'which blocks `kubeconfig: true` makes live, which takes a login',
   ].filter((reason) => typeof reason === 'string');
 }

@@ -1,34 +1,34 @@
 import { MINUTE } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
-import { PrivateFolder } from '../base/files/temp-folder.ts';
+import { TempFolder } from '../base/files/temp-folder.ts';
 import { lazily } from '../base/lazily.ts';
 import { createReporter } from '../base/reporter.ts';
-import type { Evaluator } from '../live/broker/block-info.ts';
-import { Keeper } from '../live/broker/broker.ts';
-import { commandClues } from '../run/evidence/command-values.ts';
-import { handOut } from '../run/prepare/index.ts';
+import { Broker } from '../live/broker/broker.ts';
+import { commandValues } from '../run/evidence/command-values.ts';
+import { tokenEnvOf } from '../run/prepare/index.ts';
 import { flavourOf } from '../run/prepare/read-configuration.ts';
 import { locklessEvaluator } from '../run/query/state-copy.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import { type Configuration, readSources } from '../terraform/config/index.ts';
 import type { Tool } from '../terraform/process/tool.ts';
-import { consult } from './check-clusters.ts';
-import { type Site, survey } from './offline.ts';
-import type { Checkup } from './render.ts';
+import type { Evaluator } from '../terraform/query/console.ts';
+import { checkClusters } from './check-clusters.ts';
+import { checkOffline, type Site } from './offline.ts';
+import type { DoctorReport } from './render.ts';
 
 /** Checks an initialised folder's provider blocks against their clusters, and changes nothing. */
-export async function checkOnline(site: Site, tool: Tool, invocation: Invocation): Promise<Checkup> {
+export async function checkOnline(site: Site, tool: Tool, invocation: Invocation): Promise<DoctorReport> {
   const { folder, env, settings } = site;
   const sources = readSources(folder, env);
   const flavour = await flavourOf({ tool }, sources);
   const reporter = createReporter('quiet', process.stderr, env);
-  const [keeper, scratch, handedOut] = [
-    new Keeper({ settings, reporter }),
-    new PrivateFolder(),
-    new PrivateFolder(),
+  const [broker, scratch, handedOut] = [
+    new Broker({ settings, reporter }),
+    new TempFolder(),
+    new TempFolder(),
   ];
   const { stopped } = tool.relay;
-  const run = { ...site, tool, reporter, keeper, scratch, stopped };
+  const run = { ...site, tool, reporter, broker, scratch, stopped };
   const failures: string[] = [];
   const goOnline = async (configuration: Configuration) => {
     // A login that fails is one thing more to report, also under `--strict`.
@@ -38,17 +38,17 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
       settings: { ...settings, strict: false },
       reporter: { ...reporter, warn: (message: string) => void failures.push(message) },
     };
-    const subject = { sources, configuration, plan: undefined, problem: undefined };
-    const asInRun = { ...env, ...(await handOut(lenient, subject)) };
-    const setting = { invocation, configuration, plan: undefined, env: asInRun, patience: 3 * MINUTE };
-    const evaluator = lazily(() => locklessEvaluator({ ...lenient, env: asInRun }, setting));
+    const loaded = { sources, configuration, plan: undefined, problem: undefined };
+    const asInRun = { ...env, ...(await tokenEnvOf(lenient, loaded)) };
+    const context = { invocation, configuration, plan: undefined, env: asInRun, timeout: 3 * MINUTE };
+    const evaluator = lazily(() => locklessEvaluator({ ...lenient, env: asInRun }, context));
     const evaluate: Evaluator = async (expressions) => (await evaluator())(expressions);
     return { env: asInRun, online: { run: lenient, evaluate } };
   };
   try {
-    const surveyed = await survey(sources, flavour, site, goOnline);
-    const clues = commandClues({ tool, unit: site.unitFromUser }, invocation);
-    const checkup = await consult(run, invocation, surveyed, clues);
+    const offline = await checkOffline(sources, flavour, site, goOnline);
+    const adviceValues = commandValues({ tool, unit: site.unitFromUser }, invocation);
+    const checkup = await checkClusters(run, invocation, offline, adviceValues);
     stopped.throwIfAborted();
     const unknown = failures.map((why) => ({
       unit: site.unit ?? null,

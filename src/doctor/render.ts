@@ -24,7 +24,7 @@ export interface Row {
 }
 
 /** What `doctor` found, in a folder or a whole stack. */
-export interface Checkup {
+export interface DoctorReport {
   readonly rows: readonly Row[];
   readonly findings: readonly Finding[];
   /** What could not be read, and why. */
@@ -35,7 +35,7 @@ export interface Checkup {
 const WIDTH = 80;
 const INDENT = '  ';
 
-export function joinCheckups(checkups: readonly Checkup[]): Checkup {
+export function joinReports(checkups: readonly DoctorReport[]): DoctorReport {
   return {
     rows: checkups.flatMap(({ rows }) => rows),
     findings: combine(checkups.flatMap(({ findings }) => findings)),
@@ -44,11 +44,14 @@ export function joinCheckups(checkups: readonly Checkup[]): Checkup {
   };
 }
 
-export function unknownPart(unit: string | null, reason: string): Checkup {
+export function unknownPart(unit: string | null, reason: string): DoctorReport {
   return { rows: [], findings: [], unknown: [{ unit, reason }], overrides: [] };
 }
 
-export function checkupAsJson({ rows, findings, unknown, overrides }: Checkup, isVerbose: boolean): string {
+export function reportAsJson(
+  { rows, findings, unknown, overrides }: DoctorReport,
+  isVerbose: boolean,
+): string {
   const problems = findings.map((finding) => ({
     cause: finding.cause,
     providers: finding.facts.flatMap(([label, value]) => (label === 'provider' ? [value] : [])),
@@ -58,7 +61,7 @@ export function checkupAsJson({ rows, findings, unknown, overrides }: Checkup, i
   return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
 }
 
-export function checkupAsText(checkup: Checkup, isVerbose: boolean, styles: Styles): string {
+export function reportAsText(checkup: DoctorReport, isVerbose: boolean, styles: Styles): string {
   const { rows, findings, unknown, overrides } = checkup;
   const gaps = unknown.flatMap(({ unit, reason }) =>
     wrap(`unknown: ${unit ? `[${unit}] ` : ''}${reason}`, WIDTH),

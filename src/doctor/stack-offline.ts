@@ -7,8 +7,8 @@ import { loadSettings } from '../base/settings/load.ts';
 import { foldersBelow } from '../terragrunt/folders.ts';
 import { hasConfig } from '../terragrunt/route.ts';
 import { readUnitSources, UNIT_FILE } from '../terragrunt/unit-files.ts';
-import { offlineFlavour, survey } from './offline.ts';
-import { type Checkup, joinCheckups, unknownPart } from './render.ts';
+import { checkOffline, offlineFlavour } from './offline.ts';
+import { type DoctorReport, joinReports, unknownPart } from './render.ts';
 
 /** The folders at or below this one that Terragrunt has a file in. */
 export function configuredFolders(root: string): string[] {
@@ -16,12 +16,12 @@ export function configuredFolders(root: string): string[] {
 }
 
 /** What the files of each unit say, by the unit's path. A unit that cannot be read does not hide the others. */
-export async function surveyStack(
+export async function checkStackOffline(
   root: string,
   options: Options,
   env: Environment,
-): Promise<Map<string, Checkup>> {
-  const checkups = new Map<string, Checkup>();
+): Promise<Map<string, DoctorReport>> {
+  const checkups = new Map<string, DoctorReport>();
   const included = new Set<string>();
   const pathOf = (folder: string) => relative(root, folder).replaceAll('\\', '/') || '.';
   for (const folder of configuredFolders(root)) {
@@ -35,13 +35,13 @@ export async function surveyStack(
     try {
       const { sources, includes, gaps, folder: module } = await readUnitSources(folder, env);
       for (const path of includes) if (path.endsWith(UNIT_FILE)) included.add(pathOf(join(path, '..')));
-      const surveyed = await survey(sources, offlineFlavour(sources, options.binary), {
+      const offline = await checkOffline(sources, offlineFlavour(sources, options.binary), {
         folder: module,
         unit,
         env,
         settings,
       });
-      checkups.set(unit, joinCheckups([surveyed, ...gaps.map((gap) => unknownPart(unit, gap))]));
+      checkups.set(unit, joinReports([offline, ...gaps.map((gap) => unknownPart(unit, gap))]));
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;
       checkups.set(unit, unknownPart(unit, error.message));

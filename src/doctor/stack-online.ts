@@ -11,14 +11,14 @@ import { Tool } from '../terraform/process/tool.ts';
 import type { VisitedUnit } from '../terragrunt/messages.ts';
 import { readUnitSources } from '../terragrunt/unit-files.ts';
 import { checkOnline } from './online.ts';
-import { type Checkup, joinCheckups, unknownPart } from './render.ts';
+import { type DoctorReport, joinReports, unknownPart } from './render.ts';
 import { visitUnits } from './visit-units.ts';
 
 export interface StackCheck {
   /** The stack's folder, as the user named it. */
   readonly named: string;
   /** What the units' files say, for those that Terragrunt cannot prepare. */
-  readonly surveyed: ReadonlyMap<string, Checkup>;
+  readonly offline: ReadonlyMap<string, DoctorReport>;
   /** Terraform's `-var` and `-var-file` options. */
   readonly variables: readonly string[];
   readonly options: Options;
@@ -26,7 +26,13 @@ export interface StackCheck {
 }
 
 /** Checks each unit of the stack in this folder where Terraform would run it. */
-export async function checkStack({ named, surveyed, variables, options, env }: StackCheck): Promise<Checkup> {
+export async function checkStack({
+  named,
+  offline,
+  variables,
+  options,
+  env,
+}: StackCheck): Promise<DoctorReport> {
   const relay = new SignalRelay();
   const check = async ({ path, unitFolder, workingFolder, binary, args, env }: VisitedUnit) => {
     try {
@@ -45,7 +51,7 @@ export async function checkStack({ named, surveyed, variables, options, env }: S
       const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
       const reasonFor = (name: string) =>
         `what the variables of extra_arguments "${name}" change, since its commands are not get_terraform_commands_that_need_vars()`;
-      return joinCheckups([checkup, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
+      return joinReports([checkup, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;
       return unknownPart(path, error.message);
@@ -53,7 +59,7 @@ export async function checkStack({ named, surveyed, variables, options, env }: S
   };
   const reporter = createReporter('quiet', { write: () => {} }, env);
   const tour = await visitUnits(
-    { all: !(surveyed.size === 1 && surveyed.has('.')), env, options, reporter },
+    { all: !(offline.size === 1 && offline.has('.')), env, options, reporter },
     check,
   );
   if (relay.stopped.aborted) throw new TfauthError('interrupted');
@@ -62,7 +68,7 @@ export async function checkStack({ named, surveyed, variables, options, env }: S
 
   const visited = new Map(tour.units.map(({ path, result }) => [path, result]));
   const why = `Terragrunt ${tour.exitCode === 0 ? 'left it out' : 'could not prepare it (run `terragrunt init` first; --verbose shows the error)'}, so only its files were read`;
-  const paths = [...new Set([...surveyed.keys(), ...visited.keys()])].sort();
-  const fallback = (path: string) => joinCheckups([surveyed.get(path) ?? [], unknownPart(path, why)].flat());
-  return joinCheckups(paths.map((path) => visited.get(path) ?? fallback(path)));
+  const paths = [...new Set([...offline.keys(), ...visited.keys()])].sort();
+  const fallback = (path: string) => joinReports([offline.get(path) ?? [], unknownPart(path, why)].flat());
+  return joinReports(paths.map((path) => visited.get(path) ?? fallback(path)));
 }

@@ -5,7 +5,7 @@ import { execCredential } from '../kubernetes/exec-credential.ts';
 import {
   BROKER_KEY_VARIABLE,
   BROKER_VARIABLE,
-  FRAGILE_VARIABLE,
+  DROPS_STATE_VARIABLE,
   type PluginReply,
   type PluginRequest,
 } from './protocol.ts';
@@ -19,7 +19,7 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
   const { env, ppid } = process;
   const isChildOfHelm3 = await isHelm3(ppid);
-  const reply = await obtain(spec, isChildOfHelm3 || Boolean(env[FRAGILE_VARIABLE])).catch((error) => {
+  const reply = await obtain(spec, isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE])).catch((error) => {
     return { error: messageOf(error), halt: true };
   });
   if ('token' in reply) {
@@ -33,13 +33,13 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
 }
 
 /** Alone only if no tfauth is listening: one that is has settings, such as `--strict` and pins, that must hold. */
-async function obtain(spec: string | undefined, fragile: boolean): Promise<PluginReply> {
+async function obtain(spec: string | undefined, dropsStateOnError: boolean): Promise<PluginReply> {
   const { env } = process;
-  const request: PluginRequest = { spec, env, cwd: process.cwd(), fragile };
-  const broker = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
+  const request: PluginRequest = { spec, env, cwd: process.cwd(), dropsStateOnError };
+  const server = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
   try {
     // A second try tells a tfauth that died in mid-answer from one that will not answer.
-    if (broker.path) return (await ask(broker, request).catch(() => ask(broker, request))) as PluginReply;
+    if (server.path) return (await ask(server, request).catch(() => ask(server, request))) as PluginReply;
   } catch (error) {
     if (!NOBODY_LISTENS.includes(codeOf(error) ?? ''))
       throw new Error(`the run that started Terraform did not answer (${messageOf(error)})`);

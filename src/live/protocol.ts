@@ -8,7 +8,7 @@ export const SHELL = '/bin/sh';
 export const TOKEN_VARIABLE = 'TFAUTH_ORIGINAL_TOKEN';
 export const SECRETS_VARIABLE = 'TFAUTH_LOGIN_SECRETS';
 /** Set by the shell that stands between the plugin and a provider that loses resources. */
-export const FRAGILE_VARIABLE = 'TFAUTH_FRAGILE';
+export const DROPS_STATE_VARIABLE = 'TFAUTH_FRAGILE';
 /** With these Node may print, fail or hang around tfauth's own code, so the plugin starts without them. */
 export const START_UP_VARIABLES = ['NODE_OPTIONS', 'NODE_ICU_DATA', 'NODE_V8_COVERAGE', 'OPENSSL_CONF'];
 /** Set by tfauth, on Terraform. */
@@ -26,7 +26,7 @@ export interface PluginRequest {
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly cwd: string;
   /** The caller would take a refusal to mean that its resources are gone. */
-  readonly fragile: boolean;
+  readonly dropsStateOnError: boolean;
 }
 
 export type PluginReply =

@@ -3,14 +3,14 @@ import { lazily } from '../base/lazily.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { type PhaseResult, runPhase } from './attempt/index.ts';
-import { Activity } from './attempt/progress-log.ts';
+import { type AttemptResult, runAttempt } from './attempt/index.ts';
+import { ProgressLog } from './attempt/progress-log.ts';
 import { blamesOverride, judge } from './attempt/result.ts';
 import type { Run } from './context.ts';
 import type { Inspection } from './evidence/provider.ts';
-import { type Stage, setStage } from './prepare/index.ts';
+import { type PreparedRun, prepareRun } from './prepare/index.ts';
 import { unprotected } from './prepare/install-overrides.ts';
-import type { Recovery } from './retry/decide.ts';
+import type { RetryPolicy } from './retry/decide.ts';
 import { type Inputs, inputsOf } from './retry/inputs.ts';
 import {
   actsUnasked,
@@ -41,8 +41,8 @@ export interface Step {
 /** An attempt that did not succeed. */
 export interface Failure {
   readonly step: Step;
-  readonly stage: Stage;
-  readonly result: PhaseResult;
+  readonly prepared: PreparedRun;
+  readonly result: AttemptResult;
   inspect(): Promise<Inspection[]>;
   /** The state as the attempt left it, read when first asked for. */
   state(): Promise<StateWatch>;
@@ -54,12 +54,12 @@ export interface Hooks {
 }
 
 /** Runs a command, and again for as long as that is both useful and safe. */
-export class Attempts {
-  readonly #activity = new Activity();
+export class AttemptLoop {
+  readonly #progressLog = new ProgressLog();
   #count = 0;
   /** What an `-auto-approve` run began with, and so what the user approved. */
   #inputs: Inputs | undefined;
-  #recovery: Recovery | undefined;
+  #retryPolicy: RetryPolicy | undefined;
 
   constructor(
     private readonly run: Run,
@@ -81,17 +81,17 @@ export class Attempts {
 
   async #attempt(step: Step): Promise<Step | Outcome> {
     const { run } = this;
-    const stage = await setStage(run, step.invocation, step.withoutOverride);
-    const result = await this.#runPhase(stage, step).finally(stage.close);
+    const prepared = await prepareRun(run, step.invocation, step.withoutOverride);
+    const result = await this.#runAttempt(prepared, step).finally(prepared.close);
     if (!result) return this.#outcome(1);
     if (result.hasRun) this.#count++;
 
     const verdict = judge(result, {
       wasSignalled: run.stopped.aborted || result.wasInterrupted,
-      isOverriding: stage.shield.isOverriding && !this.#activity.hasChanged,
-      hasHalted: result.alarms.length > 0,
+      isOverriding: prepared.overrides.isOverriding && !this.#progressLog.hasChanged,
+      hasGuardError: result.guardErrors.length > 0,
     });
-    const failure = failureOf(run, step, stage, result);
+    const failure = failureOf(run, step, prepared, result);
     try {
       if (verdict === 'succeeded') return this.#outcome(result.exitCode);
       if (verdict === 'override-rejected') return await this.#dropOverride(failure);
@@ -102,10 +102,10 @@ export class Attempts {
     }
   }
 
-  async #runPhase(stage: Stage, { invocation, typed }: Step): Promise<PhaseResult | undefined> {
-    if (actsUnasked(invocation) && !stage.subject.plan)
-      this.#inputs ??= inputsOf(this.run, invocation, stage.subject.sources);
-    return runPhase(this.run, stage, this.#activity, typed);
+  async #runAttempt(prepared: PreparedRun, { invocation, typed }: Step): Promise<AttemptResult | undefined> {
+    if (actsUnasked(invocation) && !prepared.loaded.plan)
+      this.#inputs ??= inputsOf(this.run, invocation, prepared.loaded.sources);
+    return runAttempt(this.run, prepared, this.#progressLog, typed);
   }
 
   async #dropOverride(failure: Failure): Promise<Step | Outcome> {
@@ -113,7 +113,7 @@ export class Attempts {
     const { invocation } = step;
     const obstacle =
       whyUnrepeatable(this.run.folder, invocation) ??
-      whyItMayHaveActed(invocation, failure.stage.subject.plan !== undefined) ??
+      whyItMayHaveActed(invocation, failure.prepared.loaded.plan !== undefined) ??
       (await whyInputsDiffer(this.run, invocation, this.#inputs));
     if (obstacle)
       return this.#giveUp(failure, `not running again without the override: ${obstacle}. Use --no-live.`);
@@ -127,8 +127,12 @@ export class Attempts {
     const { run, hooks } = this;
     const { stderr } = failure.result;
     if (!hooks.onRetriedErrors) await stderr.release();
-    this.#recovery ??= new (await import('./retry/decide.ts')).Recovery(run, this.#activity, this.#inputs);
-    const decision = await this.#recovery.decide(failure);
+    this.#retryPolicy ??= new (await import('./retry/decide.ts')).RetryPolicy(
+      run,
+      this.#progressLog,
+      this.#inputs,
+    );
+    const decision = await this.#retryPolicy.decide(failure);
     if (run.stopped.aborted) return this.#giveUp(failure);
     if ('stop' in decision) return this.#giveUp(failure, decision.stop);
     hooks.onRetriedErrors?.(stderr.take());
@@ -136,13 +140,18 @@ export class Attempts {
     return { invocation: decision.invocation, withoutOverride: failure.step.withoutOverride };
   }
 
-  async #giveUp({ stage, result, inspect }: Failure, why?: string): Promise<Outcome> {
+  async #giveUp({ prepared, result, inspect }: Failure, why?: string): Promise<Outcome> {
     const { run } = this;
     await result.stderr.release();
-    const messages = new Set([why, ...result.alarms.map(({ message }) => message)]);
+    const messages = new Set([why, ...result.guardErrors.map(({ message }) => message)]);
     for (const message of messages) if (message) run.reporter.error(message);
-    const findings = await (await import('./explain-failure.ts')).explainFailure(run, stage, result, inspect);
-    const exitCode = result.alarms.length > 0 ? 1 : result.exitCode;
+    const findings = await (await import('./explain-failure.ts')).explainFailure(
+      run,
+      prepared,
+      result,
+      inspect,
+    );
+    const exitCode = result.guardErrors.length > 0 ? 1 : result.exitCode;
     return { ...this.#outcome(exitCode, findings), error: result.errors[0] };
   }
 
@@ -151,16 +160,16 @@ export class Attempts {
   }
 }
 
-function failureOf(run: Run, step: Step, stage: Stage, result: PhaseResult): Failure {
+function failureOf(run: Run, step: Step, prepared: PreparedRun, result: AttemptResult): Failure {
   // Both the retry and the diagnosis ask, and Terraform is slow to answer.
   const inspect = lazily(async () =>
-    (await import('./failed-attempt.ts')).inspectFailure(run, stage, result.errors, result.startedAt),
+    (await import('./failed-attempt.ts')).inspectFailure(run, prepared, result.errors, result.startedAt),
   );
   const state = lazily(async () =>
     (await import('./retry/state-watch.ts')).watchState(
       run,
-      continuing(run.folder, stage.invocation, result.startedAt),
+      continuing(run.folder, prepared.invocation, result.startedAt),
     ),
   );
-  return { step, stage, result, inspect, state };
+  return { step, prepared, result, inspect, state };
 }

@@ -1,8 +1,8 @@
 import type { Environment } from '../base/environment.ts';
-import type { PrivateFolder } from '../base/files/temp-folder.ts';
+import type { TempFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings/index.ts';
-import type { Keeper } from '../live/broker/broker.ts';
+import type { Broker } from '../live/broker/broker.ts';
 import type { Tool } from '../terraform/process/tool.ts';
 
 /** What every step of one guarded command shares. */
@@ -15,8 +15,8 @@ export interface Run {
   readonly env: Environment;
   readonly settings: Settings;
   readonly reporter: Reporter;
-  readonly keeper: Keeper;
-  readonly scratch: PrivateFolder;
+  readonly broker: Broker;
+  readonly scratch: TempFolder;
   /** Aborted once the user has asked to stop. */
   readonly stopped: AbortSignal;
 }

@@ -1,25 +1,25 @@
 import { REPORTED } from '../base/reporter.ts';
 import { classify } from '../diagnosis/causes.ts';
-import { type Case, sharpen } from '../diagnosis/diagnose.ts';
+import { type Case, diagnose } from '../diagnosis/diagnose.ts';
 import { type Finding, findingFor } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import type { Alarm } from './attempt/guard-errors.ts';
-import type { PhaseResult } from './attempt/index.ts';
+import type { GuardError } from './attempt/guard-errors.ts';
+import type { AttemptResult } from './attempt/index.ts';
 import type { Run } from './context.ts';
-import { commandClues } from './evidence/command-values.ts';
+import { commandValues } from './evidence/command-values.ts';
 import type { Inspection } from './evidence/provider.ts';
 import { suspectsOf } from './failed-attempt.ts';
-import type { Stage } from './prepare/index.ts';
+import type { PreparedRun } from './prepare/index.ts';
 
 /** Tells the user the cause of each failure that is tfauth's business. Never rejects: the run's result stands. */
 export async function explainFailure(
   run: Run,
-  stage: Stage,
-  result: PhaseResult,
+  prepared: PreparedRun,
+  result: AttemptResult,
   inspect: () => Promise<Inspection[]>,
 ): Promise<Finding[]> {
-  const explained = result.alarms.flatMap(findingOf);
+  const explained = result.guardErrors.flatMap(findingOf);
   const isOpen = (error: Diagnostic) => !explained.some(({ diagnostics }) => diagnostics.includes(error));
   const failure = { ...result, errors: result.errors.filter(isOpen) };
   const giveUp = (error: unknown) => {
@@ -28,9 +28,9 @@ export async function explainFailure(
   };
   try {
     const cases =
-      (await withEvidence(run, stage, failure, inspect).catch(giveUp)) ??
+      (await withEvidence(run, prepared, failure, inspect).catch(giveUp)) ??
       failure.errors.map((error) => ({ error, suspects: [] }));
-    const findings = sharpen(cases, { ...commandClues(run, stage.invocation), wasGuarded: true });
+    const findings = diagnose(cases, { ...commandValues(run, prepared.invocation), wasGuarded: true });
     for (const [at, finding] of findings.entries()) {
       // In a stack, a unit's name heads each message and sets it apart.
       const gap = at > 0 && run.unit === undefined ? '\n' : '';
@@ -43,7 +43,7 @@ export async function explainFailure(
 }
 
 /** For the report alone, since the alarm's own message has been shown. */
-function findingOf({ diagnostic, explanation }: Alarm): Finding[] {
+function findingOf({ diagnostic, explanation }: GuardError): Finding[] {
   if (!explanation) return [];
   const headline = explanation.replace(/^./, (first) => first.toUpperCase());
   return [{ ...findingFor(classify(diagnostic), [diagnostic]), headline, facts: [], steps: [] }];
@@ -51,14 +51,14 @@ function findingOf({ diagnostic, explanation }: Alarm): Finding[] {
 
 async function withEvidence(
   run: Run,
-  stage: Stage,
-  failure: PhaseResult,
+  prepared: PreparedRun,
+  failure: AttemptResult,
   inspect: () => Promise<Inspection[]>,
 ): Promise<Case[] | undefined> {
-  if (run.stopped.aborted || failure.errors.every((error) => suspectsOf(error, run, stage).length === 0))
+  if (run.stopped.aborted || failure.errors.every((error) => suspectsOf(error, run, prepared).length === 0))
     return undefined;
   const [{ investigate }, inspections] = await Promise.all([import('./evidence/investigate.ts'), inspect()]);
-  const cases = await investigate(run, stage, failure, inspections);
+  const cases = await investigate(run, prepared, failure, inspections);
   // What was cut short is no evidence.
   return run.stopped.aborted ? undefined : cases;
 }

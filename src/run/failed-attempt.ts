@@ -1,4 +1,4 @@
-import { BACKEND_PATIENCE } from '../base/timeout.ts';
+import { BACKEND_TIMEOUT } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import { tokenExpressions } from '../live/protection/decide.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
@@ -10,26 +10,26 @@ import { withoutKeys } from '../terraform/state/index.ts';
 import type { Run } from './context.ts';
 import { blocksBehind } from './evidence/owners.ts';
 import { type Inspection, inspectBlocks } from './evidence/provider.ts';
-import type { Stage } from './prepare/index.ts';
-import { Oracle } from './query/index.ts';
+import type { PreparedRun } from './prepare/index.ts';
+import { TerraformQuery } from './query/index.ts';
 
 /** Inspects the provider blocks that the errors can have come through. Never rejects. */
 export async function inspectFailure(
   run: Run,
-  stage: Stage,
+  prepared: PreparedRun,
   errors: readonly Diagnostic[],
   startedAt: number,
 ): Promise<Inspection[]> {
   try {
-    const oracle = oracleFor(run, stage);
-    if (!oracle) return [];
-    const involved = new Set(errors.flatMap((error) => suspectsOf(error, run, stage)));
+    const query = queryFor(run, prepared);
+    if (!query) return [];
+    const involved = new Set(errors.flatMap((error) => suspectsOf(error, run, prepared)));
     const unreported = [...involved].filter(
-      (block) => !run.keeper.contacts.some((each) => each.block === block),
+      (block) => !run.broker.sessions.some((each) => each.block === block),
     );
-    await readMissingSources(unreported, oracle);
-    const protections = stage.shield.protections.filter(({ block }) => involved.has(block));
-    return await inspectBlocks(protections, oracle, startedAt);
+    await readMissingSources(unreported, query);
+    const protections = prepared.overrides.protections.filter(({ block }) => involved.has(block));
+    return await inspectBlocks(protections, query, startedAt);
   } catch (error) {
     run.reporter.debug(`cannot inspect the providers: ${error instanceof Error ? error.stack : error}`);
     return [];
@@ -37,32 +37,39 @@ export async function inspectFailure(
 }
 
 /** A run that failed while planning has saved none of its data sources. Only a token is better taken from state. */
-async function readMissingSources(blocks: readonly KubernetesBlock[], oracle: Oracle): Promise<void> {
-  const { configuration } = oracle.setting;
+async function readMissingSources(blocks: readonly KubernetesBlock[], query: TerraformQuery): Promise<void> {
+  const { configuration } = query.context;
   const sources = dataSourcesOf(blocks, configuration);
   if (sources.length === 0) return;
-  const stored = new Set((await oracle.state())?.map(({ address }) => withoutKeys(address)));
+  const stored = new Set((await query.state())?.map(({ address }) => withoutKeys(address)));
   const tokenless = blocks.filter((block) => tokenExpressions(block).length === 0);
   const mayBeOld = dataSourcesOf(tokenless, configuration);
-  await oracle.read(sources.filter((address) => !stored.has(address) || mayBeOld.includes(address)));
+  await query.read(sources.filter((address) => !stored.has(address) || mayBeOld.includes(address)));
 }
 
-const oracles = new WeakMap<Stage, Oracle>();
+const queries = new WeakMap<PreparedRun, TerraformQuery>();
 
 /** One for each attempt, so that the retry and the diagnosis share what it has learnt. */
-export function oracleFor(run: Run, stage: Stage): Oracle | undefined {
-  const { invocation, subject, env } = stage;
-  const { configuration, plan } = subject;
-  if (configuration && !oracles.has(stage))
-    oracles.set(stage, new Oracle(run, { invocation, configuration, plan, env, patience: BACKEND_PATIENCE }));
-  return oracles.get(stage);
+export function queryFor(run: Run, prepared: PreparedRun): TerraformQuery | undefined {
+  const { invocation, loaded, env } = prepared;
+  const { configuration, plan } = loaded;
+  if (configuration && !queries.has(prepared))
+    queries.set(
+      prepared,
+      new TerraformQuery(run, { invocation, configuration, plan, env, timeout: BACKEND_TIMEOUT }),
+    );
+  return queries.get(prepared);
 }
 
 /** The blocks that are worth a look for this error: none when no cluster has a part in it. */
-export function suspectsOf(error: Diagnostic, run: Run, { subject, shield }: Stage): KubernetesBlock[] {
-  const { configuration } = subject;
+export function suspectsOf(
+  error: Diagnostic,
+  run: Run,
+  { loaded, overrides }: PreparedRun,
+): KubernetesBlock[] {
+  const { configuration } = loaded;
   if (!configuration) return [];
-  const blocks = shield.protections.map(({ block }) => block);
+  const blocks = overrides.protections.map(({ block }) => block);
   if (isMissingCluster(error))
     return blocks.filter((block) =>
       dataSourcesOf([block], configuration).includes(withoutKeys(error.address ?? '')),
@@ -70,9 +77,9 @@ export function suspectsOf(error: Diagnostic, run: Run, { subject, shield }: Sta
   const behind = () => blocksBehind(error, blocks, configuration);
   if (/^(?:kubernetes|cluster|aws-auth|helm|exec)-/.test(classify(error))) return behind();
   // A provider that tfauth ended fails in any words.
-  const halted = run.keeper.contacts.flatMap(({ halted, block }) => (halted && block ? [block] : []));
-  const [owner, ...others] = halted.length > 0 ? behind() : [];
-  return owner && others.length === 0 && halted.includes(owner) ? [owner] : [];
+  const killed = run.broker.sessions.flatMap(({ killed, block }) => (killed && block ? [block] : []));
+  const [owner, ...others] = killed.length > 0 ? behind() : [];
+  return owner && others.length === 0 && killed.includes(owner) ? [owner] : [];
 }
 
 /** The addresses of the data sources that feed the blocks' arguments. */

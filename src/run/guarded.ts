@@ -1,17 +1,17 @@
 import type { Environment } from '../base/environment.ts';
 import { workingFolder } from '../base/files/paths.ts';
-import { PrivateFolder } from '../base/files/temp-folder.ts';
+import { TempFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings/index.ts';
 import type { Finding } from '../diagnosis/findings.ts';
-import { Keeper } from '../live/broker/broker.ts';
+import { Broker } from '../live/broker/broker.ts';
 import type { TokenPool } from '../live/broker/minter.ts';
 import { clearLeftovers } from '../live/override/leftovers.ts';
 import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
-import { Attempts, type Outcome } from './attempt-loop.ts';
+import { AttemptLoop, type Outcome } from './attempt-loop.ts';
 import type { Run } from './context.ts';
 import { passThrough } from './pass-through.ts';
 
@@ -42,19 +42,19 @@ export interface RunResult {
 /** One guarded command: prepare, spawn, judge, retry, clean up. */
 export async function runGuarded(command: GuardedCommand): Promise<RunResult> {
   const { settings, reporter, pool } = command;
-  const keeper = new Keeper({ settings, reporter, pool });
-  const outcome = await guard(command, keeper);
-  return { ...outcome, renewals: keeper.renewals, principals: () => keeper.principals() };
+  const broker = new Broker({ settings, reporter, pool });
+  const outcome = await guard(command, broker);
+  return { ...outcome, renewals: broker.renewals, principals: () => broker.principals() };
 }
 
-async function guard(command: GuardedCommand, keeper: Keeper): Promise<Outcome> {
+async function guard(command: GuardedCommand, broker: Broker): Promise<Outcome> {
   const { binary, args, env, settings, reporter, relay } = command;
   const invocation = parseInvocation(args, env);
   if (!invocation) return { exitCode: await passThrough(command), attempts: 1, findings: [] };
 
   const tool = new Tool(binary, relay, env);
   const folder = workingFolder(invocation.chdir);
-  const scratch = new PrivateFolder();
+  const scratch = new TempFolder();
   await clearLeftovers(folder, env);
   const run = {
     tool,
@@ -62,10 +62,10 @@ async function guard(command: GuardedCommand, keeper: Keeper): Promise<Outcome> 
     env,
     settings,
     reporter,
-    keeper,
+    broker,
     scratch,
     unit: command.unit,
     stopped: relay.stopped,
   };
-  return new Attempts(run, command).untilDone({ invocation, typed: args }).finally(scratch.remove);
+  return new AttemptLoop(run, command).untilDone({ invocation, typed: args }).finally(scratch.remove);
 }

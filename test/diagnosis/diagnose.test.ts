@@ -1,6 +1,6 @@
 import { split } from 'shlex';
 import { expect, test } from 'vitest';
-import { foresee, sharpen } from '../../src/diagnosis/diagnose.ts';
+import { diagnose, foresee } from '../../src/diagnosis/diagnose.ts';
 import { renderFinding } from '../../src/diagnosis/render.ts';
 import { error } from './forms.ts';
 
@@ -34,8 +34,8 @@ const cloud = (cluster, more = {}) => ({ home: { cloud: 'eks', name: 'prod', clu
 const active = (fields = {}, more = {}) =>
   cloud({ name: 'prod', status: 'ACTIVE', publicEndpoint: true, ...fields }, more);
 
-const diagnose = (failure, evidence, known = {}, release?) =>
-  sharpen([{ error: failure, suspects: [{ ...BLOCK, ...evidence }], release }], known);
+const findingsOf = (failure, evidence, known = {}, release?) =>
+  diagnose([{ error: failure, suspects: [{ ...BLOCK, ...evidence }], release }], known);
 const textOf = (findings) =>
   findings
     .map((finding) => renderFinding(finding))
@@ -46,7 +46,7 @@ const commandsOf = (findings) =>
 
 const CASES = [
   [
-    'a dead token',
+    'an expired token',
     UNAUTHORIZED,
     { ...accepted, token: { age: 16 * MINUTE, isDead: true } },
     'The token had expired',
@@ -183,7 +183,7 @@ const CASES = [
 ];
 
 test.each(CASES)('%s is told apart, in 80 columns', (_, failure, evidence, headline, detail) => {
-  const [finding, ...others] = diagnose(failure, evidence);
+  const [finding, ...others] = findingsOf(failure, evidence);
   expect([finding.headline, others]).toEqual([expect.stringContaining(headline), []]);
   expect(textOf([finding])).toContain(detail);
   expect(textOf([finding])).not.toContain('undefined');
@@ -199,7 +199,7 @@ test.each([
   ['its name still resolves', { ...silent('timeout'), ...cloud('absent') }],
   ['it answers', { ...refused, ...cloud('absent') }],
 ])('no state rm is offered when %s', (_, evidence) => {
-  const [finding] = diagnose(NO_ANSWER, { ...evidence, objects: [ADDRESS] });
+  const [finding] = findingsOf(NO_ANSWER, { ...evidence, objects: [ADDRESS] });
   expect(finding.cause).toBe('cluster-unreachable');
   expect(textOf([finding])).not.toMatch(/is gone|state rm/);
 });
@@ -225,7 +225,7 @@ test.each([
 
 test('a resolver that is down does not prove a cluster gone', () => {
   const evidence = { ...silent('dns', 'getaddrinfo EAI_AGAIN'), ...cloud('absent'), objects: [ADDRESS] };
-  expect(textOf(diagnose(NO_ANSWER, evidence))).toContain('may be gone');
+  expect(textOf(findingsOf(NO_ANSWER, evidence))).toContain('may be gone');
 });
 
 test('a search by host that finds nothing is offered no state rm, unless an EKS name is gone too', () => {
@@ -237,11 +237,11 @@ test('a search by host that finds nothing is offered no state rm, unless an EKS 
 
 test("a provider with no host is offered no state rm without the cloud's word", () => {
   const known = { globalOptions: ['-chdir=infra'], variableOptions: ['-var-file=a.tfvars'] };
-  expect(commandsOf(diagnose(NO_HOST, {}, known)).slice(1)).toEqual([
+  expect(commandsOf(findingsOf(NO_HOST, {}, known)).slice(1)).toEqual([
     'tfauth doctor -chdir=infra -var-file=a.tfvars',
   ]);
   for (const evidence of [accepted, active()])
-    expect(commandsOf(diagnose(NO_HOST, evidence))).toEqual(['terraform apply -target=CLUSTER_ADDRESS']);
+    expect(commandsOf(findingsOf(NO_HOST, evidence))).toEqual(['terraform apply -target=CLUSTER_ADDRESS']);
 });
 
 test.each([
@@ -254,8 +254,8 @@ test.each([
     `Get "${HOST}/version": getting credentials: exec: executable tfauth ${how}`,
     ADDRESS,
   );
-  expect(textOf(diagnose(failure, evidence))).toContain(advice);
-  for (const findings of [diagnose(failure, evidence), sharpen([{ error: failure, suspects: [] }], {})])
+  expect(textOf(findingsOf(failure, evidence))).toContain(advice);
+  for (const findings of [findingsOf(failure, evidence), diagnose([{ error: failure, suspects: [] }], {})])
     expect(textOf(findings)).not.toMatch(/by hand|tfauth token/);
 });
 
@@ -265,7 +265,7 @@ test.each([
   ['exec: fork/exec /usr/bin/tfauth: no such file or directory', 'left its override'],
 ])('nor is anybody when the error says only "%s"', (how, advice) => {
   const failure = error(`Get "${HOST}/version": getting credentials: ${how}`, ADDRESS);
-  expect(textOf(sharpen([{ error: failure, suspects: [] }], {}))).toContain(advice);
+  expect(textOf(diagnose([{ error: failure, suspects: [] }], {}))).toContain(advice);
 });
 
 test('the backup and state rm work on the state that the run used', () => {
@@ -273,20 +273,20 @@ test('the backup and state rm work on the state that the run used', () => {
   const evidence = { ...silent('dns'), ...cloud('absent'), objects: [odd] };
   const known = { tool: 'tofu', globalOptions: ['-chdir=infra'], stateFile: 'prod.tfstate' };
   expect(
-    commandsOf(diagnose(NO_ANSWER, evidence, known)).map((command) =>
+    commandsOf(findingsOf(NO_ANSWER, evidence, known)).map((command) =>
       split(command.replaceAll('infra\\', 'infra/')),
     ),
   ).toEqual([
     ['cp', 'infra/prod.tfstate', 'backup-19700101T000000Z.tfstate'],
     ['tofu', '-chdir=infra', 'state', 'rm', '-state=prod.tfstate', odd],
   ]);
-  expect(commandsOf(diagnose(NO_ANSWER, evidence, { unit: 'eu/app' }))[0]).toBe(
+  expect(commandsOf(findingsOf(NO_ANSWER, evidence, { unit: 'eu/app' }))[0]).toBe(
     '(cd eu/app && terragrunt state pull) > backup-eu-app-19700101T000000Z.tfstate',
   );
 });
 
 test("a missing cluster with nothing in state is not tfauth's business", () => {
-  expect(diagnose(NO_CLUSTER, { host: undefined, ...cloud('absent'), objects: [] })).toEqual([]);
+  expect(findingsOf(NO_CLUSTER, { host: undefined, ...cloud('absent'), objects: [] })).toEqual([]);
 });
 
 test('a cluster that state knows nothing of is not called gone', () => {
@@ -295,7 +295,7 @@ test('a cluster that state knows nothing of is not called gone', () => {
 });
 
 test('evidence about another host than the error names is not used', () => {
-  const findings = diagnose(NO_ANSWER, {
+  const findings = findingsOf(NO_ANSWER, {
     host: 'https://old.example',
     ...silent('dns'),
     ...cloud('absent'),
@@ -307,7 +307,7 @@ test('evidence about another host than the error names is not used', () => {
 test('two blocks with one fault share a finding, and an innocent one is left out', () => {
   const block = (name, evidence) => ({ ...BLOCK, provider: `provider "${name}" (main.tf:1)`, ...evidence });
   const suspects = [block('helm', refused), block('kubernetes', refused), block('kubectl', accepted)];
-  const [finding, ...others] = sharpen([{ error: error('Unauthorized'), suspects }], {});
+  const [finding, ...others] = diagnose([{ error: error('Unauthorized'), suspects }], {});
   expect(others).toEqual([]);
   expect(finding.facts.filter(([label]) => label === 'provider').map(([, value]) => value)).toEqual([
     'helm (main.tf:1)',
@@ -343,7 +343,7 @@ test.each([
 
 test('a release that is seen to be sound is never offered for removal', () => {
   const stuck = error('another operation (install/upgrade/rollback) is in progress', 'helm_release.a');
-  const said = (failure, isInState) => diagnose(failure, accepted, {}, release(isInState, 'deployed'));
+  const said = (failure, isInState) => findingsOf(failure, accepted, {}, release(isInState, 'deployed'));
   expect(textOf(said(stuck, true))).toContain('not pending now');
   expect(textOf(said(IN_USE, true))).toContain('in state already');
   expect(commandsOf([...said(stuck, true), ...said(IN_USE, true)])).toEqual([]);
@@ -352,7 +352,7 @@ test('a release that is seen to be sound is never offered for removal', () => {
 
 test('a release whose history cannot be read still gets its names', () => {
   const unread = { ...release(false), revisions: undefined };
-  expect(commandsOf(diagnose(IN_USE, accepted, {}, unread))).toEqual([
+  expect(commandsOf(findingsOf(IN_USE, accepted, {}, unread))).toEqual([
     `helm status web --namespace=apps --kube-apiserver=${HOST}`,
     'terraform import helm_release.a apps/web',
     `helm uninstall web --namespace=apps --kube-apiserver=${HOST}`,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkupAsJson, checkupAsText } from '../../src/doctor/render.ts';
+import { reportAsJson, reportAsText } from '../../src/doctor/render.ts';
 
 const PLAIN = { bold: String, dim: String, cyan: String };
 const ROW = {
@@ -21,7 +21,7 @@ const ROW = {
 const checkup = (row) => ({ rows: [{ ...ROW, ...row }], findings: [], unknown: [], overrides: [] });
 
 test('a row says how a block logs in, how it is protected and as whom it is accepted', () => {
-  expect(checkupAsText(checkup({}), false, PLAIN).split('\n')).toEqual([
+  expect(reportAsText(checkup({}), false, PLAIN).split('\n')).toEqual([
     'PROVIDER   FILE       LOGIN      PROTECTION  CLUSTER',
     'helm.prod  main.tf:3  EKS token  retry       accepts',
     '  as ci',
@@ -30,18 +30,18 @@ test('a row says how a block logs in, how it is protected and as whom it is acce
 });
 
 test('a unit has a heading, unless it is the folder itself', () => {
-  expect(checkupAsText(checkup({ unit: 'app' }), false, PLAIN)).toContain('\n[app]\n');
-  expect(checkupAsText(checkup({ unit: '.' }), false, PLAIN)).not.toContain('[.]');
+  expect(reportAsText(checkup({ unit: 'app' }), false, PLAIN)).toContain('\n[app]\n');
+  expect(reportAsText(checkup({ unit: '.' }), false, PLAIN)).not.toContain('[.]');
 });
 
 test('a long path moves below its row, so that the table fits 80 columns', () => {
   const file = '.terraform/modules/platform/modules/addons/providers.tf';
-  const lines = checkupAsText(checkup({ file }), false, PLAIN).split('\n');
+  const lines = reportAsText(checkup({ file }), false, PLAIN).split('\n');
   expect(lines).toContain(`  in ${file}:3`);
   expect(lines.filter((line) => line.length > 80)).toEqual([]);
 });
 
 test('neither form shows a secret or an escape', () => {
-  expect(checkupAsJson(checkup({}), false)).not.toContain('hunter2');
-  expect(checkupAsText(checkup({ principal: '\x1b[2Jci' }), false, PLAIN)).not.toContain('\x1b');
+  expect(reportAsJson(checkup({}), false)).not.toContain('hunter2');
+  expect(reportAsText(checkup({ principal: '\x1b[2Jci' }), false, PLAIN)).not.toContain('\x1b');
 });

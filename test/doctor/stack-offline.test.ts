@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { surveyStack } from '../../src/doctor/stack-offline.ts';
+import { checkStackOffline } from '../../src/doctor/stack-offline.ts';
 import { readUnitSources } from '../../src/terragrunt/unit-files.ts';
 import { scratchFolder } from '../scratch.ts';
 
@@ -17,7 +17,7 @@ async function surveyOf(files) {
     mkdirSync(dirname(join(root, name)), { recursive: true });
     writeFileSync(join(root, name), text);
   }
-  const units = [...(await surveyStack(root, {}, { HOME: root }))];
+  const units = [...(await checkStackOffline(root, {}, { HOME: root }))];
   return Object.fromEntries(
     units.map(([unit, { rows, unknown }]) => [
       unit,

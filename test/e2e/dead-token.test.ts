@@ -7,7 +7,7 @@ import { configMaps, linesOfTfauth, tokenFor } from './stories/common.ts';
 test.for([
   ['a variable', 'token-variable'],
   ['remote state', 'remote-token'],
-])('import and apply work with a dead token in %s', async ([, fixture], { lab }) => {
+])('import and apply work with an expired token in %s', async ([, fixture], { lab }) => {
   const aws = await lab.aws();
   for (const name of ['dev', 'staging']) aws.addCluster(name, { endpoint: `https://${name}.example` });
   const eks = await lab.eks({ aws });
@@ -29,7 +29,7 @@ test.for([
     const guarded = await project.tfauth(`--retries 0 ${command}`);
     expect(guarded.exitCode).toBe(0);
     expect(linesOfTfauth(guarded)).toEqual([
-      expect.stringContaining(`has a dead token; minting as ${eks.user.arn}, from the environment`),
+      expect.stringContaining(`has an expired token; minting as ${eks.user.arn}, from the environment`),
     ]);
     expect(eks.identities()).toEqual([eks.user.arn]);
     expect(eks.refusals()).toEqual([]);

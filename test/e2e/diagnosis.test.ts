@@ -6,7 +6,7 @@ const APPLY = 'apply -auto-approve';
 const RELEASES = { '.': 'diagnosis/releases', chart: 'charts/web' };
 const RELEASE = 'module.site["shop"].helm_release.web';
 
-test('an unknown identity, a missing right and a dead token are told apart', async ({ lab }) => {
+test('an unknown identity, a missing right and an expired token are told apart', async ({ lab }) => {
   const eks = await lab.eks();
   const role = eks.aws.addRole('AWSReservedSSO_Dev_0123', { path: '/aws-reserved/sso.amazonaws.com/' });
   const session = eks.aws.startSession(role);

@@ -55,7 +55,7 @@ test('doctor tries each kind of login, verifies TLS, and changes nothing', async
   expect(project.list()).toEqual(before);
 });
 
-test('doctor reads data sources that are not in state, takes no lock, and says what mends a refusal', async ({
+test('doctor reads data sources that are not in state, takes no lock, and says what fixes a refusal', async ({
   lab,
 }) => {
   const eks = await lab.eks();

@@ -8,7 +8,7 @@ export async function slowProject(lab: Lab, files: Record<string, string> = {}, 
   return { eks, project: await lab.project({ fixture: 'slow-apply', env: eks.env, files, toolset }) };
 }
 
-/** Like `project.outlast`, with no wait for a lifetime: only the cluster knows that the token is dead. */
+/** Like `project.outlast`, with no wait for a lifetime: only the cluster knows that the token has expired. */
 export async function outlast(project: Project, run: Run, eks: Eks, name?: string) {
   const gate = project.gate(name);
   await run.until(gate.isReached);

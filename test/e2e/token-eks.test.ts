@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream';
 import { expect } from 'vitest';
 import { client } from '../../src/clouds/eks/client.ts';
 import { presignedUrl, readToken } from '../../src/clouds/eks/token.ts';
-import { rivals } from '../clouds/eks/setup.ts';
+import { competingLogins } from '../clouds/eks/setup.ts';
 import { startAws } from '../lab/aws/index.ts';
 import { createAuthority } from '../lab/certificates.ts';
 import { succeed, test } from '../lab/index.ts';
@@ -58,7 +58,7 @@ test("signatures equal the AWS CLI's for the same keys and time", async ({ lab }
 
 test('the command logs in as the AWS CLI does', async ({ lab }) => {
   const { aws, project, theirs, ours } = await commands(lab);
-  const { keyEnv, webEnv } = rivals({ aws, write: homeWriter(project) });
+  const { keyEnv, webEnv } = competingLogins({ aws, write: homeWriter(project) });
   const signer = ({ stdout }) => aws.verifyToken(stdout.trim(), 'prod').identity.arn;
   for (const [extra, env, expected] of [
     ['', { ...keyEnv, AWS_PROFILE: 'named' }, 'user/variable'],
@@ -103,7 +103,7 @@ test('mint logs in as the real aws provider does, through a proxy with its own C
 data "aws_eks_cluster_auth" "this" { name = "prod" }
 output "token" { value = nonsensitive(data.aws_eks_cluster_auth.this.token) }`;
   const project = await lab.project({ files: { 'main.tf': configuration({}), 'ca.pem': ca }, env: routing });
-  const { keyArguments, webBlock, keyEnv, webEnv } = rivals({ aws, write: homeWriter(project) });
+  const { keyArguments, webBlock, keyEnv, webEnv } = competingLogins({ aws, write: homeWriter(project) });
   const principal = (token) => aws.verifyToken(token, 'prod').identity.principal;
 
   const [theirs, ours] = [[], []];

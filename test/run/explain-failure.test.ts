@@ -7,14 +7,14 @@ import { error } from '../diagnosis/forms.ts';
 async function explain(failure, { stopped = new AbortController().signal, env = {} } = {}) {
   let said = '';
   const reporter = createReporter('normal', { write: (text) => (said += text) }, env);
-  const run = { tool: { name: 'terraform' }, keeper: { contacts: [] }, reporter, stopped };
-  const stage = {
+  const run = { tool: { name: 'terraform' }, broker: { sessions: [] }, reporter, stopped };
+  const prepared = {
     invocation: parseInvocation(['apply'], {}),
-    subject: { configuration: { modules: [] } },
-    shield: { protections: [{ block: {} }] },
+    loaded: { configuration: { modules: [] } },
+    overrides: { protections: [{ block: {} }] },
   };
   const inspect = vi.fn(() => Promise.reject(new Error('a bug')));
-  const findings = await explainFailure(run, stage, { errors: [failure], alarms: [] }, inspect);
+  const findings = await explainFailure(run, prepared, { errors: [failure], guardErrors: [] }, inspect);
   return { said, causes: findings.map(({ cause }) => cause), inspections: inspect.mock.calls.length };
 }
 

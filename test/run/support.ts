@@ -1,4 +1,4 @@
-import { Activity } from '../../src/run/attempt/progress-log.ts';
+import { ProgressLog } from '../../src/run/attempt/progress-log.ts';
 import {
   type Invocation,
   parseInvocation,
@@ -16,10 +16,10 @@ export function invocationOf(line: string, env = {}): Invocation {
 export const lineOf = (invocation: Invocation) => toCommandLine(invocation, {}).args.join(' ');
 
 /** Each step is a stage, an action and an address: `completed create a.b`. */
-export function activityOf(...steps: string[]): Activity {
-  const activity = new Activity();
-  for (const step of steps) activity.record(progressOf(step));
-  return activity;
+export function progressLogOf(...steps: string[]): ProgressLog {
+  const progressLog = new ProgressLog();
+  for (const step of steps) progressLog.record(progressOf(step));
+  return progressLog;
 }
 
 export function progressOf(step: string): Progress {

@@ -8,7 +8,7 @@ const PREFIX = 'tfauth-';
 export const SHORT_PARENT = '/tmp';
 
 /** A temporary folder that only this user can enter. It is made on first use, and removed at exit. */
-export class PrivateFolder {
+export class TempFolder {
   #path: string | undefined;
 
   constructor(private readonly parent = resolve(tmpdir())) {}

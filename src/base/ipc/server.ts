@@ -1,7 +1,7 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import { PrivateFolder, SHORT_PARENT } from '../files/temp-folder.ts';
+import { SHORT_PARENT, TempFolder } from '../files/temp-folder.ts';
 import { isRecord, parseJson } from '../json.ts';
 import type { ChannelAddress } from './client.ts';
 
@@ -51,9 +51,9 @@ export async function openChannel(
   return { path, key, close };
 }
 
-function socketPath(): { path: string; folder?: PrivateFolder } {
+function socketPath(): { path: string; folder?: TempFolder } {
   if (process.platform === 'win32') return { path: `\\\\.\\pipe\\tfauth-${randomBytes(16).toString('hex')}` };
-  const usual = new PrivateFolder();
+  const usual = new TempFolder();
   try {
     if (Buffer.byteLength(usual.path('socket')) <= MAX_SOCKET_PATH)
       return { path: usual.path('socket'), folder: usual };
@@ -61,7 +61,7 @@ function socketPath(): { path: string; folder?: PrivateFolder } {
     // The user's temporary folder is missing or read-only.
   }
   usual.remove();
-  const folder = new PrivateFolder(SHORT_PARENT);
+  const folder = new TempFolder(SHORT_PARENT);
   return { path: folder.path('socket'), folder };
 }
 

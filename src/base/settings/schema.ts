@@ -96,7 +96,7 @@ export const settingsSchema = z.strictObject(
     ),
     live: key('Whether providers ask tfauth for their tokens.', boolean),
     retries: key(
-      'How often a phase that failed on a dead token is run again.',
+      'How often a phase that failed on an expired token is run again.',
       typed(retries.parse, z.int(retries.expected).check(z.gte(0), z.lte(MAX_RETRIES))),
     ),
     refreshAuth: key(

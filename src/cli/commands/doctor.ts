@@ -29,15 +29,15 @@ export function doctorCommand(options: Options): Command {
     .allowExcessArguments()
     .addHelpText('after', MORE)
     .action(async ({ offline = false, json, verbose }: Flags, { args }: Command) => {
-      const [{ checkUp }, { checkupAsJson, checkupAsText }] = await Promise.all([
+      const [{ runDoctor }, { reportAsJson, reportAsText }] = await Promise.all([
         import('../../doctor/index.ts'),
         import('../../doctor/render.ts'),
       ]);
       const isVerbose = verbose || options.log === 'verbose';
-      const checkup = await checkUp(args, offline, isVerbose ? { ...options, log: 'verbose' } : options);
+      const checkup = await runDoctor(args, offline, isVerbose ? { ...options, log: 'verbose' } : options);
       const text = json
-        ? checkupAsJson(checkup, isVerbose)
-        : checkupAsText(checkup, isVerbose, paletteFor(process.stdout, process.env));
+        ? reportAsJson(checkup, isVerbose)
+        : reportAsText(checkup, isVerbose, paletteFor(process.stdout, process.env));
       process.stdout.write(`${text}\n`);
       process.exitCode = checkup.findings.length > 0 ? 1 : 0;
     });

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudClient, CloudRequest, ClusterDescription, MintedToken, TokenStanding } from '../cloud.ts';
+import type { CloudClient, CloudRequest, ClusterDescription, MintedToken, TokenInfo } from '../cloud.ts';
 import { accessToken } from './access-token.ts';
 import { endpointsOf } from './endpoints.ts';
 import { call } from './http.ts';
@@ -31,7 +31,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
 }
 
 /** Entra cannot be asked about a token. It can be asked the time, in case this machine's clock is ahead. */
-async function identify(token: string, request: CloudRequest): Promise<TokenStanding> {
+async function identify(token: string, request: CloudRequest): Promise<TokenInfo> {
   const facts = readToken(token);
   if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, dead: false };
   const { authority } = await endpointsOf(settingsOf(request.identity), request);

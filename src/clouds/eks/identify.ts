@@ -1,5 +1,5 @@
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudRequest, TokenStanding } from '../cloud.ts';
+import type { CloudRequest, TokenInfo } from '../cloud.ts';
 import type { Keys } from './credentials/types.ts';
 import { isStsHost } from './endpoints.ts';
 import { sendToAws } from './http.ts';
@@ -19,7 +19,7 @@ export async function identify(
   token: string,
   request: CloudRequest,
   clusterId: (request: CloudRequest) => Promise<string>,
-): Promise<TokenStanding> {
+): Promise<TokenInfo> {
   const settings = readSettings(request);
   const url = trustedUrl(token, settings);
   const arn = await callerOf(url, await clusterId(request), settings, request.signal);

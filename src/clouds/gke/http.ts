@@ -56,7 +56,7 @@ export async function call(address: string, request: Call, session: Session): Pr
   }
 }
 
-/** Runs one step, and words its failure as what was tried, what came of it, and what mends a refusal. */
+/** Runs one step, and words its failure as what was tried, what came of it, and what fixes a refusal. */
 export async function step<T>(aim: string, remedy: string, action: () => Promise<T>): Promise<T> {
   try {
     return await action();

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
 import { parseJson } from '../../base/json.ts';
-import type { Principal, TokenStanding } from '../cloud.ts';
+import type { Principal, TokenInfo } from '../cloud.ts';
 import { callGke } from './clusters.ts';
 import { call, parseReply, Refusal, step } from './http.ts';
 import type { Session } from './session.ts';
@@ -19,7 +19,7 @@ export function identifyToken(
   token: string,
   settings: ProviderSettings,
   session: Session,
-): Promise<TokenStanding> {
+): Promise<TokenInfo> {
   return step('ask Google about a token', 'check that any proxy lets Google be reached', async () => {
     const standing = await askTokenInfo(token, settings, session);
     // tokeninfo may not know a federated token that is alive, so its refusal alone proves nothing.
@@ -32,7 +32,7 @@ export function standingIfKnown(
   token: string,
   settings: ProviderSettings,
   session: Session,
-): Promise<TokenStanding | undefined> {
+): Promise<TokenInfo | undefined> {
   const signal = AbortSignal.any([session.signal, AbortSignal.timeout(3 * SECOND)]);
   return identifyToken(token, settings, { ...session, signal }).catch(() => undefined);
 }
@@ -41,7 +41,7 @@ async function askTokenInfo(
   token: string,
   { universe }: ProviderSettings,
   session: Session,
-): Promise<TokenStanding | undefined> {
+): Promise<TokenInfo | undefined> {
   const askedAt = Date.now();
   const request = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
   try {

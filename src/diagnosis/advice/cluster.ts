@@ -1,101 +1,103 @@
 import { shellCommand } from '../../base/shell.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import { type Advice, describeEks, doctor, importCommand, type Step, terraform } from './commands.ts';
 
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
-  steps: (clues) => [
-    applyClusterFirst(clues),
+  steps: (adviceValues) => [
+    applyClusterFirst(adviceValues),
     {
       text: 'If it may have been deleted instead, this asks its cloud, and lists what is left of it in state:',
-      commands: [doctor(clues)],
+      commands: [doctor(adviceValues)],
     },
   ],
 };
 
 export const unreachable: Advice = {
   headline: 'The cluster could not be reached',
-  steps: (clues) => [
-    { guess: true, text: whyUnreachable(clues.text) },
+  steps: (adviceValues) => [
+    { guess: true, text: whyUnreachable(adviceValues.text) },
     {
       text: 'A fresh token will not help. Try the endpoint from where Terraform runs:',
-      commands: [shellCommand(['curl', '--max-time', '10', `${clues.host ?? 'https://HOST'}/version`])],
+      commands: [
+        shellCommand(['curl', '--max-time', '10', `${adviceValues.host ?? 'https://HOST'}/version`]),
+      ],
     },
   ],
 };
 
 export const awsAuthMissing: Advice = {
   headline: 'The aws-auth ConfigMap could not be read',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
       text: 'Older providers say that it does not exist whenever they fail to read it. First see whether the endpoint answers from where Terraform runs:',
       commands: ['kubectl get configmap aws-auth --namespace=kube-system'],
     },
     {
       text: 'If it is really missing, see how the cluster authenticates. In mode API the map is ignored: use aws_eks_access_entry. Otherwise EKS makes it with the first managed node group or Fargate profile, so depend on that.',
-      commands: [describeEks(clues, 'accessConfig')],
+      commands: [describeEks(adviceValues, 'accessConfig')],
     },
   ],
 };
 
 export const awsAuthExists: Advice = {
   headline: 'The aws-auth ConfigMap exists, but is not in state',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
       text: 'EKS creates it with the first managed node group or Fargate profile. Import it, and check that the next plan keeps the node roles:',
-      commands: [importCommand(clues, 'kube-system/aws-auth')],
+      commands: [importCommand(adviceValues, 'kube-system/aws-auth')],
     },
   ],
 };
 
 export const releaseStuck: Advice = {
   headline: 'A Helm release is marked as pending',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
       guess: true,
       text: 'An earlier run was cut short. Make sure that nothing else is deploying the release.',
     },
-    findRelease(clues, '--pending'),
+    findRelease(adviceValues, '--pending'),
     {
       text: 'If it is pending-upgrade or pending-rollback, go back a revision:',
-      commands: [helm('rollback', clues)],
+      commands: [helm('rollback', adviceValues)],
     },
     {
       text: 'If it is pending-install, remove it and its objects, then apply again:',
-      commands: [helm('uninstall', clues)],
+      commands: [helm('uninstall', adviceValues)],
     },
   ],
 };
 
 export const nameInUse: Advice = {
   headline: 'A Helm release is in the cluster, but not in state',
-  steps(clues) {
-    const { namespace = 'NAMESPACE', release = 'RELEASE' } = clues;
+  steps(adviceValues) {
+    const { namespace = 'NAMESPACE', release = 'RELEASE' } = adviceValues;
     return [
-      findRelease(clues, '--deployed', '--failed', '--pending'),
+      findRelease(adviceValues, '--deployed', '--failed', '--pending'),
       {
         text: 'If it is deployed and belongs to this configuration, import it:',
-        commands: [importCommand(clues, `${namespace}/${release}`)],
+        commands: [importCommand(adviceValues, `${namespace}/${release}`)],
       },
       {
         text: 'If its install never finished, remove it and its objects, then apply again:',
-        commands: [helm('uninstall', clues)],
+        commands: [helm('uninstall', adviceValues)],
       },
     ];
   },
 };
 
-export function applyClusterFirst(clues: Clues): Step {
+export function applyClusterFirst(adviceValues: AdviceValues): Step {
   return {
     guess: true,
     text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
-    commands: [terraform(clues, 'apply', '-target=CLUSTER_ADDRESS')],
+    commands: [terraform(adviceValues, 'apply', '-target=CLUSTER_ADDRESS')],
   };
 }
 
 /** With the host named, a kubeconfig that points at another cluster fails instead of changing that one. */
-export function helm(verb: string, clues: Clues, ...rest: readonly string[]): string {
-  const { release = 'RELEASE', namespace = 'NAMESPACE', host } = clues;
+export function helm(verb: string, adviceValues: AdviceValues, ...rest: readonly string[]): string {
+  const { release = 'RELEASE', namespace = 'NAMESPACE', host } = adviceValues;
   const where = [`--namespace=${namespace}`, ...(host ? [`--kube-apiserver=${host}`] : [])];
   return shellCommand(['helm', verb, release, ...rest, ...where]);
 }
@@ -112,8 +114,9 @@ export function whyUnreachable(text: string): string {
 }
 
 /** Most of Helm's errors name no release, and a guessed name has no place in `helm uninstall`. */
-function findRelease(clues: Clues, ...filters: readonly string[]): Step {
-  if (clues.release && clues.namespace) return { text: 'See its status:', commands: [helm('status', clues)] };
+function findRelease(adviceValues: AdviceValues, ...filters: readonly string[]): Step {
+  if (adviceValues.release && adviceValues.namespace)
+    return { text: 'See its status:', commands: [helm('status', adviceValues)] };
   const commands = [shellCommand(['helm', 'list', '--all-namespaces', ...filters])];
   return { text: 'Find its name, namespace and status:', commands };
 }

@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { shellCommand, shellWord } from '../../base/shell.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 
 export interface Step {
   readonly text: string;
@@ -14,11 +14,14 @@ export interface Step {
 
 export interface Advice {
   readonly headline: string;
-  steps(clues: Clues): readonly Step[];
+  steps(adviceValues: AdviceValues): readonly Step[];
 }
 
 /** A Terraform command as this user would type it, in the unit's folder if there is one. */
-export function terraform({ tool, unit, globalOptions = [] }: Clues, ...words: readonly string[]): string {
+export function terraform(
+  { tool, unit, globalOptions = [] }: AdviceValues,
+  ...words: readonly string[]
+): string {
   if (unit === undefined || unit === '.')
     return shellCommand([tool ?? 'terraform', ...globalOptions, ...words]);
   const folder = shellWord(unit.startsWith('-') ? `./${unit}` : unit);
@@ -26,23 +29,27 @@ export function terraform({ tool, unit, globalOptions = [] }: Clues, ...words: r
 }
 
 /** For the same configuration as the command that failed. */
-export function doctor({ unit, globalOptions = [], variableOptions = [] }: Clues): string {
+export function doctor({ unit, globalOptions = [], variableOptions = [] }: AdviceValues): string {
   const place = unit === undefined || unit === '.' ? globalOptions : [`-chdir=${unit}`];
   return shellCommand(['tfauth', 'doctor', ...place, ...variableOptions]);
 }
 
-export function describeEks({ cluster = 'CLUSTER' }: Clues, query: string): string {
+export function describeEks({ cluster = 'CLUSTER' }: AdviceValues, query: string): string {
   return shellCommand(['aws', 'eks', 'describe-cluster', '--name', cluster, '--query', `cluster.${query}`]);
 }
 
-export function importCommand(clues: Clues, id: string): string {
-  const { address = 'ADDRESS', variableOptions = [] } = clues;
-  return terraform(clues, 'import', ...variableOptions, ...stateOption(clues), address, id);
+export function importCommand(adviceValues: AdviceValues, id: string): string {
+  const { address = 'ADDRESS', variableOptions = [] } = adviceValues;
+  return terraform(adviceValues, 'import', ...variableOptions, ...stateOption(adviceValues), address, id);
 }
 
 /** A backup, then `state rm`. A stamp in the backup's name keeps a second try from overwriting the first. */
-export function forgetCommands(clues: Clues, addresses: readonly string[], stamp?: string): string[] {
-  const { unit, stateFile, globalOptions = [] } = clues;
+export function forgetCommands(
+  adviceValues: AdviceValues,
+  addresses: readonly string[],
+  stamp?: string,
+): string[] {
+  const { unit, stateFile, globalOptions = [] } = adviceValues;
   const name = ['backup', unit !== '.' && unit?.replace(/\W/g, '-'), stamp].filter(Boolean).join('-');
   const folder = globalOptions.find((option) => option.startsWith('-chdir='))?.slice('-chdir='.length);
   // `state pull` takes no -state.
@@ -52,10 +59,10 @@ export function forgetCommands(clues: Clues, addresses: readonly string[], stamp
         isAbsolute(stateFile) ? stateFile : join(folder ?? '.', stateFile),
         `${name}.tfstate`,
       ])
-    : `${terraform(clues, 'state', 'pull')} > ${name}.tfstate`;
-  return [backup, terraform(clues, 'state', 'rm', ...stateOption(clues), ...addresses)];
+    : `${terraform(adviceValues, 'state', 'pull')} > ${name}.tfstate`;
+  return [backup, terraform(adviceValues, 'state', 'rm', ...stateOption(adviceValues), ...addresses)];
 }
 
-function stateOption({ stateFile }: Clues): string[] {
+function stateOption({ stateFile }: AdviceValues): string[] {
   return stateFile ? [`-state=${stateFile}`] : [];
 }

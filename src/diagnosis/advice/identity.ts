@@ -1,18 +1,18 @@
 import { shellCommand } from '../../base/shell.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import { type Advice, doctor, type Step } from './commands.ts';
 
 const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
 export const unauthorized: Advice = {
   headline: 'The cluster refused the token',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
       guess: true,
       text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
-      commands: [doctor(clues)],
+      commands: [doctor(adviceValues)],
     },
-    ...(clues.wasGuarded
+    ...(adviceValues.wasGuarded
       ? []
       : [
           {
@@ -21,7 +21,7 @@ export const unauthorized: Advice = {
         ]),
     {
       text: 'If it is refused, give the identity access. On EKS, add an entry, then the policy that it should have:',
-      commands: accessEntry(clues),
+      commands: accessEntry(adviceValues),
     },
   ],
 };
@@ -42,7 +42,7 @@ export const anonymous: Advice = {
 
 export const forbidden: Advice = {
   headline: 'The identity is known, but lacks a right',
-  steps: (clues) => [{ text: 'A fresh token will not help.' }, grant(clues)],
+  steps: (adviceValues) => [{ text: 'A fresh token will not help.' }, grant(adviceValues)],
 };
 
 const TFAUTH_MISSING: Step = {
@@ -54,8 +54,8 @@ const TFAUTH_FAILED =
 
 export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
-  steps(clues) {
-    const { text, plugin } = clues;
+  steps(adviceValues) {
+    const { text, plugin } = adviceValues;
     if (/apiVersion|API version/.test(text)) {
       const snippet = 'api_version = "client.authentication.k8s.io/v1beta1"';
       return [
@@ -76,7 +76,7 @@ export const execPlugin: Advice = {
     }
     const isMissing = /not found|no such file/.test(text);
     if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
-      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(clues)] }];
+      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(adviceValues)] }];
     if (isMissing) {
       const commands = [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])];
       return [
@@ -89,7 +89,7 @@ export const execPlugin: Advice = {
     return [
       {
         text: "Terraform hides the plugin's own message. To see it, run this in the same environment:",
-        commands: [doctor(clues)],
+        commands: [doctor(adviceValues)],
       },
     ];
   },
@@ -119,7 +119,7 @@ export const otherUnauthorized: Advice = {
   ],
 };
 
-function accessEntry({ cluster = 'CLUSTER', principal = 'ROLE_ARN' }: Clues): string[] {
+function accessEntry({ cluster = 'CLUSTER', principal = 'ROLE_ARN' }: AdviceValues): string[] {
   const entry = ['--cluster-name', cluster, '--principal-arn', principal];
   const partition = /^arn:([\w-]+):/.exec(principal)?.[1] ?? 'aws';
   const policy = ['--policy-arn', `arn:${partition}:eks::aws:cluster-access-policy/POLICY`];
@@ -137,7 +137,7 @@ function accessEntry({ cluster = 'CLUSTER', principal = 'ROLE_ARN' }: Clues): st
   ];
 }
 
-function grant({ user, verb, resource, namespace }: Clues): Step {
+function grant({ user, verb, resource, namespace }: AdviceValues): Step {
   if (!user || !verb || !resource) {
     return {
       text: 'An identity can grant only rights that it holds. Have an administrator give it those that the error lists.',

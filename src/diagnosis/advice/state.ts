@@ -2,34 +2,34 @@ import { type Advice, terraform } from './commands.ts';
 
 export const notSaved: Advice = {
   headline: 'The state was not saved',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
-      text: 'Do not apply again yet: that would fork the state. Terraform leaves it in errored.tfstate, or failing that prints it; in CI, keep that file before the job ends. Mend access to the backend, then:',
-      commands: [terraform(clues, 'state', 'push', 'errored.tfstate')],
+      text: 'Do not apply again yet: that would fork the state. Terraform leaves it in errored.tfstate, or failing that prints it; in CI, keep that file before the job ends. Fix access to the backend, then:',
+      commands: [terraform(adviceValues, 'state', 'push', 'errored.tfstate')],
     },
   ],
 };
 
 export const locked: Advice = {
   headline: 'The state lock could not be taken or released',
-  steps: (clues) => [
-    ...(/Expired|AccessDenied|Unauthorized|invalid_grant|AADSTS/.test(clues.text)
+  steps: (adviceValues) => [
+    ...(/Expired|AccessDenied|Unauthorized|invalid_grant|AADSTS/.test(adviceValues.text)
       ? [{ guess: true, text: "The backend's own login failed. Log in again first." }]
       : []),
     { text: 'If another run holds the lock, wait for it: -lock-timeout=10m does so.' },
     {
       text: 'Only when you are sure that no run holds it:',
-      commands: [terraform(clues, 'force-unlock', clues.lockId ?? 'LOCK_ID')],
+      commands: [terraform(adviceValues, 'force-unlock', adviceValues.lockId ?? 'LOCK_ID')],
     },
   ],
 };
 
 export const planStale: Advice = {
   headline: 'The saved plan no longer matches the state',
-  steps: (clues) => [
+  steps: (adviceValues) => [
     {
       text: 'The state changed after the plan was made, as it does when a plan is partly applied. Plan again with the same options, and review the result:',
-      commands: [terraform(clues, 'plan', '-out=tfplan')],
+      commands: [terraform(adviceValues, 'plan', '-out=tfplan')],
     },
   ],
 };

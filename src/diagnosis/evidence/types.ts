@@ -26,7 +26,7 @@ export interface Evidence {
   readonly plugin?: string | undefined;
   /** Who the aws provider is, when the block's own plugin signs as somebody else. */
   readonly otherSigner?: { readonly principal: string; readonly isAccepted: boolean } | undefined;
-  readonly home?: Home | undefined;
+  readonly home?: CloudClusterInfo | undefined;
   readonly hasAwsAuth?: boolean | undefined;
   /** The resource that the host comes from, when a plan would make it anew. */
   readonly upcoming?: { readonly address: string; readonly fate: 'created' | 'replaced' } | undefined;
@@ -35,7 +35,7 @@ export interface Evidence {
 }
 
 /** What the cloud says of a block's cluster. */
-export interface Home {
+export interface CloudClusterInfo {
   readonly cloud: CloudName;
   readonly name?: string | undefined;
   /** `absent` when the cloud knows no such cluster, `elsewhere` when it may have been the wrong place to ask. */

@@ -1,6 +1,6 @@
 import { applyClusterFirst } from '../advice/cluster.ts';
 import { ADVICE } from '../advice/index.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import { factsFrom } from '../findings.ts';
@@ -15,28 +15,35 @@ import { descriptionOf, known, type Verdict } from './verdict.ts';
 export function verdictOn(
   cause: Cause,
   evidence: Evidence,
-  clues: Clues,
+  adviceValues: AdviceValues,
   release?: ReleaseEvidence,
 ): Verdict | undefined {
   const { probe } = evidence;
   switch (cause) {
     case 'kubernetes-unauthorized':
-      return refusal(evidence, clues);
+      return refusal(evidence, adviceValues);
     case 'kubernetes-forbidden':
-      return missingRight(evidence, clues);
+      return missingRight(evidence, adviceValues);
     case 'exec-plugin':
-      return noLogin(evidence, clues) ?? pluginRecovered(evidence, clues);
+      return noLogin(evidence, adviceValues) ?? pluginRecovered(evidence, adviceValues);
     case 'cluster-unconfigured':
-      if (isGone(evidence)) return gone(evidence, clues, cause);
-      return evidence.upcoming ? upcoming(evidence.upcoming, clues) : stillThere(evidence, clues);
+      if (isGone(evidence)) return gone(evidence, adviceValues, cause);
+      return evidence.upcoming
+        ? upcoming(evidence.upcoming, adviceValues)
+        : stillThere(evidence, adviceValues);
     case 'cluster-unreachable':
-      return whereabouts(evidence, clues) ?? (probe && probe.outcome !== 'unknown' ? BACK_AGAIN : undefined);
+      return (
+        reachability(evidence, adviceValues) ??
+        (probe && probe.outcome !== 'unknown' ? BACK_AGAIN : undefined)
+      );
     case 'aws-auth-missing':
-      return probe?.outcome === 'accepted' ? awsAuth(evidence) : verdictAhead(evidence, clues);
+      return probe?.outcome === 'accepted' ? awsAuth(evidence) : verdictAhead(evidence, adviceValues);
     case 'helm-release-stuck':
     case 'helm-name-in-use':
       return (
-        release && (releaseVerdict(release, evidence, clues) ?? soundRelease(cause, release, evidence, clues))
+        release &&
+        (releaseVerdict(release, evidence, adviceValues) ??
+          soundRelease(cause, release, evidence, adviceValues))
       );
     default:
       return undefined;
@@ -44,45 +51,48 @@ export function verdictOn(
 }
 
 /** What would go wrong with a block, before anything has. */
-export function verdictAhead(evidence: Evidence, clues: Clues): Verdict | undefined {
+export function verdictAhead(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   const { probe, token } = evidence;
-  if (evidence.upcoming?.fate === 'replaced') return upcoming(evidence.upcoming, clues);
-  if (probe?.outcome === 'anonymous') return byTextAlone('kubernetes-anonymous', clues);
+  if (evidence.upcoming?.fate === 'replaced') return upcoming(evidence.upcoming, adviceValues);
+  if (probe?.outcome === 'anonymous') return byTextAlone('kubernetes-anonymous', adviceValues);
   const isRefused = probe?.outcome === 'refused' || (token?.isDead && probe?.outcome !== 'accepted');
-  return whereabouts(evidence, clues) ?? (isRefused ? refusal(evidence, clues) : noLogin(evidence, clues));
+  return (
+    reachability(evidence, adviceValues) ??
+    (isRefused ? refusal(evidence, adviceValues) : noLogin(evidence, adviceValues))
+  );
 }
 
-export function byTextAlone(cause: Cause, clues: Clues): Verdict {
+export function byTextAlone(cause: Cause, adviceValues: AdviceValues): Verdict {
   const { headline, steps } = ADVICE[cause];
-  const facts = factsFrom([clues]).filter(([label]) => label !== 'cluster' && label !== 'principal');
-  return { cause, headline, facts, steps: steps(clues) };
+  const facts = factsFrom([adviceValues]).filter(([label]) => label !== 'cluster' && label !== 'principal');
+  return { cause, headline, facts, steps: steps(adviceValues) };
 }
 
-function whereabouts(evidence: Evidence, clues: Clues): Verdict | undefined {
+function reachability(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   const { probe } = evidence;
-  if (isGone(evidence)) return gone(evidence, clues, 'cluster-unreachable');
-  return probe?.outcome === 'unreachable' ? unanswered(evidence, probe, clues) : undefined;
+  if (isGone(evidence)) return gone(evidence, adviceValues, 'cluster-unreachable');
+  return probe?.outcome === 'unreachable' ? unanswered(evidence, probe, adviceValues) : undefined;
 }
 
 /** A cluster that exists has no objects to forget. */
-function stillThere(evidence: Evidence, clues: Clues): Verdict | undefined {
+function stillThere(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   const answers = evidence.probe !== undefined && evidence.probe.outcome !== 'unreachable';
   if (!answers && !descriptionOf(evidence)) return undefined;
-  return { ...byTextAlone('cluster-unconfigured', clues), steps: [applyClusterFirst(clues)] };
+  return { ...byTextAlone('cluster-unconfigured', adviceValues), steps: [applyClusterFirst(adviceValues)] };
 }
 
-function pluginRecovered({ credential }: Evidence, clues: Clues): Verdict | undefined {
-  if ((credential !== 'fresh' && credential !== 'exec') || !/failed with exit code/.test(clues.text))
+function pluginRecovered({ credential }: Evidence, adviceValues: AdviceValues): Verdict | undefined {
+  if ((credential !== 'fresh' && credential !== 'exec') || !/failed with exit code/.test(adviceValues.text))
     return undefined;
   return {
-    ...byTextAlone('exec-plugin', clues),
+    ...byTextAlone('exec-plugin', adviceValues),
     headline: 'The credential plugin failed, but a token can be made now',
     steps: [{ guess: true, text: 'The login or the network failed for a while. Run again.' }],
   };
 }
 
-function missingRight(evidence: Evidence, clues: Clues): Verdict {
-  const plain = byTextAlone('kubernetes-forbidden', clues);
+function missingRight(evidence: Evidence, adviceValues: AdviceValues): Verdict {
+  const plain = byTextAlone('kubernetes-forbidden', adviceValues);
   const groups = evidence.probe?.outcome === 'accepted' ? evidence.probe.groups : undefined;
   const facts = plain.facts.filter(([label, value]) => label !== 'user' || value !== evidence.principal);
   return {

@@ -3,7 +3,7 @@ import { plural } from '../../base/text.ts';
 import { clusterUrl, type Unreachable } from '../../kubernetes/api.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
 import { forgetCommands, type Step, terraform } from '../advice/commands.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence } from '../evidence/types.ts';
 import { descriptionOf, isOtherCluster, known, type Verdict } from './verdict.ts';
@@ -46,7 +46,7 @@ export function isSurelyGone({ home, host, probe, upcoming }: Evidence): boolean
   return isUnknownName && EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
 }
 
-export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
+export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Cause): Verdict {
   const { home, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
@@ -54,7 +54,7 @@ export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
     text: isSure
       ? 'Its objects went with it. Back the state up, then forget them:'
       : 'Only when you are sure that it was deleted, back the state up, then forget its objects:',
-    commands: forgetCommands(clues, objects ?? ['ADDRESS'], stamp),
+    commands: forgetCommands(adviceValues, objects ?? ['ADDRESS'], stamp),
   };
   return {
     cause,
@@ -72,7 +72,7 @@ export function gone(evidence: Evidence, clues: Clues, cause: Cause): Verdict {
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
         : forget,
-      ...(/(?:^|\.)data\.(?:aws|google|azurerm)_/.test(clues.address ?? '') ? [STILL_READ] : []),
+      ...(/(?:^|\.)data\.(?:aws|google|azurerm)_/.test(adviceValues.address ?? '') ? [STILL_READ] : []),
     ],
   };
 }
@@ -86,8 +86,16 @@ const STILL_READ: Step = {
   text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration. To destroy the rest as it is, add -refresh=false.',
 };
 
-export function upcoming({ address, fate }: NonNullable<Evidence['upcoming']>, clues: Clues): Verdict {
-  const first = terraform(clues, 'apply', ...(clues.variableOptions ?? []), `-target=${address}`);
+export function upcoming(
+  { address, fate }: NonNullable<Evidence['upcoming']>,
+  adviceValues: AdviceValues,
+): Verdict {
+  const first = terraform(
+    adviceValues,
+    'apply',
+    ...(adviceValues.variableOptions ?? []),
+    `-target=${address}`,
+  );
   const warning = {
     text: 'Everything in the cluster will be lost. If that is not what you want, undo the change that forces the replacement.',
   };
@@ -102,10 +110,10 @@ export function upcoming({ address, fate }: NonNullable<Evidence['upcoming']>, c
   };
 }
 
-export function unanswered(evidence: Evidence, probe: Unreachable, clues: Clues): Verdict {
+export function unanswered(evidence: Evidence, probe: Unreachable, adviceValues: AdviceValues): Verdict {
   const { home } = evidence;
   const cluster = descriptionOf(evidence);
-  const [, tryIt] = unreachable.steps(clues);
+  const [, tryIt] = unreachable.steps(adviceValues);
   const guess = { guess: true, text: whyUnreachable(SYMPTOMS[probe.reason][1]) };
   const reason = establishedReason(evidence, probe);
   return {

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../base/duration.ts';
 import { helm, nameInUse, releaseStuck } from '../advice/cluster.ts';
 import { importCommand, type Step } from '../advice/commands.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import type { Fact } from '../findings.ts';
@@ -11,13 +11,13 @@ import type { Verdict } from './verdict.ts';
 export function releaseVerdict(
   release: ReleaseEvidence,
   evidence: Evidence,
-  clues: Clues,
+  adviceValues: AdviceValues,
 ): Verdict | undefined {
   const { name, namespace, revisions = [], isInState } = release;
   const last = revisions.at(-1);
   if (!last || last.status === 'uninstalled') return undefined;
   const facts = [standing(release, evidence)];
-  const adoption = isInState === false ? [adopt(release, clues)] : [];
+  const adoption = isInState === false ? [adopt(release, adviceValues)] : [];
   if (!/^pending-|^uninstalling$/.test(last.status))
     return isInState === false
       ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: adoption }
@@ -27,7 +27,7 @@ export function releaseVerdict(
   const finished =
     revisions.findLast(({ status }) => status === 'deployed' || status === 'superseded') ??
     revisions.findLast(({ status }) => status === 'failed');
-  const names = { ...clues, release: name, namespace, host: evidence.host };
+  const names = { ...adviceValues, release: name, namespace, host: evidence.host };
   const repair: Step[] =
     finished && last.status !== 'uninstalling'
       ? [
@@ -55,7 +55,7 @@ export function soundRelease(
   cause: Cause,
   release: ReleaseEvidence,
   evidence: Evidence,
-  clues: Clues,
+  adviceValues: AdviceValues,
 ): Verdict | undefined {
   const { revisions, isInState } = release;
   if (!revisions?.length) return undefined;
@@ -64,7 +64,8 @@ export function soundRelease(
     const steps = [{ guess: true, text: 'Something else was working on it, and has finished. Run again.' }];
     return { cause, headline: 'The Helm release is not pending now', facts, steps };
   }
-  if (!isInState) return { cause, headline: nameInUse.headline, facts, steps: [adopt(release, clues)] };
+  if (!isInState)
+    return { cause, headline: nameInUse.headline, facts, steps: [adopt(release, adviceValues)] };
   const text =
     'Two resources share the name, or create_before_destroy would install it twice. Give each release a name of its own, and do not import this one.';
   return { cause, headline: 'The Helm release is in state already', facts, steps: [{ guess: true, text }] };
@@ -80,9 +81,9 @@ function standing({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: 
   return ['release', `${namespace}/${name}: ${last}`];
 }
 
-function adopt({ name, namespace, address }: ReleaseEvidence, clues: Clues): Step {
+function adopt({ name, namespace, address }: ReleaseEvidence, adviceValues: AdviceValues): Step {
   return {
-    text: `If it belongs to this configuration, import it${clues.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
-    commands: [importCommand({ ...clues, address }, `${namespace}/${name}`)],
+    text: `If it belongs to this configuration, import it${adviceValues.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
+    commands: [importCommand({ ...adviceValues, address }, `${namespace}/${name}`)],
   };
 }

@@ -1,6 +1,6 @@
 import type { Step } from '../advice/commands.ts';
 import { execPlugin, loginExpired } from '../advice/identity.ts';
-import type { Clues } from '../advice-values.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import { classify } from '../causes.ts';
 import type { Evidence } from '../evidence/types.ts';
 import { admitToEks } from './eks-access.ts';
@@ -9,22 +9,23 @@ import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './ve
 const cause = 'kubernetes-unauthorized';
 
 /** Tells apart the faults that a cluster answers with the same 401. */
-export function refusal(evidence: Evidence, clues: Clues): Verdict | undefined {
+export function refusal(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   const { credential, probe, token } = evidence;
   const isNew = credential === 'fresh' || credential === 'exec';
   if (probe?.outcome === 'accepted') return isNew ? deadToken(evidence) : undefined;
   if (probe?.outcome === 'refused' && skewOf(evidence) && evidence.cloud === 'eks') return SKEWED_CLOCK;
-  if (!isNew && token?.isDead) return noLogin(evidence, clues) ?? deadToken(evidence);
-  if (probe?.outcome !== 'refused') return noLogin(evidence, clues);
-  if (!isNew && !(evidence.cloud && token)) return noLogin(evidence, clues) ?? fixedCredential(evidence);
+  if (!isNew && token?.isDead) return noLogin(evidence, adviceValues) ?? deadToken(evidence);
+  if (probe?.outcome !== 'refused') return noLogin(evidence, adviceValues);
+  if (!isNew && !(evidence.cloud && token))
+    return noLogin(evidence, adviceValues) ?? fixedCredential(evidence);
   return evidence.cloud === 'eks' && isOtherCluster(evidence) ? wrongName(evidence) : stranger(evidence);
 }
 
 /** No new credential could be made. */
-export function noLogin({ loginProblem, plugin }: Evidence, clues: Clues): Verdict | undefined {
+export function noLogin({ loginProblem, plugin }: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   if (loginProblem === undefined) return undefined;
   const facts = known([['login', loginProblem]]);
-  const told = { ...clues, plugin, text: loginProblem };
+  const told = { ...adviceValues, plugin, text: loginProblem };
   if (
     classify({ severity: 'error', summary: loginProblem, detail: '', address: null }) ===
     'cloud-credentials-expired'
@@ -36,12 +37,12 @@ export function noLogin({ loginProblem, plugin }: Evidence, clues: Clues): Verdi
       steps: loginExpired.steps(told),
     };
   if (plugin === undefined) {
-    const text = 'Mend the login, or pin the identity for this host in .tfauth.yaml.';
+    const text = 'Fix the login, or pin the identity for this host in .tfauth.yaml.';
     return { cause, headline: 'No new token can be made', facts, steps: [{ text }] };
   }
   const steps = /^\S+ was not found/.test(loginProblem)
     ? execPlugin.steps(told)
-    : [{ text: "That is the plugin's own message, which Terraform hides. Mend what it names." }];
+    : [{ text: "That is the plugin's own message, which Terraform hides. Fix what it names." }];
   return { cause: 'exec-plugin', headline: execPlugin.headline, facts, steps };
 }
 
@@ -65,7 +66,7 @@ function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict
       : [{ guess: true, text: 'The token had expired, or the identity was given access only just now.' }]),
     unprotected
       ? { text: `It takes a new token. tfauth could not renew this one: ${unprotected}.` }
-      : { text: 'Nothing needs mending in the cluster; it takes only a new token.' },
+      : { text: 'Nothing needs fixing in the cluster; it takes only a new token.' },
   ];
   if (credential !== 'fresh' && credential !== 'exec') {
     steps.push({

@@ -2,25 +2,22 @@ import { isRecord } from '../../base/json.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { originsOf } from '../../terraform/config/trace.ts';
 import { object } from '../../terraform/hcl/build.ts';
-import type { Evaluated } from '../../terraform/query/console.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import { constantIdentity, copyIdentity } from '../override/identity-args.ts';
-import type { Handover } from '../override/plugin-args.ts';
+import type { PluginArgs } from '../override/plugin-args.ts';
 import { tokenExpressions } from '../protection/decide.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Evaluable, Login } from '../providers/token-source.ts';
 import type { KnownBlock } from './broker.ts';
 
-/** Has Terraform evaluate expressions of the root module. */
-export type Evaluator = (expressions: readonly string[]) => Promise<Evaluated[]>;
-
 /** What the broker must know of each block beyond its override: secrets, and other modules' providers and sources. */
 export async function knownBlocks(
-  blocks: readonly { readonly block: KubernetesBlock; readonly handover: Handover }[],
+  blocks: readonly { readonly block: KubernetesBlock; readonly pluginArgs: PluginArgs }[],
   configuration: Configuration,
   evaluate: Evaluator,
 ): Promise<Map<string, KnownBlock>> {
-  const far = blocks.flatMap(({ block, handover }) =>
-    handover.logins.flatMap((login) => [
+  const far = blocks.flatMap(({ block, pluginArgs }) =>
+    pluginArgs.logins.flatMap((login) => [
       login.provider.module === block.module ? undefined : providerBlock(login),
       login.farSource,
     ]),
@@ -38,14 +35,14 @@ export async function knownBlocks(
   };
 
   const known = new Map<string, KnownBlock>();
-  for (const { block, handover } of blocks) {
-    const twin = known.get(handover.id);
+  for (const { block, pluginArgs } of blocks) {
+    const twin = known.get(pluginArgs.id);
     const origins = originsOf(tokenExpressions(block), block.module, configuration);
-    known.set(handover.id, {
+    known.set(pluginArgs.id, {
       block: twin?.block ?? block,
       namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
-      logins: handover.logins.map((login, at) => {
+      logins: pluginArgs.logins.map((login, at) => {
         const provider = providerBlock(login);
         const values = {
           arguments: login.copy?.withheld ?? (provider ? valuesOf(provider) : {}),

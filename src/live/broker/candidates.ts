@@ -25,7 +25,7 @@ export interface KnownLogin {
   readonly source?: Identity['arguments'] | undefined;
 }
 
-export interface Sighting {
+export interface ParsedRequest {
   readonly request: PluginRequest;
   readonly spec: Spec;
   readonly secrets: SpecSecrets | undefined;
@@ -38,10 +38,10 @@ export interface Sighting {
 /** In the order in which they are tried. */
 export function candidatesFor(
   cloud: Cloud,
-  sighting: Sighting,
+  parsedRequest: ParsedRequest,
   entries: readonly ClusterEntry[],
 ): Candidate[] {
-  const { request, spec, secrets, known, variables } = sighting;
+  const { request, spec, secrets, known, variables } = parsedRequest;
   const ofCloud = entries.filter((each) => each.cloud === cloud.name);
   const entry =
     ofCloud.find(({ host }) => isSameHost(host, spec.host)) ??

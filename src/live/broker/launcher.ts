@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { entryPoint, packageRoot } from '../../base/assets.ts';
 import { TfauthError } from '../../base/errors.ts';
-import { PrivateFolder, SHORT_PARENT } from '../../base/files/temp-folder.ts';
+import { SHORT_PARENT, TempFolder } from '../../base/files/temp-folder.ts';
 import { PLUGIN_COMMAND, SHELL } from '../protocol.ts';
 
 /** A folder for the PATH, in which `tfauth` starts this very copy on this very Node. */
@@ -20,7 +20,7 @@ export function provideLauncher(): Launcher {
   if (process.platform === 'win32' || (canRun(SHELL) && isUsable(packaged)))
     return { folder: packaged, remove() {} };
   for (const parent of [undefined, SHORT_PARENT]) {
-    const scratch = new PrivateFolder(parent);
+    const scratch = new TempFolder(parent);
     const folder = writeLauncher(scratch);
     if (folder) return { folder, remove: scratch.remove };
     scratch.remove();
@@ -29,7 +29,7 @@ export function provideLauncher(): Launcher {
 }
 
 /** A script that Node itself interprets. Undefined where the folder cannot hold one that runs. */
-function writeLauncher(scratch: PrivateFolder): string | undefined {
+function writeLauncher(scratch: TempFolder): string | undefined {
   try {
     const node = scratch.path('tfauth-node');
     if (!INTERPRETER.test(node)) return undefined;

@@ -7,10 +7,10 @@ import type {
   ClusterRef,
   Identity,
   MintedToken,
-  TokenStanding,
+  TokenInfo,
 } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import { Continuity } from './principal-check.ts';
+import { PrincipalCheck } from './principal-check.ts';
 import { Timing } from './timing.ts';
 
 /** One identity, for one cluster. */
@@ -40,8 +40,8 @@ const IRRELEVANT =
 export class Minter {
   readonly #tokens = new Map<string, LiveToken>();
   readonly #minting = new Map<string, Promise<LiveToken>>();
-  readonly #standings = new Map<string, Promise<TokenStanding>>();
-  readonly #continuities = new Map<string, Continuity>();
+  readonly #tokenInfos = new Map<string, Promise<TokenInfo>>();
+  readonly #principalChecks = new Map<string, PrincipalCheck>();
   readonly #clusterNames = new Map<string, string>();
   readonly #keptFresh = new Set<string>();
 
@@ -93,12 +93,12 @@ export class Minter {
   }
 
   /** What the cloud says of a token. Only an answer is remembered. */
-  identify(token: string, target: Target): Promise<TokenStanding> {
+  identify(token: string, target: Target): Promise<TokenInfo> {
     const standing =
-      this.#standings.get(token) ??
+      this.#tokenInfos.get(token) ??
       clientOf(target.cloud).then((client) => client.identify(token, this.#requestFor(target)));
-    this.#standings.set(token, standing);
-    standing.catch(() => this.#standings.delete(token));
+    this.#tokenInfos.set(token, standing);
+    standing.catch(() => this.#tokenInfos.delete(token));
     return standing;
   }
 
@@ -108,7 +108,7 @@ export class Minter {
     const since = Date.now() - (fresh ? timing.pause : timing.margin);
     const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
     if (minted.clusterName) this.#clusterNames.set(key, minted.clusterName);
-    await this.#continuityOf(target, key).admit(minted.token);
+    await this.#principalCheckOf(target, key).admit(minted.token);
     const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
     this.#tokens.set(key, token);
     this.#report(token, target.cloud);
@@ -120,11 +120,11 @@ export class Minter {
     return requestFor(name ? { ...target, cluster: { ...target.cluster, name } } : target);
   }
 
-  #continuityOf(target: Target, key: string): Continuity {
+  #principalCheckOf(target: Target, key: string): PrincipalCheck {
     const identify = async (token: string) => (await this.identify(token, target)).principal;
-    const continuity = this.#continuities.get(key) ?? new Continuity(target.cloud, identify);
-    this.#continuities.set(key, continuity);
-    return continuity;
+    const principalCheck = this.#principalChecks.get(key) ?? new PrincipalCheck(target.cloud, identify);
+    this.#principalChecks.set(key, principalCheck);
+    return principalCheck;
   }
 
   #report({ diesAt, loginEndsAt }: LiveToken, cloud: Cloud): void {

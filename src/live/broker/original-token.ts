@@ -1,13 +1,13 @@
 import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
-import type { Cloud, Principal, TokenStanding } from '../../clouds/cloud.ts';
+import type { Cloud, Principal, TokenInfo } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { within } from '../within.ts';
 import { isRefused, userOf } from './access.ts';
 import type { Comparison, Original } from './identity.ts';
 import type { Minter, Target } from './minter.ts';
-import { haveSameSigner, IDENTIFY_PATIENCE } from './principal-check.ts';
+import { haveSameSigner, IDENTIFY_TIMEOUT } from './principal-check.ts';
 
 export interface Served {
   readonly token: string;
@@ -79,7 +79,7 @@ export class OriginalToken implements Served {
     if (this.diesAt !== undefined) return;
     // The time that the client takes to load is not the cloud's.
     await clientOf(target.cloud);
-    this.#isCloudSilent = !(await within(IDENTIFY_PATIENCE, this.#identify(target)).catch(() => undefined));
+    this.#isCloudSilent = !(await within(IDENTIFY_TIMEOUT, this.#identify(target)).catch(() => undefined));
     if (this.#isCloudSilent) await this.isAccepted();
   }
 
@@ -88,10 +88,10 @@ export class OriginalToken implements Served {
     const { token } = await minter.obtain(target);
     if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
     const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
-    const standings = await within(this.#isCloudSilent ? 0 : IDENTIFY_PATIENCE, asking).catch(
+    const tokenInfos = await within(this.#isCloudSilent ? 0 : IDENTIFY_TIMEOUT, asking).catch(
       () => undefined,
     );
-    const named = standings && compare(standings.map(({ principal }) => principal));
+    const named = tokenInfos && compare(tokenInfos.map(({ principal }) => principal));
     if (named) return named;
 
     // The cloud may be out of reach, and Google may not name a federated identity, but the cluster does.
@@ -105,7 +105,7 @@ export class OriginalToken implements Served {
     throw new TfauthError('the cloud does not say whose the token is');
   }
 
-  async #identify(target: Target): Promise<TokenStanding> {
+  async #identify(target: Target): Promise<TokenInfo> {
     const { cloud, minter } = this.context;
     const standing = await minter.identify(this.token, target);
     this.#isKnownDead ||= standing.dead;

@@ -4,13 +4,13 @@ import type { Cloud, Principal } from '../../clouds/cloud.ts';
 import { within } from '../within.ts';
 
 /** How long to wait for a cloud to say whose a token is, where there is a way to go on without. */
-export const IDENTIFY_PATIENCE = 3 * SECOND;
+export const IDENTIFY_TIMEOUT = 3 * SECOND;
 
 /**
  * Holds one login to the principal that it first gave. Profiles and key files are read again for each token,
  * and somebody may log in as another while Terraform runs.
  */
-export class Continuity {
+export class PrincipalCheck {
   #last: string | undefined;
   #principal: Principal | undefined;
 
@@ -38,9 +38,7 @@ export class Continuity {
     // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
     const needsProof = this.cloud.read(token).signer !== undefined;
     const asking = Promise.all([this.#learn(last), this.identify(token)]);
-    const answers = needsProof
-      ? await asking
-      : await within(IDENTIFY_PATIENCE, asking).catch(() => undefined);
+    const answers = needsProof ? await asking : await within(IDENTIFY_TIMEOUT, asking).catch(() => undefined);
     const [before, now] = answers ?? [];
     if (before && now && before.id !== now.id) {
       throw new TfauthError(

@@ -14,7 +14,7 @@ import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
 import { judgeReplacement, type Replacement } from './replacement.ts';
 import type { Timing } from './timing.ts';
 
-export interface CredentialOptions {
+export interface RenewalOptions {
   /** The provider block, for messages. */
   readonly label: string;
   readonly cloud: Cloud;
@@ -29,20 +29,20 @@ export interface CredentialOptions {
 }
 
 /** A token to serve, or why there is no new one, with the best that is left. */
-export type Supply =
+export type TokenResult =
   | { readonly served: Served; readonly problem?: string | undefined }
   | { readonly served?: undefined; readonly problem: string };
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
 const LONGEST_WAIT = 25 * SECOND;
 /** How long to wait when there is another answer. client-go may ask within a TLS handshake, which gets 10 seconds. */
-const PATIENCE = 8 * SECOND;
+const TIMEOUT = 8 * SECOND;
 const LONGEST_PAUSE = 2 * SECOND;
 /** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
 const FIRST_ATTEMPTS = 3;
 
 /** The life of one provider block's token: who renews it, and what to serve now. */
-export class Credential {
+export class Renewal {
   readonly timing: Timing;
   readonly original: OriginalToken | undefined;
   #choosing: Promise<Choice> | undefined;
@@ -51,7 +51,7 @@ export class Credential {
   #clock: Promise<string | undefined> | undefined;
   #hasGivenUp = false;
 
-  constructor(private readonly options: CredentialOptions) {
+  constructor(private readonly options: RenewalOptions) {
     this.timing = options.minter.timing(options.cloud);
     this.original = options.original;
   }
@@ -72,21 +72,21 @@ export class Credential {
   }
 
   /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
-  async supply(): Promise<Supply> {
-    const supply = await this.#persist();
-    this.#hasGivenUp = !supply.served;
-    return supply;
+  async getToken(): Promise<TokenResult> {
+    const getToken = await this.#persist();
+    this.#hasGivenUp = !getToken.served;
+    return getToken;
   }
 
   /** The long wait is spent once for each outage, or every request would time out in place of failing clearly. */
-  async #persist(): Promise<Supply> {
+  async #persist(): Promise<TokenResult> {
     // Unlike the date, this clock stands still while the machine sleeps.
-    const deadline = performance.now() + (this.#hasGivenUp ? PATIENCE : LONGEST_WAIT);
+    const deadline = performance.now() + (this.#hasGivenUp ? TIMEOUT : LONGEST_WAIT);
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#renewInTime(deadline - performance.now());
       } catch (error) {
-        const [served, problem] = [this.#spare(), messageOf(error)];
+        const [served, problem] = [this.#fallback(), messageOf(error)];
         if (served) return { served, problem: await this.#withClock(problem, served) };
         const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
         const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
@@ -104,21 +104,21 @@ export class Credential {
     return clock ? `${problem.replace(/\.$/, '')}. Also, ${clock}` : problem;
   }
 
-  async #renewInTime(timeLeft: number): Promise<Supply> {
+  async #renewInTime(timeLeft: number): Promise<TokenResult> {
     const renewal = this.#renew();
     // A strict run must learn whether it is protected before it uses the original.
-    const spare = this.options.strict && !this.#chosen ? undefined : this.#spare();
-    if (spare && lifeLeft(spare) < 2 * PATIENCE) {
+    const fallback = this.options.strict && !this.#chosen ? undefined : this.#fallback();
+    if (fallback && lifeLeft(fallback) < 2 * TIMEOUT) {
       // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
-      const early = await within(lifeLeft(spare) / 2, renewal);
-      if (early || lifeLeft(spare) > 0) return early ?? { served: spare };
+      const early = await within(lifeLeft(fallback) / 2, renewal);
+      if (early || lifeLeft(fallback) > 0) return early ?? { served: fallback };
     }
-    const supply = await within(spare && lifeLeft(spare) > 0 ? PATIENCE : timeLeft, renewal);
-    if (!supply) throw new TfauthError('the cloud did not answer in time');
-    return supply;
+    const getToken = await within(fallback && lifeLeft(fallback) > 0 ? TIMEOUT : timeLeft, renewal);
+    if (!getToken) throw new TfauthError('the cloud did not answer in time');
+    return getToken;
   }
 
-  async #renew(): Promise<Supply> {
+  async #renew(): Promise<TokenResult> {
     this.#choosing ??= this.#choose().catch((error) => {
       this.#choosing = undefined;
       throw error;
@@ -180,15 +180,15 @@ export class Credential {
 
   async #announce(login: ChosenLogin, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
-    const standing = await within(PATIENCE, minter.identify(token, login.target)).catch(() => undefined);
+    const standing = await within(TIMEOUT, minter.identify(token, login.target)).catch(() => undefined);
     const who = standing?.principal
       ? `${standing.principal.label}, from ${login.label}`
       : `the identity of ${login.label}`;
-    reporter.note(`${label} has ${this.original ? 'a dead token' : 'no credentials'}; minting as ${who}`);
+    reporter.note(`${label} has ${this.original ? 'an expired token' : 'no credentials'}; minting as ${who}`);
   }
 
   /** The last minted token or the original, whichever is in use, and else the other. Only one that lives. */
-  #spare(): Served | undefined {
+  #fallback(): Served | undefined {
     const cached = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
     const [minted, original] = [cached && lifeLeft(cached) > 0 ? cached : undefined, this.#aliveOriginal()];
     return this.#replacement?.when === 'later' ? (original ?? minted) : (minted ?? original);

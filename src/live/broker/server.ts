@@ -8,10 +8,10 @@ import { redact } from '../../base/redact.ts';
 import { createReporter } from '../../base/reporter.ts';
 import { withPathPrefix } from '../../terraform/process/binary.ts';
 import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, type PluginReply, START_UP_VARIABLES } from '../protocol.ts';
-import type { Keeper } from './broker.ts';
+import type { Broker } from './broker.ts';
 import { type Launcher, provideLauncher } from './launcher.ts';
 
-export interface Broker {
+export interface BrokerServer {
   /** Adds what a plugin needs to find this very tfauth, whether or not it is on the PATH. */
   environment(env: Environment): Environment;
   close(): void;
@@ -22,16 +22,16 @@ const requestSchema = lazily(() =>
     spec: z.optional(z.string()),
     env: z.record(z.string(), z.string()),
     cwd: z.string(),
-    fragile: z.boolean(),
+    dropsStateOnError: z.boolean(),
   }),
 );
 
-export async function startBroker(keeper: Keeper): Promise<Broker> {
+export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
   let startUp: Environment = {};
   const answer = async (message: unknown): Promise<PluginReply> => {
     const request = requestSchema().parse(message);
     // A login may run a program, such as a `credential_process`, which must get what the plugin went without.
-    return keeper.answer({ ...request, env: { ...request.env, ...startUp } });
+    return broker.answer({ ...request, env: { ...request.env, ...startUp } });
   };
   const channel = await openChannel((message) => answer(message).catch(refuse));
   let launcher: Launcher;

@@ -10,7 +10,7 @@ import { accessOf } from './access.ts';
 import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts';
 import type { Minter } from './minter.ts';
 import { OriginalToken, type Served } from './original-token.ts';
-import { Credential } from './renewal.ts';
+import { Renewal } from './renewal.ts';
 import { readSpec, type Spec } from './request.ts';
 
 export interface KnownBlock {
@@ -23,7 +23,7 @@ export interface KnownBlock {
 }
 
 /** One Terraform process, as the keeper needs to know it. */
-export interface Phase {
+export interface AttemptInfo {
   readonly startedAt: number;
   /** By the ID in the override. */
   readonly blocks: ReadonlyMap<string, KnownBlock>;
@@ -33,18 +33,18 @@ export interface Phase {
 }
 
 /** A provider's connection as its plugin reported it, and what became of it. */
-export interface Contact {
+export interface ProviderSession {
   readonly block: KubernetesBlock | undefined;
   readonly label: string;
   readonly cloud: Cloud;
   readonly access: ClusterAccess | undefined;
   readonly candidates: readonly Candidate[];
-  readonly credential: Credential;
+  readonly credential: Renewal;
   served?: Served | undefined;
   /** Why the provider was left without a live token. */
-  stranded?: string | undefined;
+  renewalError?: string | undefined;
   /** Set when the provider was ended to keep its releases in state. */
-  halted?: 'dead' | 'refused' | undefined;
+  killed?: 'dead' | 'refused' | undefined;
 }
 
 interface Context {
@@ -52,17 +52,17 @@ interface Context {
   readonly reporter: Reporter;
   readonly minter: Minter;
   /** Undefined in a plugin that has no tfauth to ask. */
-  readonly phase: Phase | undefined;
+  readonly phase: AttemptInfo | undefined;
   readonly entrySite: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
   /** What an earlier phase made of the same request. */
-  readonly credential: Credential | undefined;
+  readonly credential: Renewal | undefined;
 }
 
 /** Undefined when the request has no token that tfauth knows, and asks for none. */
-export function createContact(
+export function createSession(
   asked: PluginRequest,
   { settings, reporter, minter, phase, entrySite, credential: earlier }: Context,
-): Contact | undefined {
+): ProviderSession | undefined {
   const { spec, secrets } = readSpec(asked);
   const token = asked.env[TOKEN_VARIABLE] || undefined;
   const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entrySite } : asked;
@@ -72,17 +72,17 @@ export function createContact(
   const known = spec && phase?.blocks.get(spec.block);
   const label = labelOf(known, spec);
   const access = spec && accessOf(spec, secrets, request);
-  const sighting = spec && {
+  const parsedRequest = spec && {
     request,
     spec,
     secrets,
     known: known?.logins,
     variables: known?.variables ?? [],
   };
-  const candidates = sighting ? candidatesFor(cloud, sighting, settings.clusters) : [];
+  const candidates = parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [];
   const credential =
     earlier ??
-    new Credential({
+    new Renewal({
       label,
       cloud,
       access,

@@ -2,17 +2,17 @@ import { redact } from '../../base/redact.ts';
 import { createReporter } from '../../base/reporter.ts';
 import { DEFAULT_SETTINGS, optionsFromEnvironment } from '../../base/settings/index.ts';
 import type { PluginReply, PluginRequest } from '../protocol.ts';
-import { Keeper } from './broker.ts';
+import { Broker } from './broker.ts';
 
 /** With no tfauth to ask, as after `kill -9`, the plugin does the broker's work for this one request. */
 export async function answerAlone(request: PluginRequest): Promise<PluginReply> {
   const { tokenLifetime } = optionsFromEnvironment({
     TFAUTH_TOKEN_LIFETIME: request.env.TFAUTH_TOKEN_LIFETIME,
   });
-  const keeper = new Keeper({
+  const broker = new Broker({
     settings: { ...DEFAULT_SETTINGS, tokenLifetime },
     reporter: createReporter('normal', process.stderr, request.env),
   });
-  const reply = await keeper.answer(request);
+  const reply = await broker.answer(request);
   return 'error' in reply ? { ...reply, error: redact(reply.error) } : reply;
 }

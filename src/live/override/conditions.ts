@@ -13,7 +13,7 @@ import {
   not,
 } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
-import { type Clearance, KUBECONFIG_ARGUMENTS } from '../protection/kubeconfig-precedence.ts';
+import { KUBECONFIG_ARGUMENTS, type KubeconfigCheck } from '../protection/kubeconfig-precedence.ts';
 import { hasNoOtherCredential } from '../protection/precedence.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
@@ -21,10 +21,10 @@ import type { Dialect } from '../providers/dialects.ts';
 import type { EntraTrace } from '../providers/entra.ts';
 import { fallbackLogins, type TokenTrace, traceToken } from '../providers/token-source.ts';
 import { fits } from './exec-block.ts';
-import { buildHandover, type Handover } from './plugin-args.ts';
+import { buildPluginArgs, type PluginArgs } from './plugin-args.ts';
 
 /** How the plugin takes the place of a block's token. The tests are HCL, decided as the provider starts. */
-export interface Takeover {
+export interface OverrideConditions {
   readonly dialect: Dialect;
   readonly connection: Connection;
   /** The block has a cloud's token. */
@@ -37,7 +37,7 @@ export interface Takeover {
   readonly declaresPlugin: string;
   /** New values for the arguments that would switch the plugin off. */
   readonly changes: Entries;
-  readonly handover: Handover;
+  readonly pluginArgs: PluginArgs;
   /** The provider loses resources if its plugin fails, and the override may end up where there is no tfauth. */
   readonly guardsItself?: boolean | undefined;
 }
@@ -47,7 +47,7 @@ interface Findings {
   readonly dialect: Dialect;
   readonly connection: Connection;
   readonly entra: EntraTrace | undefined;
-  readonly clearance: Clearance;
+  readonly kubeconfigCheck: KubeconfigCheck;
   readonly configuration: Configuration;
 }
 
@@ -55,16 +55,16 @@ const CLOUD_TOKEN = quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).joi
 
 export const isCloudToken = (text: string) => matches(CLOUD_TOKEN, text);
 
-export function planTakeover(findings: Findings): Takeover {
-  const { block, dialect, connection, entra, clearance, configuration } = findings;
+export function overrideConditions(findings: Findings): OverrideConditions {
+  const { block, dialect, connection, entra, kubeconfigCheck, configuration } = findings;
   const token = connection.get('token');
   const trace = token && traceToken(token, block.module, configuration);
   const hasCloudToken = trace?.certain?.when ?? (token ? isCloudToken(token.text) : 'false');
-  const isEntra = entra && !trace?.certain ? all([entra.condition, not(clearance.mayLogIn)]) : 'false';
+  const isEntra = entra && !trace?.certain ? all([entra.condition, not(kubeconfigCheck.mayLogIn)]) : 'false';
   const isAlone = hasNoOtherCredential(connection);
   // A token that is too long for the plugin's environment stays with the provider.
   const isPassable = token && !trace?.certain ? isTrue(fits(token.text)) : 'true';
-  const condition = all([any([all([hasCloudToken, isPassable, isAlone]), isEntra]), clearance.isClear]);
+  const condition = all([any([all([hasCloudToken, isPassable, isAlone]), isEntra]), kubeconfigCheck.isClear]);
 
   const untracedClouds = trace?.certain ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
   const logins = [
@@ -80,11 +80,11 @@ export function planTakeover(findings: Findings): Takeover {
     dialect,
     connection,
     hasCloudToken,
-    isUnopposed: all([isAlone, clearance.isClear]),
+    isUnopposed: all([isAlone, kubeconfigCheck.isClear]),
     condition,
     declaresPlugin: dialect.rejectsUnknown ? any([not(mustYield(findings, trace)), condition]) : condition,
     changes: changesFor(findings, condition, isEntra),
-    handover: buildHandover(block, connection, { logins, cloud }, configuration),
+    pluginArgs: buildPluginArgs(block, connection, { logins, cloud }, configuration),
   };
 }
 
@@ -92,7 +92,10 @@ export function planTakeover(findings: Findings): Takeover {
  * The condition may be unknown at plan, and some providers fail on a plugin that is unknown as a whole. There it
  * is asked only where the plugin would otherwise displace another, or stand in for no credential at all.
  */
-function mustYield({ block, connection, entra, clearance, configuration }: Findings, trace?: TokenTrace) {
+function mustYield(
+  { block, connection, entra, kubeconfigCheck, configuration }: Findings,
+  trace?: TokenTrace,
+) {
   const [token, exec] = [connection.get('token'), connection.get('exec')];
   const isInput =
     token &&
@@ -101,13 +104,13 @@ function mustYield({ block, connection, entra, clearance, configuration }: Findi
   return any([
     exec ? `can(${exec.text}.command)` : 'false',
     ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),
-    clearance.mayLogIn,
+    kubeconfigCheck.mayLogIn,
     isInput && !entra ? isEmpty(token.text) : not(trace?.certain?.when ?? 'true'),
   ]);
 }
 
 function changesFor(
-  { connection, dialect, clearance }: Findings,
+  { connection, dialect, kubeconfigCheck }: Findings,
   condition: string,
   isEntra: string,
 ): Entries {
@@ -115,7 +118,7 @@ function changesFor(
   const change = (name: string, when: string, value = '""') =>
     [name, choose(when, value, connection.get(name)?.text ?? 'null')] as const;
   const written = (names: readonly string[]) => names.filter((name) => connection.get(name));
-  const drops = all([condition, clearance.dropsKubeconfig]);
+  const drops = all([condition, kubeconfigCheck.dropsKubeconfig]);
   const dropped = dialect.hasLoadSwitch
     ? [change('load_config_file', drops, 'false')]
     : written(KUBECONFIG_ARGUMENTS).map((name) => change(name, drops, 'null'));

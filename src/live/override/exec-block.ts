@@ -3,7 +3,7 @@ import { type Entries, object } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import {
   BROKER_VARIABLE,
-  FRAGILE_VARIABLE,
+  DROPS_STATE_VARIABLE,
   PLUGIN_COMMAND,
   PLUGIN_SUBCOMMAND,
   SECRETS_VARIABLE,
@@ -11,7 +11,7 @@ import {
   START_UP_VARIABLES,
   TOKEN_VARIABLE,
 } from '../protocol.ts';
-import type { Takeover } from './conditions.ts';
+import type { OverrideConditions } from './conditions.ts';
 
 /** Linux starts no program with an argument or a variable of 128 KiB, and cmd.exe none with 8191 characters. */
 const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
@@ -23,21 +23,21 @@ const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
 const END_PROVIDER_ON_FAILURE = [
   `[ -z "$${BROKER_VARIABLE}" ] || exec "$0" "$@"`,
   `trap '' HUP INT`,
-  `${FRAGILE_VARIABLE}=1 "$0" "$@" || kill -KILL $PPID`,
+  `${DROPS_STATE_VARIABLE}=1 "$0" "$@" || kill -KILL $PPID`,
 ].join('; ');
 
 /** The arguments of the `exec` block or attribute that calls the plugin. */
-export function execArguments(takeover: Takeover): Entries {
+export function execArguments(conditions: OverrideConditions): Entries {
   const command = quote(PLUGIN_COMMAND);
-  const args = `[${quote(PLUGIN_SUBCOMMAND)}, ${specArgument(takeover.handover.spec)}]`;
+  const args = `[${quote(PLUGIN_SUBCOMMAND)}, ${specArgument(conditions.pluginArgs.spec)}]`;
   const hasShell = `try(fileexists(${quote(SHELL)}), false)`;
   const script = `["-c", ${quote(END_PROVIDER_ON_FAILURE)}, ${command}]`;
-  const { guardsItself } = takeover;
+  const { guardsItself } = conditions;
   return [
     ['api_version', quote(EXEC_API_VERSION)],
     ['command', guardsItself ? `${hasShell} ? ${quote(SHELL)} : ${command}` : command],
     ['args', guardsItself ? `concat(${hasShell} ? ${script} : [], ${args})` : args],
-    ['env', object(variables(takeover))],
+    ['env', object(variables(conditions))],
   ];
 }
 
@@ -51,7 +51,7 @@ function specArgument(spec: string): string {
   return `[for tfauth_spec in [${spec}] : ${fits(whole)} ? ${whole} : ${fits(short)} ? ${short} : ""][0]`;
 }
 
-function variables({ handover: { secrets }, connection, condition }: Takeover): Entries {
+function variables({ pluginArgs: { secrets }, connection, condition }: OverrideConditions): Entries {
   const token = connection.get('token')?.text;
   // Naming the token here also keeps the provider waiting for its source.
   const original = token && (condition === 'true' ? token : `try(coalesce(${token}), "")`);

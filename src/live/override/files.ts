@@ -2,7 +2,7 @@ import { appendFileSync, realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { ownerPid } from '../../base/process/id.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { SourceFile } from '../../terraform/config/files.ts';
@@ -14,7 +14,7 @@ import { FOLDER_LIST } from './leftovers.ts';
 /** The override files that this run holds on disk. */
 export class OverrideFiles {
   readonly #held = new Set<string>();
-  readonly #notes = new PrivateFolder();
+  readonly #notes = new TempFolder();
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(

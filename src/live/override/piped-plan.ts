@@ -17,7 +17,7 @@ export function isStream(path: string): boolean {
 }
 
 /** A plan for a stream, which Terraform writes to a private file so that the override can be taken out first. */
-export class DivertedPlan {
+export class PipedPlan {
   readonly #held: Buffer[] = [];
 
   constructor(

@@ -21,7 +21,7 @@ import { clusterCloudOf, type Login } from '../providers/token-source.ts';
 import { copyIdentity, type IdentityCopy } from './identity-args.ts';
 
 /** What the override hands to the plugin, as HCL for Terraform to evaluate. */
-export interface Handover {
+export interface PluginArgs {
   /** Names the block to the broker, by its own module's text alone. */
   readonly id: string;
   /** An object with nothing secret in it. */
@@ -31,12 +31,12 @@ export interface Handover {
   readonly logins: readonly (Login & { readonly copy: IdentityCopy | undefined })[];
 }
 
-export function buildHandover(
+export function buildPluginArgs(
   block: KubernetesBlock,
   connection: Connection,
   found: { logins: readonly Login[]; cloud: string | undefined },
   configuration: Configuration,
-): Handover {
+): PluginArgs {
   const copies = found.logins.map((login) => ({ ...login, copy: copyFor(login, block, configuration) }));
   const isNamed = (login: Login) => login.provider.module === block.module || login.clusters !== undefined;
   const named = copies.filter(isNamed);

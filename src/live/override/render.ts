@@ -4,18 +4,23 @@ import { formatHcl } from '../../terraform/hcl/format.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import type { Body, NestedBlock } from '../../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
-import type { Takeover } from './conditions.ts';
+import type { OverrideConditions } from './conditions.ts';
 import { execArguments } from './exec-block.ts';
 import { OVERRIDE_MARKER } from './name.ts';
 
 /** The override file for one module's blocks. */
-export function overrideText(blocks: readonly (Takeover & { readonly block: KubernetesBlock })[]): string {
+export function overrideText(
+  blocks: readonly (OverrideConditions & { readonly block: KubernetesBlock })[],
+): string {
   const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
-  const providers = blocks.map((takeover) => providerText(takeover.block, takeover));
+  const providers = blocks.map((conditions) => providerText(conditions.block, conditions));
   return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
 }
 
-export function providerText({ provider, module, constraint }: KubernetesBlock, takeover: Takeover): string {
+export function providerText(
+  { provider, module, constraint }: KubernetesBlock,
+  conditions: OverrideConditions,
+): string {
   const { name, alias, body } = provider;
   // Terraform takes an overridden block for an empty one unless it has a version, and in a child module it warns.
   const needsVersion = module.key !== '' && !body.names.includes('version');
@@ -23,7 +28,7 @@ export function providerText({ provider, module, constraint }: KubernetesBlock, 
     ['alias', alias && quote(alias)],
     ['version', needsVersion && constraint ? quote(constraint) : undefined],
   ]);
-  return braces(`provider ${quote(name)}`, [...head, ...connectionLines(takeover)]).join('\n');
+  return braces(`provider ${quote(name)}`, [...head, ...connectionLines(conditions)]).join('\n');
 }
 
 /** A block that is taken for an empty one no longer declares its provider, so passing it to a module would warn. */
@@ -36,17 +41,17 @@ function requirements(blocks: readonly KubernetesBlock[]): string[] {
   return names.length > 0 ? [braces('terraform', braces('required_providers', entries)).join('\n')] : [];
 }
 
-function connectionLines(takeover: Takeover): string[] {
-  const { container } = takeover.connection;
-  if (!container) return blockSyntax(takeover);
-  if (!('body' in container)) return attributeSyntax(takeover, container.text);
-  const kept = copied(container.body, [...takeover.changes.map(([name]) => name), 'exec']);
-  return nested('kubernetes', container, [...kept, ...blockSyntax(takeover)]);
+function connectionLines(conditions: OverrideConditions): string[] {
+  const { container } = conditions.connection;
+  if (!container) return blockSyntax(conditions);
+  if (!('body' in container)) return attributeSyntax(conditions, container.text);
+  const kept = copied(container.body, [...conditions.changes.map(([name]) => name), 'exec']);
+  return nested('kubernetes', container, [...kept, ...blockSyntax(conditions)]);
 }
 
-function blockSyntax(takeover: Takeover): string[] {
-  const { declaresPlugin, connection, changes } = takeover;
-  const plugin = assignments(execArguments(takeover));
+function blockSyntax(conditions: OverrideConditions): string[] {
+  const { declaresPlugin, connection, changes } = conditions;
+  const plugin = assignments(execArguments(conditions));
   if (declaresPlugin === 'true') return [...assignments(changes), ...braces('exec', plugin)];
   // One exec block in an override replaces all of the user's.
   const theirs = connection.exec.flatMap(({ body, dynamic }) => {
@@ -57,9 +62,13 @@ function blockSyntax(takeover: Takeover): string[] {
   return [...assignments(changes), ...ours, ...theirs];
 }
 
-function attributeSyntax(takeover: Takeover, original: string): string[] {
-  const { declaresPlugin, connection, changes } = takeover;
-  const exec = pick(declaresPlugin, object(execArguments(takeover)), connection.get('exec')?.text ?? 'null');
+function attributeSyntax(conditions: OverrideConditions, original: string): string[] {
+  const { declaresPlugin, connection, changes } = conditions;
+  const exec = pick(
+    declaresPlugin,
+    object(execArguments(conditions)),
+    connection.get('exec')?.text ?? 'null',
+  );
   return [`kubernetes = merge(${original}, {`, ...assignments([...changes, ['exec', exec]]), '})'];
 }
 

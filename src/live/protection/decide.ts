@@ -3,16 +3,16 @@ import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { mayBeDeferred } from '../../terraform/config/trace.ts';
 import { type Expression, expressionsIn, literalString } from '../../terraform/hcl/syntax.ts';
-import { planTakeover, type Takeover } from '../override/conditions.ts';
+import { type OverrideConditions, overrideConditions } from '../override/conditions.ts';
 import { providerText } from '../override/render.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
 import { WITHOUT_EXEC } from '../providers/dialects.ts';
 import { traceEntra } from '../providers/entra.ts';
 import { secretsIn } from '../providers/secrets.ts';
-import { strayArgument } from '../providers/unknown-argument.ts';
-import type { Surroundings } from './host-environment.ts';
-import { findRivals } from './precedence.ts';
+import { unknownArgument } from '../providers/unknown-argument.ts';
+import type { HostEnvironment } from './host-environment.ts';
+import { checkPrecedence } from './precedence.ts';
 
 /** How tfauth can protect one provider block. */
 export type Protection = { readonly block: KubernetesBlock } & Verdict;
@@ -20,7 +20,7 @@ export type Protection = { readonly block: KubernetesBlock } & Verdict;
 export type LiveProtection = Extract<Protection, { kind: 'live' }>;
 
 type Verdict = { readonly reason: string } & (
-  | ({ readonly kind: 'live' } & Takeover)
+  | ({ readonly kind: 'live' } & OverrideConditions)
   /** `retry` can still get a new token by running again; `none` cannot. */
   | { readonly kind: 'retry' | 'none' | 'unneeded' }
 );
@@ -31,9 +31,9 @@ const unneeded = (reason: string): Verdict => ({ kind: 'unneeded', reason });
 export async function decideProtection(
   block: KubernetesBlock,
   configuration: Configuration,
-  around: Surroundings,
+  hostEnvironment: HostEnvironment,
 ): Promise<Protection> {
-  return { ...(await decide(block, configuration, around)), block };
+  return { ...(await decide(block, configuration, hostEnvironment)), block };
 }
 
 /** The expressions that may carry a block's token. */
@@ -54,14 +54,14 @@ export function tokenExpressions(block: KubernetesBlock): Expression[] {
 async function decide(
   block: KubernetesBlock,
   configuration: Configuration,
-  around: Surroundings,
+  hostEnvironment: HostEnvironment,
 ): Promise<Verdict> {
   const { dialect } = block;
   if (!dialect) return withoutDialect(block);
   const connection = connectionOf(block, dialect);
   const token = connection.get('token');
   if (token?.kind === 'literal') return withLiteralToken(token);
-  const variableToken = dialect.readsVariables ? around.env.KUBE_TOKEN : undefined;
+  const variableToken = dialect.readsVariables ? hostEnvironment.env.KUBE_TOKEN : undefined;
   const entra = variableToken ? undefined : traceEntra(block, connection, configuration);
   if (!token && !entra) {
     return cloudOf(variableToken) ? retry('its token comes from KUBE_TOKEN') : unneeded('it sets no token');
@@ -70,27 +70,28 @@ async function decide(
   const leftAlone = token ? retry : unneeded;
   const noPlugin = whyNoPlugin(block);
   if (noPlugin) return leftAlone(noPlugin);
-  const stray = strayArgument(block.provider.body, dialect);
+  const stray = unknownArgument(block.provider.body, dialect);
   if (stray) return leftAlone(`tfauth does not know its argument ${stray}`);
-  const rivals = await findRivals(connection, dialect, around);
-  if ('obstacle' in rivals) return leftAlone(rivals.obstacle);
+  const precedence = await checkPrecedence(connection, dialect, hostEnvironment);
+  if ('obstacle' in precedence) return leftAlone(precedence.obstacle);
   if (dialect.rejectsUnknown === 'any-value' && mayBeUnknown(connection, block, configuration)) {
     return leftAlone(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
   }
 
-  const takeover = {
-    ...planTakeover({ block, dialect, connection, entra, clearance: rivals, configuration }),
-    guardsItself: dialect.losesResources && whyNotOnDisk(configuration, around.env, true) !== undefined,
+  const conditions = {
+    ...overrideConditions({ block, dialect, connection, entra, kubeconfigCheck: precedence, configuration }),
+    guardsItself:
+      dialect.dropsStateOnError && whyNotOnDisk(configuration, hostEnvironment.env, true) !== undefined,
   };
-  if (takeover.condition === 'false') return leftAlone('it has other credentials');
-  const text = providerText(block, takeover);
+  if (conditions.condition === 'false') return leftAlone('it has other credentials');
+  const text = providerText(block, conditions);
   if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
     return leftAlone('the override would have to copy a secret that is written out');
   }
   const reason = token
     ? 'an exec plugin renews its token'
     : 'it gets an Entra token if its cluster uses Entra ID';
-  return { kind: 'live', reason, ...takeover };
+  return { kind: 'live', reason, ...conditions };
 }
 
 function withoutDialect(block: KubernetesBlock): Verdict {

@@ -9,7 +9,7 @@ const OPPOSED = 'it has other credentials, which would switch an exec plugin off
  * Settles beforehand, as far as Terraform can tell, what would otherwise show only as the provider starts: that a
  * live block must keep its token after all, or that a block which is left alone has a token that needs no help.
  */
-export async function foresee(
+export async function evaluateConditions(
   protections: readonly Protection[],
   evaluate: (expressions: readonly string[]) => Promise<Evaluated[]>,
 ): Promise<Protection[]> {
@@ -27,7 +27,7 @@ export async function foresee(
   });
 }
 
-export function needsForesight(protections: readonly Protection[]): boolean {
+export function needsEvaluation(protections: readonly Protection[]): boolean {
   return protections.some((protection) => questionsFor(protection).length > 0);
 }
 

@@ -4,13 +4,13 @@ import { readOptional } from '../../terraform/config/manifest.ts';
 import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
 
 /** What the override must know of the machine. */
-export interface Surroundings {
+export interface HostEnvironment {
   readonly env: Environment;
   /** The files as client-go merges them. Undefined when none of them exists. */
   kubeconfigs(paths: readonly string[], context: ContextChoice): Promise<KubeconfigFacts | undefined>;
 }
 
-export function surroundingsOf(folder: string, env: Environment): Surroundings {
+export function hostEnvironmentOf(folder: string, env: Environment): HostEnvironment {
   return {
     env,
     async kubeconfigs(paths, context) {

@@ -6,7 +6,7 @@ import { isOurOverride, overrideName } from '../override/name.ts';
 import { overrideText } from '../override/render.ts';
 import { findKubernetesBlocks } from '../providers/blocks.ts';
 import { decideProtection, type LiveProtection, type Protection } from './decide.ts';
-import type { Surroundings } from './host-environment.ts';
+import type { HostEnvironment } from './host-environment.ts';
 import { needsKubeToken } from './kube-token.ts';
 
 export interface ModuleOverride {
@@ -26,16 +26,18 @@ export function withoutOverrides(sources: Sources): Sources {
 
 export async function planProtection(
   configuration: Configuration,
-  around: Surroundings,
+  hostEnvironment: HostEnvironment,
 ): Promise<Protection[]> {
   const blocks = findKubernetesBlocks(configuration);
-  const decided = await Promise.all(blocks.map((block) => decideProtection(block, configuration, around)));
+  const decided = await Promise.all(
+    blocks.map((block) => decideProtection(block, configuration, hostEnvironment)),
+  );
   const odd = oddTwins(decided);
   const protections = demote(
     decided,
     (live) => odd.has(live) && 'its module is called more than once, in ways that need different overrides',
   );
-  if (!around.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
+  if (!hostEnvironment.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
   return demote(
     protections,
     ({ dialect }) =>

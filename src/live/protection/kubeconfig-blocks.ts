@@ -6,8 +6,7 @@ import { originsOf } from '../../terraform/config/trace.ts';
 import { choose, matches } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
-import type { Evaluated } from '../../terraform/query/console.ts';
-import type { Evaluator } from '../broker/block-info.ts';
+import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
 import { isSameHost } from '../broker/candidates.ts';
 import { type KubeContext, selectContext } from '../kubeconfig/contexts.ts';
 import { entryBlockId, type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
@@ -121,7 +120,8 @@ function protectionFor(
     isUnopposed: 'true',
     condition,
     declaresPlugin: condition,
-    guardsItself: dialect.losesResources && whyNotOnDisk(world.configuration, world.env, true) !== undefined,
+    guardsItself:
+      dialect.dropsStateOnError && whyNotOnDisk(world.configuration, world.env, true) !== undefined,
     changes: [
       set('config_path', '""'),
       set('config_context', '""'),
@@ -129,7 +129,7 @@ function protectionFor(
       set('cluster_ca_certificate', quote(cluster.ca)),
       ...(dialect.hasLoadSwitch ? [set('load_config_file', 'false')] : []),
     ],
-    handover: { id, spec: `jsondecode(${quote(JSON.stringify(spec))})`, secrets: undefined, logins: [] },
+    pluginArgs: { id, spec: `jsondecode(${quote(JSON.stringify(spec))})`, secrets: undefined, logins: [] },
   };
 }
 

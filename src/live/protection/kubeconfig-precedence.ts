@@ -16,14 +16,14 @@ import { constantValue, literalString } from '../../terraform/hcl/syntax.ts';
 import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
 import type { Connection } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';
-import type { Surroundings } from './host-environment.ts';
+import type { HostEnvironment } from './host-environment.ts';
 
 export interface Obstacle {
   readonly obstacle: string;
 }
 
 /** Each part is a test in HCL, for Terraform to decide as the provider starts. */
-export interface Clearance {
+export interface KubeconfigCheck {
   /** No kubeconfig stands in the plugin's way, or the one that does can be dropped. */
   readonly isClear: string;
   readonly dropsKubeconfig: string;
@@ -39,17 +39,17 @@ const OUTRANKING_KEYS = 'client-certificate(-data)?|username|password|auth-provi
 const ROUTING_KEYS = 'proxy-url|tls-server-name|insecure-skip-tls-verify';
 
 /** What the kubeconfigs that a block may load mean for an exec plugin. */
-export async function clearKubeconfigs(
+export async function checkKubeconfigs(
   connection: Connection,
   dialect: Dialect,
-  around: Surroundings,
-): Promise<Clearance | Obstacle> {
-  const isOff = loadingIsOff(connection, dialect, around.env);
+  hostEnvironment: HostEnvironment,
+): Promise<KubeconfigCheck | Obstacle> {
+  const isOff = loadingIsOff(connection, dialect, hostEnvironment.env);
   const onlyIfOff = { isClear: isOff, dropsKubeconfig: 'false', mayLogIn: not(isOff) };
   if (isOff === 'true') return onlyIfOff;
 
-  const { facts, latePath, latePaths } = await survey(connection, dialect, around);
-  const canDrop = isDroppable(dialect, around.env);
+  const { facts, latePath, latePaths } = await checkOffline(connection, dialect, hostEnvironment);
+  const canDrop = isDroppable(dialect, hostEnvironment.env);
   const mustDrop = facts !== undefined && (facts.hasToken || dialect.hasLoadSwitch === true);
   const obstacle = facts && obstacleIn(facts, connection, mustDrop, canDrop);
   if (obstacle) return isOff === 'false' ? { obstacle } : onlyIfOff;
@@ -79,7 +79,7 @@ function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): 
 }
 
 /** A path is late when only Terraform can compute it, or when its file may yet be written by this run. */
-async function survey({ get }: Connection, dialect: Dialect, { env, kubeconfigs }: Surroundings) {
+async function checkOffline({ get }: Connection, dialect: Dialect, { env, kubeconfigs }: HostEnvironment) {
   const [path, paths] = [get('config_path'), get('config_paths')];
   const fixedPath = literalString(path);
   const fixedPaths = paths && constantValue(paths);

@@ -26,7 +26,7 @@ export interface Dialect {
   /** For some resources, a variable beats the block's own argument. */
   readonly variablesWin?: true;
   /** Takes any failure to read a resource to mean that it is gone, and exits 0. */
-  readonly losesResources?: true;
+  readonly dropsStateOnError?: true;
 }
 
 const words = (text: string) => text.trim().split(/\s+/);
@@ -73,7 +73,7 @@ export const DIALECTS: readonly Dialect[] = [
     nesting: 'attribute',
     attributes: [...HELM, 'qps', 'kubernetes', 'experiments', 'registries'],
     blocks: [],
-    losesResources: true,
+    dropsStateOnError: true,
     rejectsUnknown: 'plugin',
   },
   {

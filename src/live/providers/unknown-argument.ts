@@ -7,7 +7,7 @@ const META_ARGUMENTS = ['alias', 'version', 'for_each'];
  * An argument that the provider does not have. Terraform stops checking names in an overridden block, so the
  * override would hide the user's mistake.
  */
-export function strayArgument(body: Body, dialect: Dialect): string | undefined {
+export function unknownArgument(body: Body, dialect: Dialect): string | undefined {
   const nested = dialect.nesting === 'block' ? body.blocks('kubernetes').map((block) => block.body) : [];
   if (nested.length > 1) return 'kubernetes, given twice';
   const plugins = [body, ...nested].flatMap((owner) => owner.blocks('exec'));

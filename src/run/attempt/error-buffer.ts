@@ -21,7 +21,7 @@ const JSON_ERROR = '{"@level":"error"';
  * An output that carries Terraform's errors: stderr, or stdout under `-json`. They come last, and are held until
  * the run is judged: an error about the override is not the user's to see. All else passes at once.
  */
-export class ErrorStream {
+export class ErrorBuffer {
   /** The end of the last chunk, where it may be the beginning of an error in JSON. */
   #undecided = Buffer.alloc(0);
   #held: Buffer[] | undefined;

@@ -1,10 +1,10 @@
-import type { Contact } from '../../live/broker/broker.ts';
+import type { ProviderSession } from '../../live/broker/broker.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { haltMessages } from './killed-providers.ts';
+import { killedProviderMessages } from './killed-providers.ts';
 
 /** A failure that tfauth saw and Terraform did not report. */
-export interface Alarm {
+export interface GuardError {
   readonly message: string;
   /** The error that the provider should have given, for the diagnosis and the report. */
   readonly diagnostic: Diagnostic;
@@ -12,16 +12,16 @@ export interface Alarm {
   readonly explanation?: string | undefined;
 }
 
-export function alarm(message: string, address: string | null): Alarm {
+export function guardError(message: string, address: string | null): GuardError {
   return { message, diagnostic: { severity: 'error', summary: 'Unauthorized', detail: '', address } };
 }
 
 /** One for each block whose provider tfauth ended. */
-export function haltAlarms(contacts: readonly Contact[], strict: boolean): Alarm[] {
-  const alarms = contacts.flatMap((contact) =>
-    haltMessages([contact], strict).map((message) => alarm(message, addressOf(contact.block))),
+export function killedProviderErrors(sessions: readonly ProviderSession[], strict: boolean): GuardError[] {
+  const guardErrors = sessions.flatMap((session) =>
+    killedProviderMessages([session], strict).map((message) => guardError(message, addressOf(session.block))),
   );
-  return [...new Map(alarms.map((each) => [each.message, each])).values()];
+  return [...new Map(guardErrors.map((each) => [each.message, each])).values()];
 }
 
 /** A provider configuration, as Terraform's errors and state name it. */

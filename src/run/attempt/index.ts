@@ -1,19 +1,19 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 import { guardsReleases } from '../helm/providers.ts';
-import type { Stage } from '../prepare/index.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
 import { actsUnasked, continuing, hidesProgress } from '../retry/safety.ts';
-import { type Alarm, haltAlarms } from './guard-errors.ts';
-import { type Activity, isGrant } from './progress-log.ts';
-import { type Attempt, runAttempt, withheldAttempt } from './spawn.ts';
+import { type GuardError, killedProviderErrors } from './guard-errors.ts';
+import { isGrant, type ProgressLog } from './progress-log.ts';
+import { notSpawned, type SpawnResult, spawnTerraform } from './spawn.ts';
 
-export interface PhaseResult extends Attempt {
+export interface AttemptResult extends SpawnResult {
   readonly startedAt: number;
   /** False when tfauth saw that the command would damage state. */
   readonly hasRun: boolean;
   /** Why tfauth stopped the run, or doubts its success. Their diagnostics are among the errors. */
-  readonly alarms: readonly Alarm[];
+  readonly guardErrors: readonly GuardError[];
   /** Whether the run gave somebody access to a cluster, or, unwatched, may have. */
   readonly mayHaveGranted: boolean;
 }
@@ -22,65 +22,67 @@ export interface PhaseResult extends Attempt {
  * Refreshes the auth data sources if need be, then runs the user's command once. `typed` is its line as given.
  * Undefined when the user asked to stop before it began.
  */
-export async function runPhase(
+export async function runAttempt(
   run: Run,
-  stage: Stage,
-  activity: Activity,
+  prepared: PreparedRun,
+  progressLog: ProgressLog,
   typed: readonly string[] | undefined,
-): Promise<PhaseResult | undefined> {
-  const { subject, shield, env } = stage;
+): Promise<AttemptResult | undefined> {
+  const { loaded, overrides, env } = prepared;
   const startedAt = Date.now();
-  const readsStdout = !process.stdout.isTTY || dependsOnProgress(stage);
-  const seesProgress = readsStdout && !hidesProgress(stage.invocation);
-  const hasGrantedAccess = () => (seesProgress ? activity.hasGrantedAccess : mayGrant(stage));
-  const usesStoredTokens = subject.plan !== undefined || !isOn(stage.invocation, 'refresh', true);
-  run.keeper.begin({ startedAt, blocks: shield.blocks, usesStoredTokens, hasGrantedAccess });
+  const readsStdout = !process.stdout.isTTY || dependsOnProgress(prepared);
+  const seesProgress = readsStdout && !hidesProgress(prepared.invocation);
+  const hasGrantedAccess = () => (seesProgress ? progressLog.hasGrantedAccess : mayGrant(prepared));
+  const usesStoredTokens = loaded.plan !== undefined || !isOn(prepared.invocation, 'refresh', true);
+  run.broker.begin({ startedAt, blocks: overrides.blocks, usesStoredTokens, hasGrantedAccess });
 
-  const helm = guardsReleases(stage)
-    ? await (await import('../helm/guard.ts')).guardReleases(run, stage)
+  const helm = guardsReleases(prepared)
+    ? await (await import('../helm/guard.ts')).guardReleases(run, prepared)
     : undefined;
   const vetoes = (await helm?.prepare()) ?? [];
   const hasRun = vetoes.length === 0;
-  const refreshed = hasRun && (await refreshAuth(run, stage, () => helm?.whyNotRefresh()));
-  const invocation = refreshed ? continuing(run.folder, stage.invocation, startedAt) : stage.invocation;
+  const refreshed = hasRun && (await refreshAuth(run, prepared, () => helm?.whyNotRefresh()));
+  const invocation = refreshed ? continuing(run.folder, prepared.invocation, startedAt) : prepared.invocation;
   if (run.stopped.aborted) return undefined;
 
-  const isAsTyped = typed && invocation === stage.invocation && !shield.planCopy;
-  const line = isAsTyped ? { args: typed, env } : toCommandLine(withPlan(invocation, shield.planCopy), env);
+  const isAsTyped = typed && invocation === prepared.invocation && !overrides.planCopy;
+  const line = isAsTyped
+    ? { args: typed, env }
+    : toCommandLine(withPlan(invocation, overrides.planCopy), env);
   const attempt = hasRun
-    ? await runAttempt(run, line, {
-        stage,
+    ? await spawnTerraform(run, line, {
+        prepared,
         readsStdout,
         // `test` reports errors as it goes.
         holdsErrors: invocation.command !== 'test',
         isJson: isOn(invocation, 'json'),
         progress(progress) {
-          activity.record(progress);
+          progressLog.record(progress);
           helm?.progress(progress);
         },
         stdout: (chunk) => helm?.read(chunk),
       })
-    : withheldAttempt();
+    : notSpawned();
 
   const losses = hasRun ? ((await helm?.finish(attempt)) ?? []) : vetoes;
-  const halts = haltAlarms(run.keeper.contacts, run.settings.strict);
+  const halts = killedProviderErrors(run.broker.sessions, run.settings.strict);
   // An interrupt of tfauth's makes errors that say less than its reason does.
   const errors = [...diagnosticsOf(losses), ...attempt.errors, ...diagnosticsOf(halts)];
-  const alarms = [...halts, ...losses];
+  const guardErrors = [...halts, ...losses];
   return {
     ...attempt,
     errors,
     startedAt,
     hasRun,
-    alarms,
+    guardErrors,
     mayHaveGranted: hasGrantedAccess(),
   };
 }
 
-const diagnosticsOf = (alarms: readonly Alarm[]) => alarms.map(({ diagnostic }) => diagnostic);
+const diagnosticsOf = (guardErrors: readonly GuardError[]) => guardErrors.map(({ diagnostic }) => diagnostic);
 
-function exposedBlocks({ shield }: Stage) {
-  return shield.protections
+function exposedBlocks({ overrides }: PreparedRun) {
+  return overrides.protections
     .filter(({ kind }) => kind === 'retry' || kind === 'none')
     .map(({ block }) => block);
 }
@@ -90,16 +92,17 @@ function withPlan(invocation: Invocation, copy: string | undefined): Invocation 
 }
 
 /** Under `-json` the errors are on stdout. For the rest, what was done decides what may be done next. */
-function dependsOnProgress(stage: Stage): boolean {
-  const { invocation, subject, shield } = stage;
+function dependsOnProgress(prepared: PreparedRun): boolean {
+  const { invocation, loaded, overrides } = prepared;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
-  const mayRetryUnasked = actsUnasked(invocation) && (shield.isOverriding || exposedBlocks(stage).length > 0);
-  const watchesHelm = invocation.command !== 'import' && guardsReleases(stage);
-  return isOn(invocation, 'json') || subject.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
+  const mayRetryUnasked =
+    actsUnasked(invocation) && (overrides.isOverriding || exposedBlocks(prepared).length > 0);
+  const watchesHelm = invocation.command !== 'import' && guardsReleases(prepared);
+  return isOn(invocation, 'json') || loaded.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }
 
-function mayGrant({ invocation, subject }: Stage): boolean {
-  const resources = (subject.sources?.modules ?? [])
+function mayGrant({ invocation, loaded }: PreparedRun): boolean {
+  const resources = (loaded.sources?.modules ?? [])
     .flatMap(({ files }) => files)
     .flatMap(({ text }) => [...text.matchAll(/^\s*resource\s+"?([\w-]+)"?\s+"?([\w-]+)/gm)]);
   return invocation.command === 'apply' && resources.some(([, type, name]) => isGrant(`${type}.${name}`));

@@ -5,7 +5,7 @@ import { withoutKeys } from '../../terraform/state/index.ts';
 const GRANT_TYPES = ALL_CLOUDS.flatMap(({ grantTypes, clusterTypes }) => [...grantTypes, ...clusterTypes]);
 
 /** What Terraform has said that it did, over all the attempts of a run. */
-export class Activity {
+export class ProgressLog {
   readonly #seen = new Set<string>();
   hasChanged = false;
   hasGrantedAccess = false;

@@ -2,13 +2,13 @@ import { classify } from '../../diagnosis/causes.ts';
 import { OVERRIDE_ENDING } from '../../live/override/name.ts';
 import { providerOf } from '../../terraform/output/address.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import type { Attempt } from './spawn.ts';
+import type { SpawnResult } from './spawn.ts';
 
 export type Verdict =
   | 'succeeded'
   /** Terraform would not take the override, or could not start its plugin. */
   | 'override-rejected'
-  /** Every error is a 401 from Kubernetes, which a new token may mend. */
+  /** Every error is a 401 from Kubernetes, which a new token may fix. */
   | 'unauthorized'
   | 'failed';
 
@@ -16,20 +16,20 @@ export interface Circumstances {
   readonly wasSignalled: boolean;
   readonly isOverriding: boolean;
   /** tfauth ended a provider that had no good token. */
-  readonly hasHalted: boolean;
+  readonly hasGuardError: boolean;
 }
 
 const OVERRIDE_SYMPTOMS =
   /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
 
 export function judge(
-  { exitCode, errors, isOverflowing }: Pick<Attempt, 'exitCode' | 'errors' | 'isOverflowing'>,
+  { exitCode, errors, isOverflowing }: Pick<SpawnResult, 'exitCode' | 'errors' | 'isOverflowing'>,
   given: Circumstances,
 ): Verdict {
-  // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can mend.
+  // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can fix.
   if (exitCode === 0 || (exitCode === 2 && errors.length === 0))
-    return given.hasHalted ? 'failed' : 'succeeded';
-  if (exitCode !== 1 || given.wasSignalled || given.hasHalted || isOverflowing || errors.length === 0)
+    return given.hasGuardError ? 'failed' : 'succeeded';
+  if (exitCode !== 1 || given.wasSignalled || given.hasGuardError || isOverflowing || errors.length === 0)
     return 'failed';
   const causes = errors.map(classify);
   if (causes.includes('state-not-saved') || causes.includes('state-locked')) return 'failed';

@@ -18,7 +18,7 @@ import {
 } from '../../terraform/config/trace.ts';
 import { object } from '../../terraform/hcl/build.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
-import type { Oracle } from '../query/index.ts';
+import type { TerraformQuery } from '../query/index.ts';
 import type { Login } from './credential.ts';
 
 /** Where to ask about a block's cluster, and as whom. */
@@ -33,9 +33,9 @@ export interface CloudTarget extends Target {
 export async function cloudTargetOf(
   block: KubernetesBlock,
   login: Login,
-  oracle: Oracle,
+  query: TerraformQuery,
 ): Promise<CloudTarget | undefined> {
-  const { configuration, env } = oracle.setting;
+  const { configuration, env } = query.context;
   const host = login.access?.host;
   const [origin, ...others] = hostOrigins(block, configuration).filter(clusterCloudOf);
   const described = others.length === 0 ? origin : undefined;
@@ -52,16 +52,16 @@ export async function cloudTargetOf(
   const provider = anchor
     ? providerOf(anchor.block, anchor.module, configuration)
     : fallbackLogins(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
-  const record = described && (await recordOf(described, host, oracle));
+  const record = described && (await recordOf(described, host, query));
   const [values, name] = await Promise.all([
-    provider && argumentsOf(provider, cloud, oracle),
-    anchor && !record ? nameOf(anchor, oracle) : undefined,
+    provider && argumentsOf(provider, cloud, query),
+    anchor && !record ? nameOf(anchor, query) : undefined,
   ]);
   if (!values) return minted;
   const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
   const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
   const place = subscription && { subscription_id: subscription };
-  const identity = { arguments: { ...values, ...place }, env, cwd: oracle.run.folder };
+  const identity = { arguments: { ...values, ...place }, env, cwd: query.run.folder };
   return { cloud, identity, cluster, isProvider: true, recordedId: record?.id };
 }
 
@@ -71,23 +71,23 @@ export function hostOrigins(block: KubernetesBlock, configuration: Configuration
   return host ? originsOf([host], block.module, configuration).filter(isResource) : [];
 }
 
-async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, oracle: Oracle) {
+async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, query: TerraformQuery) {
   if (!block) return {};
   const constant = constantIdentity(block.body, cloud.identityArguments);
   if (constant) return constant;
   const copy = copyIdentity(block.body, cloud.identityArguments);
-  const evaluated = copy && (await oracle.value(object([...copy.plain, ...copy.secret]), { module }));
+  const evaluated = copy && (await query.value(object([...copy.plain, ...copy.secret]), { module }));
   return copy && isRecord(evaluated?.value) ? { ...evaluated.value, ...copy.withheld } : undefined;
 }
 
-async function nameOf({ block, module }: ResourceOrigin, oracle: Oracle): Promise<string | undefined> {
+async function nameOf({ block, module }: ResourceOrigin, query: TerraformQuery): Promise<string | undefined> {
   const written = block.body.attribute('name');
-  return textOf(written && (await oracle.value(written.text, { module }))?.value);
+  return textOf(written && (await query.value(written.text, { module }))?.value);
 }
 
-async function recordOf(origin: ResourceOrigin, host: string | undefined, oracle: Oracle) {
+async function recordOf(origin: ResourceOrigin, host: string | undefined, query: TerraformQuery) {
   const hostname = (host && clusterUrl(host)?.hostname) ?? '';
-  const instances = ((await oracle.state()) ?? []).filter(
+  const instances = ((await query.state()) ?? []).filter(
     ({ address }) => withoutKeys(address) === addressOf(origin),
   );
   const [instance, ...others] = instances.filter(({ attributes }) =>

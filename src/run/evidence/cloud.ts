@@ -1,9 +1,9 @@
 import { messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
-import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
+import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import type { Home } from '../../diagnosis/evidence/types.ts';
+import type { CloudClusterInfo } from '../../diagnosis/evidence/types.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import type { Run } from '../context.ts';
@@ -18,15 +18,15 @@ export async function lookUp(
   login: Login,
   principal: string | undefined,
   run: Run,
-): Promise<Home> {
+): Promise<CloudClusterInfo> {
   const { cloud, cluster } = target;
-  let home: Home = {
+  let home: CloudClusterInfo = {
     cloud: cloud.name,
     name: cluster.name?.replace(/.*\//, ''),
     roleArn: roleArnOf(login, principal),
   };
   try {
-    return await within(CLOUD_PATIENCE, run.stopped, async (signal) => {
+    return await withTimeout(CLOUD_TIMEOUT, run.stopped, async (signal) => {
       const request = { ...target, signal };
       const description = await (await clientOf(cloud)).describe(request);
       home = { ...home, ...(description ? { cluster: description } : await absence(target, run)) };
@@ -46,13 +46,16 @@ export async function lookUp(
 }
 
 /** A token for the target, and who the cloud says that it stands for. */
-export async function whoIs(target: Target, { keeper: { minter } }: Run) {
+export async function whoIs(target: Target, { broker: { minter } }: Run) {
   const { token } = await minter.obtain(target);
   return { token, principal: (await minter.identify(token, target)).principal?.label };
 }
 
 /** "No such cluster" is also what the wrong account says, and what any account says of a tunnel's address. */
-async function absence(target: CloudTarget, run: Run): Promise<Pick<Home, 'cluster' | 'isRecordedPlace'>> {
+async function absence(
+  target: CloudTarget,
+  run: Run,
+): Promise<Pick<CloudClusterInfo, 'cluster' | 'isRecordedPlace'>> {
   const { cloud, cluster, recordedId = '' } = target;
   if (!cluster.name)
     return {

@@ -1,5 +1,5 @@
 import { SECOND } from '../../base/duration.ts';
-import { CLOUD_PATIENCE, CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
+import { CLOUD_TIMEOUT, CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Cause } from '../../diagnosis/causes.ts';
 import type { Evidence } from '../../diagnosis/evidence/types.ts';
@@ -11,7 +11,7 @@ import { describeBlock } from '../../live/providers/blocks.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
 import type { Run } from '../context.ts';
-import type { Oracle } from '../query/index.ts';
+import type { TerraformQuery } from '../query/index.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
 import { type Login, logIn } from './credential.ts';
@@ -19,7 +19,7 @@ import { objectsIn } from './objects.ts';
 import type { Inspection } from './provider.ts';
 
 export interface Inquiry {
-  readonly oracle: Oracle;
+  readonly query: TerraformQuery;
   /** Every block of the configuration. */
   readonly protections: readonly Protection[];
   readonly startedAt: number;
@@ -34,10 +34,10 @@ export async function examine(
   inquiry: Inquiry,
 ): Promise<{ evidence: Evidence; login: Login }> {
   const { block, access, exec, gap } = inspection;
-  const { oracle, protections } = inquiry;
-  const { run } = oracle;
+  const { query, protections } = inquiry;
+  const { run } = query;
   const protection = protections.find((each) => each.block === block);
-  const login = await logIn(inspection, protection?.kind === 'live', oracle);
+  const login = await logIn(inspection, protection?.kind === 'live', query);
   const [probe, principal] = await Promise.all([probeWith(login, run), principalOf(login, run)]);
   let evidence: Evidence = {
     provider: describeBlock(block),
@@ -59,13 +59,13 @@ export async function examine(
   const hasOwnSigner = exec !== undefined && evidence.cloud === 'eks';
   const needsCloud =
     !isAccepted || hasOwnSigner || suspected.some((cause) => /forbidden|aws-auth-missing/.test(cause));
-  const target = needsCloud ? await cloudTargetOf(block, login, oracle) : undefined;
+  const target = needsCloud ? await cloudTargetOf(block, login, query) : undefined;
   const [home, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
     target && lookUp(target, login, principal, run),
     target && hasOwnSigner ? otherSignerOf(target, login, principal, run) : undefined,
     isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, run) : undefined,
     suspected.length === 0 || suspected.includes('cluster-unconfigured')
-      ? upcomingOf(inspection, oracle)
+      ? upcomingOf(inspection, query)
       : undefined,
   ]);
   evidence = { ...evidence, home, otherSigner, hasAwsAuth, upcoming };
@@ -78,23 +78,23 @@ async function probeWith(
   { stopped }: Run,
 ): Promise<ProbeResult | undefined> {
   if (!access) return undefined;
-  const result = await within(CLUSTER_PATIENCE, stopped, (signal) => probeCluster(access, token, signal));
+  const result = await withTimeout(CLUSTER_TIMEOUT, stopped, (signal) => probeCluster(access, token, signal));
   // Without the block's credential, the answer says only whether there is one.
   return credential || result.outcome === 'unreachable'
     ? result
     : { outcome: 'unknown', detail: 'it answers' };
 }
 
-async function principalOf({ token, target }: Login, { keeper, stopped }: Run): Promise<string | undefined> {
+async function principalOf({ token, target }: Login, { broker, stopped }: Run): Promise<string | undefined> {
   if (!token || !target) return undefined;
-  const standing = within(CLOUD_PATIENCE, stopped, () => keeper.minter.identify(token, target));
+  const standing = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
   return (await standing.catch(() => undefined))?.principal?.label;
 }
 
 /** State may hold an older token than the run had, whose age would mislead. */
-function tokenUsed({ block, token, contact, wasReported }: Inspection, { oracle, startedAt }: Inquiry) {
-  const { configuration, plan, invocation } = oracle.setting;
-  const { issuedAt, diesAt } = (wasReported && contact?.served) || contact?.credential.original || {};
+function tokenUsed({ block, token, session, wasReported }: Inspection, { query, startedAt }: Inquiry) {
+  const { configuration, plan, invocation } = query.context;
+  const { issuedAt, diesAt } = (wasReported && session?.served) || session?.credential.original || {};
   if (issuedAt === undefined || !(token || wasReported)) return undefined;
   const isReread =
     !plan &&
@@ -107,7 +107,7 @@ function tokenUsed({ block, token, contact, wasReported }: Inspection, { oracle,
 async function otherSignerOf(target: CloudTarget, login: Login, signer: string | undefined, run: Run) {
   if (!target.isProvider || !signer) return undefined;
   const { token, principal } =
-    (await within(CLOUD_PATIENCE, run.stopped, () => whoIs(target, run)).catch(() => undefined)) ?? {};
+    (await withTimeout(CLOUD_TIMEOUT, run.stopped, () => whoIs(target, run)).catch(() => undefined)) ?? {};
   if (!principal || principal === signer) return undefined;
   return { principal, isAccepted: (await probeWith({ ...login, token }, run))?.outcome === 'accepted' };
 }
@@ -118,16 +118,17 @@ async function exists(
   { stopped }: Run,
 ): Promise<boolean | undefined> {
   const reply =
-    access && (await within(CLUSTER_PATIENCE, stopped, (signal) => clusterGet(access, token, path, signal)));
+    access &&
+    (await withTimeout(CLUSTER_TIMEOUT, stopped, (signal) => clusterGet(access, token, path, signal)));
   return reply?.outcome === 'answered' && [200, 404].includes(reply.status)
     ? reply.status === 200
     : undefined;
 }
 
-async function upcomingOf({ block }: Inspection, oracle: Oracle): Promise<Evidence['upcoming']> {
-  const { configuration } = oracle.setting;
+async function upcomingOf({ block }: Inspection, query: TerraformQuery): Promise<Evidence['upcoming']> {
+  const { configuration } = query.context;
   const [origin] = hostOrigins(block, configuration).filter(({ mode }) => mode === 'resource');
   if (!origin || isInRepeatedModule(origin, configuration)) return undefined;
-  const fate = await oracle.fateOf(addressOf(origin));
+  const fate = await query.plannedAction(addressOf(origin));
   return fate && { address: addressOf(origin), fate };
 }

@@ -1,12 +1,12 @@
-import type { Clues } from '../../diagnosis/advice-values.ts';
+import type { AdviceValues } from '../../diagnosis/advice-values.ts';
 import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 
 /** What a printed command needs to work on the same configuration and state as this one. */
-export function commandClues(
+export function commandValues(
   { tool, unit }: Pick<Run, 'tool' | 'unit'>,
   invocation: Invocation,
-): Partial<Clues> {
+): Partial<AdviceValues> {
   // Terragrunt supplies a unit's options itself.
   if (unit !== undefined) return { tool: 'terragrunt', unit };
   return {

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import type { Connection } from '../../live/providers/connection.ts';
 import { blockValues, object } from '../../terraform/hcl/build.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
-import type { Oracle } from '../query/index.ts';
+import type { TerraformQuery } from '../query/index.ts';
 
 const text = z.pipe(
   z.nullish(z.union([z.string(), z.number(), z.boolean()])),
@@ -37,19 +37,23 @@ export type Exec = z.output<typeof execSchema>;
 export type Arguments = Partial<z.output<typeof schema>>;
 
 /** A provider block's connection arguments, as Terraform evaluates them. */
-export interface Wiring {
+export interface ConnectionArgs {
   readonly values: Arguments;
   /** Arguments that are written, but whose values could not be had. */
   readonly unknown: readonly string[];
 }
 
-export async function wiringOf(place: Place, connection: Connection, oracle: Oracle): Promise<Wiring> {
+export async function connectionArgsOf(
+  place: Place,
+  connection: Connection,
+  query: TerraformQuery,
+): Promise<ConnectionArgs> {
   const values: Record<string, unknown> = {};
   const unknown: string[] = [];
   const read = async ([name, shape]: [string, z.ZodMiniType]) => {
     const written = connection.get(name)?.text ?? (name === 'exec' ? execText(connection) : undefined);
     if (written === undefined) return;
-    const evaluated = await oracle.value(written, place);
+    const evaluated = await query.value(written, place);
     const parsed = evaluated && shape.safeParse(evaluated.value);
     if (parsed?.success) values[name] = parsed.data;
     else unknown.push(name);

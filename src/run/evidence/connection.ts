@@ -5,11 +5,11 @@ import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { trustedRoots } from '../../base/http/trust.ts';
 import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
 import type { Dialect } from '../../live/providers/dialects.ts';
-import type { Arguments, Exec, Wiring } from './connection-args.ts';
+import type { Arguments, ConnectionArgs, Exec } from './connection-args.ts';
 import { kubeconfigArguments } from './kubeconfig-arguments.ts';
 
 /** How a provider reaches its cluster, and the credential that it shows there. */
-export interface Reach {
+export interface ResolvedConnection {
   /** Undefined unless all that decides where requests go, and whom they trust, is known. */
   readonly access?: ClusterAccess | undefined;
   readonly token?: string | undefined;
@@ -39,7 +39,12 @@ const VARIABLES = {
 const CREDENTIALS = ['token', 'exec', 'password'];
 
 /** The block's arguments beat the environment's, which beat a kubeconfig's. */
-export function reachOf({ values, unknown }: Wiring, dialect: Dialect, env: Environment, cwd: string): Reach {
+export function resolveConnection(
+  { values, unknown }: ConnectionArgs,
+  dialect: Dialect,
+  env: Environment,
+  cwd: string,
+): ResolvedConnection {
   const gap = unknown.length > 0 ? `Terraform cannot evaluate its ${unknown.join(', ')} yet` : undefined;
   if (unknown.some((name) => !CREDENTIALS.includes(name))) return { gap };
   const variables = Object.entries(dialect.readsVariables ? VARIABLES : {})

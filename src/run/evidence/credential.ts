@@ -1,10 +1,10 @@
 import { messageOf } from '../../base/errors.ts';
-import { CLOUD_PATIENCE, within } from '../../base/timeout.ts';
+import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
-import type { Oracle } from '../query/index.ts';
+import type { TerraformQuery } from '../query/index.ts';
 import type { Exec } from './connection-args.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Inspection } from './provider.ts';
@@ -21,10 +21,10 @@ export interface Login {
 }
 
 /** With `isLive`, tfauth would mint for the block, so an identity that it only assumes counts too. */
-export async function logIn(inspection: Inspection, isLive: boolean, oracle: Oracle): Promise<Login> {
-  const { access, token, exec, contact, gap, wasReported } = inspection;
-  const { keeper, stopped } = oracle.run;
-  if (exec) return access ? throughPlugin(exec, access, oracle) : { credential: undefined, access };
+export async function logIn(inspection: Inspection, isLive: boolean, query: TerraformQuery): Promise<Login> {
+  const { access, token, exec, session, gap, wasReported } = inspection;
+  const { broker, stopped } = query.run;
+  if (exec) return access ? throughPlugin(exec, access, query) : { credential: undefined, access };
   const credential = access?.route.clientCertificate
     ? 'certificate'
     : token
@@ -33,8 +33,8 @@ export async function logIn(inspection: Inspection, isLive: boolean, oracle: Ora
         ? undefined
         : 'none';
   const given = { credential, access, token } as const;
-  if (!contact || !access) return given;
-  const likely = contact.candidates.find(({ target }) => target)?.target;
+  if (!session || !access) return given;
+  const likely = session.candidates.find(({ target }) => target)?.target;
   const failed = (problem: string | undefined): Login => ({
     ...given,
     credential: token ? credential : undefined,
@@ -43,22 +43,26 @@ export async function logIn(inspection: Inspection, isLive: boolean, oracle: Ora
   });
   try {
     const { problem } = wasReported
-      ? { problem: contact.stranded }
-      : await within(CLOUD_PATIENCE, stopped, () => contact.credential.supply());
-    const { login, isAssumed } = contact.credential;
+      ? { problem: session.renewalError }
+      : await withTimeout(CLOUD_TIMEOUT, stopped, () => session.credential.getToken());
+    const { login, isAssumed } = session.credential;
     if (!login) return failed(isLive ? problem : undefined);
     if (isAssumed && !isLive) return failed(undefined);
-    const fresh = await within(CLOUD_PATIENCE, stopped, () => keeper.minter.obtain(login.target, true));
+    const fresh = await withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.obtain(login.target, true));
     return { credential: 'fresh', access, token: fresh.token, target: login.target };
   } catch (error) {
     return failed(isLive ? messageOf(error) : undefined);
   }
 }
 
-async function throughPlugin(exec: Exec, access: ClusterAccess, { run, setting }: Oracle): Promise<Login> {
+async function throughPlugin(
+  exec: Exec,
+  access: ClusterAccess,
+  { run, context }: TerraformQuery,
+): Promise<Login> {
   try {
-    const { token, certificate } = await within(2 * CLOUD_PATIENCE, run.stopped, (signal) =>
-      runExecPlugin(exec, setting.env, run.folder, signal),
+    const { token, certificate } = await withTimeout(2 * CLOUD_TIMEOUT, run.stopped, (signal) =>
+      runExecPlugin(exec, context.env, run.folder, signal),
     );
     const cloud = cloudOf(token);
     const profile = optionOf(exec, '--profile');
@@ -66,7 +70,7 @@ async function throughPlugin(exec: Exec, access: ClusterAccess, { run, setting }
       cloud,
       identity: {
         arguments: cloud.name === 'eks' ? { as_aws_cli: true, profile } : {},
-        env: { ...setting.env, ...exec.env },
+        env: { ...context.env, ...exec.env },
         cwd: run.folder,
       },
       cluster: {

@@ -1,10 +1,10 @@
 import { classify, isMissingCluster } from '../../diagnosis/causes.ts';
 import type { Case } from '../../diagnosis/diagnose.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import type { PhaseResult } from '../attempt/index.ts';
+import type { AttemptResult } from '../attempt/index.ts';
 import type { Run } from '../context.ts';
-import { oracleFor, suspectsOf } from '../failed-attempt.ts';
-import type { Stage } from '../prepare/index.ts';
+import { queryFor, suspectsOf } from '../failed-attempt.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { examine } from './collect.ts';
 import type { Inspection } from './provider.ts';
 import { examineRelease } from './releases.ts';
@@ -12,14 +12,14 @@ import { examineRelease } from './releases.ts';
 /** Gathers the evidence on each error. A block is examined once, however many errors came through it. */
 export async function investigate(
   run: Run,
-  stage: Stage,
-  { errors, startedAt }: PhaseResult,
+  prepared: PreparedRun,
+  { errors, startedAt }: AttemptResult,
   inspections: readonly Inspection[],
 ): Promise<Case[] | undefined> {
-  const oracle = oracleFor(run, stage);
-  if (!oracle) return undefined;
-  const inquiry = { oracle, protections: stage.shield.protections, startedAt };
-  const leads = errors.map((error) => ({ error, blocks: suspectsOf(error, run, stage) }));
+  const query = queryFor(run, prepared);
+  if (!query) return undefined;
+  const inquiry = { query, protections: prepared.overrides.protections, startedAt };
+  const leads = errors.map((error) => ({ error, blocks: suspectsOf(error, run, prepared) }));
   const examined = await Promise.all(
     inspections.map(async (inspection) => {
       const own = leads.filter(({ blocks }) => blocks.includes(inspection.block));
@@ -35,8 +35,8 @@ export async function investigate(
       return {
         error,
         suspects: suspects.map(({ evidence }) => evidence),
-        release: only && address ? await examineRelease(address, only.login, oracle) : undefined,
-        wasHalted: only?.inspection.contact?.halted !== undefined,
+        release: only && address ? await examineRelease(address, only.login, query) : undefined,
+        wasKilled: only?.inspection.session?.killed !== undefined,
       };
     }),
   );

@@ -8,11 +8,11 @@ import { type Inspection, inspectBlocks } from './provider.ts';
 /** The resources in state that belong to this block, or to any other with the same cluster. */
 export async function objectsIn(
   subject: Inspection,
-  { oracle, protections, startedAt }: Inquiry,
+  { query, protections, startedAt }: Inquiry,
 ): Promise<string[] | undefined> {
   const [state, inspections] = await Promise.all([
-    oracle.state(),
-    inspectBlocks(protections, oracle, startedAt),
+    query.state(),
+    inspectBlocks(protections, query, startedAt),
   ]);
   const blocks = protections.map(({ block }) => block);
   const sharing = inspections
@@ -24,7 +24,7 @@ export async function objectsIn(
     .map(({ block }) => block);
   return state
     ?.filter(({ mode, provider }) => {
-      const owner = mode === 'managed' && blockOf(provider, blocks, oracle.setting.configuration);
+      const owner = mode === 'managed' && blockOf(provider, blocks, query.context.configuration);
       return owner && (owner === subject.block || sharing.includes(owner));
     })
     .map(({ address }) => address);

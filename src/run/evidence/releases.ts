@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
-import { CLUSTER_PATIENCE, within } from '../../base/timeout.ts';
+import { CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence/types.ts';
 import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
-import type { Oracle } from '../query/index.ts';
+import type { TerraformQuery } from '../query/index.ts';
 import type { Login } from './credential.ts';
 import { resourceAt } from './owners.ts';
 
@@ -36,15 +36,15 @@ export function storedNames({ attributes }: StateObject): ReleaseNames | undefin
 export async function examineRelease(
   address: string,
   login: Login,
-  oracle: Oracle,
+  query: TerraformQuery,
 ): Promise<ReleaseEvidence | undefined> {
-  const state = await oracle.state();
+  const state = await query.state();
   const stored = state?.find((object) => object.address === address);
-  const release = (await configuredNames(address, oracle)) ?? names.safeParse(stored?.attributes).data;
+  const release = (await configuredNames(address, query)) ?? names.safeParse(stored?.attributes).data;
   if (!release) return undefined;
   const { name } = release;
-  const namespace = release.namespace || oracle.setting.env.HELM_NAMESPACE || 'default';
-  const revisions = await revisionsOf({ name, namespace }, login, oracle.run.stopped);
+  const namespace = release.namespace || query.context.env.HELM_NAMESPACE || 'default';
+  const revisions = await revisionsOf({ name, namespace }, login, query.run.stopped);
   // Another address may have it, as before a move.
   const isInState = state
     ?.filter(({ type }) => type === 'helm_release')
@@ -53,12 +53,12 @@ export async function examineRelease(
   return { address, name, namespace, isInState, revisions };
 }
 
-async function configuredNames(address: string, oracle: Oracle) {
-  const found = resourceAt(address, oracle.setting.configuration);
+async function configuredNames(address: string, query: TerraformQuery) {
+  const found = resourceAt(address, query.context.configuration);
   if (!found) return undefined;
   const [name, namespace] = await Promise.all(
     ['name', 'namespace'].map((key) =>
-      oracle.value(found.block.body.attribute(key)?.text ?? 'null', { ...found, address }),
+      query.value(found.block.body.attribute(key)?.text ?? 'null', { ...found, address }),
     ),
   );
   return name && namespace && names.safeParse({ name: name.value, namespace: namespace.value }).data;
@@ -70,7 +70,7 @@ async function revisionsOf(
   stopped: AbortSignal,
 ): Promise<Revision[] | undefined> {
   for (const kind of ['secrets', 'configmaps'] as const) {
-    const found = await within(CLUSTER_PATIENCE, stopped, (signal) =>
+    const found = await withTimeout(CLUSTER_TIMEOUT, stopped, (signal) =>
       listRecords(login, kind, namespace, [name], signal),
     );
     if (!Array.isArray(found)) return undefined;

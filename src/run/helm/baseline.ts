@@ -152,7 +152,7 @@ export class Baseline {
   #preview({ targets }: HostSources): Promise<PlannedActions> {
     return cached(this.#previews, targets.join(), async () => {
       const plan = new PlannedActions();
-      plan.read(Buffer.from((await this.clusters?.oracle.plan(targets)) ?? ''));
+      plan.read(Buffer.from((await this.clusters?.query.plan(targets)) ?? ''));
       return plan;
     });
   }

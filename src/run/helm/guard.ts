@@ -1,9 +1,9 @@
 import { flagValue } from '../../terraform/command-line/arguments.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
-import type { Alarm } from '../attempt/guard-errors.ts';
-import type { Attempt } from '../attempt/spawn.ts';
+import type { GuardError } from '../attempt/guard-errors.ts';
+import type { SpawnResult } from '../attempt/spawn.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../prepare/index.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { RunRecord } from './run-record.ts';
 
 /**
@@ -12,20 +12,20 @@ import { RunRecord } from './run-record.ts';
  */
 export interface ReleaseGuard {
   /** Why the command must not start. */
-  prepare(): Promise<Alarm[]>;
+  prepare(): Promise<GuardError[]>;
   /** Why a targeted refresh before the command could lose a release. */
   whyNotRefresh(): Promise<string | undefined>;
   /** Takes Terraform's stdout. */
   read(chunk: Buffer): void;
   progress(progress: Progress): void;
   /** Checks the outcome, repairs it, and says what went wrong. */
-  finish(attempt: Attempt): Promise<Alarm[]>;
+  finish(attempt: SpawnResult): Promise<GuardError[]>;
 }
 
-export async function guardReleases(run: Run, stage: Stage): Promise<ReleaseGuard> {
-  const record = new RunRecord(stage.invocation, stage.subject.sources);
-  if (stage.invocation.command !== 'plan')
-    return new (await import('./state-guard.ts')).StateGuard(run, stage, record);
+export async function guardReleases(run: Run, prepared: PreparedRun): Promise<ReleaseGuard> {
+  const record = new RunRecord(prepared.invocation, prepared.loaded.sources);
+  if (prepared.invocation.command !== 'plan')
+    return new (await import('./state-guard.ts')).StateGuard(run, prepared, record);
   // A plan writes no state, so it is only read, and costs more only when a release is missing from it.
   return {
     prepare: async () => [],
@@ -34,11 +34,11 @@ export async function guardReleases(run: Run, stage: Stage): Promise<ReleaseGuar
     progress: (progress) => record.progress(progress),
     async finish({ exitCode, errors }) {
       if (![0, 2].includes(exitCode) || errors.length > 0) return [];
-      const isSaved = Boolean(flagValue(stage.invocation, 'out')) && record.hasTouchedReleases;
+      const isSaved = Boolean(flagValue(prepared.invocation, 'out')) && record.hasTouchedReleases;
       const files = isSaved ? await import('./plan-file.ts') : undefined;
-      const dropped = files?.droppedInPlanFile(files.planFileOf(run, stage)) ?? [];
+      const dropped = files?.droppedInPlanFile(files.planFileOf(run, prepared)) ?? [];
       if (!record.mayTakeAnyForGone && dropped.length === 0) return [];
-      return (await import('./plan-check.ts')).checkPlan(run, stage, record, dropped);
+      return (await import('./plan-check.ts')).checkPlan(run, prepared, record, dropped);
     },
   };
 }

@@ -1,7 +1,7 @@
 import type { Reporter } from '../../base/reporter.ts';
 import { terraform } from '../../diagnosis/advice/commands.ts';
-import type { Clues } from '../../diagnosis/advice-values.ts';
-import type { Alarm } from '../attempt/guard-errors.ts';
+import type { AdviceValues } from '../../diagnosis/advice-values.ts';
+import type { GuardError } from '../attempt/guard-errors.ts';
 import type { Fault } from './cluster/answers.ts';
 import type { Release } from './releases.ts';
 
@@ -43,18 +43,18 @@ export function warnOfUnreadState(reporter: Reporter): void {
 }
 
 /** One alarm for each release, all with one message: what happened, each cause, what tfauth did, and what to do. */
-export function lossAlarms(
+export function lossErrors(
   losses: readonly Loss[],
   { headline, done }: { headline: string; done: readonly string[] },
-  clues: Partial<Clues>,
-): Alarm[] {
+  adviceValues: Partial<AdviceValues>,
+): GuardError[] {
   const causes = new Set(losses.map(({ fault = UNEXPLAINED }) => `Cause: ${fault.text}.`));
   const running = losses.filter(({ isRunning }) => isRunning).map(({ release }) => release.address);
   // The address in the state: a `moved` block takes effect only when the state is written.
   const unconfirmed = losses
     .filter(({ isRunning }) => !isRunning)
     .map(({ release }) => release.object.address);
-  const state = clues.stateFile ? [`-state=${clues.stateFile}`] : [];
+  const state = adviceValues.stateFile ? [`-state=${adviceValues.stateFile}`] : [];
   const message = [
     headline,
     ...causes,
@@ -64,7 +64,7 @@ export function lossAlarms(
     ...(unconfirmed.length > 0
       ? [
           'Only if you know that the cluster is gone, forget what was in it:',
-          `  ${terraform({ ...clues, text: '' }, 'state', 'rm', ...state, ...new Set(unconfirmed))}`,
+          `  ${terraform({ ...adviceValues, text: '' }, 'state', 'rm', ...state, ...new Set(unconfirmed))}`,
         ]
       : []),
   ].join('\n');

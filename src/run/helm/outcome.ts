@@ -3,17 +3,17 @@ import { displayPath } from '../../base/files/paths.ts';
 import { shellCommand } from '../../base/shell.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { copyEntries } from '../../terraform/state/entries.ts';
-import type { Alarm } from '../attempt/guard-errors.ts';
+import type { GuardError } from '../attempt/guard-errors.ts';
 import type { Run } from '../context.ts';
-import { commandClues } from '../evidence/command-values.ts';
-import type { Stage } from '../prepare/index.ts';
+import { commandValues } from '../evidence/command-values.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { hidesProgress } from '../retry/safety.ts';
 import { instanceOf, isRelease } from './addresses.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answer, unknown } from './cluster/answers.ts';
 import { isCluster } from './cluster/host-sources.ts';
 import { type Answers, clustersOf } from './cluster/index.ts';
-import { type Loss, listed, lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { type Loss, listed, lossErrors, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
 import { dependsOn, missingFrom, type Release } from './releases.ts';
 import { keep } from './restore/kept-releases.ts';
 import { putBack } from './restore/put-back.ts';
@@ -24,7 +24,7 @@ import type { ReleaseWatch } from './watch.ts';
 export interface Ending {
   readonly run: Run;
   /** Its invocation reads the state that the command wrote. */
-  readonly stage: Stage;
+  readonly prepared: PreparedRun;
   readonly record: RunRecord;
   readonly baseline: Baseline;
   readonly watch: ReleaseWatch;
@@ -36,8 +36,8 @@ export interface Ending {
 const INTERRUPTED = /interrupt|halted|cancel/i;
 
 /** Puts back each release that has left the state unconfirmed, however that came about, and raises the alarm. */
-export async function checkOutcome(ending: Ending): Promise<Alarm[]> {
-  const { run, stage, record, baseline, watch, after, errors } = ending;
+export async function checkOutcome(ending: Ending): Promise<GuardError[]> {
+  const { run, prepared, record, baseline, watch, after, errors } = ending;
   const { releases } = baseline.snapshot;
   if (!after) warnOfUnreadState(run.reporter);
   const left = after
@@ -70,17 +70,17 @@ export async function checkOutcome(ending: Ending): Promise<Alarm[]> {
   ];
   const headline = `helm could not read ${named(losses)}, and takes that to mean "gone".`;
   const current = losses.map((loss) => (left.includes(loss.release) ? atNewAddress(loss) : loss));
-  return lossAlarms(current, { headline, done }, commandClues(run, stage.invocation));
+  return lossErrors(current, { headline, done }, commandValues(run, prepared.invocation));
 }
 
 /** Asks as the command began, and for what that leaves open, by the values and credentials as they are now. */
 async function finalAnswers(releases: readonly Release[], ending: Ending): Promise<Answers> {
-  const { run, stage, baseline, after } = ending;
+  const { run, prepared, baseline, after } = ending;
   const first = await baseline.ask(releases, 'never');
   const open = releases.filter((release) => first.get(release)?.kind !== 'gone');
   const { configuration } = baseline.snapshot;
-  const plan = stage.subject.plan && { ...stage.subject.plan, archive: undefined };
-  const stageNow = { ...stage, subject: { ...stage.subject, plan } };
+  const plan = prepared.loaded.plan && { ...prepared.loaded.plan, archive: undefined };
+  const stageNow = { ...prepared, loaded: { ...prepared.loaded, plan } };
   const clustersNow = after && clustersOf(run, stageNow, { ...after, configuration }, () => !plan);
   const second = await baseline.ask(open, 'if-needed', clustersNow);
   return new Map(
@@ -103,7 +103,7 @@ function weigh(release: Release, first: Answer, second: Answer | undefined, endi
 
 /** For a release with no deletion to ask about in time: its cluster was replaced, or `-concise` hid the deletion. */
 function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
-  const { stage, record, baseline, watch } = ending;
+  const { prepared, record, baseline, watch } = ending;
   if (watch.interruption) return undefined;
   const gone = destroyed(ending, 0);
   const clusters = baseline.getsNewCluster(release)
@@ -111,7 +111,7 @@ function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
     : [];
   const cluster = clusters?.find((address) => gone.map(instanceOf).includes(instanceOf(address)));
   if (cluster) return unknown(`this run has destroyed ${cluster}`);
-  const isHidden = hidesProgress(stage.invocation) && record.plan.deletes(release.address);
+  const isHidden = hidesProgress(prepared.invocation) && record.plan.deletes(release.address);
   const way = isHidden
     ? gone.find((address) => !isRelease(address) && dependsOn(release, address))
     : undefined;
@@ -121,8 +121,8 @@ function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
 }
 
 /** The deletions that ended after some of the changes. Under `-concise` only the state shows them. */
-function destroyed({ stage, record, baseline, after }: Ending, from: number): string[] {
-  if (!hidesProgress(stage.invocation) || !after) return record.deletions('completed', from);
+function destroyed({ prepared, record, baseline, after }: Ending, from: number): string[] {
+  if (!hidesProgress(prepared.invocation) || !after) return record.deletions('completed', from);
   const kept = new Set(after.objects.map(({ address }) => address));
   return baseline.snapshot.objects
     .filter(
@@ -154,14 +154,14 @@ function whatWasDestroyed(ending: Ending, losses: readonly Loss[]): string[] {
   ];
 }
 
-async function repair(losses: readonly Loss[], { run, stage, baseline }: Ending): Promise<string[]> {
+async function repair(losses: readonly Loss[], { run, prepared, baseline }: Ending): Promise<string[]> {
   const wanted = losses.map(({ release: { object, address } }) => ({
     address: object.address,
     deposed: object.deposed,
     to: address,
   }));
   const entries = copyEntries(baseline.snapshot.text, wanted);
-  const location = { ...run, invocation: stage.invocation, env: stage.env };
+  const location = { ...run, invocation: prepared.invocation, env: prepared.env };
   const addresses = addressesOf(losses);
   if (!entries) return [`tfauth cannot copy from this kind of state. Import ${addresses} again.`];
   try {

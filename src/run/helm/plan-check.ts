@@ -1,12 +1,12 @@
 import { realpathSync, rmSync } from 'node:fs';
-import type { Alarm } from '../attempt/guard-errors.ts';
+import type { GuardError } from '../attempt/guard-errors.ts';
 import type { Run } from '../context.ts';
-import { commandClues } from '../evidence/command-values.ts';
-import type { Stage } from '../prepare/index.ts';
+import { commandValues } from '../evidence/command-values.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import { lossAlarms, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { lossErrors, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
 import { planFileOf } from './plan-file.ts';
 import type { RunRecord } from './run-record.ts';
 import { snapshotReader } from './snapshot.ts';
@@ -14,12 +14,12 @@ import { snapshotReader } from './snapshot.ts';
 /** Fails a `plan` that takes a release to be gone only because helm could not read it. */
 export async function checkPlan(
   run: Run,
-  stage: Stage,
+  prepared: PreparedRun,
   record: RunRecord,
   droppedInFile: readonly string[],
-): Promise<Alarm[]> {
-  const { invocation } = stage;
-  const snapshot = await snapshotReader(run, stage)(invocation);
+): Promise<GuardError[]> {
+  const { invocation } = prepared;
+  const snapshot = await snapshotReader(run, prepared)(invocation);
   if (!snapshot) {
     warnOfUnreadState(run.reporter);
     return [];
@@ -30,16 +30,16 @@ export async function checkPlan(
   );
   const baseline = new Baseline(
     snapshot,
-    clustersOf(run, stage, snapshot, () => true),
+    clustersOf(run, prepared, snapshot, () => true),
     record,
   );
   const { losses, unasked } = await baseline.judgePlan(dropped, false);
   warnOfUnasked(run.reporter, unasked);
   if (losses.length === 0) return [];
 
-  const path = planFileOf(run, stage);
+  const path = planFileOf(run, prepared);
   if (path) rmSync(realpathSync(path));
   const headline = `this plan is wrong: helm could not read ${named(losses)}, and took that to mean "gone".`;
   const done = [`The state is unchanged${path ? ', and the plan is not saved' : ''}.`];
-  return lossAlarms(losses, { headline, done }, commandClues(run, invocation));
+  return lossErrors(losses, { headline, done }, commandValues(run, invocation));
 }

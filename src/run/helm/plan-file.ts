@@ -4,13 +4,13 @@ import { isPlainFile } from '../../terraform/command-line/named-files.ts';
 import { memberText, readPlan } from '../../terraform/plan/archive.ts';
 import { parseState } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../prepare/index.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
 import { missingFrom, releasesIn } from './releases.ts';
 
 /** The file that `plan -out` has written. A plan for a pipe is still in a private one. */
-export function planFileOf({ folder }: Run, { invocation, shield }: Stage): string | undefined {
-  const out = shield.writtenPlan?.path ?? flagValue(invocation, 'out');
+export function planFileOf({ folder }: Run, { invocation, overrides }: PreparedRun): string | undefined {
+  const out = overrides.writtenPlan?.path ?? flagValue(invocation, 'out');
   const path = out ? resolvePath(folder, out) : undefined;
   return path && isPlainFile(path) ? path : undefined;
 }

@@ -1,17 +1,17 @@
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { lockedVersions } from '../../terraform/config/manifest.ts';
-import type { Stage } from '../prepare/index.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 
 /** Whether the command may use version 3 of the helm provider, with a provider block or without one. */
-export function guardsReleases({ invocation, subject, shield }: Stage): boolean {
+export function guardsReleases({ invocation, loaded, overrides }: PreparedRun): boolean {
   // `test` keeps its own state, in memory.
   if (invocation.command === 'test') return false;
-  const isLocked = [...lockedVersions(subject.sources?.lockFile ?? '')].some(
+  const isLocked = [...lockedVersions(loaded.sources?.lockFile ?? '')].some(
     ([source, version]) => source.endsWith('/helm') && Number.parseInt(version, 10) >= 3,
   );
-  return isLocked || shield.protections.some(({ block }) => isHelm3(block));
+  return isLocked || overrides.protections.some(({ block }) => isHelm3(block));
 }
 
 function isHelm3({ dialect }: KubernetesBlock): boolean {
-  return dialect?.losesResources === true;
+  return dialect?.dropsStateOnError === true;
 }

@@ -1,11 +1,11 @@
 import { lazily } from '../../base/lazily.ts';
-import { BACKEND_PATIENCE } from '../../base/timeout.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { type Configuration, parseConfiguration } from '../../terraform/config/index.ts';
 import { isForgotten } from '../../terraform/config/refactoring.ts';
 import { allObjects, type StateObject, stateText } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from '../prepare/index.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { flavourOf } from '../prepare/read-configuration.ts';
 import { type Release, releasesIn } from './releases.ts';
 
@@ -20,19 +20,19 @@ export interface Snapshot {
 }
 
 /** Gives a function that reads the state, or resolves to undefined when it cannot be read. */
-export function snapshotReader(run: Run, { subject, env }: Stage) {
+export function snapshotReader(run: Run, { loaded, env }: PreparedRun) {
   const { tool, folder } = run;
   const flavour = async () => (await tool.release())?.flavour;
   // A helm provider needs no block, and without any the run has not parsed the configuration.
   const configurationOnce = lazily(async () => {
-    const { configuration, sources } = subject;
+    const { configuration, sources } = loaded;
     if (configuration || !sources) return configuration;
     return parseConfiguration(sources, await flavourOf(run, sources)).catch(() => undefined);
   });
   return async (invocation: Invocation): Promise<Snapshot | undefined> => {
     const text = await stateText(tool, invocation, folder, {
       env,
-      timeout: BACKEND_PATIENCE,
+      timeout: BACKEND_TIMEOUT,
       evenIfStopped: true,
     });
     const objects = text === undefined ? undefined : allObjects(text);

@@ -7,11 +7,11 @@ import type { Progress } from '../../terraform/output/diagnostic.ts';
 import { memberText, planState } from '../../terraform/plan/archive.ts';
 import { priorObjects } from '../../terraform/plan/json.ts';
 import { stateVersion, withoutKeys } from '../../terraform/state/index.ts';
-import type { Alarm } from '../attempt/guard-errors.ts';
-import type { Attempt } from '../attempt/spawn.ts';
+import type { GuardError } from '../attempt/guard-errors.ts';
+import type { SpawnResult } from '../attempt/spawn.ts';
 import type { Run } from '../context.ts';
-import { commandClues } from '../evidence/command-values.ts';
-import type { Stage } from '../prepare/index.ts';
+import { commandValues } from '../evidence/command-values.ts';
+import type { PreparedRun } from '../prepare/index.ts';
 import { reusesStoredValues } from '../prepare/refresh.ts';
 import { showSavedPlan } from '../query/evaluator.ts';
 import { continuing } from '../retry/safety.ts';
@@ -19,7 +19,7 @@ import { isTargeted } from './addresses.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
 import type { ReleaseGuard } from './guard.ts';
-import { type Loss, lossAlarms, named, warnOfUnreadState } from './messages.ts';
+import { type Loss, lossErrors, named, warnOfUnreadState } from './messages.ts';
 import { checkOutcome } from './outcome.ts';
 import { missingFrom, type Release, releasesIn } from './releases.ts';
 import type { RunRecord } from './run-record.ts';
@@ -39,26 +39,26 @@ export class StateGuard implements ReleaseGuard {
 
   constructor(
     private readonly run: Run,
-    private readonly stage: Stage,
+    private readonly prepared: PreparedRun,
     private readonly record: RunRecord,
   ) {
-    this.#readState = snapshotReader(run, stage);
+    this.#readState = snapshotReader(run, prepared);
     this.#watch = new ReleaseWatch(run, record, () => this.#baseline);
   }
 
-  async prepare(): Promise<Alarm[]> {
-    const { run, stage } = this;
+  async prepare(): Promise<GuardError[]> {
+    const { run, prepared } = this;
     // An import refreshes nothing but its own object.
-    if (stage.invocation.command === 'import' || run.stopped.aborted) return [];
+    if (prepared.invocation.command === 'import' || run.stopped.aborted) return [];
     const stopped = once(run.stopped, 'abort').then(() => []);
     const losses = await Promise.race([this.#foreseeLosses(), stopped]);
-    const headline = stage.subject.plan
+    const headline = prepared.loaded.plan
       ? `helm could not read ${named(losses)}, and this plan would take that to mean "gone".`
       : `helm cannot read ${named(losses)}, and would take that to mean "gone".`;
     const done = [
       `Nothing was run${losses.some(({ release }) => this.#droppedByPlan.includes(release)) ? '. Make a new plan' : ''}.`,
     ];
-    return lossAlarms(losses, { headline, done }, commandClues(run, stage.invocation));
+    return lossErrors(losses, { headline, done }, commandValues(run, prepared.invocation));
   }
 
   async whyNotRefresh(): Promise<string | undefined> {
@@ -82,25 +82,25 @@ export class StateGuard implements ReleaseGuard {
     this.#watch.progress(progress);
   }
 
-  async finish({ errors }: Attempt): Promise<Alarm[]> {
-    const { run, stage, record } = this;
+  async finish({ errors }: SpawnResult): Promise<GuardError[]> {
+    const { run, prepared, record } = this;
     await this.#watch.settled();
     // Whatever has left the state then is another run's doing.
     const isShutOut =
       errors.some((error) => ['state-locked', 'plan-stale'].includes(classify(error))) &&
       !this.#hasProgressed;
     const mayHaveDropped =
-      record.hasTouchedReleases || this.#mayHaveRefreshed || stage.subject.plan !== undefined;
-    if (isShutOut || !mayHaveDropped || (stage.invocation.command === 'import' && !this.#mayHaveRefreshed))
+      record.hasTouchedReleases || this.#mayHaveRefreshed || prepared.loaded.plan !== undefined;
+    if (isShutOut || !mayHaveDropped || (prepared.invocation.command === 'import' && !this.#mayHaveRefreshed))
       return [];
     const baseline = await this.#baseline;
     if (!baseline && record.hasTouchedReleases) warnOfUnreadState(run.reporter);
     if (!baseline?.snapshot.releases.length) return [];
-    const invocation = continuing(run.folder, stage.invocation, this.#startedAt);
+    const invocation = continuing(run.folder, prepared.invocation, this.#startedAt);
     const after = await this.#readState(invocation);
     return checkOutcome({
       run,
-      stage: { ...stage, invocation },
+      prepared: { ...prepared, invocation },
       record,
       baseline,
       watch: this.#watch,
@@ -110,7 +110,7 @@ export class StateGuard implements ReleaseGuard {
   }
 
   readonly #start = lazily(async () => {
-    this.#baseline = this.#readState(this.stage.invocation).then(
+    this.#baseline = this.#readState(this.prepared.invocation).then(
       (snapshot) => snapshot && this.#baselineOf(snapshot),
     );
     const baseline = await this.#baseline;
@@ -118,7 +118,7 @@ export class StateGuard implements ReleaseGuard {
     // On another machine the cluster may well answer. `--live` is the user's word that the run takes place here.
     const { settings, env } = this.run;
     if (configuration && (settings.live || !whyNotOnDisk(configuration, env, false)))
-      await baseline?.askAtStart(this.stage.invocation);
+      await baseline?.askAtStart(this.prepared.invocation);
     return baseline;
   });
 
@@ -134,29 +134,29 @@ export class StateGuard implements ReleaseGuard {
   }
 
   #isSureToReach({ address, object }: Release): boolean {
-    const { invocation, subject } = this.stage;
-    if (subject.plan) return this.record.plan.deletes(address);
+    const { invocation, loaded } = this.prepared;
+    if (loaded.plan) return this.record.plan.deletes(address);
     // The run's own program may open the way or log in first, so the cluster is asked as the release is refreshed.
     if (object.dependencies?.some((each) => /(?:^|\.)data\.external\.|tunnel/.test(each))) return false;
     return isTargeted(address, invocation) && (isOn(invocation, 'refresh', true) || destroys(invocation));
   }
 
   async #baselineOf(snapshot: Snapshot): Promise<Baseline> {
-    const { run, stage, record } = this;
-    const { plan } = stage.subject;
+    const { run, prepared, record } = this;
+    const { plan } = prepared.loaded;
     if (snapshot.releases.length === 0) return new Baseline(snapshot, undefined, record);
     if (!plan) {
       const isStored =
         run.settings.refreshAuth === 'never' &&
-        (await reusesStoredValues(stage.invocation, () => run.tool.release()));
+        (await reusesStoredValues(prepared.invocation, () => run.tool.release()));
       return new Baseline(
         snapshot,
-        clustersOf(run, stage, snapshot, () => !isStored),
+        clustersOf(run, prepared, snapshot, () => !isStored),
         record,
       );
     }
 
-    const shown = await showSavedPlan(run, stage.invocation, plan);
+    const shown = await showSavedPlan(run, prepared.invocation, plan);
     const objects = plan.archive ? planState(plan.archive) : shown && priorObjects(shown);
     const isStale =
       plan.archive && stateVersion(memberText(plan.archive, 'tfstate')) !== stateVersion(snapshot.text);
@@ -169,15 +169,15 @@ export class StateGuard implements ReleaseGuard {
     const planned = plan.archive ? snapshot : { ...snapshot, objects: objects ?? snapshot.objects };
     return new Baseline(
       snapshot,
-      clustersOf(run, stage, planned, (address) => deferred.includes(address)),
+      clustersOf(run, prepared, planned, (address) => deferred.includes(address)),
       record,
     );
   }
 
   /** A run that has waited for the lock may start from another state than tfauth read. */
   #onLocked(): void {
-    const { invocation, subject } = this.stage;
-    if (subject.plan || invocation.command === 'import' || !flagValue(invocation, 'lock-timeout')) return;
+    const { invocation, loaded } = this.prepared;
+    if (loaded.plan || invocation.command === 'import' || !flagValue(invocation, 'lock-timeout')) return;
     const earlier = this.#baseline;
     this.#baseline = Promise.all([earlier, this.#readState(invocation)]).then(([baseline, now]) => {
       const isAnother = now && stateVersion(now.text) !== stateVersion(baseline?.snapshot.text ?? '');

@@ -1,35 +1,39 @@
 import { once } from 'node:events';
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
-import type { Broker } from '../../live/broker/server.ts';
+import type { BrokerServer } from '../../live/broker/server.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
-import { raiseShield, type Shield, unprotected } from './install-overrides.ts';
+import { type InstalledOverrides, installOverrides, unprotected } from './install-overrides.ts';
 import { LIVE_IS_OFF } from './protections.ts';
-import { readSubject, type Subject } from './read-configuration.ts';
+import { type LoadedConfiguration, loadConfiguration } from './read-configuration.ts';
 
 /** All that is set up for one Terraform command. */
-export interface Stage {
+export interface PreparedRun {
   readonly invocation: Invocation;
-  readonly subject: Subject;
-  readonly shield: Shield;
+  readonly loaded: LoadedConfiguration;
+  readonly overrides: InstalledOverrides;
   readonly env: Environment;
   /** Safe to call twice. */
   close(): Promise<void>;
 }
 
 /** Reads the configuration, hands out tokens, starts the broker and puts the overrides in place. */
-export async function setStage(run: Run, invocation: Invocation, withoutOverride?: string): Promise<Stage> {
-  const subject = await readSubject(run, invocation);
-  const handedOut = await handOut(run, subject);
+export async function prepareRun(
+  run: Run,
+  invocation: Invocation,
+  withoutOverride?: string,
+): Promise<PreparedRun> {
+  const loaded = await loadConfiguration(run, invocation);
+  const handedOut = await tokenEnvOf(run, loaded);
   let env = { ...run.env, ...handedOut };
   let off = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
-  let broker: Broker | undefined;
+  let server: BrokerServer | undefined;
   // Also with no override of this run's: a plan, a kubeconfig or another run in this folder may call the plugin.
-  if (subject.configuration || subject.plan) {
+  if (loaded.configuration || loaded.plan) {
     try {
-      broker = await (await import('../../live/broker/server.ts')).startBroker(run.keeper);
-      env = broker.environment(env);
+      server = await (await import('../../live/broker/server.ts')).startBrokerServer(run.broker);
+      env = server.environment(env);
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
       if (!off) unprotected(run, why);
@@ -37,20 +41,20 @@ export async function setStage(run: Run, invocation: Invocation, withoutOverride
     }
   }
   try {
-    const shield = await raiseShield(run, invocation, subject, env, off);
+    const overrides = await installOverrides(run, invocation, loaded, env, off);
     let closing: Promise<void> | undefined;
-    const close = () => (closing ??= shield.lower().finally(() => broker?.close()));
-    return { invocation, subject, shield, env: { ...env, ...shield.env }, close };
+    const close = () => (closing ??= overrides.remove().finally(() => server?.close()));
+    return { invocation, loaded, overrides, env: { ...env, ...overrides.env }, close };
   } catch (error) {
-    broker?.close();
+    server?.close();
     throw error;
   }
 }
 
 /** A cloud that does not answer must not hold up Ctrl-C. */
-export async function handOut(run: Run, subject: Subject): Promise<Environment> {
+export async function tokenEnvOf(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
   if (run.settings.clusters.length === 0) return {};
-  const { handOutTokens } = await import('./token-env.ts');
+  const { mintTokenEnv } = await import('./token-env.ts');
   if (run.stopped.aborted) return {};
-  return Promise.race([handOutTokens(run, subject), once(run.stopped, 'abort').then(() => ({}))]);
+  return Promise.race([mintTokenEnv(run, loaded), once(run.stopped, 'abort').then(() => ({}))]);
 }

@@ -15,12 +15,12 @@ import type { Module } from '../../terraform/config/module.ts';
 import type { Run } from '../context.ts';
 import { evaluatorFor } from '../query/evaluator.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from './protections.ts';
-import type { SavedPlan, Subject } from './read-configuration.ts';
-import { Withdrawal } from './remove-overrides.ts';
+import type { LoadedConfiguration, SavedPlan } from './read-configuration.ts';
+import { OverrideRemoval } from './remove-overrides.ts';
 import { type WrittenPlan, writtenPlan } from './written-plan.ts';
 
 /** The live credentials of one command. */
-export interface Shield {
+export interface InstalledOverrides {
   readonly protections: readonly Protection[];
   readonly blocks: ReadonlyMap<string, KnownBlock>;
   readonly isOverriding: boolean;
@@ -29,33 +29,33 @@ export interface Shield {
   /** The private copy to apply in place of the user's plan. */
   readonly planCopy?: string | undefined;
   /** Present while there are overrides on disk for the command to load. */
-  readonly withdrawal?: Withdrawal | undefined;
+  readonly removal?: OverrideRemoval | undefined;
   readonly writtenPlan?: WrittenPlan | undefined;
   /** Takes the overrides out of the folder, and out of a plan that the command wrote. */
-  lower(): Promise<void>;
+  remove(): Promise<void>;
 }
 
-const NO_SHIELD: Shield = {
+const NO_OVERRIDES: InstalledOverrides = {
   protections: [],
   blocks: new Map(),
   isOverriding: false,
   env: {},
-  lower: async () => {},
+  remove: async () => {},
 };
 
 /** With `off`, the reason why there is to be no override; the user has been told it, or chose it. */
-export async function raiseShield(
+export async function installOverrides(
   run: Run,
   invocation: Invocation,
-  subject: Subject,
+  loaded: LoadedConfiguration,
   env: Environment,
   off?: string,
-): Promise<Shield> {
-  const { configuration, plan, problem } = subject;
+): Promise<InstalledOverrides> {
+  const { configuration, plan, problem } = loaded;
   // An encrypted plan may be live already, and with `--live` the user says that it is.
   const mayBeLive = plan?.isEncrypted && (run.settings.live || !run.settings.strict);
   if (problem && !off) mayBeLive ? run.reporter.warn(problem) : unprotected(run, problem);
-  if (!configuration) return NO_SHIELD;
+  if (!configuration) return NO_OVERRIDES;
   const evaluate = evaluatorFor(run, invocation, plan, env);
   const files = new OverrideFiles(run.reporter, run.stopped, run.env);
   try {
@@ -66,28 +66,29 @@ export async function raiseShield(
     const isLeased = () => configuration.modules.some(({ folder }) => isInUse(folder));
     if (off) {
       const wasLeased = isLeased();
-      const lower = async () => written?.finish(wasLeased);
-      return { ...NO_SHIELD, writtenPlan: written, lower, protections: demote(possible, () => off) };
+      const remove = async () => written?.finish(wasLeased);
+      return { ...NO_OVERRIDES, writtenPlan: written, remove, protections: demote(possible, () => off) };
     }
     const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
-    if (plan && !plan.archive) return { ...NO_SHIELD, blocks, protections: demote(possible, () => problem) };
+    if (plan && !plan.archive)
+      return { ...NO_OVERRIDES, blocks, protections: demote(possible, () => problem) };
 
     const { protections, planCopy } = plan
       ? await intoPlan(run, possible, plan)
       : { protections: await ontoDisk(possible, grounds, invocation, files), planCopy: undefined };
     announce(run, protections);
     const wasLeased = isLeased();
-    const withdrawal = files.folders.length > 0 ? new Withdrawal(files) : undefined;
+    const removal = files.folders.length > 0 ? new OverrideRemoval(files) : undefined;
     return {
       protections,
       blocks,
       isOverriding: liveOnes(protections).length > 0,
       env: { ...environmentFor(protections), ...files.environment },
       planCopy,
-      withdrawal,
+      removal,
       writtenPlan: written,
-      async lower() {
-        await withdrawal?.finish();
+      async remove() {
+        await removal?.finish();
         await written?.finish(wasLeased);
       },
     };
@@ -95,7 +96,7 @@ export async function raiseShield(
     await files.release();
     if (error instanceof Unprotected) throw error;
     if (!off) unprotected(run, messageOf(error));
-    return NO_SHIELD;
+    return NO_OVERRIDES;
   }
 }
 

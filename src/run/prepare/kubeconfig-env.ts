@@ -5,7 +5,6 @@ import { TfauthError } from '../../base/errors.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import type { Evaluator } from '../../live/broker/block-info.ts';
 import { requestFor } from '../../live/broker/minter.ts';
 import { contextsIn } from '../../live/kubeconfig/contexts.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
@@ -20,9 +19,10 @@ import { withKubeconfigBlocks } from '../../live/protection/kubeconfig-blocks.ts
 import { findKubernetesBlocks } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { readOptional } from '../../terraform/config/manifest.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import type { Run } from '../context.ts';
 import { forEntries, targetOf } from './cluster-entries.ts';
-import type { Subject } from './read-configuration.ts';
+import type { LoadedConfiguration } from './read-configuration.ts';
 
 const HOME_KUBECONFIG = '~/.kube/config';
 
@@ -30,11 +30,14 @@ const HOME_KUBECONFIG = '~/.kube/config';
 const handedOut = new WeakMap<Run, readonly KubeconfigCluster[]>();
 
 /** Writes the private kubeconfig, and gives the variables that lead to it. */
-export async function kubeconfigVariables(run: Run, { configuration }: Subject): Promise<Environment> {
+export async function kubeconfigVariables(
+  run: Run,
+  { configuration }: LoadedConfiguration,
+): Promise<Environment> {
   const { env, scratch } = run;
   const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
   handedOut.set(run, clusters);
-  run.keeper.entrySite = { env, cwd: run.folder };
+  run.broker.entrySite = { env, cwd: run.folder };
   if (clusters.length === 0) return {};
   const standIn = (name: string, paths: string) =>
     scratch.write(name, privateKubeconfig(clusters, contextsAt(run, paths)));
@@ -80,7 +83,7 @@ async function kubeconfigCluster(run: Run, entry: ClusterEntry): Promise<Kubecon
   const written = entry.caFile && readFileSync(resolveUserPath(entry.caFile, run.folder, run.env), 'utf8');
   const [described] = await Promise.all([
     entry.host && written ? undefined : (await clientOf(target.cloud)).describe(requestFor(target)),
-    run.keeper.minter.obtain(target, true),
+    run.broker.minter.obtain(target, true),
   ]);
   const host = entry.host ?? described?.host;
   const ca = written ?? described?.ca;

@@ -1,12 +1,12 @@
 import type { Environment } from '../../base/environment.ts';
-import type { Evaluator } from '../../live/broker/block-info.ts';
 import type { Protection } from '../../live/protection/decide.ts';
-import { foresee } from '../../live/protection/evaluate-conditions.ts';
+import { evaluateConditions } from '../../live/protection/evaluate-conditions.ts';
 import { readFolders } from '../../live/protection/folder-readers.ts';
-import { surroundingsOf } from '../../live/protection/host-environment.ts';
+import { hostEnvironmentOf } from '../../live/protection/host-environment.ts';
 import { demote, planProtection } from '../../live/protection/index.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import type { Run } from '../context.ts';
 
 export const LIVE_IS_OFF = 'live credentials are off';
@@ -23,10 +23,10 @@ export interface Grounds extends Pick<Run, 'folder' | 'settings'> {
 /** What each block would get from an override. */
 export async function possibleProtections(grounds: Grounds): Promise<Protection[]> {
   const { configuration, folder, env, settings, online } = grounds;
-  const planned = await planProtection(configuration, surroundingsOf(folder, env));
+  const planned = await planProtection(configuration, hostEnvironmentOf(folder, env));
   if (!online) return planned;
   // What the override decides as it runs is decided too late to stop.
-  const protections = settings.strict ? await foresee(planned, online.evaluate) : planned;
+  const protections = settings.strict ? await evaluateConditions(planned, online.evaluate) : planned;
   if (!settings.clusters.some(({ kubeconfig }) => kubeconfig)) return protections;
   const { protectKubeconfigBlocks } = await import('./kubeconfig-env.ts');
   return protectKubeconfigBlocks(online.run, protections, configuration, online.evaluate);

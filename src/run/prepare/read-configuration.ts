@@ -15,7 +15,7 @@ import type { PlanArchive } from '../../terraform/plan/archive.ts';
 import type { Run } from '../context.ts';
 
 /** What a command works on: the folder's configuration, or a saved plan's own copy of it. */
-export interface Subject {
+export interface LoadedConfiguration {
   readonly sources: Sources | undefined;
   /** Undefined when there is no Kubernetes provider to read it for. */
   readonly configuration: Configuration | undefined;
@@ -31,7 +31,7 @@ export interface SavedPlan {
   readonly isEncrypted?: boolean;
 }
 
-export async function readSubject(run: Run, invocation: Invocation): Promise<Subject> {
+export async function loadConfiguration(run: Run, invocation: Invocation): Promise<LoadedConfiguration> {
   const operand = operandOf(run, invocation);
   let plan: SavedPlan | undefined =
     operand?.isFolder === false ? { path: operand.path, archive: undefined } : undefined;

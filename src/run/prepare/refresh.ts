@@ -7,7 +7,7 @@ import { errorsIn } from '../../terraform/output/errors-in.ts';
 import type { Release } from '../../terraform/process/tool.ts';
 import { readState, withoutKeys } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
-import type { Stage } from './index.ts';
+import type { PreparedRun } from './index.ts';
 
 const VARIABLE_FLAGS = ['var', 'var-file'];
 const STATE_FLAGS = ['state', 'state-out', 'backup', 'lock', 'lock-timeout', 'ignore-remote-version'];
@@ -27,15 +27,15 @@ export async function reusesStoredValues(
 /** Reads the auth data sources again where the settings call for it. Resolves to whether it wrote state. */
 export async function refreshAuth(
   run: Run,
-  { invocation, subject, shield, env }: Stage,
+  { invocation, loaded, overrides, env }: PreparedRun,
   whyUnsafe: () => Promise<string | undefined> | undefined,
 ): Promise<boolean> {
-  const { configuration, plan } = subject;
+  const { configuration, plan } = loaded;
   const { tool, settings, reporter } = run;
   // A refresh writes state: a plan must not, and a saved plan would go stale.
   const mayWrite = !plan && ['apply', 'destroy', 'import', 'refresh'].includes(invocation.command);
   if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
-  const blocks = shield.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
+  const blocks = overrides.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
   if (authSources(blocks, configuration).length === 0) return false;
   if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.release())))
     return false;

@@ -6,7 +6,7 @@ import { untilLoaded, untilOthersHaveLoaded } from '../../live/override/loading.
 const LAST_WAIT = 2 * SECOND;
 
 /** Takes the overrides off the disk as soon as Terraform has loaded them. */
-export class Withdrawal {
+export class OverrideRemoval {
   readonly #isLoaded = new AbortController();
   readonly #isLate = new AbortController();
   #done: Promise<void> | undefined;

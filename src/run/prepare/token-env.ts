@@ -3,14 +3,14 @@ import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import { isEphemeral } from '../../terraform/config/variables.ts';
 import type { Run } from '../context.ts';
 import { forEntries, targetOf } from './cluster-entries.ts';
-import type { Subject } from './read-configuration.ts';
+import type { LoadedConfiguration } from './read-configuration.ts';
 
 /** Mints for the clusters in the settings file, and gives the variables that hand the tokens over. */
-export async function handOutTokens(run: Run, subject: Subject): Promise<Environment> {
+export async function mintTokenEnv(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
   const wantsKubeconfig = run.settings.clusters.some(({ kubeconfig }) => kubeconfig);
   const [tokens, kubeconfigs] = await Promise.all([
-    forEntries(run, (entry) => tokenVariable(run, entry, subject)),
-    wantsKubeconfig ? (await import('./kubeconfig-env.ts')).kubeconfigVariables(run, subject) : {},
+    forEntries(run, (entry) => tokenVariable(run, entry, loaded)),
+    wantsKubeconfig ? (await import('./kubeconfig-env.ts')).kubeconfigVariables(run, loaded) : {},
   ]);
   return Object.assign({}, ...tokens, kubeconfigs);
 }
@@ -18,12 +18,12 @@ export async function handOutTokens(run: Run, subject: Subject): Promise<Environ
 async function tokenVariable(
   run: Run,
   entry: ClusterEntry,
-  { plan, configuration }: Subject,
+  { plan, configuration }: LoadedConfiguration,
 ): Promise<Environment> {
   const { tokenEnv } = entry;
   if (!tokenEnv) return {};
   // A saved plan has its own variables, and OpenTofu rejects another value.
   const [, variable] = /^TF_VAR_(.+)/.exec(tokenEnv) ?? [];
   if (plan && variable && !isEphemeral(variable, configuration)) return { [tokenEnv]: undefined };
-  return { [tokenEnv]: (await run.keeper.minter.obtain(targetOf(run, entry), true)).token };
+  return { [tokenEnv]: (await run.broker.minter.obtain(targetOf(run, entry), true)).token };
 }

@@ -1,7 +1,7 @@
 import { rmSync, statSync } from 'node:fs';
 import { messageOf } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
-import { DivertedPlan, isStream } from '../../live/override/piped-plan.ts';
+import { isStream, PipedPlan } from '../../live/override/piped-plan.ts';
 import { flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 
@@ -10,7 +10,7 @@ export interface WrittenPlan {
   /** The file that Terraform writes. */
   readonly path: string;
   /** Present when the user named a stream. */
-  readonly diverted: DivertedPlan | undefined;
+  readonly piped: PipedPlan | undefined;
   /** Makes it an ordinary plan. `hadOverride` makes a plan that cannot be opened worth a word. */
   finish(hadOverride: boolean): Promise<void>;
 }
@@ -19,13 +19,13 @@ export function writtenPlan(run: Run, invocation: Invocation): WrittenPlan | und
   const out = invocation.command === 'plan' ? flagValue(invocation, 'out') : undefined;
   if (!out) return undefined;
   const destination = resolvePath(run.folder, out);
-  const diverted = isStream(destination)
-    ? new DivertedPlan(out, destination, run.scratch.path('out.tfplan'))
+  const piped = isStream(destination)
+    ? new PipedPlan(out, destination, run.scratch.path('out.tfplan'))
     : undefined;
-  const path = diverted?.path ?? destination;
+  const path = piped?.path ?? destination;
   return {
     path,
-    diverted,
+    piped,
     async finish(hadOverride) {
       const problem = await clean(path);
       // An encrypted plan keeps the override by design.
@@ -33,7 +33,7 @@ export function writtenPlan(run: Run, invocation: Invocation): WrittenPlan | und
         run.reporter.error(
           `cannot take the override out of ${out} (${problem}). Apply it with tfauth, or plan again.`,
         );
-      await diverted?.deliver(run.stopped).finally(() => rmSync(path, { force: true }));
+      await piped?.deliver(run.stopped).finally(() => rmSync(path, { force: true }));
     },
   };
 }

@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/environment.ts';
-import type { Evaluator } from '../../live/broker/block-info.ts';
 import { flag, type Invocation, withFlags } from '../../terraform/command-line/arguments.ts';
 import type { PlanJson } from '../../terraform/plan/json.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import { evaluate } from '../../terraform/query/console.ts';
 import type { Run } from '../context.ts';
 import type { SavedPlan } from '../prepare/read-configuration.ts';

@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Environment } from '../../base/environment.ts';
-import type { Evaluator } from '../../live/broker/block-info.ts';
 import { flag, flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
@@ -10,28 +9,28 @@ import { constantValue } from '../../terraform/hcl/syntax.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { errorsIn } from '../../terraform/output/errors-in.ts';
 import { planState, readPlan } from '../../terraform/plan/archive.ts';
-import type { Evaluated } from '../../terraform/query/console.ts';
+import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
 import { inRootScope, type Place } from '../../terraform/query/root-scope.ts';
 import { readState, type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { SavedPlan } from '../prepare/read-configuration.ts';
 import { evaluatorFor } from './evaluator.ts';
 
-export interface Setting {
+export interface QueryContext {
   readonly invocation: Invocation;
   readonly configuration: Configuration;
   readonly plan: SavedPlan | undefined;
   readonly env: Environment;
   /** How long a plan, or reading the state, may take. */
-  readonly patience: number;
+  readonly timeout: number;
   /** Given by a caller that has read it already, or needs it as it was. */
   readonly state?: readonly StateObject[] | undefined;
 }
 
 /** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
-export class Oracle {
+export class TerraformQuery {
   /** The errors of the last plan that failed. */
-  complaints: readonly Diagnostic[] = [];
+  errors: readonly Diagnostic[] = [];
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<readonly StateObject[] | undefined> | undefined;
@@ -45,11 +44,11 @@ export class Oracle {
 
   constructor(
     readonly run: Run,
-    readonly setting: Setting,
-    evaluate = evaluatorFor(run, setting.invocation, setting.plan, setting.env),
+    readonly context: QueryContext,
+    evaluate = evaluatorFor(run, context.invocation, context.plan, context.env),
   ) {
     this.#evaluate = evaluate;
-    this.#planned = setting.plan?.archive && planState(setting.plan.archive);
+    this.#planned = context.plan?.archive && planState(context.plan.archive);
   }
 
   state(): Promise<readonly StateObject[] | undefined> {
@@ -63,7 +62,7 @@ export class Oracle {
     const constant = constantValue(expression);
     if (constant) return constant;
     const world = {
-      configuration: this.setting.configuration,
+      configuration: this.context.configuration,
       objects: await this.#objects(),
       refreshed: this.#refreshed(),
     };
@@ -85,7 +84,7 @@ export class Oracle {
   }
 
   /** Whether a plan would create or replace the resource. */
-  async fateOf(address: string): Promise<'created' | 'replaced' | undefined> {
+  async plannedAction(address: string): Promise<'created' | 'replaced' | undefined> {
     const line = (await this.plan([address]))
       ?.split('\n')
       .map(withoutKeys)
@@ -94,10 +93,10 @@ export class Oracle {
   }
 
   async #readState(): Promise<readonly StateObject[] | undefined> {
-    const { invocation, patience, state } = this.setting;
+    const { invocation, timeout, state } = this.context;
     if (state) return state;
-    const deadline = AbortSignal.timeout(patience);
-    const objects = await readState(this.run.tool, invocation, this.run.folder, { timeout: patience });
+    const deadline = AbortSignal.timeout(timeout);
+    const objects = await readState(this.run.tool, invocation, this.run.folder, { timeout });
     this.#isBackendSilent = !objects && deadline.aborted;
     return objects;
   }
@@ -132,7 +131,7 @@ export class Oracle {
 
   /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
   async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
-    const { invocation, configuration, plan, env, patience } = this.setting;
+    const { invocation, configuration, plan, env, timeout } = this.context;
     // A remote plan is a run that others see and wait for.
     if (plan || whyNotOnDisk(configuration, env, out !== undefined)) return undefined;
     const flags = [
@@ -147,10 +146,10 @@ export class Oracle {
     ];
     const { exitCode, stdout, stderr } = await this.run.tool.capture(
       { ...invocation, command: 'plan', flags, operands: [] },
-      { env, timeout: patience },
+      { env, timeout },
     );
     if (exitCode === 0) return stdout;
-    this.complaints = errorsIn(stderr);
+    this.errors = errorsIn(stderr);
     return undefined;
   }
 }

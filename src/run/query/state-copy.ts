@@ -2,14 +2,14 @@ import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import type { Evaluator } from '../../live/broker/block-info.ts';
 import { flag, withFlags } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import { dataFolder, readOptional } from '../../terraform/config/manifest.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import { stateText } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import { evaluatorFor } from './evaluator.ts';
-import type { Setting } from './index.ts';
+import type { QueryContext } from './index.ts';
 
 /** Where each version keeps what `init` installed. */
 const INSTALLED = ['modules', 'providers', 'plugins'];
@@ -20,7 +20,7 @@ const INSTALLED = ['modules', 'providers', 'plugins'];
  */
 export async function locklessEvaluator(
   run: Run,
-  { invocation, configuration, plan, env, patience }: Setting,
+  { invocation, configuration, plan, env, timeout }: QueryContext,
   /** The state's text, if the caller has it. */
   state?: string,
 ): Promise<Evaluator> {
@@ -33,7 +33,7 @@ export async function locklessEvaluator(
   // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
   if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
     return evaluatorFor(run, invocation, plan, env);
-  const text = state ?? (await stateText(tool, invocation, run.folder, { timeout: patience }));
+  const text = state ?? (await stateText(tool, invocation, run.folder, { timeout }));
   if (text === undefined) return async () => [];
   const copy = flag('state', scratch.write('copy.tfstate', text));
   return evaluatorFor(run, withFlags(invocation, copy), plan, withLocalBackend(run, env));

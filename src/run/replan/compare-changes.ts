@@ -7,7 +7,7 @@ import {
   type PlanJson,
   type ResourceChange,
 } from '../../terraform/plan/json.ts';
-import type { Activity } from '../attempt/progress-log.ts';
+import type { ProgressLog } from '../attempt/progress-log.ts';
 import { differences } from './known-values.ts';
 
 /** Stands for the key that Terraform gives an old object once its successor exists. */
@@ -15,13 +15,13 @@ const NEWLY_DEPOSED = 'new';
 const SHOWN = 20;
 
 /** The approved changes that have not been carried out, each with the actions that it has left. */
-export function remainingChanges(approved: PlanJson, activity: Activity): ResourceChange[] {
+export function remainingChanges(approved: PlanJson, progressLog: ProgressLog): ResourceChange[] {
   return effectiveChanges(approved).flatMap((resource) => {
     const { address, change } = resource;
     const isDone = (action: string) =>
       action === 'create' || action === 'update' || action === 'delete'
-        ? activity.has('completed', action, address)
-        : action === 'no-op' && activity.has('completed', 'import', address);
+        ? progressLog.has('completed', action, address)
+        : action === 'no-op' && progressLog.has('completed', 'import', address);
     const actions = change.actions.filter((action) => !isDone(action));
     const isDeposed = change.actions.length > 1 && actions.join() === 'delete';
     const rest = {

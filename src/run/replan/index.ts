@@ -10,8 +10,8 @@ import { planBackend, planSources, planState, readPlan } from '../../terraform/p
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../../terraform/plan/json.ts';
 import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
-import { setStage } from '../prepare/index.ts';
-import { flavourOf, type Subject } from '../prepare/read-configuration.ts';
+import { prepareRun } from '../prepare/index.ts';
+import { flavourOf, type LoadedConfiguration } from '../prepare/read-configuration.ts';
 import { differingKeys } from '../retry/inputs.ts';
 import { indented, isDestroyPlan, unapprovedChanges } from './compare-changes.ts';
 import { changedUnlistedValues } from './compare-reads.ts';
@@ -29,21 +29,21 @@ export interface Remainder {
 const FORGOTTEN_REASONS = ['replace_by_request', 'replace_by_triggers'];
 
 /** Makes a private plan for what is left of the approved one, and checks that it holds nothing else. */
-export async function replan(run: Run, { step, stage }: Failure, rest: Remainder): Promise<Replanned> {
+export async function replan(run: Run, { step, prepared }: Failure, rest: Remainder): Promise<Replanned> {
   const invocation = {
     ...rest.invocation,
     command: 'plan',
-    flags: planFlags(run, stage.subject, rest),
+    flags: planFlags(run, prepared.loaded, rest),
     operands: [],
   };
-  const { shield, env, close } = await setStage(run, invocation, step.withoutOverride);
+  const { overrides, env, close } = await prepareRun(run, invocation, step.withoutOverride);
   const attempt = (targets: readonly string[]) => {
     const flags = [...invocation.flags, ...targets.map((address) => flag('target', address))];
-    return checkedPlan(run, { ...invocation, flags }, env, stage.subject, rest);
+    return checkedPlan(run, { ...invocation, flags }, env, prepared.loaded, rest);
   };
   try {
     const phase = { startedAt: Date.now(), usesStoredTokens: false, hasGrantedAccess: () => false };
-    run.keeper.begin({ ...phase, blocks: shield.blocks });
+    run.broker.begin({ ...phase, blocks: overrides.blocks });
     // A whole plan also brings the outputs up to date, so it is preferred when it holds nothing more.
     const whole = rest.approved.complete === false ? undefined : await attempt([]);
     if (whole && ('path' in whole || rest.remaining.length === 0)) return whole;
@@ -56,7 +56,7 @@ export async function replan(run: Run, { step, stage }: Failure, rest: Remainder
 /** How the folder's configuration, or another plan's, differs from the plan's own copy. */
 export async function whyConfigurationDiffers(
   run: Run,
-  { plan, sources }: Subject,
+  { plan, sources }: LoadedConfiguration,
   read: () => Sources = () => readSources(run.folder, run.env),
 ): Promise<string | undefined> {
   if (!plan?.archive || !sources) return "tfauth cannot read the plan's configuration";
@@ -86,7 +86,7 @@ export function changedFiles(planned: Sources, current: Sources, flavour: Flavou
 
 function planFlags(
   { scratch, settings }: Run,
-  { configuration }: Subject,
+  { configuration }: LoadedConfiguration,
   { invocation, approved, remaining }: Remainder,
 ): Flag[] {
   const renewed = settings.clusters.flatMap(({ tokenEnv = '' }) => /^TF_VAR_(.+)/.exec(tokenEnv)?.[1] ?? []);
@@ -113,7 +113,7 @@ async function checkedPlan(
   run: Run,
   invocation: Invocation,
   env: Environment,
-  subject: Subject,
+  loaded: LoadedConfiguration,
   { approved, remaining }: Remainder,
 ): Promise<Replanned> {
   const path = run.scratch.path('rest.tfplan');
@@ -124,14 +124,14 @@ async function checkedPlan(
     return { refusal: `a new plan failed: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}` };
 
   // No list of changes shows a provisioner's command, and the folder may have been edited a moment ago.
-  const edited = await whyConfigurationDiffers(run, subject, () => planSources(readPlan(path), run.folder));
+  const edited = await whyConfigurationDiffers(run, loaded, () => planSources(readPlan(path), run.folder));
   if (edited) return { refusal: edited };
   // A saved plan is applied to its own backend, but a new one is made for the folder's.
-  const archives = [subject.plan?.archive, readPlan(path)];
+  const archives = [loaded.plan?.archive, readPlan(path)];
   const [theirs, ours] = archives.map((each) => each && planBackend(each));
   if (!theirs || !ours || Buffer.compare(theirs, ours) !== 0)
     return { refusal: "the folder's backend settings or workspace are not those of the plan" };
-  const { configuration } = subject;
+  const { configuration } = loaded;
   const [before, now] = archives.map((each) => each && planState(each));
   if (!configuration || !before || !now)
     return { refusal: 'tfauth cannot compare what the two plans have read' };

@@ -17,14 +17,14 @@ export function differences(approved: Change, next: Change, path = ''): string[]
   const keys = new Set([ours, theirs, next.after_unknown].flatMap((value) => Object.keys(value ?? {})));
   return [...keys].flatMap((key) =>
     differences(
-      within(approved, key),
-      within(next, key),
+      withTimeout(approved, key),
+      withTimeout(next, key),
       areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key,
     ),
   );
 }
 
-function within(change: Change, key: string): Change {
+function withTimeout(change: Change, key: string): Change {
   const item = (value: unknown) =>
     value instanceof Object && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
   return {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../base/duration.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { type PlanJson, showPlan } from '../../terraform/plan/json.ts';
-import type { Activity } from '../attempt/progress-log.ts';
+import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
 import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
@@ -16,7 +16,7 @@ import {
   whyUnapproved,
   whyUnrepeatable,
 } from './safety.ts';
-import { whyHopeless } from './token-check.ts';
+import { checkFreshToken } from './token-check.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -28,58 +28,58 @@ const OFFER = 'With --replan, tfauth does that itself when the new plan holds no
 const LONGEST_PAUSE = 8 * SECOND;
 
 /** Decides, after each failure on a 401, whether and how a run goes on. */
-export class Recovery {
+export class RetryPolicy {
   #retries = 0;
   /** The user's plan, against which every later one is checked. */
   #approved: Promise<PlanJson | undefined> | undefined;
 
   constructor(
     private readonly run: Run,
-    private readonly activity: Activity,
+    private readonly progressLog: ProgressLog,
     private readonly inputs: Inputs | undefined,
   ) {}
 
   async decide(failure: Failure): Promise<Decision> {
-    const { stage, result } = failure;
-    const invocation = continuing(this.run.folder, stage.invocation, result.startedAt);
+    const { prepared, result } = failure;
+    const invocation = continuing(this.run.folder, prepared.invocation, result.startedAt);
     // A test that could not clean up would meet its own objects.
     if (invocation.command === 'test') return { stop: undefined };
-    const { plan } = stage.subject;
+    const { plan } = prepared.loaded;
     return plan ? this.#finishPlan(failure, invocation, plan.path) : this.#runAgain(failure, invocation);
   }
 
   async #runAgain(failure: Failure, invocation: Invocation): Promise<Decision> {
-    const { run, activity } = this;
+    const { run, progressLog } = this;
     const { retries } = run.settings;
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
     const state = actsUnasked(invocation) ? await failure.state() : undefined;
-    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await whyHopeless(run, failure));
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failure));
     if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
     // Last, so that nothing can change during a wait.
     const unapproved =
       state &&
-      ((await whyUnapproved(run, invocation, this.inputs, state.objects, activity)) ??
+      ((await whyUnapproved(run, invocation, this.inputs, state.objects, progressLog)) ??
         (await state.whyStale()));
     if (unapproved) return { stop: `not retrying: ${unapproved}` };
     return {
-      invocation: rerunOf(invocation, activity),
+      invocation: rerunOf(invocation, progressLog),
       note: this.#note(`running ${invocation.command} again with a fresh one`),
     };
   }
 
   /** A saved plan is never applied twice: it is stale, or worse, it is not. */
   async #finishPlan(failure: Failure, invocation: Invocation, path: string): Promise<Decision> {
-    const { run, activity } = this;
+    const { run, progressLog } = this;
     const unseen = whyItMayHaveActed(invocation, true);
     if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
     const state = run.settings.replan ? await failure.state() : undefined;
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };
-    const remaining = remainingChanges(approved, activity);
+    const remaining = remainingChanges(approved, progressLog);
     const stop = (why: string, ...more: string[]) => ({
       stop: [why, describeRemainder(remaining), PLAN_AGAIN, ...more].join('\n'),
     });
@@ -87,7 +87,7 @@ export class Recovery {
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
 
     const obstacle =
-      (await whyConfigurationDiffers(run, failure.stage.subject)) ?? (await whyHopeless(run, failure));
+      (await whyConfigurationDiffers(run, failure.prepared.loaded)) ?? (await checkFreshToken(run, failure));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
     const rest = await replan(run, failure, {

@@ -13,14 +13,14 @@ import {
 } from '../../terraform/command-line/arguments.ts';
 import { singleUseFile } from '../../terraform/command-line/named-files.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
-import type { Activity } from '../attempt/progress-log.ts';
+import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Run } from '../context.ts';
-import { readSubject } from '../prepare/read-configuration.ts';
+import { loadConfiguration } from '../prepare/read-configuration.ts';
 import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
 
 /** The same command, less what is done. It refreshes, because some providers record a failed update as done. */
-export function rerunOf(invocation: Invocation, activity: Activity): Invocation {
-  const isDone = (address = '') => activity.has('completed', 'create', normalAddress(address));
+export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invocation {
+  const isDone = (address = '') => progressLog.has('completed', 'create', normalAddress(address));
   const flags = invocation.flags.filter(({ name, value }) => name !== 'replace' || !isDone(value));
   // Waiting for another run's lock would end in undoing that run's work.
   const rest = withoutFlags({ ...invocation, flags }, ...(actsUnasked(invocation) ? ['lock-timeout'] : []));
@@ -61,14 +61,14 @@ export async function whyUnapproved(
   invocation: Invocation,
   inputs: Inputs | undefined,
   objects: readonly StateObject[] | undefined,
-  activity: Activity,
+  progressLog: ProgressLog,
 ): Promise<string | undefined> {
   const mayReplace = !destroys(invocation) && !isOn(invocation, 'refresh-only');
   const state = mayReplace ? objects : [];
   return (
     (await whyInputsDiffer(run, invocation, inputs)) ??
-    whyItWouldReplace(state, activity) ??
-    whyReplacementIsUnclear(invocation, state ?? [], activity)
+    whyItWouldReplace(state, progressLog) ??
+    whyReplacementIsUnclear(invocation, state ?? [], progressLog)
   );
 }
 
@@ -78,7 +78,7 @@ export async function whyInputsDiffer(
   before: Inputs | undefined,
 ): Promise<string | undefined> {
   if (!before) return undefined;
-  const { sources } = await readSubject(run, invocation);
+  const { sources } = await loadConfiguration(run, invocation);
   const changed = changedInputs(before, inputsOf(run, invocation, sources));
   if (changed.length > 0) return `since the run began, ${changed.join(', ')} changed`;
   return sources ? undefined : 'tfauth cannot read the configuration, to see that it is unchanged';
@@ -86,11 +86,11 @@ export async function whyInputsDiffer(
 
 export function whyItWouldReplace(
   state: readonly StateObject[] | undefined,
-  activity: Activity,
+  progressLog: ProgressLog,
 ): string | undefined {
   if (!state) return 'tfauth cannot read the state, to see what a second apply would replace';
   const tainted = state.find(
-    ({ address, isTainted }) => isTainted && !activity.has('started', 'create', address),
+    ({ address, isTainted }) => isTainted && !progressLog.has('started', 'create', address),
   );
   return (
     tainted &&
@@ -102,12 +102,12 @@ export function whyItWouldReplace(
 export function whyReplacementIsUnclear(
   invocation: Invocation,
   state: readonly StateObject[],
-  activity: Activity,
+  progressLog: ProgressLog,
 ): string | undefined {
   const isKnown = (address: string) =>
     state.some((object) => object.address === address) ||
-    activity.has('started', 'create', address) ||
-    activity.has('started', 'delete', address);
+    progressLog.has('started', 'create', address) ||
+    progressLog.has('started', 'delete', address);
   // Terragrunt gives the flag to every unit, and Terraform ignores it where there is no such resource.
   const resources = new Set(state.map(({ address }) => withoutKeys(address)));
   const isUnclear = (address: string) => resources.has(withoutKeys(address)) && !isKnown(address);

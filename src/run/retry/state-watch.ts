@@ -1,4 +1,4 @@
-import { BACKEND_PATIENCE } from '../../base/timeout.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { parseState, type StateObject, stateText, stateVersion } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
@@ -11,7 +11,7 @@ export interface StateWatch {
 }
 
 export async function watchState({ tool, folder }: Run, invocation: Invocation): Promise<StateWatch> {
-  const read = () => stateText(tool, invocation, folder, { timeout: BACKEND_PATIENCE });
+  const read = () => stateText(tool, invocation, folder, { timeout: BACKEND_TIMEOUT });
   const left = await read();
   return {
     objects: left === undefined ? undefined : parseState(left),

@@ -14,11 +14,11 @@ const GRANT_WAIT = MINUTE;
 const PROBE_PAUSE = 2 * SECOND;
 
 /** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
-export async function whyHopeless(
+export async function checkFreshToken(
   run: Run,
-  { stage, result, inspect }: Failure,
+  { prepared, result, inspect }: Failure,
 ): Promise<string | undefined> {
-  const { configuration } = stage.subject;
+  const { configuration } = prepared.loaded;
   if (!configuration) return undefined;
   const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
   const reasons = (await inspect()).map(async (inspection) => {
@@ -41,13 +41,13 @@ export async function whyHopeless(
 export async function staysRefused(
   { reporter, stopped }: Pick<Run, 'reporter' | 'stopped'>,
   isRefused: () => Promise<boolean>,
-  patience: number,
+  timeout: number,
 ): Promise<boolean> {
-  const deadline = Date.now() + patience;
+  const deadline = Date.now() + timeout;
   while (await isRefused()) {
     if (Date.now() >= deadline || stopped.aborted) return true;
     reporter.warn('waiting up to a minute, in case access that this run granted has yet to take effect');
-    await sleep(Math.min(PROBE_PAUSE, patience), undefined, { signal: stopped }).catch(() => {});
+    await sleep(Math.min(PROBE_PAUSE, timeout), undefined, { signal: stopped }).catch(() => {});
   }
   return false;
 }
@@ -65,10 +65,10 @@ export function canChange(
 }
 
 /** Whether the data source would only repeat a fixed token from the environment. */
-async function isSpent({ keeper }: Run, { contact }: Inspection): Promise<boolean> {
-  const target = contact?.candidates.find(({ role }) => role === 'traced')?.target;
+async function isSpent({ broker }: Run, { session }: Inspection): Promise<boolean> {
+  const target = session?.candidates.find(({ role }) => role === 'traced')?.target;
   if (!target) return false;
-  return keeper.minter.obtain(target, true).then(
+  return broker.minter.obtain(target, true).then(
     () => false,
     (error) => error instanceof SpentLogin,
   );
@@ -76,12 +76,12 @@ async function isSpent({ keeper }: Run, { contact }: Inspection): Promise<boolea
 
 /** A new token for the identity that the next attempt will have, where that is known. */
 async function freshToken(
-  { keeper }: Run,
-  { contact, wasReported }: Inspection,
+  { broker }: Run,
+  { session, wasReported }: Inspection,
 ): Promise<string | undefined> {
-  if (!contact) return undefined;
-  if (!wasReported) await contact.credential.supply();
-  const { login, isAssumed } = contact.credential;
+  if (!session) return undefined;
+  if (!wasReported) await session.credential.getToken();
+  const { login, isAssumed } = session.credential;
   if (!login || (isAssumed && !wasReported)) return undefined;
-  return (await keeper.minter.obtain(login.target, true).catch(() => undefined))?.token;
+  return (await broker.minter.obtain(login.target, true).catch(() => undefined))?.token;
 }

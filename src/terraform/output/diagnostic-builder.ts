@@ -11,7 +11,7 @@ const ON = /^\s*on (.+?) line (\d+)(?:, in (.+))?:$/;
 const SNIPPET = /^\s*(?:\d+:(?: |$)|[├│|]|\(source code not available\))/;
 
 /** The lines of one diagnostic, gathered until it ends. */
-export class Draft {
+export class DiagnosticBuilder {
   readonly #severity: Diagnostic['severity'];
   readonly #lines: string[] = [];
   #length = 0;

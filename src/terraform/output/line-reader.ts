@@ -1,5 +1,5 @@
 import type { Listeners } from './diagnostic.ts';
-import { Draft } from './diagnostic-builder.ts';
+import { DiagnosticBuilder } from './diagnostic-builder.ts';
 import { readJsonLine } from './json-line.ts';
 import { readProgress } from './progress.ts';
 
@@ -27,7 +27,7 @@ const RESUMES =
 /** Turns whole lines of one stream into diagnostics and progress. */
 export class LineReader {
   readonly #listeners: Listeners;
-  #draft: Draft | undefined;
+  #draft: DiagnosticBuilder | undefined;
   /** `box` follows a `╷`; `gutter` is a box whose top was cut off. */
   #frame: 'box' | 'gutter' | 'none' = 'none';
   #inValue = false;
@@ -122,8 +122,8 @@ function beginsValue(line: string): boolean {
   return line.endsWith('EOT') && VALUE_BEGINS.test(line.slice(-200)) && !PROVISIONER.test(line);
 }
 
-function draftFrom(text: string): Draft | undefined {
+function draftFrom(text: string): DiagnosticBuilder | undefined {
   const [, label, summary = ''] = HEADER.exec(text) ?? [];
-  if (label) return new Draft(label === 'Error' ? 'error' : 'warning', summary);
-  return BARE_ERROR.test(text) ? new Draft('error', text) : undefined;
+  if (label) return new DiagnosticBuilder(label === 'Error' ? 'error' : 'warning', summary);
+  return BARE_ERROR.test(text) ? new DiagnosticBuilder('error', text) : undefined;
 }

@@ -6,7 +6,7 @@ import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { CommandLine } from '../command-line/arguments.ts';
 import { recordOutput, wrappedProgram } from './action-wrapper.ts';
-import { hangUpShield } from './hang-up.ts';
+import { ignoringHangUp } from './hang-up.ts';
 import { handOver, openPipes } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 import { limitTime } from './time-limit.ts';
@@ -46,7 +46,11 @@ export async function runChild(options: ChildOptions): Promise<number> {
   const pipeFor = (consumer: Consumer | undefined) => consumer && pipes[consumers.indexOf(consumer)];
   const outputs = [stdout, stderr].map((each) => (each ? (pipeFor(each)?.input ?? 'pipe') : 'inherit'));
 
-  const [file = binary, ...words] = [...(options.surviveHangUp ? hangUpShield(binary) : []), binary, ...args];
+  const [file = binary, ...words] = [
+    ...(options.surviveHangUp ? ignoringHangUp(binary) : []),
+    binary,
+    ...args,
+  ];
   const child = execa(file, words, {
     env,
     extendEnv: false,

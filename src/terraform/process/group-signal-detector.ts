@@ -13,7 +13,7 @@ const IN_NODE = [
  * An idle process in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a
  * terminal, from one sent to tfauth alone. The first kind kills this process too.
  */
-export class Witness {
+export class GroupSignalDetector {
   readonly #child: ChildProcess;
   readonly #ended: Promise<'died' | 'missing'>;
 

@@ -7,7 +7,7 @@ export const SYSTEM_ENVIRONMENT = { PATH: '/usr/bin:/bin' };
 let hasShield: boolean | undefined = process.platform === 'linux' ? undefined : false;
 
 /** The words to put before a program so that it outlives a closed terminal, where the system allows. */
-export function hangUpShield(binary: string): readonly string[] {
+export function ignoringHangUp(binary: string): readonly string[] {
   hasShield ??= succeeds([...SHIELD, '--version']);
   return hasShield && !binary.includes('=') ? SHIELD : [];
 }

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { runSystemProgram, SYSTEM_ENVIRONMENT } from './hang-up.ts';
 
 /** A pipe for a child's output. */
@@ -10,7 +10,7 @@ export interface Pipe {
   readonly input: number;
   readonly output: Socket;
   /** A second reading end, for the standby. */
-  readonly spare: number;
+  readonly fallback: number;
 }
 
 /** macOS never reports the end of a named pipe to Node, and Windows has none of this kind. */
@@ -25,14 +25,14 @@ const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; k
  */
 export function openPipes(count: number): Pipe[] {
   if (!HAS_REAL_PIPES || count === 0) return [];
-  const folder = new PrivateFolder();
+  const folder = new TempFolder();
   try {
     const paths = Array.from({ length: count }, (_, index) => folder.path(`pipe-${index}`));
     runSystemProgram(['mkfifo', ...paths]);
     return paths.map((path) => {
       const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       const input = openSync(path, constants.O_WRONLY);
-      return { input, spare: openSync(path, 'r'), output: new Socket({ fd, writable: false }) };
+      return { input, fallback: openSync(path, 'r'), output: new Socket({ fd, writable: false }) };
     });
   } catch {
     return [];
@@ -46,7 +46,7 @@ export function openPipes(count: number): Pipe[] {
  * its lock held and its state unsaved; a standby shell then interrupts it and reads on. Returns what ends that shell.
  */
 export function handOver(pipes: readonly Pipe[], pid: number | undefined, stopped: AbortSignal): () => void {
-  const [first, second = first] = pipes.map(({ spare }) => spare);
+  const [first, second = first] = pipes.map(({ fallback }) => fallback);
   const standby =
     first === undefined || pid === undefined
       ? undefined
@@ -55,7 +55,7 @@ export function handOver(pipes: readonly Pipe[], pid: number | undefined, stoppe
           env: SYSTEM_ENVIRONMENT,
           detached: true,
         }).on('error', () => {});
-  for (const { input, spare } of pipes) for (const fd of [input, spare]) closeSync(fd);
+  for (const { input, fallback } of pipes) for (const fd of [input, fallback]) closeSync(fd);
   standby?.stdin?.on('error', () => {});
   const tell = () => standby?.stdin?.write('\n');
   stopped.addEventListener('abort', tell);

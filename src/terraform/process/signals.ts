@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isInBackground } from '../../base/process/stdio.ts';
-import { Witness } from './group-signal-detector.ts';
+import { GroupSignalDetector } from './group-signal-detector.ts';
 import { RunningCommand } from './running-command.ts';
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
@@ -22,7 +22,7 @@ export class SignalRelay {
   /** Under nohup a hang-up means nothing. */
   readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
-  readonly #children = new Map<Child, Witness | undefined>();
+  readonly #children = new Map<Child, GroupSignalDetector | undefined>();
   readonly #interrupted = new AbortController();
   /** The child that is not one of tfauth's own calls. Windows can neither suspend nor interrupt it. */
   #users: { child: Child; command: RunningCommand } | undefined;
@@ -60,14 +60,14 @@ export class SignalRelay {
     if (isUsers && child.pid && process.platform !== 'win32')
       this.#users = { child, command: new RunningCommand(child.pid) };
     // Younger than the child, so that it cannot have seen a signal that the child missed.
-    const witness = process.platform === 'win32' ? undefined : new Witness();
-    this.#children.set(child, witness);
+    const detector = process.platform === 'win32' ? undefined : new GroupSignalDetector();
+    this.#children.set(child, detector);
     try {
       return await child;
     } finally {
       this.#children.delete(child);
       if (this.#users?.child === child) this.#users = undefined;
-      witness?.dismiss();
+      detector?.dismiss();
     }
   }
 
@@ -102,10 +102,10 @@ export class SignalRelay {
   async #receive(signal: StopSignal): Promise<void> {
     if (this.#stop()) {
       this.#firstRelay = Promise.all(
-        [...this.#children].map(async ([child, witness]) => {
+        [...this.#children].map(async ([child, detector]) => {
           await sleep(SETTLE_TIME);
-          if (await witness?.wasSignalled()) this.#sentToGroup = signal;
-          else if (witness) this.#askOnce([child], signal);
+          if (await detector?.wasSignalled()) this.#sentToGroup = signal;
+          else if (detector) this.#askOnce([child], signal);
         }),
       );
     } else if (this.options.repeats && performance.now() - this.#stoppedAt > ECHO_WINDOW) {

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { SECOND } from '../../base/duration.ts';
 import type { Environment } from '../../base/environment.ts';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { type Invocation, isOn, toCommandLine } from '../command-line/arguments.ts';
 import { singleUseFile } from '../command-line/named-files.ts';
 import type { Flavour } from '../config/files.ts';
@@ -30,7 +30,7 @@ export interface CaptureOptions {
 type Stdin = 'passed' | 'empty' | 'endless';
 
 const READ_ONLY = ['version', 'fmt', 'show', 'output', 'state pull'];
-const STDIN_PATIENCE = 10 * SECOND;
+const STDIN_TIMEOUT = 10 * SECOND;
 
 /** The terraform or tofu binary, for the commands that tfauth runs on its own account. */
 export class Tool {
@@ -82,7 +82,7 @@ export class Tool {
 
   /** Names a private file in the place of the operand `-`. */
   #runOnFile(invocation: Invocation, { input = '', ...options }: CaptureOptions): Promise<Captured> {
-    const folder = new PrivateFolder();
+    const folder = new TempFolder();
     const operands = invocation.operands.map((word) => (word === '-' ? folder.write('input', input) : word));
     return this.#run({ ...invocation, operands }, options).finally(folder.remove);
   }
@@ -92,10 +92,10 @@ export class Tool {
     if (!mayBeWrapper(this.binary) || wrappedProgram(this.binary, this.env)) return 'passed';
     const input = 'stdin = true';
     const began = performance.now();
-    this.#stdin ??= this.#run(bare('fmt', '-'), { input, timeout: STDIN_PATIENCE }).then(({ stdout }) => {
+    this.#stdin ??= this.#run(bare('fmt', '-'), { input, timeout: STDIN_TIMEOUT }).then(({ stdout }) => {
       if (stdout.includes(input)) return 'passed';
       // An interrupt may have ended it early.
-      const hasEnded = performance.now() - began < STDIN_PATIENCE && !this.relay.stopped.aborted;
+      const hasEnded = performance.now() - began < STDIN_TIMEOUT && !this.relay.stopped.aborted;
       return hasEnded ? 'empty' : 'endless';
     });
     return this.#stdin;

@@ -6,6 +6,9 @@ import type { Tool } from '../process/tool.ts';
 /** Undefined where Terraform does not know the value, or cannot evaluate it. */
 export type Evaluated = { readonly value: unknown } | undefined;
 
+/** Has Terraform evaluate expressions of the root module. */
+export type Evaluator = (expressions: readonly string[]) => Promise<Evaluated[]>;
+
 /** The console reads no line of more than 64 KiB. */
 const MAX_LINE_BYTES = 64_000;
 

@@ -5,14 +5,14 @@ import { PATH_VARIABLES } from '../protocol.ts';
 import { hasConfig } from '../route.ts';
 import { askBinary, type Terragrunt } from './ask-binary.ts';
 import { isPath, isTfauth } from './binary-attribute.ts';
-import { rehearse } from './binary-support.ts';
+import { detectBinarySupport } from './binary-support.ts';
 
 /** How to get between Terragrunt and a `terraform_binary` that may be a path. */
 export type Approach =
   /** Shims on the PATH are enough, with one of this name. */
   | { readonly kind: 'path'; readonly name?: string }
   /** Terragrunt is to call one shim for every unit, which runs what the unit configured. */
-  | { readonly kind: 'switchboard'; readonly switchboard: Switchboard }
+  | { readonly kind: 'switchboard'; readonly binaryResolver: BinaryResolver }
   | { readonly kind: 'none' };
 
 const EVALUATION_FLAGS = /^(feature|experiment|auth-provider-cmd|iam-assume-role.*)$/;
@@ -32,19 +32,19 @@ export async function chooseApproach(
     EVALUATION_FLAGS.test(flag?.modern ?? '') ? words : [],
   );
   const terragrunt = { ...installed, flags };
-  const switchboard = new Switchboard((unit, unitEnv) => askBinary(terragrunt, unit, unitEnv), env);
+  const binaryResolver = new BinaryResolver((unit, unitEnv) => askBinary(terragrunt, unit, unitEnv), env);
   if (isMultiUnit(args, env)) {
-    const habit = await rehearse(terragrunt, env, temporary);
-    if (habit === 'heeds') return { kind: 'switchboard', switchboard };
-    return { kind: habit === 'ignores' ? 'path' : 'none' };
+    const support = await detectBinarySupport(terragrunt, env, temporary);
+    if (support === 'heeds') return { kind: 'switchboard', binaryResolver };
+    return { kind: support === 'ignores' ? 'path' : 'none' };
   }
-  const name = await switchboard.programFor(root);
+  const name = await binaryResolver.programFor(root);
   if (name === undefined) return { kind: 'none' };
-  return isPath(name) && !isTfauth(name) ? { kind: 'switchboard', switchboard } : { kind: 'path', name };
+  return isPath(name) && !isTfauth(name) ? { kind: 'switchboard', binaryResolver } : { kind: 'path', name };
 }
 
 /** Knows each unit's program. Terragrunt is asked once for a unit, when that unit first calls. */
-export class Switchboard {
+export class BinaryResolver {
   readonly #programs = new Map<string, Promise<string | undefined>>();
   #latest: string | undefined;
 

@@ -2,21 +2,25 @@ import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { packageRoot } from '../../base/assets.ts';
 import type { Environment } from '../../base/environment.ts';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { readOptional } from '../../terraform/config/manifest.ts';
 import { withPathPrefix } from '../../terraform/process/binary.ts';
 import { translate } from '../translate.ts';
 import { askBinary, capture, type Terragrunt } from './ask-binary.ts';
 
 /** `unclear`: it heeds the attribute, but tfauth could not follow its choice. */
-export type Habit = 'heeds' | 'ignores' | 'unclear';
+export type BinarySupport = 'heeds' | 'ignores' | 'unclear';
 
 /**
  * What this Terragrunt does with `terraform_binary` when it runs many units; 1.0 ignores it. Some builds have no
  * version number, so it is given an empty stack, with a terraform that only notes its calls.
  */
-export async function rehearse(terragrunt: Terragrunt, given: Environment, parent?: string): Promise<Habit> {
-  const scratch = new PrivateFolder(parent);
+export async function detectBinarySupport(
+  terragrunt: Terragrunt,
+  given: Environment,
+  parent?: string,
+): Promise<BinarySupport> {
+  const scratch = new TempFolder(parent);
   try {
     const notes = scratch.write('notes', '');
     const folder = realpathSync(dirname(notes));

@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { entryPoint, packageRoot } from '../../base/assets.ts';
 import type { Environment } from '../../base/environment.ts';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { withPathPrefix } from '../../terraform/process/binary.ts';
 import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE } from '../protocol.ts';
 
@@ -12,7 +12,7 @@ import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIA
  * even where the temporary folder is mounted noexec.
  */
 export class Shims {
-  readonly #folder: PrivateFolder;
+  readonly #folder: TempFolder;
   readonly #onPath: string;
   readonly #script: string;
   #count = 0;
@@ -21,7 +21,7 @@ export class Shims {
     private readonly env: Environment,
     parent?: string,
   ) {
-    this.#folder = new PrivateFolder(parent);
+    this.#folder = new TempFolder(parent);
     this.#onPath = this.#folder.path('path');
     this.#script = this.#chooseScript();
   }

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
 import { displayPath, resolvePath } from '../../base/files/paths.ts';
-import { PrivateFolder } from '../../base/files/temp-folder.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
 import { type Channel, openChannel } from '../../base/ipc/server.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { type Options, variableFor } from '../../base/settings/index.ts';
@@ -22,7 +22,7 @@ import { intercept } from '../shim/intercept.ts';
 import { Shims, withoutShims } from '../shim/shims.ts';
 import { argumentsFor, installedSyntax, locatePrograms } from './binaries.ts';
 import { withReported } from './run-report.ts';
-import { Hub, type Visitor } from './server.ts';
+import { StackServer, type Visitor } from './server.ts';
 import { byUnit } from './summary.ts';
 
 export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input' | 'stdout' | 'stderr'> {
@@ -84,11 +84,11 @@ async function runIntercepted(
   { terragrunt, root, relay, start }: Launch,
 ): Promise<StackResult> {
   const { args, env, options, reporter, visit } = command;
-  const hub = new Hub(reporter, relay.stopped, visit);
-  const channel = await openChannel(hub.answer);
+  const stackServer = new StackServer(reporter, relay.stopped, visit);
+  const channel = await openChannel(stackServer.answer);
   const temporary = temporaryFolder(channel);
   const shims = new Shims(env, temporary);
-  const scratch = new PrivateFolder(temporary);
+  const scratch = new TempFolder(temporary);
   try {
     const configured = configuredBinaries(root);
     const doubt = visit || guardsAnything(args) ? configured.find(mayBypass) : undefined;
@@ -102,7 +102,7 @@ async function runIntercepted(
       : { kind: 'path' };
     if (doubt && !relay.stopped.aborted && approach.kind === 'none')
       await objectToBypass(doubt.file, root, command);
-    if (approach.kind === 'switchboard') hub.switchboard = approach.switchboard;
+    if (approach.kind === 'switchboard') stackServer.binaryResolver = approach.binaryResolver;
     const names = [
       ...configured.map(({ value }) => value),
       approach.kind === 'path' ? approach.name : undefined,
@@ -124,16 +124,16 @@ async function runIntercepted(
       args: line.args,
       env: {
         ...line.env,
-        ...(hub.switchboard && shims.switchboardVariables()),
+        ...(stackServer.binaryResolver && shims.switchboardVariables()),
         ...(report && { TG_REPORT_FILE: report }),
         [STACK_VARIABLE]: JSON.stringify(link),
       },
     });
-    await hub.unitsEnded();
-    for (const folder of hub.untidy) await clearLeftovers(folder, env);
-    const wasPassedBy = exitCode === 0 && hub.outcomes.length === 0 && guardsAnything(args);
+    await stackServer.unitsEnded();
+    for (const folder of stackServer.untidy) await clearLeftovers(folder, env);
+    const wasPassedBy = exitCode === 0 && stackServer.outcomes.length === 0 && guardsAnything(args);
     if (wasPassedBy && !visit && approach.kind !== 'none') reporter.warn(NEVER_CALLED);
-    const seen = byUnit([...hub.outcomes, ...hub.uninitialised.values()]);
+    const seen = byUnit([...stackServer.outcomes, ...stackServer.uninitialised.values()]);
     const isReported = report && exitCode !== 0 && !relay.stopped.aborted;
     return { exitCode, root, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
   } finally {

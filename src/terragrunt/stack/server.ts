@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reporter } from '../../base/reporter.ts';
 import { type Outcome, type Request, requestSchema, type VisitedUnit } from '../messages.ts';
-import type { Switchboard } from '../shim/binary-resolver.ts';
+import type { BinaryResolver } from '../shim/binary-resolver.ts';
 import { refusalOf } from '../unit/outcome.ts';
 import { TokenCache } from './token-cache.ts';
 
@@ -11,14 +11,14 @@ export type Visitor = (unit: VisitedUnit) => Promise<void>;
 const POLL_INTERVAL = 20;
 
 /** Answers a stack's units: speaks for them, shares their tokens, passes on a request to stop, keeps their outcomes. */
-export class Hub {
+export class StackServer {
   /** In the order in which they ended. A unit that Terragrunt runs again has several. */
   readonly outcomes: Outcome[] = [];
   /** The working folders of units that were killed before they could tidy up. */
   readonly untidy = new Set<string>();
   /** Units whose last `init` failed. Terragrunt may try again, and its provider cache fails one on purpose. */
   readonly uninitialised = new Map<string, Outcome>();
-  switchboard: Switchboard | undefined;
+  binaryResolver: BinaryResolver | undefined;
   readonly #tokens = new TokenCache();
   readonly #running = new Set<string>();
   readonly #finished = new Set<string>();
@@ -54,7 +54,10 @@ export class Hub {
         return void this.uninitialised.set(path, { ...refusalOf(path, ''), ...failure });
       }
       case 'which':
-        return this.switchboard?.[request.onlyReads ? 'readerFor' : 'programFor'](request.unit, request.env);
+        return this.binaryResolver?.[request.onlyReads ? 'readerFor' : 'programFor'](
+          request.unit,
+          request.env,
+        );
       case 'visit':
         return this.visit?.(request.unit);
     }

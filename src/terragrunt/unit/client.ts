@@ -7,7 +7,7 @@ import { type Outcome, type Request, tokenSchema } from '../messages.ts';
 import type { StackLink } from '../protocol.ts';
 
 /** A unit's line to the tfauth that started Terragrunt. The unit works on without it, if that one is killed. */
-export class Uplink implements TokenPool {
+export class StackClient implements TokenPool {
   readonly #run = randomUUID();
   #said: Promise<unknown> = Promise.resolve();
 

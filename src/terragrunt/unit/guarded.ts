@@ -13,9 +13,9 @@ import type { SignalRelay } from '../../terraform/process/signals.ts';
 import { unitOf } from '../folders.ts';
 import type { Request } from '../messages.ts';
 import { readLink } from '../protocol.ts';
-import { Uplink } from './client.ts';
+import { StackClient } from './client.ts';
 import { outcomeOf, refusalOf } from './outcome.ts';
-import { unitVoice } from './reporter.ts';
+import { unitReporter } from './reporter.ts';
 
 export type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
 
@@ -24,7 +24,7 @@ export type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'rela
  * goes there but the errors that ended it.
  */
 export async function guardUnit(command: UnitCommand, given: Environment, options: Options): Promise<number> {
-  const voice = unitVoice(options.log ?? 'normal', command);
+  const voice = unitReporter(options.log ?? 'normal', command);
   let exitCode = 1;
   try {
     exitCode = await guard(command, given, options, voice.reporter);
@@ -46,7 +46,7 @@ async function guard(
   const root = link?.root ?? resolve(given.PWD ?? '.');
   const { folder: unitFolder, path } = unitOf(workingFolder, root);
   let retried: Buffer | undefined;
-  const run = async (reporter: Reporter, pool?: Uplink) => {
+  const run = async (reporter: Reporter, pool?: StackClient) => {
     const config = options.config && resolvePath(root, options.config);
     const settings = await loadSettings({ ...options, config }, unitFolder ?? root);
     const onRetriedErrors = (text: Buffer) => {
@@ -77,16 +77,16 @@ async function guard(
     return 0;
   }
 
-  const uplink = new Uplink(link, path);
-  uplink.attend(workingFolder, () => stop(command.relay));
+  const stackClient = new StackClient(link, path);
+  stackClient.attend(workingFolder, () => stop(command.relay));
   try {
-    const result = await run(uplink.reporter(local, options.log === 'verbose'), uplink);
-    await uplink.finish(
+    const result = await run(stackClient.reporter(local, options.log === 'verbose'), stackClient);
+    await stackClient.finish(
       await outcomeOf(path, result, command, { retried, withPrincipals: link.wantsPrincipals }),
     );
     return result.exitCode;
   } catch (error) {
-    await uplink.finish(refusalOf(path, messageOf(error)));
+    await stackClient.finish(refusalOf(path, messageOf(error)));
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 import { createReporter, type LogLevel, type Reporter } from '../../base/reporter.ts';
 import { type CommandLine, isOn, parseInvocation } from '../../terraform/command-line/arguments.ts';
 
-export interface Voice {
+export interface UnitReporter {
   readonly reporter: Reporter;
   end(exitCode: number): void;
 }
@@ -10,11 +10,11 @@ export interface Voice {
  * How a unit speaks with no tfauth above Terragrunt. Terragrunt's rules search the stderr of a call that fails, so
  * lines go to stdout. Under `-json` that is Terraform's alone: they wait, and a failure lets only errors out.
  */
-export function unitVoice(
+export function unitReporter(
   level: LogLevel,
   { args, env }: CommandLine,
   { stdout, stderr }: Record<'stdout' | 'stderr', { write(text: string): unknown }> = process,
-): Voice {
+): UnitReporter {
   const invocation = parseInvocation(args, env);
   if (!invocation || !isOn(invocation, 'json'))
     return { reporter: createReporter(level, stdout, env), end() {} };

@@ -30,9 +30,9 @@ test('a cluster is gone only when AWS says so', async () => {
     ca: 'PEM',
     allowedRanges: ['192.0.2.0/24'],
   });
-  const mend = aws.fail('deny', { action: 'DescribeCluster' });
+  const fix = aws.fail('deny', { action: 'DescribeCluster' });
   await expect(describe({ host: 'other.example' })).rejects.toThrow(/Allow eks:DescribeCluster/);
-  mend();
+  fix();
   aws.deleteCluster(cluster);
   expect([await describe({ host }), await describe({ name: 'prod' })]).toEqual([undefined, undefined]);
 });

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { afterEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../../src/base/duration.ts';
 import { createAuthority } from '../../lab/certificates.ts';
-import { rivals, world } from './setup.ts';
+import { competingLogins, world } from './setup.ts';
 
 afterEach(() => {
   vi.useRealTimers();
@@ -14,7 +14,7 @@ afterEach(() => {
 
 test("logins rank as in the provider, whatever this process's environment says", async () => {
   const w = await world();
-  const { keyArguments, webBlock, keyEnv, webEnv } = rivals(w);
+  const { keyArguments, webBlock, keyEnv, webEnv } = competingLogins(w);
   vi.stubEnv('AWS_PROFILE', 'absent');
   vi.stubEnv('AWS_USE_FIPS_ENDPOINT', 'true');
   const env = { ...keyEnv, ...webEnv, AWS_PROFILE: 'named' };
@@ -32,7 +32,7 @@ test("logins rank as in the provider, whatever this process's environment says",
 
 test('faulty settings are errors, never another identity', async () => {
   const w = await world();
-  rivals(w);
+  competingLogins(w);
   for (const [args, message] of [
     [{ profile: 'absent' }, /"absent" is not in/],
     [{ profile: 'loop' }, /nothing to assume its role with/],
@@ -77,10 +77,10 @@ test('a role chain is shared, renewed for a full life, and outlasts an outage', 
   expect(aws.calls.map(({ params }) => params['Tags.member.1.Key'])).toEqual([undefined, 'team']);
 
   vi.advanceTimersByTime(10 * MINUTE);
-  const mend = aws.fail('deny');
+  const fix = aws.fail('deny');
   const short = await mint(given);
   expect(short.expiresAt).toBe(session.expiresAt);
-  mend();
+  fix();
   const full = await mint(given);
   expect(full.expiresAt - full.issuedAt).toBe(15 * MINUTE);
 });

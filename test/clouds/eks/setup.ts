@@ -54,7 +54,7 @@ export async function world(options = {}) {
 }
 
 /** Every kind of login at once, each as a principal of its own. */
-export function rivals({ aws, write }) {
+export function competingLogins({ aws, write }) {
   const [argument, variable, named, self] = ['argument', 'variable', 'named', 'self'].map((n) =>
     aws.addUser(n),
   );

@@ -35,7 +35,7 @@ test("without the email scope, a person is not mistaken for gcloud's shared clie
   expect(standing).toMatchObject({ dead: false, principal: undefined });
 });
 
-test('an expired or unknown token is dead', async () => {
+test('an expired or unknown token has expired', async () => {
   const { google, identify } = await setUpIdentify();
   const token = google.serviceAccount('deploy').token();
   google.expire(token);

@@ -21,7 +21,7 @@ async function installedRelease(lab: Lab) {
   return { eks, project };
 }
 
-test('on a dead token, plain Terraform loses a release and exits 0; tfauth keeps it and fails', async ({
+test('on an expired token, plain Terraform loses a release and exits 0; tfauth keeps it and fails', async ({
   lab,
 }) => {
   const { eks, project } = await installedRelease(lab);
@@ -147,7 +147,7 @@ test('without live credentials, a release stays when the token dies at the promp
   expect(stderr).toContain(`helm could not read ${RELEASE}`);
 });
 
-test("without live credentials, a saved destroy plan with a data source's dead token is not started", async ({
+test("without live credentials, a saved destroy plan with a data source's expired token is not started", async ({
   lab,
 }) => {
   const { eks, project } = await installedRelease(lab);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { TfauthError } from '../../../src/base/errors.ts';
 import { openChannel } from '../../../src/base/ipc/server.ts';
-import { startBroker } from '../../../src/live/broker/server.ts';
+import { startBrokerServer } from '../../../src/live/broker/server.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { type Eks, type Lab, repeats, succeed, test } from '../../lab/index.ts';
 import type { Toolset } from '../../lab/programs/sets.ts';
@@ -17,7 +17,7 @@ async function releases({ admin }: Eks): Promise<string[]> {
   return items.map(({ metadata }) => metadata.labels.name).sort();
 }
 
-/** Its token is dead, so a run works only if the plugin answers. */
+/** Its token has expired, so a run works only if the plugin answers. */
 async function projectOn(lab: Lab, eks: Eks, text: string, toolset: Toolset = 'current', init = true) {
   const env = { ...eks.env, TF_VAR_token: await eks.deadToken() };
   return lab.project({ toolset, init, env, fixture: CHART, files: { 'main.tf': HEAD + text } });
@@ -93,7 +93,9 @@ test("the plugin answers under any NODE_OPTIONS, and a provisioner still gets th
 
 test('the plugin answers alone only when no tfauth is listening', async ({ lab }) => {
   const project = await lab.project({ env: { TFAUTH_ORIGINAL_TOKEN: 'static' } });
-  const failing = await startBroker({ answer: () => Promise.reject(new TfauthError('a fault on purpose')) });
+  const failing = await startBrokerServer({
+    answer: () => Promise.reject(new TfauthError('a fault on purpose')),
+  });
   const mute = await openChannel(() => Promise.reject(new Error()));
   const envs = [failing.environment(project.env), { TFAUTH_BROKER: mute.path, TFAUTH_BROKER_KEY: mute.key }];
   const ask = () => Promise.all(envs.map((env) => project.tfauth('credential', { env })));
@@ -136,7 +138,7 @@ test('a plan that keeps the override loses no release where there is no tfauth',
   await succeed(project.tfauth('--live plan -destroy -out=down'));
   const state = project.read('terraform.tfstate');
 
-  // The second has tfauth on the PATH, but no login to replace the dead token with.
+  // The second has tfauth on the PATH, but no login to replace the expired token with.
   for (const settings of [withoutTfauth, { env: { AWS_ACCESS_KEY_ID: undefined } }]) {
     expect((await project.terraform('apply down', settings)).exitCode).toBe(1);
     expect([await project.state(), await releases(eks)]).toEqual([['helm_release.web'], ['web']]);

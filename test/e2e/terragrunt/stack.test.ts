@@ -54,7 +54,7 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
     expect(readdirSync(project.tmp).filter((name) => name.startsWith('tfauth'))).toEqual([]);
   });
 
-  test("a dependency's dead token is renewed, in saved plans and with tfauth as terraform_binary", async ({
+  test("a dependency's expired token is renewed, in saved plans and with tfauth as terraform_binary", async ({
     lab,
   }) => {
     const eks = await lab.eks();
@@ -77,14 +77,17 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
       live,
     );
     expect(saved.exitCode).toBe(0);
-    expect(saved.stderr).toMatch(/^tfauth: \[addons\] .*dead token; minting as .*prod-admin/m);
+    expect(saved.stderr).toMatch(/^tfauth: \[addons\] .*expired token; minting as .*prod-admin/m);
     expect(await configMaps(eks)).toEqual(['addons-after', 'addons-before']);
 
     const addons = { cwd: 'live/addons' };
     expect((await project.terragrunt('plan', addons)).output).toContain('Unauthorized');
     project.write('live/root.hcl', `terraform_binary = "tfauth"\n${project.read('live/root.hcl')}`);
     const direct = await project.terragrunt('plan -detailed-exitcode', addons);
-    expect(direct).toMatchObject({ exitCode: 0, output: expect.stringContaining('dead token; minting as') });
+    expect(direct).toMatchObject({
+      exitCode: 0,
+      output: expect.stringContaining('expired token; minting as'),
+    });
     expect(tracesIn(project)).toEqual([]);
   });
 });

@@ -2,7 +2,7 @@ import { createHash, createHmac } from 'node:crypto';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { Identity } from './iam.ts';
 
-/** An EKS token made without tfauth. With `ageMs` it is born old, so a test need not wait for a dead one. */
+/** An EKS token made without tfauth. With `ageMs` it is born old, so a test need not wait for an expired one. */
 export async function signEksToken(
   { accessKeyId, secretAccessKey, sessionToken }: Identity,
   clusterName: string,

@@ -9,7 +9,7 @@ const matching = (pattern) => expect.stringMatching(pattern);
 
 describe('a traced token', () => {
   test('is renewed early, with one mint however many providers ask', async () => {
-    const { aws, user, ask, tokenOf, nameIn, callsOf, pass, keeper, lines } = await brokerWorld();
+    const { aws, user, ask, tokenOf, nameIn, callsOf, pass, broker, lines } = await brokerWorld();
     const role = aws.addRole('deploy', { trusts: [user] });
     const original = await tokenOf(aws.startSession(role));
     const askAll = () =>
@@ -31,7 +31,7 @@ describe('a traced token', () => {
     expect(new Set([...first, ...second].map(({ token }) => token)).size).toBe(2);
     expect(nameIn(second[0])).toBe('deploy');
     expect(callsOf('AssumeRole')).toHaveLength(2);
-    expect([keeper.renewals, await keeper.principals(), lines]).toEqual([1, [role.arn], []]);
+    expect([broker.renewals, await broker.principals(), lines]).toEqual([1, [role.arn], []]);
   });
 
   test("that was read in this run is kept when tfauth's principal differs", async () => {
@@ -95,8 +95,8 @@ describe('an untraced token', () => {
     expect([await ask(token), await ask(token)]).toMatchObject([{ token }, { token }]);
     pass(HOUR);
     expect(await ask(token)).toMatchObject({ token });
-    expect(await ask(token, { fragile: true })).toMatchObject({ halt: true });
-    expect(lines).toEqual([matching(/renew the token .*alice/), matching(/renew the dead token .*alice/)]);
+    expect(await ask(token, { dropsStateOnError: true })).toMatchObject({ halt: true });
+    expect(lines).toEqual([matching(/renew the token .*alice/), matching(/renew the expired token .*alice/)]);
   });
 
   test('that dies before the first request is renewed only if its signer proves whose it was', async () => {
@@ -121,7 +121,7 @@ describe('an untraced token', () => {
       [{}, 'ci'],
     ]) {
       expect([nameIn(await ask(dead, spec)), nameIn(await ask(dead, spec))]).toEqual([name, name]);
-      expect(lines.splice(0)).toEqual([matching(`has a dead token; minting as \\S+/${name}, from`)]);
+      expect(lines.splice(0)).toEqual([matching(`has an expired token; minting as \\S+/${name}, from`)]);
     }
   });
 
@@ -150,11 +150,11 @@ describe('an untraced token', () => {
 });
 
 describe('--strict stops', () => {
-  test('a dead token with no pin and a token of somebody else, but not one that it can renew', async () => {
+  test('an expired token with no pin and a token of somebody else, but not one that it can renew', async () => {
     const { aws, user, ask, tokenOf } = await brokerWorld({ strict: true });
-    const halted = (cause) => ({ halt: true, error: matching(cause) });
-    expect(await ask(await tokenOf(user, HOUR), beside())).toEqual(halted(/--strict forbids/));
-    expect(await ask(await tokenOf(aws.addUser('alice')))).toEqual(halted(/it is for \S+alice/));
+    const killed = (cause) => ({ halt: true, error: matching(cause) });
+    expect(await ask(await tokenOf(user, HOUR), beside())).toEqual(killed(/--strict forbids/));
+    expect(await ask(await tokenOf(aws.addUser('alice')))).toEqual(killed(/it is for \S+alice/));
     expect(await ask(await tokenOf(user), traced())).toHaveProperty('token');
   });
 
@@ -166,26 +166,28 @@ describe('--strict stops', () => {
 });
 
 test('helm 3 is stopped rather than given a token that the cluster refuses', async () => {
-  const { user, ask, barred, tokenOf, keeper } = await brokerWorld();
+  const { user, ask, barred, tokenOf, broker } = await brokerWorld();
   barred.add(user.arn);
-  expect(await ask(await tokenOf(user), { ...traced(), fragile: true })).toMatchObject({ halt: true });
-  expect(keeper.contacts).toMatchObject([{ halted: 'refused' }]);
+  expect(await ask(await tokenOf(user), { ...traced(), dropsStateOnError: true })).toMatchObject({
+    halt: true,
+  });
+  expect(broker.sessions).toMatchObject([{ killed: 'refused' }]);
 });
 
 describe('a new attempt', () => {
   test('has its own contacts and blocks, while renewals and principals count the whole run', async () => {
-    const { user, ask, begin, tokenOf, pass, keeper } = await brokerWorld();
+    const { user, ask, begin, tokenOf, pass, broker } = await brokerWorld();
     const token = await tokenOf(user);
     await ask(token, traced());
     pass(11 * MINUTE);
     await ask(token, traced());
 
-    const block = { ...keeper.contacts[0].block };
+    const block = { ...broker.sessions[0].block };
     begin({ blocks: new Map([['kubernetes@1', { block, logins: [], variables: [] }]]) });
-    expect([keeper.contacts, keeper.renewals, await keeper.principals()]).toEqual([[], 1, [user.arn]]);
+    expect([broker.sessions, broker.renewals, await broker.principals()]).toEqual([[], 1, [user.arn]]);
     await ask(token, traced());
-    expect(keeper.contacts.map((contact) => contact.block === block)).toEqual([true]);
-    expect(keeper.renewals).toBe(1);
+    expect(broker.sessions.map((session) => session.block === block)).toEqual([true]);
+    expect(broker.renewals).toBe(1);
   });
 
   test("remembers that a token which has since died was somebody else's", async () => {
@@ -210,9 +212,9 @@ describe('a plugin', () => {
   });
 
   test('with only its environment gets the original back in silence', async () => {
-    const { user, keeper, request, tokenOf, lines } = await brokerWorld();
+    const { user, broker, request, tokenOf, lines } = await brokerWorld();
     const token = await tokenOf(user);
-    expect(await keeper.answer({ ...request(token), spec: undefined })).toMatchObject({ token });
+    expect(await broker.answer({ ...request(token), spec: undefined })).toMatchObject({ token });
     expect(lines).toEqual([]);
   });
 

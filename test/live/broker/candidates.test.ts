@@ -8,8 +8,8 @@ const login = (role, more = {}) => ({ cloud: 'eks', role, provider: `aws.${role}
 const pin = (more) => ({ cloud: 'eks', profile: 'pinned', ...more });
 
 function candidates({ logins = [], entries = [], env = {}, variables = [], ...more }) {
-  const sighting = { request: { env, cwd: '/' }, spec: { host: HOST, logins }, variables, ...more };
-  return candidatesFor(CLOUDS.eks, sighting, entries);
+  const parsedRequest = { request: { env, cwd: '/' }, spec: { host: HOST, logins }, variables, ...more };
+  return candidatesFor(CLOUDS.eks, parsedRequest, entries);
 }
 const roles = (given) => candidates(given).map(({ role }) => role);
 const first = (given) => candidates(given)[0].target;

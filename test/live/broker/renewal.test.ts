@@ -40,7 +40,7 @@ describe('an outage of STS', () => {
     },
   );
 
-  test('is waited out when the machine wakes with a dead token', async () => {
+  test('is waited out when the machine wakes with an expired token', async () => {
     const { aws, ask, pass, nameIn, lines } = await midApply();
     pass(8 * HOUR);
     aws.fail('down', { times: 3 });
@@ -52,10 +52,10 @@ describe('an outage of STS', () => {
     const { aws, user, ask, tokenOf, callsOf, nameIn } = await brokerWorld();
     const role = aws.addRole('deploy', { trusts: [user] });
     const [token, spec] = [await tokenOf(aws.startSession(role), HOUR), traced(assuming(role))];
-    const mend = aws.fail('deny');
+    const fix = aws.fail('deny');
     expect([await ask(token, spec), await ask(token, spec)]).toMatchObject([{ token }, { token }]);
     expect(callsOf('AssumeRole')).toHaveLength(3 + 1);
-    mend();
+    fix();
     expect(nameIn(await ask(token, spec))).toBe('deploy');
   });
 
@@ -64,12 +64,12 @@ describe('an outage of STS', () => {
     const { aws, user, ask, tokenOf, pass, nameIn, lines } = await brokerWorld();
     const role = aws.addRole('deploy', { trusts: [user] });
     const [token, spec] = [await tokenOf(aws.startSession(role)), traced(assuming(role))];
-    const mend = aws.fail('deny');
+    const fix = aws.fail('deny');
     expect([await ask(token, spec), await ask(token, { ...spec, block: 'helm@1' })]).toMatchObject([
       { token },
       { token },
     ]);
-    mend();
+    fix();
     pass(20 * MINUTE);
     expect(nameIn(await ask(token, spec))).toBe('deploy');
     expect(lines).toEqual([matching(/cannot renew .*AccessDenied/)]);
@@ -77,21 +77,21 @@ describe('an outage of STS', () => {
 });
 
 test('a token is kept fresh while no provider asks', async () => {
-  const { keeper, pass, first } = await midApply({ tokenLifetime: 1500 });
-  const { target } = keeper.contacts[0].credential.login;
+  const { broker, pass, first } = await midApply({ tokenLifetime: 1500 });
+  const { target } = broker.sessions[0].credential.login;
   pass(MINUTE);
-  await vi.waitUntil(() => keeper.minter.cached(target).diesAt > Date.now(), { timeout: 20 * SECOND });
-  expect(keeper.minter.cached(target).token).not.toBe(first.token);
+  await vi.waitUntil(() => broker.minter.cached(target).diesAt > Date.now(), { timeout: 20 * SECOND });
+  expect(broker.minter.cached(target).token).not.toBe(first.token);
 });
 
 test('the end of a login that cannot be renewed is announced once, a lifetime ahead', async () => {
-  const { aws, ask, pass, keeper, lines } = await brokerWorld();
+  const { aws, ask, pass, broker, lines } = await brokerWorld();
   const exp = Math.floor((Date.now() + HOUR) / SECOND);
   const jwt = `e30.${Buffer.from(JSON.stringify({ exp })).toString('base64url')}.x`;
   const { arn } = aws.addRole('web', { webIdentityTokens: [jwt], sessionLifetimeMs: 20 * MINUTE });
   const spec = traced({ assume_role_with_web_identity: [{ role_arn: arn, web_identity_token: jwt }] });
   await ask(undefined, spec);
-  expect([await keeper.principals(), lines]).toEqual([[arn], []]);
+  expect([await broker.principals(), lines]).toEqual([[arn], []]);
 
   pass(50 * MINUTE);
   aws.roles.get(arn).sessionLifetimeMs = 10 * MINUTE - SECOND;
@@ -107,7 +107,7 @@ describe('a profile that is rewritten in mid-run', () => {
   async function loggedIn() {
     time.haste = false;
     const world = await brokerWorld();
-    const { aws, write, tokenOf, keeper } = world;
+    const { aws, write, tokenOf, broker } = world;
     const role = aws.addRole('deploy');
     function logIn(as) {
       const session = aws.startSession(as, { lifetimeMs: 8 * HOUR });
@@ -117,7 +117,7 @@ describe('a profile that is rewritten in mid-run', () => {
     const original = await tokenOf(logIn(role));
     const ask = () => world.ask(original, { ...traced(), env: {} });
     const first = await ask();
-    await keeper.principals();
+    await broker.principals();
     return { ...world, role, logIn, ask, first };
   }
 
@@ -144,9 +144,9 @@ describe('a profile that is rewritten in mid-run', () => {
     const { aws, role, logIn, ask, first, pass } = await loggedIn();
     logIn(role);
     pass(11 * MINUTE);
-    const mend = aws.fail('error');
+    const fix = aws.fail('error');
     expect((await ask()).token).toBe(first.token);
-    mend();
+    fix();
     expect((await ask()).token).not.toBe(first.token);
   });
 });

@@ -99,7 +99,7 @@ describe("where this machine's clock is wrong", () => {
   test('helm 3 is stopped once that token has died', async () => {
     const { user, ask, clock, tokenOf, pass } = await brokerWorld();
     clock.skew = -20 * MINUTE;
-    const [token, spec] = [await tokenOf(user, clock.skew), { ...traced(), fragile: true }];
+    const [token, spec] = [await tokenOf(user, clock.skew), { ...traced(), dropsStateOnError: true }];
     expect(await ask(token, spec)).toMatchObject({ token });
     pass(16 * MINUTE);
     expect(await ask(token, spec)).toMatchObject({ halt: true });

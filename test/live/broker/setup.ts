@@ -2,7 +2,7 @@ import { onTestFinished, vi } from 'vitest';
 import { SECOND } from '../../../src/base/duration.ts';
 import { createReporter } from '../../../src/base/reporter.ts';
 import { DEFAULT_SETTINGS } from '../../../src/base/settings/index.ts';
-import { Keeper } from '../../../src/live/broker/broker.ts';
+import { Broker } from '../../../src/live/broker/broker.ts';
 import { TOKEN_VARIABLE } from '../../../src/live/protocol.ts';
 import { world } from '../../clouds/eks/setup.ts';
 import { signEksToken } from '../../lab/aws/sign-token.ts';
@@ -46,13 +46,13 @@ export async function brokerWorld(settings = {}) {
   const lines = [];
   const reporter = createReporter('normal', { write: (line) => lines.push(line.trim()) }, {});
   const given = typeof settings === 'function' ? settings(cluster.url) : settings;
-  const keeper = new Keeper({ settings: { ...DEFAULT_SETTINGS, ...given }, reporter });
+  const broker = new Broker({ settings: { ...DEFAULT_SETTINGS, ...given }, reporter });
   const block = { module: {}, provider: { key: 'kubernetes', file: 'main.tf', line: 1 } };
   const blocks = new Map([
     ['kubernetes@1', { block, logins: [], variables: [], namespaces: () => ['written'] }],
   ]);
   const begin = (more) =>
-    keeper.begin({
+    broker.begin({
       startedAt: Date.now(),
       blocks,
       usesStoredTokens: false,
@@ -62,13 +62,13 @@ export async function brokerWorld(settings = {}) {
   begin();
 
   /** What a plugin would send. */
-  function request(token, { env = user.env, fragile = false, ...fields } = {}) {
+  function request(token, { env = user.env, dropsStateOnError = false, ...fields } = {}) {
     const spec = { block: 'kubernetes@1', host: cluster.url, ca: authority.cert, logins: [], ...fields };
     return {
       spec: btoa(JSON.stringify(spec)),
       env: { ...account.env, NO_PROXY: '127.0.0.1', ...env, ...(token && { [TOKEN_VARIABLE]: token }) },
       cwd: account.home,
-      fragile,
+      dropsStateOnError,
     };
   }
 
@@ -76,7 +76,7 @@ export async function brokerWorld(settings = {}) {
     ...account,
     user,
     host: cluster.url,
-    keeper,
+    broker,
     begin,
     lines,
     request,
@@ -88,7 +88,7 @@ export async function brokerWorld(settings = {}) {
     heard,
     /** Set `clock.skew` to put this machine ahead of AWS and the cluster. */
     clock,
-    ask: (token, more) => keeper.answer(request(token, more)),
+    ask: (token, more) => broker.answer(request(token, more)),
     /** A token as the aws provider would sign it. */
     tokenOf: (identity, ageMs = 0, origin = aws.url) => signEksToken(identity, 'prod', { ageMs, origin }),
     nameIn: ({ token }) => account.signerOf(token).principal.split('/').at(-1),

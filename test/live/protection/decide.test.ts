@@ -143,10 +143,10 @@ describe('secrets', () => {
   test("a computed one, or a proxy that may hold one, stays out of the plugin's arguments", async () => {
     const aws =
       'secret_key = var.key\nhttps_proxy = "http://a:${var.password}@proxy"\nhttp_proxy = "http://open"';
-    const [{ handover }] = (await protect(AUTH + provider('aws', aws) + kubernetes(TRACED))).protections;
-    expect(handover.spec).toContain('http://open');
-    expect(handover.spec).not.toMatch(/var\.(key|password)/);
-    expect(handover.secrets).toMatch(/var\.key.*var\.password/);
+    const [{ pluginArgs }] = (await protect(AUTH + provider('aws', aws) + kubernetes(TRACED))).protections;
+    expect(pluginArgs.spec).toContain('http://open');
+    expect(pluginArgs.spec).not.toMatch(/var\.(key|password)/);
+    expect(pluginArgs.secrets).toMatch(/var\.key.*var\.password/);
   });
 });
 
@@ -172,7 +172,10 @@ test('an untraced token does not make its block wait for a resource or for the c
 });
 
 describe('providers that are checked against their documented schema only', async () => {
-  const fixture = readFileSync(new URL('../../fixtures/shapes/schema-only/main.tf', import.meta.url), 'utf8');
+  const fixture = readFileSync(
+    new URL('../../../fixtures/shapes/schema-only/main.tf', import.meta.url),
+    'utf8',
+  );
   const { text, verdicts } = await protect(fixture);
   const { root } = await configure(text);
   const EXEC = ['api_version', 'command', 'args', 'env'];

@@ -42,8 +42,8 @@ test.for([
 
 test("the blocks in the first release's plans keep their names", async () => {
   const read = (name) =>
-    readFileSync(new URL(`../../fixtures/first-release/${name}`, import.meta.url), 'utf8');
+    readFileSync(new URL(`../../../fixtures/first-release/${name}`, import.meta.url), 'utf8');
   const { protections } = await protect(read('main.tf'));
   const written = [...read('override.txt').matchAll(/block = "(.*?)"/g)].map(([, id]) => id);
-  expect(protections.map(({ handover }) => handover.id)).toEqual(written);
+  expect(protections.map(({ pluginArgs }) => pluginArgs.id)).toEqual(written);
 });

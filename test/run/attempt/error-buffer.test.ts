@@ -1,12 +1,12 @@
 import { PassThrough, Writable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ErrorStream, forward } from '../../../src/run/attempt/error-buffer.ts';
+import { ErrorBuffer, forward } from '../../../src/run/attempt/error-buffer.ts';
 
 const box = (title: string) => `\x1b[31m╷\x1b[0m\n\x1b[31m│\x1b[0m \x1b[1m${title}: \x1b[0mIt\n╵\n`;
 
 function errorStream(holds = true, isJson = false) {
   const target = new PassThrough({ highWaterMark: 2 ** 24 });
-  const stream = new ErrorStream(target, holds, isJson);
+  const stream = new ErrorBuffer(target, holds, isJson);
   onTestFinished(() => stream.end());
   return { stream, shown: () => String(target.read(target.readableLength) ?? '') };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { alarm } from '../../../src/run/attempt/guard-errors.ts';
+import { guardError } from '../../../src/run/attempt/guard-errors.ts';
 import { judge } from '../../../src/run/attempt/result.ts';
 
 const error = (summary: string, address: string | null = null, file?: string) =>
@@ -7,12 +7,12 @@ const error = (summary: string, address: string | null = null, file?: string) =>
 const REFUSED = error('Unauthorized', 'kubernetes_secret_v1.a');
 const OURS = error('Unsupported argument', null, 'zzz_tfauth_override.tf');
 const CONVERSION = 'Value Conversion Error';
-const CALM = { wasSignalled: false, isOverriding: false, hasHalted: false };
+const CALM = { wasSignalled: false, isOverriding: false, hasGuardError: false };
 
 test.for([
   ['success', 0, [], {}, 'succeeded'],
   ['a plan with changes', 2, [], {}, 'succeeded'],
-  ['a success that tfauth doubts', 0, [], { hasHalted: true }, 'failed'],
+  ['a success that tfauth doubts', 0, [], { hasGuardError: true }, 'failed'],
   ['only 401s', 1, [REFUSED, REFUSED], {}, 'unauthorized'],
   ['a failure with no error', 1, [], {}, 'failed'],
   ['a 401 beside another error', 1, [REFUSED, error('Invalid index')], {}, 'failed'],
@@ -20,7 +20,7 @@ test.for([
   ['a 401 and unsaved state', 1, [REFUSED, error('Failed to save state')], {}, 'failed'],
   ['a 401 and a held lock', 1, [REFUSED, error('Error releasing the state lock')], {}, 'failed'],
   ['a 401 and a signal', 1, [REFUSED], { wasSignalled: true }, 'failed'],
-  ['a 401 and a halt', 1, [REFUSED], { hasHalted: true }, 'failed'],
+  ['a 401 and a halt', 1, [REFUSED], { hasGuardError: true }, 'failed'],
   ['a 401 and a killed Terraform', 137, [REFUSED], {}, 'failed'],
   ['an error in the override', 1, [OURS], { isOverriding: true }, 'override-rejected'],
   ['the same after a change', 1, [OURS], {}, 'failed'],
@@ -50,7 +50,7 @@ test('does not retry when errors went unread', () => {
 test.for([null, 'helm_release.a["x"]', 'module.a.provider["hashicorp/helm"].b'])(
   'an alarm about %s reads as a 401',
   (address) => {
-    const errors = [alarm('', address).diagnostic];
+    const errors = [guardError('', address).diagnostic];
     expect(judge({ exitCode: 1, errors, isOverflowing: false }, CALM)).toBe('unauthorized');
   },
 );

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DIALECTS } from '../../../src/live/providers/dialects.ts';
-import { reachOf } from '../../../src/run/evidence/connection.ts';
+import { resolveConnection } from '../../../src/run/evidence/connection.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { scratchFolder } from '../../scratch.ts';
 
@@ -26,7 +26,7 @@ function reach(values, { unknown = [], env = {}, type = 'kubernetes' } = {}) {
   writeFileSync(join(home, '.kube/config'), KUBECONFIG);
   writeFileSync(join(home, '.kube/ca.pem'), 'the CA');
   const dialect = DIALECTS.find((each) => each.type === type);
-  return reachOf({ values, unknown }, dialect, { HOME: home, ...env }, home);
+  return resolveConnection({ values, unknown }, dialect, { HOME: home, ...env }, home);
 }
 const config_path = '~/.kube/config';
 

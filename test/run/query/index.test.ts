@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { Oracle } from '../../../src/run/query/index.ts';
+import { TerraformQuery } from '../../../src/run/query/index.ts';
 import { parseConfiguration } from '../../../src/terraform/config/index.ts';
 import { SignalRelay } from '../../../src/terraform/process/signals.ts';
 import { Tool } from '../../../src/terraform/process/tool.ts';
@@ -7,13 +7,13 @@ import { Tool } from '../../../src/terraform/process/tool.ts';
 const relay = new SignalRelay();
 
 /** Node plays a `state pull`. */
-async function askAfter(statePull, patience) {
+async function askAfter(statePull, timeout) {
   const configuration = await parseConfiguration({ modules: [], lockFile: '' }, 'terraform');
   const invocation = { global: ['-e', statePull], command: 'plan', flags: [], operands: [] };
   const run = { tool: new Tool(process.execPath, relay, {}), folder: '.' };
   const evaluate = vi.fn(async () => [{ value: 'prod' }]);
-  const oracle = new Oracle(run, { invocation, configuration, env: {}, patience }, evaluate);
-  return oracle.value('var.name', { module: configuration.root });
+  const query = new TerraformQuery(run, { invocation, configuration, env: {}, timeout }, evaluate);
+  return query.value('var.name', { module: configuration.root });
 }
 
 test('the console is not left to wait for a backend that never answered', async () => {

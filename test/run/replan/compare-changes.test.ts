@@ -7,7 +7,7 @@ import {
 } from '../../../src/run/replan/compare-changes.ts';
 import { changedFiles } from '../../../src/run/replan/index.ts';
 import type { Change, PlanJson, ResourceChange } from '../../../src/terraform/plan/json.ts';
-import { activityOf, sourcesOf } from '../support.ts';
+import { progressLogOf, sourcesOf } from '../support.ts';
 
 function change(actions: string, values: Partial<Change> = {}, more: Partial<ResourceChange> = {}) {
   const resource = { address: 'a.b', mode: 'managed', type: 'a', ...more };
@@ -15,7 +15,7 @@ function change(actions: string, values: Partial<Change> = {}, more: Partial<Res
 }
 const planOf = (...changes: ResourceChange[]): PlanJson => ({ resource_changes: changes });
 const objections = (approved: PlanJson, next: PlanJson, ...steps: string[]) =>
-  unapprovedChanges(approved, remainingChanges(approved, activityOf(...steps)), next).join('\n');
+  unapprovedChanges(approved, remainingChanges(approved, progressLogOf(...steps)), next).join('\n');
 
 const OLD = { before: { id: '1' } };
 const create = (after: unknown, unknown?: unknown) => change('create', { after, after_unknown: unknown });

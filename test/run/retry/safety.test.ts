@@ -14,7 +14,7 @@ import {
 } from '../../../src/run/retry/safety.ts';
 import { toCommandLine } from '../../../src/terraform/command-line/arguments.ts';
 import { readSources } from '../../../src/terraform/config/index.ts';
-import { activityOf, invocationOf, lineOf } from '../support.ts';
+import { invocationOf, lineOf, progressLogOf } from '../support.ts';
 
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'rerun-'));
@@ -27,14 +27,18 @@ function scratch() {
 }
 
 test('a rerun drops the replacements that are done, and keeps the rest', () => {
-  const activity = activityOf('completed create a.done', 'completed delete a.half', 'started create a.half');
+  const progressLog = progressLogOf(
+    'completed create a.done',
+    'completed delete a.half',
+    'started create a.half',
+  );
   const first = invocationOf('apply -replace a.done -replace=a.half -replace=a.untouched -var x=1');
-  expect(lineOf(rerunOf(first, activity))).toBe('apply -replace=a.half -replace=a.untouched -var=x=1');
+  expect(lineOf(rerunOf(first, progressLog))).toBe('apply -replace=a.half -replace=a.untouched -var=x=1');
 });
 
 test('a rerun drops a replacement from the environment, however its key is spaced', () => {
   const env = { TF_CLI_ARGS_apply: `'-replace=a.b[ "x y" ]'` };
-  const rerun = rerunOf(invocationOf('apply', env), activityOf('completed create a.b["x y"]'));
+  const rerun = rerunOf(invocationOf('apply', env), progressLogOf('completed create a.b["x y"]'));
   expect(toCommandLine(rerun, env).env.TF_CLI_ARGS_apply).toBeUndefined();
 });
 
@@ -44,7 +48,10 @@ test.for([
   ['module.resource.a.b', 'module.resource.a.b'],
   ['a.resource', 'a.resource'],
 ])('a rerun knows -replace=%s as %s', ([typed, printed]) => {
-  const rerun = rerunOf(invocationOf(`apply -replace=${typed}`), activityOf(`completed create ${printed}`));
+  const rerun = rerunOf(
+    invocationOf(`apply -replace=${typed}`),
+    progressLogOf(`completed create ${printed}`),
+  );
   expect(lineOf(rerun)).toBe('apply');
 });
 
@@ -53,7 +60,7 @@ test('a replacement whose key matches nothing in state or in the output is not r
     whyReplacementIsUnclear(
       invocationOf(`apply -replace=${address}`),
       [{ address: 'a.b[1]' }],
-      activityOf(...steps),
+      progressLogOf(...steps),
     );
   expect(why('a.b[1]')).toBeUndefined();
   expect(why('a.b[0]', 'started delete a.b[0]')).toBeUndefined();
@@ -66,12 +73,12 @@ test.for([
   ['apply -lock-timeout=20m', 'apply -lock-timeout=20m'],
   ['plan -lock-timeout=20m', 'plan -lock-timeout=20m'],
 ])('only a rerun that acts unasked does not wait for the lock: %s', ([first, second]) => {
-  expect(lineOf(rerunOf(invocationOf(first), activityOf()))).toBe(second);
+  expect(lineOf(rerunOf(invocationOf(first), progressLogOf()))).toBe(second);
 });
 
 test('a rerun always refreshes', () => {
-  expect(lineOf(rerunOf(invocationOf('destroy -refresh=0'), activityOf()))).toBe('destroy -refresh=true');
-  expect(lineOf(rerunOf(invocationOf('import a.b c'), activityOf()))).toBe('import a.b c');
+  expect(lineOf(rerunOf(invocationOf('destroy -refresh=0'), progressLogOf()))).toBe('destroy -refresh=true');
+  expect(lineOf(rerunOf(invocationOf('import a.b c'), progressLogOf()))).toBe('import a.b c');
 });
 
 test.for([
@@ -87,9 +94,9 @@ test('a tainted object may be replaced only if this run was creating it', () => 
   const state = [
     { address: 'a.b', mode: 'managed', type: 'a', provider: '', isTainted: true, attributes: {} },
   ];
-  expect(whyItWouldReplace(state, activityOf('started create a.b'))).toBeUndefined();
-  expect(whyItWouldReplace(state, activityOf('started delete a.b'))).toContain('would replace a.b');
-  expect(whyItWouldReplace(undefined, activityOf())).toContain('cannot read the state');
+  expect(whyItWouldReplace(state, progressLogOf('started create a.b'))).toBeUndefined();
+  expect(whyItWouldReplace(state, progressLogOf('started delete a.b'))).toContain('would replace a.b');
+  expect(whyItWouldReplace(undefined, progressLogOf())).toContain('cannot read the state');
 });
 
 test.for([

@@ -12,8 +12,8 @@ test.for([
   ['encryption {\nstate {}\n}', true, /^$/],
 ])(
   'an override stays off the disk where it could travel: %j, writing a plan: %s',
-  async ([setting, writesPlan, why]) => {
-    expect(whyNotOnDisk(await configure(`terraform {\n${setting}\n}`), {}, writesPlan) ?? '').toMatch(why);
+  async ([context, writesPlan, why]) => {
+    expect(whyNotOnDisk(await configure(`terraform {\n${context}\n}`), {}, writesPlan) ?? '').toMatch(why);
   },
 );
 

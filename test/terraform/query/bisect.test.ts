@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { sift } from '../../../src/terraform/query/bisect.ts';
+import { bisect } from '../../../src/terraform/query/bisect.ts';
 
 const consoleThat = (crashes) =>
   vi.fn(async (texts) =>
@@ -8,7 +8,7 @@ const consoleThat = (crashes) =>
 
 test('a question that ends the console does not cost the others their answers', async () => {
   const evaluate = consoleThat((text) => text === 'bad');
-  expect(await sift(evaluate, ['a', 'bad', 'b'])).toEqual([{ value: 'a' }, undefined, { value: 'b' }]);
+  expect(await bisect(evaluate, ['a', 'bad', 'b'])).toEqual([{ value: 'a' }, undefined, { value: 'b' }]);
 });
 
 test.each([
@@ -16,6 +16,6 @@ test.each([
   ['a console that cannot start', () => true, 2],
 ])('nothing is halved for %s', async (_, crashes, runs) => {
   const evaluate = consoleThat(crashes);
-  expect(await sift(evaluate, ['later', 'later'])).toEqual([undefined, undefined]);
+  expect(await bisect(evaluate, ['later', 'later'])).toEqual([undefined, undefined]);
   expect(evaluate).toHaveBeenCalledTimes(runs);
 });

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { isMultiUnit } from '../../../src/terragrunt/flags.ts';
 import { configuredBinaries, mayBypass } from '../../../src/terragrunt/shim/binary-attribute.ts';
-import { Switchboard } from '../../../src/terragrunt/shim/binary-resolver.ts';
+import { BinaryResolver } from '../../../src/terragrunt/shim/binary-resolver.ts';
 import { folderWith } from '../folder.ts';
 
 test.each([
@@ -32,11 +32,11 @@ test("a unit is asked about once, and only to read does one get another's progra
   const folder = folderWith({ 'app/terragrunt.hcl': '', 'mute/terragrunt.hcl': '' });
   const [app, mute] = [join(folder, 'app'), join(folder, 'mute')];
   const ask = vi.fn(async (unit, env) => (unit === app && env.LOGIN === 'user' ? '/opt/tofu' : undefined));
-  const switchboard = new Switchboard(ask, { LOGIN: 'user' });
+  const binaryResolver = new BinaryResolver(ask, { LOGIN: 'user' });
 
-  expect(await switchboard.programFor(app, { LOGIN: 'role' })).toBe('/opt/tofu');
-  expect(await switchboard.programFor(app, {})).toBe('/opt/tofu');
+  expect(await binaryResolver.programFor(app, { LOGIN: 'role' })).toBe('/opt/tofu');
+  expect(await binaryResolver.programFor(app, {})).toBe('/opt/tofu');
   expect(ask).toHaveBeenCalledTimes(2);
-  expect(await switchboard.programFor(mute, {})).toBeUndefined();
-  expect(await switchboard.readerFor(mute, {})).toBe('/opt/tofu');
+  expect(await binaryResolver.programFor(mute, {})).toBeUndefined();
+  expect(await binaryResolver.readerFor(mute, {})).toBe('/opt/tofu');
 });

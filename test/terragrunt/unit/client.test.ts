@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openChannel } from '../../../src/base/ipc/server.ts';
 import { createReporter } from '../../../src/base/reporter.ts';
-import { Hub } from '../../../src/terragrunt/stack/server.ts';
+import { StackServer } from '../../../src/terragrunt/stack/server.ts';
 import { TokenCache } from '../../../src/terragrunt/stack/token-cache.ts';
-import { Uplink } from '../../../src/terragrunt/unit/client.ts';
+import { StackClient } from '../../../src/terragrunt/unit/client.ts';
 
 const minted = (token: string, fields = {}) => ({
   token,
@@ -15,7 +15,7 @@ const minted = (token: string, fields = {}) => ({
 async function stack() {
   const lines: string[] = [];
   const reporter = createReporter('normal', { write: (line) => lines.push(line) }, {});
-  const channel = await openChannel(new Hub(reporter, new AbortController().signal).answer);
+  const channel = await openChannel(new StackServer(reporter, new AbortController().signal).answer);
   onTestFinished(channel.close);
   const link = {
     path: channel.path,
@@ -25,7 +25,7 @@ async function stack() {
     isVisit: false,
     isInBackground: false,
   };
-  return { lines, close: channel.close, unit: (path = 'unit') => new Uplink(link, path) };
+  return { lines, close: channel.close, unit: (path = 'unit') => new StackClient(link, path) };
 }
 
 test('parallel units mint once for each identity', async () => {
@@ -59,26 +59,32 @@ test("one unit's failure to mint is its own", async () => {
 test('a unit that dies while minting releases those that wait, and counts as killed', async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const hub = new Hub(createReporter('quiet', { write() {} }, {}), new AbortController().signal);
+  const stackServer = new StackServer(
+    createReporter('quiet', { write() {} }, {}),
+    new AbortController().signal,
+  );
   const [first, second] = [new AbortController(), new AbortController()];
-  void hub.answer({ type: 'attend', run: '1', path: 'app', workingFolder: '/cache' }, first.signal);
-  await hub.answer({ type: 'take', run: '1', key: 'key', since: 0 }, first.signal);
-  const waiting = hub.answer({ type: 'take', run: '2', key: 'key', since: 0 }, second.signal);
+  void stackServer.answer({ type: 'attend', run: '1', path: 'app', workingFolder: '/cache' }, first.signal);
+  await stackServer.answer({ type: 'take', run: '1', key: 'key', since: 0 }, first.signal);
+  const waiting = stackServer.answer({ type: 'take', run: '2', key: 'key', since: 0 }, second.signal);
 
   first.abort();
 
   expect(await waiting).toBeUndefined();
-  expect(hub.outcomes).toMatchObject([{ path: 'app', problem: 'it was killed' }]);
-  expect([...hub.untidy]).toEqual(['/cache']);
+  expect(stackServer.outcomes).toMatchObject([{ path: 'app', problem: 'it was killed' }]);
+  expect([...stackServer.untidy]).toEqual(['/cache']);
 });
 
 test('a failed init counts until one succeeds', async () => {
-  const hub = new Hub(createReporter('quiet', { write() {} }, {}), new AbortController().signal);
+  const stackServer = new StackServer(
+    createReporter('quiet', { write() {} }, {}),
+    new AbortController().signal,
+  );
   const failure = { exitCode: 1, problem: 'no registry' };
   for (const request of [{ path: 'a', failure }, { path: 'b', failure }, { path: 'a' }])
-    await hub.answer({ type: 'initialised', ...request }, new AbortController().signal);
+    await stackServer.answer({ type: 'initialised', ...request }, new AbortController().signal);
 
-  expect([...hub.uninitialised.values()]).toMatchObject([{ path: 'b', attempts: 0, ...failure }]);
+  expect([...stackServer.uninitialised.values()]).toMatchObject([{ path: 'b', attempts: 0, ...failure }]);
 });
 
 test('a unit that hangs while minting is waited for only so long', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unitVoice } from '../../../src/terragrunt/unit/reporter.ts';
+import { unitReporter } from '../../../src/terragrunt/unit/reporter.ts';
 
 const BOTH = 'tfauth: got over Unauthorized\ntfauth: no access\n';
 
@@ -11,7 +11,7 @@ test.each([
 ])('where the lines of "%s" with %o go when it exits %i', (line, env, exitCode, expected) => {
   const written = { stdout: '', stderr: '' };
   const sink = (name: keyof typeof written) => ({ write: (text: string) => (written[name] += text) });
-  const voice = unitVoice(
+  const voice = unitReporter(
     'normal',
     { args: line.split(' '), env },
     { stdout: sink('stdout'), stderr: sink('stderr') },

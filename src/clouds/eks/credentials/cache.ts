@@ -14,7 +14,7 @@ interface Held {
 /** Enough life for a call to AWS. */
 const ONE_CALL = MINUTE;
 /** How long a renewal may take while the session in hand would still do. */
-const PATIENCE = 5 * SECOND;
+const TIMEOUT = 5 * SECOND;
 /** An expiry that passed this recently may still lie ahead by AWS's clock. */
 const CLOCK_TOLERANCE = 5 * MINUTE;
 
@@ -42,7 +42,7 @@ export async function sessionFor(
     });
   if (!before || remaining(before.session) < ONE_CALL) return renew(signal);
   try {
-    return await within(PATIENCE, signal, renew);
+    return await within(TIMEOUT, signal, renew);
   } catch (error) {
     // A shorter token rides out an outage.
     if (signal.aborted || remaining(before.session) <= 0) throw error;

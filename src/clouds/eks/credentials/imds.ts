@@ -37,12 +37,12 @@ export async function instanceSession(settings: Settings, signal: AbortSignal): 
 export function metadataUrl({ args, env, profile }: Settings): URL | undefined {
   if (args.flag('skip_metadata_api_check') ?? env.AWS_EC2_METADATA_DISABLED?.toLowerCase() === 'true')
     return undefined;
-  const setting = (name: string, ...older: string[]) =>
+  const context = (name: string, ...older: string[]) =>
     args.text(name) ?? firstSet(env, `AWS_${name.toUpperCase()}`, ...older) ?? profile[name];
-  const ipv6 = setting('ec2_metadata_service_endpoint_mode')?.toLowerCase() === 'ipv6';
+  const ipv6 = context('ec2_metadata_service_endpoint_mode')?.toLowerCase() === 'ipv6';
   const standard = ipv6 ? 'http://[fd00:ec2::254]' : 'http://169.254.169.254';
   return httpUrl(
-    setting('ec2_metadata_service_endpoint', 'AWS_METADATA_URL') ?? standard,
+    context('ec2_metadata_service_endpoint', 'AWS_METADATA_URL') ?? standard,
     'the EC2 metadata endpoint',
   );
 }

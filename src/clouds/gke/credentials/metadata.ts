@@ -8,7 +8,7 @@ import type { AccessToken, Session } from '../session.ts';
 
 const DEFAULT_HOST = '169.254.169.254';
 /** Away from Google Cloud the default address often neither answers nor refuses. */
-const PATIENCE = 5 * SECOND;
+const TIMEOUT = 5 * SECOND;
 const FLAVOR = { 'metadata-flavor': 'Google' };
 const NO_LOGIN =
   'found no Google credentials; run "gcloud auth application-default login", or set GOOGLE_CREDENTIALS or GOOGLE_APPLICATION_CREDENTIALS';
@@ -25,7 +25,7 @@ export function metadataToken(scopes: readonly string[], session: Session): Prom
   const remedy = 'attach a service account to this machine or pod, or set GOOGLE_CREDENTIALS';
   return step("get a token from Google's metadata server", remedy, async () => {
     const askedAt = Date.now();
-    const signal = named ? session.signal : AbortSignal.any([session.signal, AbortSignal.timeout(PATIENCE)]);
+    const signal = named ? session.signal : AbortSignal.any([session.signal, AbortSignal.timeout(TIMEOUT)]);
     const reply = await call(url, { headers: FLAVOR, direct: true }, { ...session, signal }).catch(
       (error) => {
         // Other clouds answer at the same address.

@@ -11,7 +11,7 @@ import { EMPTY_BODY } from '../../../terraform/hcl/syntax.ts';
 import { type Login, logIn } from '../../evidence/credential.ts';
 import { blockOf, resourceAt } from '../../evidence/owners.ts';
 import { evaluateBlock, type Inspection } from '../../evidence/provider.ts';
-import type { Oracle } from '../../query/index.ts';
+import type { TerraformQuery } from '../../query/index.ts';
 import type { Release } from '../releases.ts';
 
 /** The provider configuration that a release belongs to. */
@@ -32,7 +32,7 @@ export interface Connection {
   fresh(): Promise<Login | undefined>;
 }
 
-const HELM_3 = DIALECTS.find(({ losesResources }) => losesResources);
+const HELM_3 = DIALECTS.find(({ dropsStateOnError }) => dropsStateOnError);
 
 /** The configuration decides, and the state only for a resource that the configuration no longer has. */
 export function ownerOf(
@@ -60,49 +60,49 @@ function emptyBlock({ root }: Configuration): Omit<KubernetesBlock, 'dialect'> {
   return { module: root, provider, type: 'helm' };
 }
 
-/** With `isLive`, the provider gets its token from tfauth, so a dead one in the configuration is no obstacle. */
+/** With `isLive`, the provider gets its token from tfauth, so an expired one in the configuration is no obstacle. */
 export async function connect(
   { protection, key }: Owner,
   isLive: boolean,
-  oracle: Oracle,
+  query: TerraformQuery,
 ): Promise<Connection> {
   const { block } = protection;
   const written = block.provider.body.attribute('helm_driver')?.text ?? 'null';
   const [evaluated, driver] = await Promise.all([
-    evaluateBlock(protection, oracle, Date.now(), key),
-    oracle.value(written, block),
+    evaluateBlock(protection, query, Date.now(), key),
+    query.value(written, block),
   ]);
-  const inspection = withReport(evaluated, oracle, key);
-  const { access, token, exec, contact, gap, wasReported } = inspection;
-  const isServed = contact !== undefined && (isLive || wasReported);
-  const throughPlugin = lazily(() => logIn(inspection, false, oracle));
+  const inspection = withReport(evaluated, query, key);
+  const { access, token, exec, session, gap, wasReported } = inspection;
+  const isServed = session !== undefined && (isLive || wasReported);
+  const throughPlugin = lazily(() => logIn(inspection, false, query));
   return {
     inspection,
-    driver: driver && String(driver.value ?? firstSet(oracle.setting.env, 'HELM_DRIVER') ?? '').toLowerCase(),
+    driver: driver && String(driver.value ?? firstSet(query.context.env, 'HELM_DRIVER') ?? '').toLowerCase(),
     async own() {
       if (exec) return throughPlugin();
-      const { served, problem } = isServed ? await contact.credential.supply() : {};
+      const { served, problem } = isServed ? await session.credential.getToken() : {};
       const isKnown = served !== undefined || gap === undefined;
       return { credential: isKnown ? 'token' : undefined, access, token: served?.token ?? token, problem };
     },
     async fresh() {
-      const login = contact && (await logIn(inspection, isServed, oracle));
+      const login = session && (await logIn(inspection, isServed, query));
       return login?.credential === 'fresh' ? login : undefined;
     },
   };
 }
 
 /** What the block's plugin has reported is what the provider really uses. */
-function withReport(evaluated: Inspection, { run }: Oracle, key: string | undefined): Inspection {
+function withReport(evaluated: Inspection, { run }: TerraformQuery, key: string | undefined): Inspection {
   const { block, access } = evaluated;
-  const reported = run.keeper.contacts.filter((each) => each.block === block && each.access);
+  const reported = run.broker.sessions.filter((each) => each.block === block && each.access);
   const here = reported.findLast(
     (each) => access && each.access && isSameHost(each.access.host, access.host),
   );
-  const contact = here ?? (key === undefined ? reported.at(-1) : undefined);
-  if (!contact) return evaluated;
-  const token = contact.credential.original?.token;
-  return { block, access: here ? access : contact.access, token, contact, wasReported: true };
+  const session = here ?? (key === undefined ? reported.at(-1) : undefined);
+  if (!session) return evaluated;
+  const token = session.credential.original?.token;
+  return { block, access: here ? access : session.access, token, session, wasReported: true };
 }
 
 /** A tunnel that Terraform itself opens is there only while it runs, and often on another port each time. */

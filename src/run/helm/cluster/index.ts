@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../base/errors.ts';
 import { groupBy } from '../../../base/groups.ts';
 import { lazily } from '../../../base/lazily.ts';
-import { BACKEND_PATIENCE } from '../../../base/timeout.ts';
+import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { tokenOrigins } from '../../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { addressOf, isResource } from '../../../terraform/config/trace.ts';
@@ -10,8 +10,8 @@ import type { Run } from '../../context.ts';
 import { lookUp } from '../../evidence/cloud.ts';
 import { cloudTargetOf } from '../../evidence/cloud-target.ts';
 import { sourcesOfBlocks } from '../../failed-attempt.ts';
-import type { Stage } from '../../prepare/index.ts';
-import { Oracle, type Setting } from '../../query/index.ts';
+import type { PreparedRun } from '../../prepare/index.ts';
+import { type QueryContext, TerraformQuery } from '../../query/index.ts';
 import { locklessEvaluator } from '../../query/state-copy.ts';
 import type { Release } from '../releases.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -20,7 +20,7 @@ import { type Connection, connect, hasOwnTunnel, type Owner, ownerOf } from './c
 import { lookUpReleases } from './look-up.ts';
 
 interface ClustersOptions {
-  readonly setting: Setting;
+  readonly context: QueryContext;
   readonly stateText: string | undefined;
   /** Whether Terraform reads this data source or resource anew, so that the value in the state is not the provider's. */
   isReadAgain(address: string): boolean;
@@ -34,22 +34,22 @@ const PAUSE_BETWEEN_TRIES = 250;
 /** Undefined when the configuration cannot be read. */
 export function clustersOf(
   run: Run,
-  stage: Stage,
+  prepared: PreparedRun,
   { text, objects, configuration }: Snapshot,
   isReadAgain: ClustersOptions['isReadAgain'],
 ): ReleaseClusters | undefined {
   if (!configuration) return undefined;
-  const { invocation, subject, env } = stage;
+  const { invocation, loaded, env } = prepared;
   const state = objects.filter(({ deposed }) => !deposed);
-  const setting = { invocation, configuration, plan: subject.plan, env, state, patience: BACKEND_PATIENCE };
+  const context = { invocation, configuration, plan: loaded.plan, env, state, timeout: BACKEND_TIMEOUT };
   // A deletion that ends after Ctrl-C must be confirmed like any other.
   const unstopped = { ...run, stopped: new AbortController().signal };
-  return new ReleaseClusters(unstopped, stage, { setting, stateText: text, isReadAgain });
+  return new ReleaseClusters(unstopped, prepared, { context, stateText: text, isReadAgain });
 }
 
 /** Asks the clusters of a command's helm providers about releases, by the configuration and one state. */
 export class ReleaseClusters {
-  readonly oracle: Oracle;
+  readonly query: TerraformQuery;
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #owners = new Map<Release, Owner>();
   #reading: Promise<unknown> | undefined;
@@ -59,13 +59,13 @@ export class ReleaseClusters {
 
   constructor(
     private readonly run: Run,
-    private readonly stage: Stage,
+    private readonly prepared: PreparedRun,
     private readonly options: ClustersOptions,
   ) {
-    const { setting, stateText } = options;
+    const { context, stateText } = options;
     // Most connections need no evaluation, and the evaluator costs a command and a copy of the state.
-    const evaluator = lazily(() => locklessEvaluator(run, setting, stateText));
-    this.oracle = new Oracle(run, setting, async (texts) => (await evaluator())(texts));
+    const evaluator = lazily(() => locklessEvaluator(run, context, stateText));
+    this.query = new TerraformQuery(run, context, async (texts) => (await evaluator())(texts));
   }
 
   blockOf(release: Release): KubernetesBlock {
@@ -133,10 +133,10 @@ export class ReleaseClusters {
     const { inspection } = await this.#connectionOf(release);
     const { block, access } = inspection;
     const login = { credential: undefined, access };
-    const target = await cloudTargetOf(block, login, this.oracle);
+    const target = await cloudTargetOf(block, login, this.query);
     const home = target?.recordedId ? await lookUp(target, login, undefined, this.run) : undefined;
     if (home?.cluster === 'absent' && home.isRecordedPlace) return { kind: 'gone', host: access?.host };
-    return hasOwnTunnel(block, this.options.setting.configuration)
+    return hasOwnTunnel(block, this.options.context.configuration)
       ? unknown('its tunnel is open only to Terraform')
       : undefined;
   }
@@ -147,7 +147,7 @@ export class ReleaseClusters {
   }
 
   #isTokenCurrent(release: Release): boolean {
-    return tokenOrigins(this.blockOf(release), this.options.setting.configuration)
+    return tokenOrigins(this.blockOf(release), this.options.context.configuration)
       .filter(isResource)
       .every((origin) => {
         if (origin.mode === 'ephemeral') return false;
@@ -157,20 +157,20 @@ export class ReleaseClusters {
 
   /** An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does. */
   #isLive(release: Release): boolean {
-    const isLivePlan = this.stage.subject.plan?.isEncrypted === true && this.run.settings.live === true;
+    const isLivePlan = this.prepared.loaded.plan?.isEncrypted === true && this.run.settings.live === true;
     return isLivePlan || this.#ownerOf(release).protection.kind === 'live';
   }
 
   /** Reads and refreshes what every helm block's arguments come from, once, as the command will. */
   async #readSources(releases: readonly Release[]): Promise<void> {
-    const { setting, isReadAgain } = this.options;
+    const { context, isReadAgain } = this.options;
     const sourcesOf = (blocks: readonly KubernetesBlock[]) =>
-      sourcesOfBlocks(blocks, setting.configuration, ['data', 'resource']).filter(isReadAgain);
-    if (setting.plan || sourcesOf(releases.map((release) => this.blockOf(release))).length === 0) return;
-    const blocks = this.stage.shield.protections
+      sourcesOfBlocks(blocks, context.configuration, ['data', 'resource']).filter(isReadAgain);
+    if (context.plan || sourcesOf(releases.map((release) => this.blockOf(release))).length === 0) return;
+    const blocks = this.prepared.overrides.protections
       .map(({ block }) => block)
       .filter(({ type }) => type === 'helm');
-    this.#reading ??= this.oracle.read(sourcesOf(blocks)).then((read) => {
+    this.#reading ??= this.query.read(sourcesOf(blocks)).then((read) => {
       this.#read = read ?? [];
       this.hasReadFailed = read === undefined;
       this.#connections.clear();
@@ -181,7 +181,7 @@ export class ReleaseClusters {
   #connectionOf(release: Release): Promise<Connection> {
     const key = this.#keyOf(release);
     const connection =
-      this.#connections.get(key) ?? connect(this.#ownerOf(release), this.#isLive(release), this.oracle);
+      this.#connections.get(key) ?? connect(this.#ownerOf(release), this.#isLive(release), this.query);
     this.#connections.set(key, connection);
     return connection;
   }
@@ -190,14 +190,14 @@ export class ReleaseClusters {
   #keyOf(release: Release): string {
     const { protection, key } = this.#ownerOf(release);
     const { module, provider } = protection.block;
-    const contacts = this.run.keeper.contacts.filter(({ block }) => block === protection.block);
-    return JSON.stringify([module.key, provider.key, key, contacts.length]);
+    const sessions = this.run.broker.sessions.filter(({ block }) => block === protection.block);
+    return JSON.stringify([module.key, provider.key, key, sessions.length]);
   }
 
   #ownerOf(release: Release): Owner {
     const owner =
       this.#owners.get(release) ??
-      ownerOf(release, this.stage.shield.protections, this.options.setting.configuration);
+      ownerOf(release, this.prepared.overrides.protections, this.options.context.configuration);
     this.#owners.set(release, owner);
     return owner;
   }

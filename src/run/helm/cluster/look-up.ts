@@ -1,6 +1,6 @@
 import { SECOND } from '../../../base/duration.ts';
 import { isRecord } from '../../../base/json.ts';
-import { CLOUD_PATIENCE, within } from '../../../base/timeout.ts';
+import { CLOUD_TIMEOUT, withTimeout } from '../../../base/timeout.ts';
 import { classify } from '../../../diagnosis/causes.ts';
 import { type ClusterReply, clusterUrl } from '../../../kubernetes/api.ts';
 import type { Run } from '../../context.ts';
@@ -10,7 +10,7 @@ import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Connection } from './connection.ts';
 
 /** client-go gives a TLS handshake as long. */
-const PATIENCE = 10 * SECOND;
+const TIMEOUT = 10 * SECOND;
 const KINDS: Readonly<Record<string, readonly [RecordKind, RecordKind]>> = {
   '': ['secrets', 'configmaps'],
   secret: ['secrets', 'configmaps'],
@@ -39,7 +39,7 @@ export async function lookUpReleases(
   if (!kind || !otherKind) return forAll(unknown(`its helm_driver is ${driver ?? 'not known'}`));
 
   const list = (login: Login, where = kind, wanted = names) =>
-    within(PATIENCE, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
+    withTimeout(TIMEOUT, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
       (): ClusterReply => ({ outcome: 'unreachable', reason: 'timeout', detail: 'no answer in time' }),
     );
   const own = await connection.own();
@@ -110,10 +110,10 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: Login): Fault {
 async function hasEnded(
   { token, target }: Login,
   reply: ClusterReply,
-  { keeper, stopped }: Run,
+  { broker, stopped }: Run,
 ): Promise<boolean> {
   if (!token || !target || reply.outcome !== 'answered' || reply.status !== 401) return false;
-  const standing = within(CLOUD_PATIENCE, stopped, () => keeper.minter.identify(token, target));
+  const standing = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
   return (await standing.catch(() => undefined))?.dead === true;
 }
 

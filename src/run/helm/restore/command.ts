@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { messageOf, TfauthError } from '../../../base/errors.ts';
-import { PrivateFolder } from '../../../base/files/temp-folder.ts';
+import { TempFolder } from '../../../base/files/temp-folder.ts';
 import { createReporter } from '../../../base/reporter.ts';
 import type { Options } from '../../../base/settings/index.ts';
 import { parseInvocation } from '../../../terraform/command-line/arguments.ts';
@@ -20,7 +20,7 @@ export async function restore(path: string, flags: readonly string[], options: O
   if (!invocation) throw new TfauthError(`a flag in "${flags.join(' ')}" lacks its value.`);
   const tool = new Tool(locateBinary(options.binary ?? binary, [], env), new SignalRelay(), env);
   try {
-    await putBack({ tool, invocation, folder, env, scratch: new PrivateFolder() }, entries);
+    await putBack({ tool, invocation, folder, env, scratch: new TempFolder() }, entries);
   } catch (error) {
     throw new TfauthError(`cannot put the releases back: ${messageOf(error)}. They are still in ${path}.`);
   }

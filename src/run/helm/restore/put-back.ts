@@ -4,8 +4,8 @@ import type { Environment } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { exactJson } from '../../../base/exact-json.ts';
 import { resolvePath } from '../../../base/files/paths.ts';
-import type { PrivateFolder } from '../../../base/files/temp-folder.ts';
-import { BACKEND_PATIENCE } from '../../../base/timeout.ts';
+import type { TempFolder } from '../../../base/files/temp-folder.ts';
+import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { flag, flagsNamed, flagValue, type Invocation } from '../../../terraform/command-line/arguments.ts';
 import { errorsIn } from '../../../terraform/output/errors-in.ts';
 import type { Tool } from '../../../terraform/process/tool.ts';
@@ -20,7 +20,7 @@ export interface StateLocation {
   readonly invocation: Invocation;
   readonly folder: string;
   readonly env: Environment;
-  readonly scratch: PrivateFolder;
+  readonly scratch: TempFolder;
 }
 
 /** Each further try follows a write by another run. */
@@ -39,7 +39,7 @@ export async function putBack(location: StateLocation, entries: Entries): Promis
     const text = await stateText(tool, invocation, folder, {
       ...EVEN_IF_STOPPED,
       env,
-      timeout: BACKEND_PATIENCE,
+      timeout: BACKEND_TIMEOUT,
     });
     if (text === undefined) throw new TfauthError(`${tool.name} cannot read the state`);
     if (failure?.version === stateVersion(text)) break;
