@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Environment } from '../base/environment.ts';
+import { readOptional } from '../base/files/index.ts';
 import { isSourceName, readSourceFiles, type SourceFile } from '../terraform/config/files.ts';
 import { readSources, type Sources } from '../terraform/config/index.ts';
-import { readOptional } from '../terraform/config/manifest.ts';
 import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
 import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';

@@ -1,4 +1,13 @@
-import { closeSync, fchmodSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  fchmodSync,
+  fsyncSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 
 export const PARTIAL_ENDING = '.tfauth-partial';
@@ -21,5 +30,14 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
   } catch (error) {
     rmSync(partial, { force: true });
     throw error;
+  }
+}
+
+/** A file's text, or nothing where it cannot be read. */
+export function readOptional(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
   }
 }

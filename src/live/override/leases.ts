@@ -2,10 +2,9 @@ import { lstatSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MINUTE, SECOND } from '../../base/duration.ts';
 import { ageOf, removeIfEmpty, withLock } from '../../base/files/folder-lock.ts';
-import { PARTIAL_ENDING, writeAtomically } from '../../base/files/index.ts';
+import { PARTIAL_ENDING, readOptional, writeAtomically } from '../../base/files/index.ts';
 import { ownerState, ownerTag } from '../../base/process/id.ts';
 import type { SourceFile } from '../../terraform/config/files.ts';
-import { readOptional } from '../../terraform/config/manifest.ts';
 import { GIT_IGNORE, LEASES, leasePath } from './lease.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './name.ts';
 

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
+import { readOptional } from '../../base/files/index.ts';
 import { abandonedFolders, removeQuietly } from '../../base/files/temp-folder.ts';
-import { installedModules, readOptional } from '../../terraform/config/manifest.ts';
+import { installedModules } from '../../terraform/config/manifest.ts';
 import { LEASES } from './lease.ts';
 import { leave, ourFiles } from './leases.ts';
 

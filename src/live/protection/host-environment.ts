@@ -1,6 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
+import { readOptional } from '../../base/files/index.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
-import { readOptional } from '../../terraform/config/manifest.ts';
 import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
 
 /** What the override must know of the machine. */

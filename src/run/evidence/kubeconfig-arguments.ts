@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
-import { readOptional } from '../../terraform/config/manifest.ts';
+import { readOptional } from '../../base/files/index.ts';
 import type { Arguments } from './connection-args.ts';
 
 const text = z.nullish(z.string());

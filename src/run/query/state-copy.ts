@@ -1,10 +1,11 @@
 import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
+import { readOptional } from '../../base/files/index.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import { flag, withFlags } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
-import { dataFolder, readOptional } from '../../terraform/config/manifest.ts';
+import { dataFolder } from '../../terraform/config/manifest.ts';
 import type { Evaluator } from '../../terraform/query/console.ts';
 import { stateText } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';

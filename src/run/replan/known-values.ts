@@ -17,14 +17,14 @@ export function differences(approved: Change, next: Change, path = ''): string[]
   const keys = new Set([ours, theirs, next.after_unknown].flatMap((value) => Object.keys(value ?? {})));
   return [...keys].flatMap((key) =>
     differences(
-      withTimeout(approved, key),
-      withTimeout(next, key),
+      partOf(approved, key),
+      partOf(next, key),
       areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key,
     ),
   );
 }
 
-function withTimeout(change: Change, key: string): Change {
+function partOf(change: Change, key: string): Change {
   const item = (value: unknown) =>
     value instanceof Object && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
   return {

@@ -1,11 +1,12 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { readOptional } from '../../base/files/index.ts';
 import { displayPath, resolvePath } from '../../base/files/paths.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { isPlainFile, namedFiles } from '../../terraform/command-line/named-files.ts';
 import type { Sources } from '../../terraform/config/index.ts';
-import { dataFolder, readOptional } from '../../terraform/config/manifest.ts';
+import { dataFolder } from '../../terraform/config/manifest.ts';
 import type { Run } from '../context.ts';
 
 /** The texts that decide what a command does, by a name to show the user. */

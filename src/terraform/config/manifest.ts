@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
+import { readOptional } from '../../base/files/index.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 
@@ -46,12 +46,4 @@ export function readLockFile(root: string, env: Environment): string {
 export function lockedVersions(lockFile: string): Map<string, string> {
   const entries = lockFile.matchAll(/([\w-]+\/[\w-]+)":?\s*\{[^{}]*?\bversion"?\s*[=:]\s*"(\d[^"]*)/g);
   return new Map([...entries].map(([, source = '', version = '']) => [source.toLowerCase(), version]));
-}
-
-export function readOptional(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
 }

@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
+import { readOptional } from '../../base/files/index.ts';
 import { displayPath, resolvePath } from '../../base/files/paths.ts';
 import { TempFolder } from '../../base/files/temp-folder.ts';
 import { type Channel, openChannel } from '../../base/ipc/server.ts';
@@ -10,7 +11,6 @@ import { loadSettings } from '../../base/settings/load.ts';
 import { clearLeftovers } from '../../live/override/leftovers.ts';
 import type { CommandLine } from '../../terraform/command-line/arguments.ts';
 import { isGuarded } from '../../terraform/command-line/command.ts';
-import { readOptional } from '../../terraform/config/manifest.ts';
 import { type ChildOptions, runChild } from '../../terraform/process/child.ts';
 import { SignalRelay } from '../../terraform/process/signals.ts';
 import { flagValue, isMultiUnit, operandsOf, readArguments } from '../flags.ts';

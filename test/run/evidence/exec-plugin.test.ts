@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { within } from '../../../src/base/timeout.ts';
+import { withTimeout } from '../../../src/base/timeout.ts';
 import { runExecPlugin } from '../../../src/run/evidence/exec-plugin.ts';
 
 const never = new AbortController().signal;
@@ -24,8 +24,8 @@ test('a plugin that is missing, or prints something else, is named and not quote
 });
 
 test('work that hangs is given up, and none starts after a request to stop', async () => {
-  await expect(within(1, never, () => new Promise(() => {}))).rejects.toThrow('no answer in time');
+  await expect(withTimeout(1, never, () => new Promise(() => {}))).rejects.toThrow('no answer in time');
   let hasStarted = false;
-  await expect(within(1000, AbortSignal.abort(), async () => (hasStarted = true))).rejects.toThrow();
+  await expect(withTimeout(1000, AbortSignal.abort(), async () => (hasStarted = true))).rejects.toThrow();
   expect(hasStarted).toBe(false);
 });

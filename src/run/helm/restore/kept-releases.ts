@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { TfauthError } from '../../../base/errors.ts';
 import { exactJson, parseExactJson } from '../../../base/exact-json.ts';
+import { readOptional } from '../../../base/files/index.ts';
 import { flagValue } from '../../../terraform/command-line/arguments.ts';
-import { dataFolder, readOptional } from '../../../terraform/config/manifest.ts';
+import { dataFolder } from '../../../terraform/config/manifest.ts';
 import { type Entries, entriesSchema } from '../../../terraform/state/entries.ts';
 import type { StateLocation } from './put-back.ts';
 
