@@ -29,3 +29,12 @@ export async function withTimeout<Result>(
     stopped.removeEventListener('abort', stop);
   }
 }
+
+/** Returns undefined once the time is up. The work goes on, so that a later caller finds it done. */
+export async function waitAtMost<Result>(time: number, work: Promise<Result>): Promise<Result | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(resolve, Math.max(time, 0), undefined);
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}

@@ -35,10 +35,17 @@ function realPath(path: string): string {
   }
 }
 
+/** The home folder of a process that has this environment. */
+export function homeFolder(env: Environment): string {
+  return firstSet(env, 'HOME', 'USERPROFILE') ?? homedir();
+}
+
 /** A path as a provider reads it: `~` is the home folder. */
 export function resolveUserPath(path: string, cwd: string, env: Environment): string {
-  const home = () => firstSet(env, 'HOME', 'USERPROFILE') ?? homedir();
-  return resolvePath(cwd, path.replace(/^~(?=$|[/\\])/, home));
+  return resolvePath(
+    cwd,
+    path.replace(/^~(?=$|[/\\])/, () => homeFolder(env)),
+  );
 }
 
 /** Short where the path lies near the folder. */
