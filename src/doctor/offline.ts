@@ -8,13 +8,13 @@ import { needsEvaluation } from '../live/protection/evaluate-conditions.ts';
 import { overridesFor, withoutOverrides } from '../live/protection/index.ts';
 import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
-import type { Flavour } from '../terraform/config/files.ts';
 import {
   type Configuration,
   parseConfiguration,
   type Sources,
   withLocalModules,
 } from '../terraform/config/index.ts';
+import type { Flavour } from '../terraform/version.ts';
 import { authenticationOf } from './authentication.ts';
 import type { DoctorReport, Row } from './render.ts';
 

@@ -22,7 +22,7 @@ export interface Snapshot {
 /** Gives a function that reads the state, or resolves to undefined when it cannot be read. */
 export function snapshotReader(run: Run, { loaded, env }: PreparedRun) {
   const { tool, folder } = run;
-  const flavour = async () => (await tool.release())?.flavour;
+  const flavour = async () => (await tool.version())?.flavour;
   // A helm provider needs no block, and without any the run has not parsed the configuration.
   const configurationOnce = lazily(async () => {
     const { configuration, sources } = loaded;

@@ -148,7 +148,7 @@ export class StateGuard implements ReleaseGuard {
     if (!plan) {
       const isStored =
         run.settings.refreshAuth === 'never' &&
-        (await reusesStoredValues(prepared.invocation, () => run.tool.release()));
+        (await reusesStoredValues(prepared.invocation, () => run.tool.version()));
       return new Baseline(
         snapshot,
         clustersOf(run, prepared, snapshot, () => !isStored),

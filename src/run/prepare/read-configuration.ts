@@ -4,7 +4,6 @@ import { resolvePath } from '../../base/files/paths.ts';
 import { withoutOverrides } from '../../live/protection/index.ts';
 import { mayHaveKubernetesBlocks } from '../../live/providers/blocks.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
-import type { Flavour } from '../../terraform/config/files.ts';
 import {
   type Configuration,
   parseConfiguration,
@@ -12,6 +11,7 @@ import {
   type Sources,
 } from '../../terraform/config/index.ts';
 import type { PlanArchive } from '../../terraform/plan/archive.ts';
+import type { Flavour } from '../../terraform/version.ts';
 import type { Run } from '../context.ts';
 
 /** What a command works on: the folder's configuration, or a saved plan's own copy of it. */
@@ -80,5 +80,5 @@ function operandOf({ folder }: Run, { command, operands }: Invocation) {
 /** The two differ only where there are `.tofu` files, and then a name such as `terraform` may deceive. */
 export async function flavourOf({ tool }: Pick<Run, 'tool'>, { modules }: Sources): Promise<Flavour> {
   const matters = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
-  return (matters && (await tool.release())?.flavour) || 'terraform';
+  return (matters && (await tool.version())?.flavour) || 'terraform';
 }

@@ -4,8 +4,8 @@ import { singleUseFile } from '../../terraform/command-line/named-files.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
 import { errorsIn } from '../../terraform/output/errors-in.ts';
-import type { Release } from '../../terraform/process/tool.ts';
 import { readState, withoutKeys } from '../../terraform/state/index.ts';
+import type { TerraformVersion } from '../../terraform/version.ts';
 import type { Run } from '../context.ts';
 import type { PreparedRun } from './index.ts';
 
@@ -15,9 +15,9 @@ const STATE_FLAGS = ['state', 'state-out', 'backup', 'lock', 'lock-timeout', 'ig
 /** Whether Terraform takes data sources from state for this command, rather than reading them. */
 export async function reusesStoredValues(
   invocation: Invocation,
-  release: () => Promise<Release | undefined>,
+  askVersion: () => Promise<TerraformVersion | undefined>,
 ): Promise<boolean> {
-  const version = async () => (await release())?.version ?? 0;
+  const version = async () => (await askVersion())?.version ?? 0;
   const skipsRefresh = !isOn(invocation, 'refresh', true);
   if (invocation.command === 'import') return (await version()) < 1003;
   if (destroys(invocation)) return skipsRefresh || (await version()) === 14;
@@ -37,7 +37,7 @@ export async function refreshAuth(
   if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
   const blocks = overrides.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
   if (authSources(blocks, configuration).length === 0) return false;
-  if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.release())))
+  if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.version())))
     return false;
 
   const pipe = singleUseFile(run.folder, invocation);

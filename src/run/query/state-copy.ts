@@ -26,7 +26,7 @@ export async function locklessEvaluator(
   state?: string,
 ): Promise<Evaluator> {
   const { tool, scratch } = run;
-  const release = await tool.release();
+  const release = await tool.version();
   const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
   const isEncrypted =
     env.TF_ENCRYPTION ||

@@ -3,8 +3,7 @@ import { basename, sep } from 'node:path';
 import { cached } from '../../base/cached.ts';
 import { messageOf } from '../../base/errors.ts';
 import { UnreadableConfiguration } from '../hcl/syntax.ts';
-
-export type Flavour = 'terraform' | 'tofu';
+import type { Flavour } from '../version.ts';
 
 export interface SourceFile {
   readonly name: string;

@@ -3,7 +3,8 @@ import type { Environment } from '../../base/environment.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import { loadParser } from '../hcl/parser.ts';
 import { type Block, literalString, UnreadableConfiguration } from '../hcl/syntax.ts';
-import { type Flavour, loadedBy, readSourceFiles, type SourceFile, SourceTexts } from './files.ts';
+import type { Flavour } from '../version.ts';
+import { loadedBy, readSourceFiles, type SourceFile, SourceTexts } from './files.ts';
 import { installedModules, lockedVersions, type ModuleRecord, readLockFile } from './manifest.ts';
 import { Module } from './module.ts';
 

@@ -1,6 +1,6 @@
 import { type Block, type Expression, literalString } from '../hcl/syntax.ts';
 import { canonicalAddress, withoutKeys } from '../state/index.ts';
-import type { Flavour } from './files.ts';
+import type { Flavour } from '../version.ts';
 import type { Configuration } from './index.ts';
 import type { Module } from './module.ts';
 

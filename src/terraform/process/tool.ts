@@ -4,18 +4,12 @@ import type { Environment } from '../../base/environment.ts';
 import { TempFolder } from '../../base/files/temp-folder.ts';
 import { type Invocation, isOn, toCommandLine } from '../command-line/arguments.ts';
 import { singleUseFile } from '../command-line/named-files.ts';
-import type { Flavour } from '../config/files.ts';
+import { parseVersion, type TerraformVersion } from '../version.ts';
 import { mayBeWrapper, wrappedProgram } from './action-wrapper.ts';
 import { type Captured, captureChild } from './capture.ts';
 import type { SignalRelay } from './signals.ts';
 
 export type { Captured };
-
-export interface Release {
-  readonly flavour: Flavour;
-  /** Major × 1000 + minor, so that 1.3 is 1003. */
-  readonly version: number;
-}
 
 export interface CaptureOptions {
   readonly env?: Environment;
@@ -34,7 +28,7 @@ const STDIN_TIMEOUT = 10 * SECOND;
 
 /** The terraform or tofu binary, for the commands that tfauth runs on its own account. */
 export class Tool {
-  #release: Promise<Release | undefined> | undefined;
+  #version: Promise<TerraformVersion | undefined> | undefined;
   #stdin: Promise<Stdin> | undefined;
 
   constructor(
@@ -64,9 +58,9 @@ export class Tool {
     return this.#run(invocation, options);
   }
 
-  release(): Promise<Release | undefined> {
-    this.#release ??= this.capture(bare('version')).then(({ stdout }) => parseRelease(stdout));
-    return this.#release;
+  version(): Promise<TerraformVersion | undefined> {
+    this.#version ??= this.capture(bare('version')).then(({ stdout }) => parseVersion(stdout));
+    return this.#version;
   }
 
   #run(invocation: Invocation, { env = this.env, input, timeout }: CaptureOptions): Promise<Captured> {
@@ -113,13 +107,4 @@ function bare(command: string, ...operands: string[]): Invocation {
 
 function failure(cause?: string): Captured {
   return { exitCode: 1, stdout: '', stderr: cause ? `Error: ${cause}\n` : '' };
-}
-
-export function parseRelease(output: string): Release | undefined {
-  const [, name, major, minor] = /^(Terraform|OpenTofu) v(\d+)\.(\d+)/m.exec(output) ?? [];
-  if (!name) return undefined;
-  return {
-    flavour: name === 'OpenTofu' ? 'tofu' : 'terraform',
-    version: Number(major) * 1000 + Number(minor),
-  };
 }

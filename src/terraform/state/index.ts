@@ -80,7 +80,7 @@ export async function stateCommand(
   variables: readonly Flag[],
   options: CaptureOptions,
 ): Promise<Captured> {
-  const takesVariables = variables.length > 0 && (await tool.release())?.flavour === 'tofu';
+  const takesVariables = variables.length > 0 && (await tool.version())?.flavour === 'tofu';
   const result = takesVariables ? await tool.capture(withFlags(command, ...variables), options) : undefined;
   return result?.exitCode === 0 ? result : tool.capture(command, options);
 }

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { entryPoint } from '../../../src/base/assets.ts';
 import { findProgram, locateBinary, withPathPrefix } from '../../../src/terraform/process/binary.ts';
 import { loopGuard } from '../../../src/terraform/process/loop-guard.ts';
-import { parseRelease } from '../../../src/terraform/process/tool.ts';
+import { parseVersion } from '../../../src/terraform/version.ts';
 import { scratchFolder } from '../../scratch.ts';
 
 const DEFAULTS = ['terraform', 'tofu'];
@@ -75,8 +75,8 @@ test('a prefix adds no empty entry to the PATH, which would mean the working fol
   expect(withPathPrefix({ PATH: 'b' }, 'a')).toEqual({ PATH: `a${delimiter}b` });
 });
 
-test("a release is read past a version manager's own lines", () => {
-  expect(parseRelease('Installing…\nOpenTofu v1.11.5\n')).toEqual({ flavour: 'tofu', version: 1011 });
-  expect(parseRelease('Terraform v0.13.7')).toEqual({ flavour: 'terraform', version: 13 });
-  expect(parseRelease('terragrunt version v1.0.6')).toBeUndefined();
+test("a version is read past a version manager's own lines", () => {
+  expect(parseVersion('Installing…\nOpenTofu v1.11.5\n')).toEqual({ flavour: 'tofu', version: 1011 });
+  expect(parseVersion('Terraform v0.13.7')).toEqual({ flavour: 'terraform', version: 13 });
+  expect(parseVersion('terragrunt version v1.0.6')).toBeUndefined();
 });
