@@ -1,5 +1,6 @@
 import { TfauthError } from '../base/errors.ts';
 import { lazily } from '../base/lazily.ts';
+import type { Inspection } from '../diagnosis/evidence/provider.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
@@ -7,11 +8,10 @@ import { type AttemptResult, runAttempt } from './attempt/index.ts';
 import { ProgressLog } from './attempt/progress-log.ts';
 import { blamesOverride, judge } from './attempt/result.ts';
 import type { Run } from './context.ts';
-import type { Inspection } from './evidence/provider.ts';
 import { type PreparedRun, prepareRun } from './prepare/index.ts';
+import { type Inputs, inputsOf } from './prepare/inputs.ts';
 import { unprotected } from './prepare/install-overrides.ts';
 import type { RetryPolicy } from './retry/decide.ts';
-import { type Inputs, inputsOf } from './retry/inputs.ts';
 import {
   actsUnasked,
   continuing,

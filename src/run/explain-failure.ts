@@ -1,14 +1,14 @@
 import { REPORTED } from '../base/reporter.ts';
 import { classify } from '../diagnosis/causes.ts';
 import { type Case, diagnose } from '../diagnosis/diagnose.ts';
+import { commandValues } from '../diagnosis/evidence/command-values.ts';
+import type { Inspection } from '../diagnosis/evidence/provider.ts';
 import { type Finding, findingFor } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { GuardError } from './attempt/guard-errors.ts';
 import type { AttemptResult } from './attempt/index.ts';
 import type { Run } from './context.ts';
-import { commandValues } from './evidence/command-values.ts';
-import type { Inspection } from './evidence/provider.ts';
 import { suspectsOf } from './failed-attempt.ts';
 import type { PreparedRun } from './prepare/index.ts';
 
@@ -57,7 +57,10 @@ async function withEvidence(
 ): Promise<Case[] | undefined> {
   if (run.stopped.aborted || failure.errors.every((error) => suspectsOf(error, run, prepared).length === 0))
     return undefined;
-  const [{ investigate }, inspections] = await Promise.all([import('./evidence/investigate.ts'), inspect()]);
+  const [{ investigate }, inspections] = await Promise.all([
+    import('../diagnosis/evidence/investigate.ts'),
+    inspect(),
+  ]);
   const cases = await investigate(run, prepared, failure, inspections);
   // What was cut short is no evidence.
   return run.stopped.aborted ? undefined : cases;

@@ -1,17 +1,17 @@
 import { BACKEND_TIMEOUT } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
+import { blocksBehind } from '../diagnosis/evidence/owners.ts';
+import { type Inspection, inspectBlocks } from '../diagnosis/evidence/provider.ts';
 import { tokenExpressions } from '../live/protection/decide.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/config/trace.ts';
 import { expressionsIn } from '../terraform/hcl/syntax.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { TerraformQuery } from '../terraform/query/index.ts';
 import { withoutKeys } from '../terraform/state/index.ts';
 import type { Run } from './context.ts';
-import { blocksBehind } from './evidence/owners.ts';
-import { type Inspection, inspectBlocks } from './evidence/provider.ts';
 import type { PreparedRun } from './prepare/index.ts';
-import { TerraformQuery } from './query/index.ts';
 
 /** Inspects the provider blocks that the errors can have come through. Never rejects. */
 export async function inspectFailure(

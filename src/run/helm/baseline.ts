@@ -1,7 +1,7 @@
 import { cached } from '../../base/cached.ts';
 import { isRecord } from '../../base/json.ts';
+import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
-import { resourceAt } from '../evidence/owners.ts';
 import { isRelease } from './addresses.ts';
 import { type Answer, type Fault, unknown } from './cluster/answers.ts';
 import { HostSources } from './cluster/host-sources.ts';

@@ -1,11 +1,11 @@
 import { messageOf } from '../../base/errors.ts';
 import { displayPath } from '../../base/files/paths.ts';
 import { shellCommand } from '../../base/shell.ts';
+import { commandValues } from '../../diagnosis/evidence/command-values.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { copyEntries } from '../../terraform/state/entries.ts';
 import type { GuardError } from '../attempt/guard-errors.ts';
 import type { Run } from '../context.ts';
-import { commandValues } from '../evidence/command-values.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { hidesProgress } from '../retry/safety.ts';
 import { instanceOf, isRelease } from './addresses.ts';

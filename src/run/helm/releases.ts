@@ -1,7 +1,7 @@
+import { type ReleaseNames, storedNames } from '../../diagnosis/evidence/releases.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { movedAddress } from '../../terraform/config/refactoring.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
-import { type ReleaseNames, storedNames } from '../evidence/releases.ts';
 import { instanceOf } from './addresses.ts';
 
 /** A `helm_release` in the state. */

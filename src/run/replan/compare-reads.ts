@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../../base/json.ts';
 import { cloudOf } from '../../clouds/registry.ts';
+import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import { type Configuration, callersOf } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { addressOf, type Reading, readingsOf } from '../../terraform/config/trace.ts';
@@ -12,7 +13,6 @@ import {
 } from '../../terraform/hcl/syntax.ts';
 import type { PlanJson, ResourceChange } from '../../terraform/plan/json.ts';
 import { type StateObject, withoutKeys, withoutType } from '../../terraform/state/index.ts';
-import { resourceAt } from '../evidence/owners.ts';
 
 export interface Comparison {
   readonly configuration: Configuration;

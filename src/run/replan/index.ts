@@ -12,8 +12,8 @@ import type { Flavour } from '../../terraform/version.ts';
 import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
 import { prepareRun } from '../prepare/index.ts';
+import { differingKeys } from '../prepare/inputs.ts';
 import { flavourOf, type LoadedConfiguration } from '../prepare/read-configuration.ts';
-import { differingKeys } from '../retry/inputs.ts';
 import { indented, isDestroyPlan, unapprovedChanges } from './compare-changes.ts';
 import { changedUnlistedValues } from './compare-reads.ts';
 

@@ -5,9 +5,9 @@ import { type PlanJson, showPlan } from '../../terraform/plan/json.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
+import type { Inputs } from '../prepare/inputs.ts';
 import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
 import { replan, whyConfigurationDiffers } from '../replan/index.ts';
-import type { Inputs } from './inputs.ts';
 import {
   actsUnasked,
   continuing,

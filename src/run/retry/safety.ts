@@ -15,8 +15,8 @@ import { singleUseFile } from '../../terraform/command-line/named-files.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Run } from '../context.ts';
+import { changedInputs, type Inputs, inputsOf } from '../prepare/inputs.ts';
 import { loadConfiguration } from '../prepare/read-configuration.ts';
-import { changedInputs, type Inputs, inputsOf } from './inputs.ts';
 
 /** The same command, less what is done. It refreshes, because some providers record a failed update as done. */
 export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invocation {

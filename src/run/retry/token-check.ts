@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../base/duration.ts';
 import { SpentLogin } from '../../base/errors.ts';
+import type { Inspection } from '../../diagnosis/evidence/provider.ts';
 import { probe } from '../../live/broker/access.ts';
 import { tokenExpressions } from '../../live/protection/decide.ts';
 import { tokenOrigins } from '../../live/providers/auth-sources.ts';
@@ -8,7 +9,6 @@ import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
-import type { Inspection } from '../evidence/provider.ts';
 
 const GRANT_WAIT = MINUTE;
 const PROBE_PAUSE = 2 * SECOND;

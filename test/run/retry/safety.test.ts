@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { changedInputs, inputsOf } from '../../../src/run/retry/inputs.ts';
+import { changedInputs, inputsOf } from '../../../src/run/prepare/inputs.ts';
 import {
   actsUnasked,
   continuing,

@@ -1,5 +1,8 @@
 import { firstSet } from '../../../base/environment.ts';
 import { lazily } from '../../../base/lazily.ts';
+import { type Login, logIn } from '../../../diagnosis/evidence/credential.ts';
+import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
+import { evaluateBlock, type Inspection } from '../../../diagnosis/evidence/provider.ts';
 import { isSameHost } from '../../../live/broker/candidates.ts';
 import type { Protection } from '../../../live/protection/decide.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
@@ -8,10 +11,7 @@ import { DIALECTS } from '../../../live/providers/dialects.ts';
 import type { Configuration } from '../../../terraform/config/index.ts';
 import { isResource, upstreamOf } from '../../../terraform/config/trace.ts';
 import { EMPTY_BODY } from '../../../terraform/hcl/syntax.ts';
-import { type Login, logIn } from '../../evidence/credential.ts';
-import { blockOf, resourceAt } from '../../evidence/owners.ts';
-import { evaluateBlock, type Inspection } from '../../evidence/provider.ts';
-import type { TerraformQuery } from '../../query/index.ts';
+import type { TerraformQuery } from '../../../terraform/query/index.ts';
 import type { Release } from '../releases.ts';
 
 /** The provider configuration that a release belongs to. */

@@ -2,10 +2,10 @@ import { SECOND } from '../../../base/duration.ts';
 import { isRecord } from '../../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../../base/timeout.ts';
 import { classify } from '../../../diagnosis/causes.ts';
+import type { Login } from '../../../diagnosis/evidence/credential.ts';
+import { type HelmRecord, listRecords, type RecordKind } from '../../../diagnosis/evidence/releases.ts';
 import { type ClusterReply, clusterUrl } from '../../../kubernetes/api.ts';
 import type { Run } from '../../context.ts';
-import type { Login } from '../../evidence/credential.ts';
-import { type HelmRecord, listRecords, type RecordKind } from '../../evidence/releases.ts';
 import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Connection } from './connection.ts';
 

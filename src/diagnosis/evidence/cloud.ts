@@ -3,12 +3,12 @@ import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { principalOf } from '../../clouds/eks/principal.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import type { CloudClusterInfo } from '../../diagnosis/evidence/types.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
-import type { Run } from '../context.ts';
+import type { Run } from '../../run/context.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { Login } from './credential.ts';
+import type { CloudClusterInfo } from './types.ts';
 
 const CLOUD_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws|azmk8s\.io|gke\.goog)$/i;
 

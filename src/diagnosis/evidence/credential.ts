@@ -1,13 +1,13 @@
 import { messageOf } from '../../base/errors.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
-import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
-import type { TerraformQuery } from '../query/index.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Exec } from './connection-args.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Inspection } from './provider.ts';
+import type { Evidence } from './types.ts';
 
 /** The best credential that a block could show its cluster now. */
 export interface Login {

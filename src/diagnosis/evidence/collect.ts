@@ -1,22 +1,22 @@
 import { SECOND } from '../../base/duration.ts';
 import { CLOUD_TIMEOUT, CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
-import type { Cause } from '../../diagnosis/causes.ts';
-import type { Evidence } from '../../diagnosis/evidence/types.ts';
-import { isAbsent } from '../../diagnosis/verdicts/reachability.ts';
 import { clusterGet, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
 import type { Protection } from '../../live/protection/decide.ts';
 import { isInRepeatedModule, tokenOrigins } from '../../live/providers/auth-sources.ts';
 import { describeBlock } from '../../live/providers/blocks.ts';
+import type { Run } from '../../run/context.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
-import type { Run } from '../context.ts';
-import type { TerraformQuery } from '../query/index.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
+import type { Cause } from '../causes.ts';
+import { isAbsent } from '../verdicts/reachability.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
 import { type Login, logIn } from './credential.ts';
 import { objectsIn } from './objects.ts';
 import type { Inspection } from './provider.ts';
+import type { Evidence } from './types.ts';
 
 export interface Inquiry {
   readonly query: TerraformQuery;

@@ -17,8 +17,8 @@ import {
   type ResourceOrigin,
 } from '../../terraform/config/trace.ts';
 import { object } from '../../terraform/hcl/build.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
-import type { TerraformQuery } from '../query/index.ts';
 import type { Login } from './credential.ts';
 
 /** Where to ask about a block's cluster, and as whom. */

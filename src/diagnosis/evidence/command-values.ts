@@ -1,6 +1,6 @@
-import type { AdviceValues } from '../../diagnosis/advice-values.ts';
+import type { Run } from '../../run/context.ts';
 import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
-import type { Run } from '../context.ts';
+import type { AdviceValues } from '../advice-values.ts';
 
 /** What a printed command needs to work on the same configuration and state as this one. */
 export function commandValues(

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { withTimeout } from '../../../src/base/timeout.ts';
-import { runExecPlugin } from '../../../src/run/evidence/exec-plugin.ts';
+import { runExecPlugin } from '../../../src/diagnosis/evidence/exec-plugin.ts';
 
 const never = new AbortController().signal;
 const run = (exec, signal = never) => runExecPlugin(exec, {}, process.cwd(), signal);

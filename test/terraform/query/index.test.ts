@@ -1,8 +1,8 @@
 import { expect, test, vi } from 'vitest';
-import { TerraformQuery } from '../../../src/run/query/index.ts';
 import { parseConfiguration } from '../../../src/terraform/config/index.ts';
 import { SignalRelay } from '../../../src/terraform/process/signals.ts';
 import { Tool } from '../../../src/terraform/process/tool.ts';
+import { TerraformQuery } from '../../../src/terraform/query/index.ts';
 
 const relay = new SignalRelay();
 

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
 import { CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
-import type { ReleaseEvidence, Revision } from '../../diagnosis/evidence/types.ts';
 import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
-import type { TerraformQuery } from '../query/index.ts';
 import type { Login } from './credential.ts';
 import { resourceAt } from './owners.ts';
+import type { ReleaseEvidence, Revision } from './types.ts';
 
 const names = z.object({ name: z.string().check(z.minLength(1)), namespace: z.nullish(z.string()) });
 const records = z.object({

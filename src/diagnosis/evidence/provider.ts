@@ -8,8 +8,8 @@ import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../../live/protocol.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
 import { loginsFor } from '../../live/providers/token-source.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
-import type { TerraformQuery } from '../query/index.ts';
 import { type ResolvedConnection, resolveConnection } from './connection.ts';
 import { connectionArgsOf } from './connection-args.ts';
 

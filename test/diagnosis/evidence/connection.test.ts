@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { resolveConnection } from '../../../src/diagnosis/evidence/connection.ts';
 import { DIALECTS } from '../../../src/live/providers/dialects.ts';
-import { resolveConnection } from '../../../src/run/evidence/connection.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { scratchFolder } from '../../scratch.ts';
 

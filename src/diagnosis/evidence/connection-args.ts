@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import type { Connection } from '../../live/providers/connection.ts';
 import { blockValues, object } from '../../terraform/hcl/build.ts';
+import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
-import type { TerraformQuery } from '../query/index.ts';
 
 const text = z.pipe(
   z.nullish(z.union([z.string(), z.number(), z.boolean()])),

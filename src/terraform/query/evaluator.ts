@@ -1,10 +1,10 @@
 import type { Environment } from '../../base/environment.ts';
-import { flag, type Invocation, withFlags } from '../../terraform/command-line/arguments.ts';
-import type { PlanJson } from '../../terraform/plan/json.ts';
-import type { Evaluator } from '../../terraform/query/console.ts';
-import { evaluate } from '../../terraform/query/console.ts';
-import type { Run } from '../context.ts';
-import type { SavedPlan } from '../prepare/read-configuration.ts';
+import type { Run } from '../../run/context.ts';
+import type { SavedPlan } from '../../run/prepare/read-configuration.ts';
+import { flag, type Invocation, withFlags } from '../command-line/arguments.ts';
+import type { PlanJson } from '../plan/json.ts';
+import type { Evaluator } from './console.ts';
+import { evaluate } from './console.ts';
 
 /** Evaluates as the command would: with its flags, and for a saved plan, with the plan's variables. */
 export function evaluatorFor(
@@ -27,13 +27,13 @@ const shownPlans = new WeakMap<SavedPlan, Promise<PlanJson | undefined>>();
 export function showSavedPlan({ tool }: Run, invocation: Invocation, plan: SavedPlan) {
   const shown =
     shownPlans.get(plan) ??
-    import('../../terraform/plan/json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
+    import('../plan/json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
   shownPlans.set(plan, shown);
   return shown;
 }
 
 async function withPlanVariables(run: Run, invocation: Invocation, plan: SavedPlan) {
-  const { variablesFile } = await import('../../terraform/plan/json.ts');
+  const { variablesFile } = await import('../plan/json.ts');
   const shown = await showSavedPlan(run, invocation, plan);
   return (
     shown &&

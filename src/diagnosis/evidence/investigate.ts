@@ -1,10 +1,10 @@
-import { classify, isMissingCluster } from '../../diagnosis/causes.ts';
-import type { Case } from '../../diagnosis/diagnose.ts';
+import type { AttemptResult } from '../../run/attempt/index.ts';
+import type { Run } from '../../run/context.ts';
+import { queryFor, suspectsOf } from '../../run/failed-attempt.ts';
+import type { PreparedRun } from '../../run/prepare/index.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import type { AttemptResult } from '../attempt/index.ts';
-import type { Run } from '../context.ts';
-import { queryFor, suspectsOf } from '../failed-attempt.ts';
-import type { PreparedRun } from '../prepare/index.ts';
+import { classify, isMissingCluster } from '../causes.ts';
+import type { Case } from '../diagnose.ts';
 import { examine } from './collect.ts';
 import type { Inspection } from './provider.ts';
 import { examineRelease } from './releases.ts';

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { readOptional } from '../../base/files/index.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import { flag, withFlags } from '../../terraform/command-line/arguments.ts';
-import { whyNotOnDisk } from '../../terraform/config/backend.ts';
-import { dataFolder } from '../../terraform/config/manifest.ts';
-import type { Evaluator } from '../../terraform/query/console.ts';
-import { stateText } from '../../terraform/state/index.ts';
-import type { Run } from '../context.ts';
+import type { Run } from '../../run/context.ts';
+import { flag, withFlags } from '../command-line/arguments.ts';
+import { whyNotOnDisk } from '../config/backend.ts';
+import { dataFolder } from '../config/manifest.ts';
+import { stateText } from '../state/index.ts';
+import type { Evaluator } from './console.ts';
 import { evaluatorFor } from './evaluator.ts';
 import type { QueryContext } from './index.ts';
 

@@ -1,20 +1,20 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Environment } from '../../base/environment.ts';
-import { flag, flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
-import { whyNotOnDisk } from '../../terraform/config/backend.ts';
-import type { Configuration } from '../../terraform/config/index.ts';
-import { parseExpression } from '../../terraform/hcl/native.ts';
-import { loadParser } from '../../terraform/hcl/parser.ts';
-import { constantValue } from '../../terraform/hcl/syntax.ts';
-import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { errorsIn } from '../../terraform/output/errors-in.ts';
-import { planState, readPlan } from '../../terraform/plan/archive.ts';
-import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
-import { inRootScope, type Place } from '../../terraform/query/root-scope.ts';
-import { readState, type StateObject, withoutKeys } from '../../terraform/state/index.ts';
-import type { Run } from '../context.ts';
-import type { SavedPlan } from '../prepare/read-configuration.ts';
+import type { Run } from '../../run/context.ts';
+import type { SavedPlan } from '../../run/prepare/read-configuration.ts';
+import { flag, flagsNamed, type Invocation } from '../command-line/arguments.ts';
+import { whyNotOnDisk } from '../config/backend.ts';
+import type { Configuration } from '../config/index.ts';
+import { parseExpression } from '../hcl/native.ts';
+import { loadParser } from '../hcl/parser.ts';
+import { constantValue } from '../hcl/syntax.ts';
+import type { Diagnostic } from '../output/diagnostic.ts';
+import { errorsIn } from '../output/errors-in.ts';
+import { planState, readPlan } from '../plan/archive.ts';
+import { readState, type StateObject, withoutKeys } from '../state/index.ts';
+import type { Evaluated, Evaluator } from './console.ts';
 import { evaluatorFor } from './evaluator.ts';
+import { inRootScope, type Place } from './root-scope.ts';
 
 export interface QueryContext {
   readonly invocation: Invocation;
