@@ -31,7 +31,7 @@ export function diagnose(cases: readonly Case[], known: Partial<AdviceValues>): 
 }
 
 /** What is wrong with a block and its releases, with no error to go by. */
-export function foresee(
+export function diagnoseWithoutError(
   evidence: Evidence,
   releases: readonly ReleaseEvidence[],
   known: Partial<AdviceValues>,
@@ -96,8 +96,12 @@ function verdictsOn({ error, suspects, release, wasKilled }: Case, known: Partia
 }
 
 function withEvidence(adviceValues: AdviceValues, evidence: Evidence): AdviceValues {
-  const { host, principal, home } = evidence;
-  return withKnown(adviceValues, { host, principal, cluster: descriptionOf(evidence)?.name ?? home?.name });
+  const { host, principal, cloudInfo } = evidence;
+  return withKnown(adviceValues, {
+    host,
+    principal,
+    cluster: descriptionOf(evidence)?.name ?? cloudInfo?.name,
+  });
 }
 
 function complete(verdict: Verdict, evidence: Evidence): Verdict {

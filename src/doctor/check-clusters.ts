@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { MINUTE } from '../base/duration.ts';
 import type { AdviceValues } from '../diagnosis/advice-values.ts';
-import { foresee } from '../diagnosis/diagnose.ts';
+import { diagnoseWithoutError } from '../diagnosis/diagnose.ts';
 import { examine } from '../diagnosis/evidence/collect.ts';
 import { blockOf } from '../diagnosis/evidence/owners.ts';
 import { inspectBlocks } from '../diagnosis/evidence/provider.ts';
@@ -55,7 +55,7 @@ export async function checkClusters(
       const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, query)));
       const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
       const known = releases.filter((release) => release !== undefined);
-      return { evidence, findings: foresee(named, known, adviceValues) };
+      return { evidence, findings: diagnoseWithoutError(named, known, adviceValues) };
     }),
   );
   const endedLogins = findingsFor(query.errors).filter(({ cause }) => cause === 'cloud-credentials-expired');
@@ -104,7 +104,7 @@ function withEvidence(row: Row, evidence: Evidence): Row {
   const notes = [
     username !== principal && username && `known to the cluster as ${username}`,
     evidence.upcoming &&
-      `its host comes from ${evidence.upcoming.address}, which is to be ${evidence.upcoming.fate}`,
+      `its host comes from ${evidence.upcoming.address}, which is to be ${evidence.upcoming.action}`,
     otherSigner && `the aws provider is somebody else: ${otherSigner.principal}`,
     outcome === 'unknown' && (gap ?? (credential && probe?.outcome === 'unknown' && probe.detail)),
   ];

@@ -1,6 +1,6 @@
 import { split } from 'shlex';
 import { expect, test } from 'vitest';
-import { diagnose, foresee } from '../../src/diagnosis/diagnose.ts';
+import { diagnose, diagnoseWithoutError } from '../../src/diagnosis/diagnose.ts';
 import { renderFinding } from '../../src/diagnosis/render.ts';
 import { error } from './forms.ts';
 
@@ -30,7 +30,7 @@ const BLOCK = {
 const accepted = { probe: { outcome: 'accepted' } };
 const refused = { probe: { outcome: 'refused' } };
 const silent = (reason, detail = 'ENOTFOUND') => ({ probe: { outcome: 'unreachable', reason, detail } });
-const cloud = (cluster, more = {}) => ({ home: { cloud: 'eks', name: 'prod', cluster, ...more } });
+const cloud = (cluster, more = {}) => ({ cloudInfo: { cloud: 'eks', name: 'prod', cluster, ...more } });
 const active = (fields = {}, more = {}) =>
   cloud({ name: 'prod', status: 'ACTIVE', publicEndpoint: true, ...fields }, more);
 
@@ -48,7 +48,7 @@ const CASES = [
   [
     'an expired token',
     UNAUTHORIZED,
-    { ...accepted, token: { age: 16 * MINUTE, isDead: true } },
+    { ...accepted, token: { age: 16 * MINUTE, isExpired: true } },
     'The token had expired',
     'token 16m old, expired',
   ],
@@ -159,7 +159,7 @@ const CASES = [
       host: undefined,
       ...cloud('absent'),
       objects: [ADDRESS],
-      upcoming: { address: 'a.b', fate: 'created' },
+      upcoming: { address: 'a.b', action: 'created' },
     },
     'is gone',
     `state rm ${ADDRESS}`,
@@ -167,7 +167,7 @@ const CASES = [
   [
     'a new cluster',
     NO_HOST,
-    { host: undefined, ...cloud('absent'), objects: [], upcoming: { address: 'a.b', fate: 'created' } },
+    { host: undefined, ...cloud('absent'), objects: [], upcoming: { address: 'a.b', action: 'created' } },
     'does not exist yet',
     '-target=a.b',
   ],
@@ -218,7 +218,7 @@ test.each([
     ...cloud('absent', { isRecordedPlace }),
     objects: [ADDRESS],
   };
-  expect(textOf(foresee(evidence, [], {}))).toMatch(
+  expect(textOf(diagnoseWithoutError(evidence, [], {}))).toMatch(
     isSure ? /is gone.*went with it.*state rm/ : /may be gone.*A guess.*Only when you are sure.*state rm/,
   );
 });
@@ -230,7 +230,7 @@ test('a resolver that is down does not prove a cluster gone', () => {
 
 test('a search by host that finds nothing is offered no state rm, unless an EKS name is gone too', () => {
   const unnamed = { ...silent('dns'), ...cloud('absent', { name: undefined }), objects: [ADDRESS] };
-  const said = (host) => textOf(foresee({ ...BLOCK, ...unnamed, host }, [], {}));
+  const said = (host) => textOf(diagnoseWithoutError({ ...BLOCK, ...unnamed, host }, [], {}));
   expect(said('https://prod.privatelink.westeurope.azmk8s.io')).not.toMatch(/gone|state rm/);
   expect(said(HOST)).toContain('state rm');
 });
@@ -291,7 +291,9 @@ test("a missing cluster with nothing in state is not tfauth's business", () => {
 
 test('a cluster that state knows nothing of is not called gone', () => {
   for (const objects of [[], undefined])
-    expect(foresee({ ...BLOCK, host: undefined, ...cloud('absent'), objects }, [], {})).toEqual([]);
+    expect(diagnoseWithoutError({ ...BLOCK, host: undefined, ...cloud('absent'), objects }, [], {})).toEqual(
+      [],
+    );
 });
 
 test('evidence about another host than the error names is not used', () => {
@@ -337,7 +339,7 @@ test.each([
   [release(undefined, 'deployed'), []],
   [release(false), []],
 ])("a release's history decides its repair (%#)", (found, commands) => {
-  const printed = commandsOf(foresee({ ...BLOCK, ...accepted }, [found], {}));
+  const printed = commandsOf(diagnoseWithoutError({ ...BLOCK, ...accepted }, [found], {}));
   expect(printed.map((command) => command.replace(/ --namespace=apps .*/, ''))).toEqual(commands);
 });
 

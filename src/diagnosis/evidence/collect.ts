@@ -60,7 +60,7 @@ export async function examine(
   const needsCloud =
     !isAccepted || hasOwnSigner || suspected.some((cause) => /forbidden|aws-auth-missing/.test(cause));
   const target = needsCloud ? await cloudTargetOf(block, login, query) : undefined;
-  const [home, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
+  const [cloudInfo, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
     target && lookUp(target, login, principal, run),
     target && hasOwnSigner ? otherSignerOf(target, login, principal, run) : undefined,
     isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, run) : undefined,
@@ -68,7 +68,7 @@ export async function examine(
       ? upcomingOf(inspection, query)
       : undefined,
   ]);
-  evidence = { ...evidence, home, otherSigner, hasAwsAuth, upcoming };
+  evidence = { ...evidence, cloudInfo, otherSigner, hasAwsAuth, upcoming };
   if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, inquiry) };
   return { evidence, login };
 }
@@ -101,7 +101,7 @@ function tokenUsed({ block, token, session, wasReported }: Inspection, { query, 
     isOn(invocation, 'refresh', true) &&
     tokenOrigins(block, configuration).some(({ mode }) => mode === 'data');
   if (isReread && !wasReported && issuedAt < startedAt - SECOND) return undefined;
-  return { age: Date.now() - issuedAt, isDead: diesAt !== undefined && diesAt <= Date.now() };
+  return { age: Date.now() - issuedAt, isExpired: diesAt !== undefined && diesAt <= Date.now() };
 }
 
 async function otherSignerOf(target: CloudTarget, login: Login, signer: string | undefined, run: Run) {
@@ -129,6 +129,6 @@ async function upcomingOf({ block }: Inspection, query: TerraformQuery): Promise
   const { configuration } = query.context;
   const [origin] = hostOrigins(block, configuration).filter(({ mode }) => mode === 'resource');
   if (!origin || isInRepeatedModule(origin, configuration)) return undefined;
-  const fate = await query.plannedAction(addressOf(origin));
-  return fate && { address: addressOf(origin), fate };
+  const action = await query.plannedAction(addressOf(origin));
+  return action && { address: addressOf(origin), action };
 }

@@ -14,7 +14,7 @@ export interface Evidence {
   readonly cloud?: CloudName | undefined;
   readonly principal?: string | undefined;
   /** The token that the run used. */
-  readonly token?: { readonly age: number; readonly isDead: boolean } | undefined;
+  readonly token?: { readonly age: number; readonly isExpired: boolean } | undefined;
   /** Why the block has no live credentials, where it needs them. */
   readonly unprotected?: string | undefined;
   /** What the probe showed the cluster: `fresh` is a token just minted as the block's identity. */
@@ -26,10 +26,10 @@ export interface Evidence {
   readonly plugin?: string | undefined;
   /** Who the aws provider is, when the block's own plugin signs as somebody else. */
   readonly otherSigner?: { readonly principal: string; readonly isAccepted: boolean } | undefined;
-  readonly home?: CloudClusterInfo | undefined;
+  readonly cloudInfo?: CloudClusterInfo | undefined;
   readonly hasAwsAuth?: boolean | undefined;
   /** The resource that the host comes from, when a plan would make it anew. */
-  readonly upcoming?: { readonly address: string; readonly fate: 'created' | 'replaced' } | undefined;
+  readonly upcoming?: { readonly address: string; readonly action: 'created' | 'replaced' } | undefined;
   /** When the cluster is gone: the resources in state that were in it. */
   readonly objects?: readonly string[] | undefined;
 }

@@ -5,8 +5,8 @@ import { known, type Verdict } from './verdict.ts';
 const cause = 'aws-auth-missing';
 
 /** For a cluster that answers, and accepts the block's identity. */
-export function awsAuth({ hasAwsAuth, home }: Evidence): Verdict | undefined {
-  const mode = home?.authenticationMode;
+export function awsAuth({ hasAwsAuth, cloudInfo }: Evidence): Verdict | undefined {
+  const mode = cloudInfo?.authenticationMode;
   const facts = known([
     ['endpoint', 'answers'],
     ['aws-auth', hasAwsAuth !== undefined && (hasAwsAuth ? 'exists now' : 'does not exist')],

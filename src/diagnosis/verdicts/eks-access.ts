@@ -5,7 +5,7 @@ import { descriptionOf, known, type Verdict } from './verdict.ts';
 
 /** How to let into an EKS cluster a principal that it refuses. */
 export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'> {
-  const { authenticationMode: mode, entry, problem } = evidence.home ?? {};
+  const { authenticationMode: mode, entry, problem } = evidence.cloudInfo ?? {};
   const facts = known([
     ['auth mode', mode],
     ['entry', mode !== 'CONFIG_MAP' && (entry === null ? 'none for this principal' : entry)],
@@ -21,7 +21,7 @@ export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'>
 
 /** For a principal that has an entry, and too few rights. */
 export function widenEntry(evidence: Evidence): Step[] {
-  if (!evidence.home?.entry) return [];
+  if (!evidence.cloudInfo?.entry) return [];
   return [
     {
       text: 'Or attach a policy to its access entry. This one allows everything:',
@@ -38,7 +38,7 @@ function signAsProvider(principal: string): Step {
 }
 
 function addEntry(evidence: Evidence): Step {
-  const condition = evidence.home?.authenticationMode ? 'An' : 'If the cluster uses access entries, an';
+  const condition = evidence.cloudInfo?.authenticationMode ? 'An' : 'If the cluster uses access entries, an';
   return {
     text: `${condition} administrator can add an entry. The policy below allows everything; choose a narrower one if you can:`,
     commands: [eks('create-access-entry', evidence), associate(evidence)],
@@ -71,14 +71,14 @@ function associate(evidence: Evidence): string {
 }
 
 function eks(verb: string, evidence: Evidence): string {
-  const { name = 'CLUSTER', region } = { ...evidence.home, ...descriptionOf(evidence) };
+  const { name = 'CLUSTER', region } = { ...evidence.cloudInfo, ...descriptionOf(evidence) };
   const where = [...(region ? ['--region', region] : []), '--cluster-name', name];
   return `${shellCommand(['aws', 'eks', verb, ...where])} --principal-arn ${fullArn(evidence)}`;
 }
 
 /** An entry needs a role's path, which every SSO role has and STS leaves out. */
-function fullArn({ principal = 'ROLE_ARN', home }: Evidence): string {
-  const whole = home?.entry ?? home?.roleArn;
+function fullArn({ principal = 'ROLE_ARN', cloudInfo }: Evidence): string {
+  const whole = cloudInfo?.entry ?? cloudInfo?.roleArn;
   const role = /:role\/(.+)$/.exec(principal)?.[1];
   if (whole || !role) return shellWord(whole ?? principal);
   return `"$(aws iam get-role --role-name ${shellWord(role)} --query Role.Arn --output text)"`;

@@ -53,9 +53,9 @@ export function verdictOn(
 /** What would go wrong with a block, before anything has. */
 export function verdictAhead(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
   const { probe, token } = evidence;
-  if (evidence.upcoming?.fate === 'replaced') return upcoming(evidence.upcoming, adviceValues);
+  if (evidence.upcoming?.action === 'replaced') return upcoming(evidence.upcoming, adviceValues);
   if (probe?.outcome === 'anonymous') return byTextAlone('kubernetes-anonymous', adviceValues);
-  const isRefused = probe?.outcome === 'refused' || (token?.isDead && probe?.outcome !== 'accepted');
+  const isRefused = probe?.outcome === 'refused' || (token?.isExpired && probe?.outcome !== 'accepted');
   return (
     reachability(evidence, adviceValues) ??
     (isRefused ? refusal(evidence, adviceValues) : noLogin(evidence, adviceValues))

@@ -23,13 +23,13 @@ export function isGone(evidence: Evidence): boolean {
   // With no host, only objects in state show that there ever was a cluster.
   const didExist = evidence.host !== undefined || Boolean(evidence.objects?.length);
   // A search by host finds nothing in any other account, so it confirms nothing by itself.
-  const isConfirmed = evidence.home?.name !== undefined || isSurelyGone(evidence);
+  const isConfirmed = evidence.cloudInfo?.name !== undefined || isSurelyGone(evidence);
   return isAbsent(evidence) && didExist && isConfirmed;
 }
 
 /** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
-export function isAbsent({ home, probe, host }: Evidence): boolean {
-  if (home?.cluster !== 'absent') return false;
+export function isAbsent({ cloudInfo, probe, host }: Evidence): boolean {
+  if (cloudInfo?.cluster !== 'absent') return false;
   if (host === undefined) return true;
   if (probe?.outcome !== 'unreachable') return false;
   // A name is deleted with its cluster, so one that resolves and stays silent is more likely private.
@@ -38,16 +38,16 @@ export function isAbsent({ home, probe, host }: Evidence): boolean {
 }
 
 /** Otherwise a living cluster in another account, behind a tunnel or a VPN that is down, looks just the same. */
-export function isSurelyGone({ home, host, probe, upcoming }: Evidence): boolean {
-  if (home?.isRecordedPlace) return true;
-  if (host === undefined) return upcoming?.fate === 'created';
+export function isSurelyGone({ cloudInfo, host, probe, upcoming }: Evidence): boolean {
+  if (cloudInfo?.isRecordedPlace) return true;
+  if (host === undefined) return upcoming?.action === 'created';
   // Any other code is the resolver's own failure.
   const isUnknownName = probe?.outcome === 'unreachable' && probe.detail.includes('ENOTFOUND');
   return isUnknownName && EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
 }
 
 export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Cause): Verdict {
-  const { home, objects, at } = evidence;
+  const { cloudInfo, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
   const forget: Step = {
@@ -62,7 +62,7 @@ export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Caus
     facts: known([
       [
         'cloud',
-        `${home?.cloud.toUpperCase()} has no such cluster${home?.region ? ` in ${home.region}` : ''}`,
+        `${cloudInfo?.cloud.toUpperCase()} has no such cluster${cloudInfo?.region ? ` in ${cloudInfo.region}` : ''}`,
       ],
       ['endpoint', symptomOf(evidence)],
       ['in state', objects && plural(objects.length, 'object')],
@@ -87,7 +87,7 @@ const STILL_READ: Step = {
 };
 
 export function upcoming(
-  { address, fate }: NonNullable<Evidence['upcoming']>,
+  { address, action }: NonNullable<Evidence['upcoming']>,
   adviceValues: AdviceValues,
 ): Verdict {
   const first = terraform(
@@ -101,17 +101,17 @@ export function upcoming(
   };
   return {
     cause: 'cluster-unconfigured',
-    headline: fate === 'replaced' ? 'The cluster is being replaced' : 'The cluster does not exist yet',
-    facts: [['host', `comes from ${address}, which is to be ${fate}`]],
+    headline: action === 'replaced' ? 'The cluster is being replaced' : 'The cluster does not exist yet',
+    facts: [['host', `comes from ${address}, which is to be ${action}`]],
     steps: [
-      ...(fate === 'replaced' ? [warning] : []),
+      ...(action === 'replaced' ? [warning] : []),
       { text: 'The provider has no host until that is done. To go on, apply it first:', commands: [first] },
     ],
   };
 }
 
 export function unanswered(evidence: Evidence, probe: Unreachable, adviceValues: AdviceValues): Verdict {
-  const { home } = evidence;
+  const { cloudInfo } = evidence;
   const cluster = descriptionOf(evidence);
   const [, tryIt] = unreachable.steps(adviceValues);
   const guess = { guess: true, text: whyUnreachable(SYMPTOMS[probe.reason][1]) };
@@ -127,9 +127,10 @@ export function unanswered(evidence: Evidence, probe: Unreachable, adviceValues:
       ['access', cluster?.publicEndpoint && !cluster.allowedRanges && 'public'],
       [
         'cloud',
-        typeof home?.cluster === 'string' && 'found no such cluster, perhaps in the wrong account or region',
+        typeof cloudInfo?.cluster === 'string' &&
+          'found no such cluster, perhaps in the wrong account or region',
       ],
-      ['cloud', home?.problem],
+      ['cloud', cloudInfo?.problem],
     ]),
     steps: reason
       ? [reason]

@@ -14,7 +14,7 @@ export function refusal(evidence: Evidence, adviceValues: AdviceValues): Verdict
   const isNew = credential === 'fresh' || credential === 'exec';
   if (probe?.outcome === 'accepted') return isNew ? deadToken(evidence) : undefined;
   if (probe?.outcome === 'refused' && skewOf(evidence) && evidence.cloud === 'eks') return SKEWED_CLOCK;
-  if (!isNew && token?.isDead) return noLogin(evidence, adviceValues) ?? deadToken(evidence);
+  if (!isNew && token?.isExpired) return noLogin(evidence, adviceValues) ?? deadToken(evidence);
   if (probe?.outcome !== 'refused') return noLogin(evidence, adviceValues);
   if (!isNew && !(evidence.cloud && token))
     return noLogin(evidence, adviceValues) ?? fixedCredential(evidence);
@@ -61,7 +61,7 @@ const SKEWED_CLOCK: Verdict = {
 function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict {
   const isAccepted = probe?.outcome === 'accepted';
   const steps: Step[] = [
-    ...(token?.isDead
+    ...(token?.isExpired
       ? []
       : [{ guess: true, text: 'The token had expired, or the identity was given access only just now.' }]),
     unprotected
@@ -75,7 +75,9 @@ function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict
   }
   return {
     cause,
-    headline: token?.isDead ? 'The token had expired' : 'The cluster refused a token, but accepts a new one',
+    headline: token?.isExpired
+      ? 'The token had expired'
+      : 'The cluster refused a token, but accepts a new one',
     facts: known([['new token', isAccepted && `accepted${probe.username ? ` as ${probe.username}` : ''}`]]),
     steps,
   };

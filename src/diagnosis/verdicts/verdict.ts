@@ -9,14 +9,14 @@ export type Verdict = Pick<Finding, 'cause' | 'headline' | 'facts' | 'steps'>;
 
 /** The facts that every verdict begins with. */
 export function commonFacts(evidence: Evidence): Fact[] {
-  const { provider, host, home, principal, token, otherSigner } = evidence;
-  const name = descriptionOf(evidence)?.name ?? home?.name;
+  const { provider, host, cloudInfo, principal, token, otherSigner } = evidence;
+  const name = descriptionOf(evidence)?.name ?? cloudInfo?.name;
   const skew = skewOf(evidence);
   return known([
     ['provider', provider.replace(/^provider "([^"]*)"/, '$1')],
     ['cluster', name && host ? `${name} (${host})` : (name ?? host)],
     ['principal', principal],
-    ['token', token && `${formatDuration(token.age)} old${token.isDead ? ', expired' : ''}`],
+    ['token', token && `${formatDuration(token.age)} old${token.isExpired ? ', expired' : ''}`],
     ['signer', otherSigner && `the exec block, not the aws provider, which is ${otherSigner.principal}`],
     ['clock', skew && `${formatDuration(Math.abs(skew))} ${skew > 0 ? 'ahead of' : 'behind'} the cluster's`],
   ]);
@@ -26,8 +26,8 @@ export function known(facts: readonly (readonly [string, string | 0 | false | nu
   return facts.flatMap(([label, value]) => (value ? [[label, value] as const] : []));
 }
 
-export function descriptionOf({ home }: Evidence): ClusterDescription | undefined {
-  return typeof home?.cluster === 'object' ? home.cluster : undefined;
+export function descriptionOf({ cloudInfo }: Evidence): ClusterDescription | undefined {
+  return typeof cloudInfo?.cluster === 'object' ? cloudInfo.cluster : undefined;
 }
 
 export function skewOf({ probe }: Evidence): number | undefined {
