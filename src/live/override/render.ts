@@ -1,4 +1,3 @@
-import { requirementOf } from '../../terraform/config/requirements.ts';
 import { type Entries, object, pick } from '../../terraform/hcl/build.ts';
 import { formatHcl } from '../../terraform/hcl/format.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
@@ -34,7 +33,7 @@ export function providerText(
 /** A block that is taken for an empty one no longer declares its provider, so passing it to a module would warn. */
 function requirements(blocks: readonly KubernetesBlock[]): string[] {
   const undeclared = blocks.filter(
-    ({ module, provider }) => module.key === '' && !requirementOf(module, provider.name),
+    ({ module, provider }) => module.key === '' && !module.requirement(provider.name),
   );
   const names = [...new Set(undeclared.map(({ provider }) => provider.name))];
   const entries = assignments(names.map((name) => [name, '{}']));

@@ -3,7 +3,7 @@ import { destroys, flag, flagsNamed, type Invocation, isOn } from '../../terrafo
 import { singleUseFile } from '../../terraform/command-line/named-files.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
-import { errorsIn } from '../../terraform/output/errors-in.ts';
+import { errorsIn } from '../../terraform/output/parser.ts';
 import { readState, withoutKeys } from '../../terraform/state/index.ts';
 import type { TerraformVersion } from '../../terraform/version.ts';
 import type { Run } from '../context.ts';

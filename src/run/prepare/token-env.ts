@@ -1,6 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
-import { isEphemeral } from '../../terraform/config/variables.ts';
+import { isEphemeral } from '../../terraform/config/index.ts';
 import type { Run } from '../context.ts';
 import { forEntries, targetOf } from './cluster-entries.ts';
 import type { LoadedConfiguration } from './read-configuration.ts';

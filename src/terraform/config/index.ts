@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import { loadParser } from '../hcl/parser.ts';
-import { type Block, literalString, UnreadableConfiguration } from '../hcl/syntax.ts';
+import { type Block, constantValue, literalString, UnreadableConfiguration } from '../hcl/syntax.ts';
 import type { Flavour } from '../version.ts';
 import { loadedBy, readSourceFiles, type SourceFile, SourceTexts } from './files.ts';
 import { installedModules, lockedVersions, type ModuleRecord, readLockFile } from './manifest.ts';
@@ -104,4 +104,10 @@ export function callersOf(module: Module, configuration: Configuration): Caller[
 
 function childKey(module: Module, name: string): string {
   return module.key === '' ? name : `${module.key}.${name}`;
+}
+
+/** Whether a root variable is one that no plan keeps. */
+export function isEphemeral(name: string, configuration: Configuration | undefined): boolean {
+  const ephemeral = configuration?.root.block('variable', name)?.body.attribute('ephemeral');
+  return Boolean(ephemeral && constantValue(ephemeral)?.value);
 }

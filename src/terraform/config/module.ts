@@ -9,6 +9,7 @@ import {
   type Body,
   bareName,
   type Expression,
+  entryOf,
   literalString,
   mergeBodies,
   type WrittenBlock,
@@ -95,11 +96,14 @@ export class Module {
     return this.#providersByKey().get(key);
   }
 
+  /** The entry in `required_providers` for a provider's local name. */
+  requirement(name: string): Expression | undefined {
+    return this.#requirements().get(name)?.attribute(name);
+  }
+
   /** The `namespace/type` behind a provider's local name. */
   providerSource(name: string): string {
-    const requirement = this.#requirements().get(name)?.attribute(name);
-    const entries = requirement?.kind === 'object' ? requirement.entries : [];
-    const source = literalString(entries.find(([key]) => key === 'source')?.[1]) ?? name;
+    const source = literalString(entryOf(this.requirement(name), 'source')) ?? name;
     return ['hashicorp', ...source.toLowerCase().split('/')].slice(-2).join('/');
   }
 

@@ -1,18 +1,9 @@
-import { type Expression, literalString } from '../hcl/syntax.ts';
+import { entryOf, literalString } from '../hcl/syntax.ts';
 import { type Configuration, callersOf } from './index.ts';
 import type { Module } from './module.ts';
 
 /** Terraform reads these from where they lie, or through a link, so other roots may load the same folder. */
 const LOCAL_SOURCE = /^(\.{0,2}[/\\]|file:|[a-z]:[/\\])/i;
-
-/** A module's entry in `required_providers` for a local name. */
-export function requirementOf(module: Module, name: string): Expression | undefined {
-  return module
-    .blocks('terraform', 'required_providers')
-    .flatMap(({ body }) => body.blocks('required_providers'))
-    .findLast(({ body }) => body.names.includes(name))
-    ?.body.attribute(name);
-}
 
 /** A version constraint that every root which loads this folder has already, so that no lock file gains it. */
 export function knownConstraint(
@@ -30,7 +21,6 @@ export function knownConstraint(
 }
 
 function constraintIn(module: Module, name: string): string | undefined {
-  const requirement = requirementOf(module, name);
-  const entries = requirement?.kind === 'object' ? requirement.entries : [];
-  return literalString(entries.find(([key]) => key === 'version')?.[1] ?? requirement);
+  const requirement = module.requirement(name);
+  return literalString(entryOf(requirement, 'version') ?? requirement);
 }

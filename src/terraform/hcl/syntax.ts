@@ -91,6 +91,10 @@ export function literalString(expression: Expression | undefined): string | unde
     : undefined;
 }
 
+export function entryOf(object: Expression | undefined, key: string): Expression | undefined {
+  return object?.kind === 'object' ? object.entries.find(([name]) => name === key)?.[1] : undefined;
+}
+
 /** Written as null or "". */
 export function isBlank(expression: Expression | undefined): boolean {
   return expression?.kind === 'literal' && (expression.value ?? '') === '';

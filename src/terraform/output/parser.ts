@@ -1,4 +1,4 @@
-import type { Listeners } from './diagnostic.ts';
+import type { Diagnostic, Listeners } from './diagnostic.ts';
 import { LANDMARK, LineReader, MAX_LINE_LENGTH } from './line-reader.ts';
 
 export { startsError } from './line-reader.ts';
@@ -64,4 +64,15 @@ export class OutputParser {
     this.#pending = '';
     if (!this.#reader.idle || LANDMARK.test(line)) this.#reader.read(Buffer.from(line, 'latin1').toString());
   }
+}
+
+/** The errors in the whole output of a command. */
+export function errorsIn(output: string): Diagnostic[] {
+  const errors: Diagnostic[] = [];
+  const parser = new OutputParser({
+    diagnostic: (found) => found.severity === 'error' && errors.push(found),
+  });
+  parser.write(Buffer.from(output));
+  parser.end();
+  return errors;
 }

@@ -9,7 +9,7 @@ import { parseExpression } from '../hcl/native.ts';
 import { loadParser } from '../hcl/parser.ts';
 import { constantValue } from '../hcl/syntax.ts';
 import type { Diagnostic } from '../output/diagnostic.ts';
-import { errorsIn } from '../output/errors-in.ts';
+import { errorsIn } from '../output/parser.ts';
 import { planState, readPlan } from '../plan/archive.ts';
 import { readState, type StateObject, withoutKeys } from '../state/index.ts';
 import type { Evaluated, Evaluator } from './console.ts';

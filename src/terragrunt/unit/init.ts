@@ -1,6 +1,6 @@
 import { ask } from '../../base/ipc/client.ts';
 import { forward } from '../../run/attempt/error-buffer.ts';
-import { errorsIn } from '../../terraform/output/errors-in.ts';
+import { errorsIn } from '../../terraform/output/parser.ts';
 import { type ChildOptions, runChild } from '../../terraform/process/child.ts';
 import { unitOf } from '../folders.ts';
 import type { Request } from '../messages.ts';

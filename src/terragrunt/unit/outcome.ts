@@ -3,7 +3,7 @@ import type { GuardedCommand, RunResult } from '../../run/guarded.ts';
 import { unitReport } from '../../run/report/index.ts';
 import { isOn, parseInvocation } from '../../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { errorsIn } from '../../terraform/output/errors-in.ts';
+import { errorsIn } from '../../terraform/output/parser.ts';
 import type { Outcome } from '../messages.ts';
 
 type Command = Pick<GuardedCommand, 'args' | 'env' | 'relay'>;

@@ -7,7 +7,7 @@ import { resolvePath } from '../../../base/files/paths.ts';
 import type { TempFolder } from '../../../base/files/temp-folder.ts';
 import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { flag, flagsNamed, flagValue, type Invocation } from '../../../terraform/command-line/arguments.ts';
-import { errorsIn } from '../../../terraform/output/errors-in.ts';
+import { errorsIn } from '../../../terraform/output/parser.ts';
 import type { Tool } from '../../../terraform/process/tool.ts';
 import { type Entries, withEntries } from '../../../terraform/state/entries.ts';
 import { allObjects, stateCommand, stateText, stateVersion } from '../../../terraform/state/index.ts';
