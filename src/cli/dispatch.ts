@@ -39,7 +39,7 @@ async function route(args: readonly string[]): Promise<number> {
   const chosen = { binary: linkedAs, ...options };
   const refused = async (error: unknown) => {
     if (options.report !== undefined)
-      (await import('./report-refusal.ts')).reportRefusal(rest, options.report);
+      (await import('./report-not-started.ts')).reportRefusal(rest, options.report);
     throw error;
   };
   switch (routeOf({ args: rest, env, folder: process.cwd(), linkedAs, binary: options.binary })) {

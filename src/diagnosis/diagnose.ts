@@ -3,12 +3,12 @@ import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
 import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
+import { commonFacts, descriptionOf, type Verdict } from './conclusions/conclusion.ts';
+import { byTextAlone, verdictAhead, verdictOn } from './conclusions/index.ts';
+import { isGone } from './conclusions/reachability.ts';
+import { releaseVerdict } from './conclusions/release.ts';
 import type { Evidence, ReleaseEvidence } from './evidence/types.ts';
 import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
-import { byTextAlone, verdictAhead, verdictOn } from './verdicts/index.ts';
-import { isGone } from './verdicts/reachability.ts';
-import { releaseVerdict } from './verdicts/release.ts';
-import { commonFacts, descriptionOf, type Verdict } from './verdicts/verdict.ts';
 
 /** One error, with what is established about the provider blocks that it can have come through. */
 export interface Case {

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import { parseJson } from '../../base/json.ts';
 import type { Outcome } from '../messages.ts';
-import { refusalOf } from '../unit/outcome.ts';
+import { refusalOf } from '../unit/result.ts';
 
 const reportSchema = z.array(
   z.object({ Name: z.string(), Result: z.string(), Cause: z.optional(z.string()) }),

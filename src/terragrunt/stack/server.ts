@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Reporter } from '../../base/reporter.ts';
 import { type Outcome, type Request, requestSchema, type VisitedUnit } from '../messages.ts';
 import type { BinaryResolver } from '../shim/binary-resolver.ts';
-import { refusalOf } from '../unit/outcome.ts';
+import { refusalOf } from '../unit/result.ts';
 import { TokenCache } from './token-cache.ts';
 
 export type Visitor = (unit: VisitedUnit) => Promise<void>;

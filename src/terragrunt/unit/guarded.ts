@@ -14,8 +14,8 @@ import { unitOf } from '../folders.ts';
 import type { Request } from '../messages.ts';
 import { readLink } from '../protocol.ts';
 import { StackClient } from './client.ts';
-import { outcomeOf, refusalOf } from './outcome.ts';
 import { unitReporter } from './reporter.ts';
+import { outcomeOf, refusalOf } from './result.ts';
 
 export type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
 

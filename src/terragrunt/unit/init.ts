@@ -5,7 +5,7 @@ import { type ChildOptions, runChild } from '../../terraform/process/child.ts';
 import { unitOf } from '../folders.ts';
 import type { Request } from '../messages.ts';
 import type { StackLink } from '../protocol.ts';
-import { describeError } from './outcome.ts';
+import { describeError } from './result.ts';
 
 const MAX_KEPT_CHUNKS = 1000;
 

@@ -5,11 +5,11 @@ import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import { factsFrom } from '../findings.ts';
 import { awsAuth } from './aws-auth.ts';
+import { descriptionOf, known, type Verdict } from './conclusion.ts';
 import { widenEntry } from './eks-access.ts';
 import { gone, isGone, unanswered, upcoming } from './reachability.ts';
 import { releaseVerdict, soundRelease } from './release.ts';
 import { noLogin, refusal } from './unauthorized.ts';
-import { descriptionOf, known, type Verdict } from './verdict.ts';
 
 /** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
 export function verdictOn(

@@ -5,7 +5,7 @@ import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import type { Fact } from '../findings.ts';
-import type { Verdict } from './verdict.ts';
+import type { Verdict } from './conclusion.ts';
 
 /** Undefined when nothing is known to be wrong with the release. */
 export function releaseVerdict(

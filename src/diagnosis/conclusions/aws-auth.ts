@@ -1,6 +1,6 @@
 import type { Step } from '../advice/commands.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { known, type Verdict } from './verdict.ts';
+import { known, type Verdict } from './conclusion.ts';
 
 const cause = 'aws-auth-missing';
 

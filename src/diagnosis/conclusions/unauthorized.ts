@@ -3,8 +3,8 @@ import { execPlugin, loginExpired } from '../advice/identity.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import { classify } from '../causes.ts';
 import type { Evidence } from '../evidence/types.ts';
+import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './conclusion.ts';
 import { admitToEks } from './eks-access.ts';
-import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './verdict.ts';
 
 const cause = 'kubernetes-unauthorized';
 

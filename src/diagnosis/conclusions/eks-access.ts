@@ -1,7 +1,7 @@
 import { shellCommand, shellWord } from '../../base/shell.ts';
 import type { Step } from '../advice/commands.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { descriptionOf, known, type Verdict } from './verdict.ts';
+import { descriptionOf, known, type Verdict } from './conclusion.ts';
 
 /** How to let into an EKS cluster a principal that it refuses. */
 export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'> {

@@ -6,7 +6,7 @@ import { forgetCommands, type Step, terraform } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { descriptionOf, isOtherCluster, known, type Verdict } from './verdict.ts';
+import { descriptionOf, isOtherCluster, known, type Verdict } from './conclusion.ts';
 
 const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, asInGo: string]>> = {
   dns: ['its name does not resolve', 'no such host'],
