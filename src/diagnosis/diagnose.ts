@@ -5,8 +5,8 @@ import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
 import { commonFacts, descriptionOf, type Verdict } from './conclusions/conclusion.ts';
 import { byTextAlone, verdictAhead, verdictOn } from './conclusions/index.ts';
-import { isGone } from './conclusions/reachability.ts';
 import { releaseVerdict } from './conclusions/release.ts';
+import { isGone } from './evidence/absence.ts';
 import type { Evidence, ReleaseEvidence } from './evidence/types.ts';
 import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
 

@@ -2,12 +2,13 @@ import { applyClusterFirst } from '../advice/cluster.ts';
 import { ADVICE } from '../advice/index.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
+import { isGone } from '../evidence/absence.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import { factsFrom } from '../findings.ts';
 import { awsAuth } from './aws-auth.ts';
 import { descriptionOf, known, type Verdict } from './conclusion.ts';
 import { widenEntry } from './eks-access.ts';
-import { gone, isGone, unanswered, upcoming } from './reachability.ts';
+import { gone, unanswered, upcoming } from './reachability.ts';
 import { releaseVerdict, soundRelease } from './release.ts';
 import { noLogin, refusal } from './unauthorized.ts';
 

@@ -1,10 +1,10 @@
-import { isIP } from 'node:net';
 import { plural } from '../../base/text.ts';
-import { clusterUrl, type Unreachable } from '../../kubernetes/api.ts';
+import type { Unreachable } from '../../kubernetes/api.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
 import { forgetCommands, type Step, terraform } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
+import { isSurelyGone } from '../evidence/absence.ts';
 import type { Evidence } from '../evidence/types.ts';
 import { descriptionOf, isOtherCluster, known, type Verdict } from './conclusion.ts';
 
@@ -15,36 +15,6 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
   tls: ['answers, but its certificate is not trusted', 'x509: '],
   network: ['cannot be reached', 'i/o timeout'],
 };
-
-/** Such a name resolves everywhere for as long as its cluster lives, even a private one. */
-const EKS_HOST = /\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)$/i;
-
-export function isGone(evidence: Evidence): boolean {
-  // With no host, only objects in state show that there ever was a cluster.
-  const didExist = evidence.host !== undefined || Boolean(evidence.objects?.length);
-  // A search by host finds nothing in any other account, so it confirms nothing by itself.
-  const isConfirmed = evidence.cloudInfo?.name !== undefined || isSurelyGone(evidence);
-  return isAbsent(evidence) && didExist && isConfirmed;
-}
-
-/** The cloud's word alone is not enough: it may have been asked in another account than the cluster's. */
-export function isAbsent({ cloudInfo, probe, host }: Evidence): boolean {
-  if (cloudInfo?.cluster !== 'absent') return false;
-  if (host === undefined) return true;
-  if (probe?.outcome !== 'unreachable') return false;
-  // A name is deleted with its cluster, so one that resolves and stays silent is more likely private.
-  const isAddress = isIP(clusterUrl(host)?.hostname.replace(/^\[|\]$/g, '') ?? '') !== 0;
-  return probe.reason === 'dns' || isAddress;
-}
-
-/** Otherwise a living cluster in another account, behind a tunnel or a VPN that is down, looks just the same. */
-export function isSurelyGone({ cloudInfo, host, probe, upcoming }: Evidence): boolean {
-  if (cloudInfo?.isRecordedPlace) return true;
-  if (host === undefined) return upcoming?.action === 'created';
-  // Any other code is the resolver's own failure.
-  const isUnknownName = probe?.outcome === 'unreachable' && probe.detail.includes('ENOTFOUND');
-  return isUnknownName && EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
-}
 
 export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Cause): Verdict {
   const { cloudInfo, objects, at } = evidence;

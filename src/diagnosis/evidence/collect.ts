@@ -10,7 +10,7 @@ import { isOn } from '../../terraform/command-line/arguments.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Cause } from '../causes.ts';
-import { isAbsent } from '../conclusions/reachability.ts';
+import { isAbsent } from './absence.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
 import { type Login, logIn } from './credential.ts';
