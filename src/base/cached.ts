@@ -9,3 +9,12 @@ export function cached<Key, Value>(cache: Cache<Key, Value>, key: Key, make: () 
   if (!cache.has(key)) cache.set(key, make());
   return cache.get(key) as Value;
 }
+
+/** Makes a value when it is first asked for. For what is slow to make, and most runs never use. */
+export function lazily<Value extends object>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => {
+    value ??= make();
+    return value;
+  };
+}

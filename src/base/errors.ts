@@ -4,7 +4,7 @@ export class TfauthError extends Error {
 }
 
 /** A login that has no other token to give, to tfauth or to Terraform, until the user changes it. */
-export class SpentLogin extends TfauthError {}
+export class FixedTokenError extends TfauthError {}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -1,7 +1,7 @@
+import { lazily } from '../base/cached.ts';
 import { MINUTE } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import { TempFolder } from '../base/files/temp-folder.ts';
-import { lazily } from '../base/lazily.ts';
 import { createReporter } from '../base/reporter.ts';
 import { commandValues } from '../diagnosis/evidence/command-values.ts';
 import { Broker } from '../live/broker/broker.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import { lazily } from '../base/cached.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { type Route, send } from '../base/http/send.ts';
-import { lazily } from '../base/lazily.ts';
 import { redact } from '../base/redact.ts';
 
 export interface ClusterAccess {

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { lazily } from '../base/cached.ts';
 import { SECOND } from '../base/duration.ts';
-import { lazily } from '../base/lazily.ts';
 import { type ClusterAccess, clusterList, clusterReview } from './api.ts';
 
 /** A sample of what a user may do. No API lists the rights that a cloud's own authorizer gives. */

@@ -1,5 +1,5 @@
+import { lazily } from '../base/cached.ts';
 import { TfauthError } from '../base/errors.ts';
-import { lazily } from '../base/lazily.ts';
 import type { Inspection } from '../diagnosis/evidence/provider.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';

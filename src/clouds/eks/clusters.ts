@@ -1,10 +1,19 @@
-import { type Cluster, type EKSClient, ListClustersCommand } from '@aws-sdk/client-eks';
+import {
+  type Cluster,
+  DescribeClusterCommand,
+  EKSClient,
+  ListAccessEntriesCommand,
+  ListClustersCommand,
+} from '@aws-sdk/client-eks';
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
-import { allPages, clusterNamed, type EksApi, eksApi } from './api.ts';
-import { hostOf } from './endpoints.ts';
-import { callFailed } from './sdk.ts';
+import { loginKey, sessionFor } from './credentials/cache.ts';
+import { chooseLogin } from './credentials/chain.ts';
+import { hostOf, regionOfCluster } from './endpoints.ts';
+import { callFailed, quietly, sdkConfig } from './sdk.ts';
+import { endpointOf, readSettings } from './settings.ts';
 import { SharedWork } from './shared-work.ts';
+import { principalOf } from './token.ts';
 
 const CALLS_AT_ONCE = 5;
 
@@ -43,7 +52,7 @@ export async function clusterIdByHost(request: CloudRequest): Promise<string> {
 }
 
 /** The cluster as it is now. */
-export function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | undefined> {
+function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | undefined> {
   const { name } = request.cluster;
   const target = name ? `name ${name}` : requireHost(request);
   return searches.run(`${api.key} ${target}`, request.signal, async (signal) => {
@@ -86,4 +95,89 @@ function requireHost({ cluster }: CloudRequest): string {
   throw new TfauthError(
     'neither the name nor the endpoint of the EKS cluster is known. Name it in .tfauth.yaml',
   );
+}
+
+export interface EksAccess {
+  readonly clusterName: string;
+  readonly region: string;
+  /** `API`, `API_AND_CONFIG_MAP` or `CONFIG_MAP`. */
+  readonly authenticationMode: string;
+  /** The ARN in the principal's access entry, path included. Absent when it has none, as always under `CONFIG_MAP`. */
+  readonly entry?: string | undefined;
+}
+
+/** How a cluster admits principals, and whether this one has an access entry. Undefined when there is no cluster. */
+export async function readAccess(
+  request: CloudRequest,
+  principalArn: string,
+): Promise<EksAccess | undefined> {
+  const api = eksApi(request);
+  const cluster = await findCluster(api, request);
+  if (!cluster?.name) return undefined;
+  const clusterName = cluster.name;
+  // Clusters older than access entries report no mode.
+  const authenticationMode = cluster.accessConfig?.authenticationMode ?? 'CONFIG_MAP';
+  const access = { clusterName, region: api.region, authenticationMode };
+  if (authenticationMode === 'CONFIG_MAP') return access;
+
+  const client = await api.connect(request.signal);
+  const entries = await allPages(async (nextToken) => {
+    const page = await client.send(new ListAccessEntriesCommand({ clusterName, nextToken, maxResults: 100 }));
+    return [page.accessEntries, page.nextToken];
+  }).catch((error) => {
+    throw callFailed(error, `list the access entries of "${clusterName}"`, 'Allow eks:ListAccessEntries');
+  });
+  const { id } = principalOf(principalArn);
+  return { ...access, entry: entries.find((arn) => principalOf(arn).id === id) };
+}
+
+/** The EKS API of one region, as one identity. */
+interface EksApi {
+  /** Equal where the API would give the same answers. */
+  readonly key: string;
+  readonly region: string;
+  connect(signal: AbortSignal): Promise<EKSClient>;
+}
+
+export function eksApi(request: CloudRequest): EksApi {
+  const settings = readSettings(request);
+  const region = regionOfCluster(request.cluster.host) ?? settings.region;
+  if (!region)
+    throw new TfauthError("the EKS cluster's region is unknown. Set AWS_REGION, or region in .tfauth.yaml");
+  const endpoint = endpointOf(settings, 'eks', region);
+  const login = chooseLogin(settings);
+  return {
+    key: `${loginKey(login, settings)} ${endpoint.url} ${region}`,
+    region,
+    async connect(signal) {
+      const session = await sessionFor(login, settings, signal);
+      return quietly(() => new EKSClient(sdkConfig(settings, endpoint, session, signal)));
+    },
+  };
+}
+
+async function clusterNamed(client: EKSClient, name: string): Promise<Cluster | undefined> {
+  try {
+    const { cluster } = await client.send(new DescribeClusterCommand({ name }));
+    if (!cluster) throw new Error('the reply names no cluster');
+    return cluster;
+  } catch (error) {
+    if (error instanceof Error && error.name === 'ResourceNotFoundException') return undefined;
+    throw callFailed(error, `describe the EKS cluster "${name}"`, 'Allow eks:DescribeCluster');
+  }
+}
+
+async function allPages(
+  page: (
+    nextToken: string | undefined,
+  ) => Promise<[items: string[] | undefined, nextToken: string | undefined]>,
+): Promise<string[]> {
+  const all: string[] = [];
+  let nextToken: string | undefined;
+  do {
+    const [items = [], next] = await page(nextToken);
+    all.push(...items);
+    nextToken = next === nextToken ? undefined : next;
+  } while (nextToken);
+  return all;
 }

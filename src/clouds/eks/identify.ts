@@ -3,10 +3,9 @@ import type { CloudRequest, TokenInfo } from '../cloud.ts';
 import type { Keys } from './credentials/types.ts';
 import { isStsHost } from './endpoints.ts';
 import { sendToAws } from './http.ts';
-import { principalOf } from './principal.ts';
 import { readSettings, type Settings, stsEndpoint } from './settings.ts';
 import { signToken } from './sign.ts';
-import { CLUSTER_HEADER, presignedUrl, readToken } from './token.ts';
+import { CLUSTER_HEADER, presignedUrl, principalOf, readToken } from './token.ts';
 
 const PARAMETERS =
   /^(?:Action|Version|X-Amz-(?:Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;

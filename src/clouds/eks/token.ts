@@ -1,5 +1,5 @@
 import { MINUTE } from '../../base/duration.ts';
-import type { TokenFacts } from '../cloud.ts';
+import type { Principal, TokenFacts } from '../cloud.ts';
 
 export const TOKEN_PREFIX = 'k8s-aws-v1.';
 /** Counted from the signing date. The cluster ignores `X-Amz-Expires`. */
@@ -35,4 +35,14 @@ function parseSigningDate(text: string): number | undefined {
   const date = new Date(iso);
   // The round trip refuses dates that JavaScript would roll over, such as 31 February.
   return iso !== text && date.toJSON() === iso ? date.getTime() : undefined;
+}
+
+/** One principal however its ARN is written: with a session by STS, with a path by IAM. */
+export function principalOf(arn: string): Principal {
+  const [, partition, account, kind, rest = ''] =
+    /^arn:([^:]+):(?:iam|sts)::([^:]*):(assumed-role|role)\/(.+)$/.exec(arn) ?? [];
+  if (!kind) return { id: arn, label: arn };
+  const segments = rest.split('/');
+  const id = `arn:${partition}:iam::${account}:role/${segments.at(kind === 'role' ? -1 : -2) ?? rest}`;
+  return { id, label: id };
 }

@@ -1,5 +1,5 @@
 import { HOUR } from '../../base/duration.ts';
-import { messageOf, SpentLogin, TfauthError } from '../../base/errors.ts';
+import { FixedTokenError, messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudClient, CloudRequest } from '../cloud.ts';
 import { findCluster } from './clusters.ts';
@@ -48,7 +48,7 @@ async function whileAlive(
 /** The provider's own argument may come from a data source, and so be another in the next command. */
 function spent({ origin }: FixedToken, rest: string): TfauthError {
   const message = `${origin} is a fixed token${rest}`;
-  return origin === TOKEN_VARIABLE ? new SpentLogin(message) : new TfauthError(message);
+  return origin === TOKEN_VARIABLE ? new FixedTokenError(message) : new TfauthError(message);
 }
 
 async function withSession<T>(

@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
-import { principalOf } from '../../clouds/eks/principal.ts';
+import { principalOf } from '../../clouds/eks/token.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
@@ -31,9 +31,12 @@ export async function lookUp(
       const description = await (await clientOf(cloud)).describe(request);
       home = { ...home, ...(description ? { cluster: description } : await absence(target, run)) };
       if (cloud.name !== 'eks') return home;
-      home = { ...home, region: (await import('../../clouds/eks/api.ts')).eksApi(request).region };
+      home = { ...home, region: (await import('../../clouds/eks/clusters.ts')).eksApi(request).region };
       if (!description) return home;
-      const access = await (await import('../../clouds/eks/access.ts')).readAccess(request, principal ?? '');
+      const access = await (await import('../../clouds/eks/clusters.ts')).readAccess(
+        request,
+        principal ?? '',
+      );
       return {
         ...home,
         authenticationMode: access?.authenticationMode,

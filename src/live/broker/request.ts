@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { lazily } from '../../base/cached.ts';
 import { parseJson } from '../../base/json.ts';
-import { lazily } from '../../base/lazily.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
 const schemas = lazily(() => {

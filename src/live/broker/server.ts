@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { entryPoint } from '../../base/assets.ts';
+import { lazily } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { openChannel } from '../../base/ipc/server.ts';
-import { lazily } from '../../base/lazily.ts';
 import { redact } from '../../base/redact.ts';
 import { createReporter } from '../../base/reporter.ts';
 import { withPathPrefix } from '../../terraform/process/binary.ts';

@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
+import { lazily } from '../../base/cached.ts';
 import { workingFolder } from '../../base/files/paths.ts';
 import { groupBy } from '../../base/groups.ts';
-import { lazily } from '../../base/lazily.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { type Body, type Expression, expressionsIn, literalString } from '../../terraform/hcl/syntax.ts';

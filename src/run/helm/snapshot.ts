@@ -1,4 +1,4 @@
-import { lazily } from '../../base/lazily.ts';
+import { lazily } from '../../base/cached.ts';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { type Configuration, parseConfiguration } from '../../terraform/config/index.ts';

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { lazily } from '../../base/lazily.ts';
+import { lazily } from '../../base/cached.ts';
 import { classify } from '../../diagnosis/causes.ts';
 import { commandValues } from '../../diagnosis/evidence/command-values.ts';
 import { destroys, flagValue, isOn } from '../../terraform/command-line/arguments.ts';

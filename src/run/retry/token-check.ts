@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../base/duration.ts';
-import { SpentLogin } from '../../base/errors.ts';
+import { FixedTokenError } from '../../base/errors.ts';
 import type { Inspection } from '../../diagnosis/evidence/provider.ts';
 import { probe } from '../../live/broker/access.ts';
 import { tokenExpressions } from '../../live/protection/decide.ts';
@@ -70,7 +70,7 @@ async function isSpent({ broker }: Run, { session }: Inspection): Promise<boolea
   if (!target) return false;
   return broker.minter.obtain(target, true).then(
     () => false,
-    (error) => error instanceof SpentLogin,
+    (error) => error instanceof FixedTokenError,
   );
 }
 

@@ -1,6 +1,5 @@
-import { cached } from '../../base/cached.ts';
+import { cached, lazily } from '../../base/cached.ts';
 import { groupBy } from '../../base/groups.ts';
-import { lazily } from '../../base/lazily.ts';
 import { parseJsonSyntax } from '../hcl/json.ts';
 import { parseNative } from '../hcl/native.ts';
 import type { HclParser } from '../hcl/parser.ts';

@@ -1,6 +1,5 @@
-import { cached } from '../../base/cached.ts';
+import { cached, lazily } from '../../base/cached.ts';
 import { countValues, isRecord, parseJson } from '../../base/json.ts';
-import { lazily } from '../../base/lazily.ts';
 import { BODY_ELEMENTS, dynamicBlock, ELEMENT_LENGTH, parseExpression } from './native.ts';
 import type { HclParser } from './parser.ts';
 import { escapeCharacters } from './quote.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { lazily } from '../../base/lazily.ts';
+import { lazily } from '../../base/cached.ts';
 import { addressOfBlock } from './address.ts';
 import type { Diagnostic, Progress } from './diagnostic.ts';
 import { clip } from './diagnostic-builder.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
+import { lazily } from '../../base/cached.ts';
 import { readOptional } from '../../base/files/index.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import { lazily } from '../../base/lazily.ts';
 import { type Flag, flagsNamed, flagValue, type Invocation, withFlags } from '../command-line/arguments.ts';
 import { quote, unquote } from '../hcl/quote.ts';
 import type { Captured, CaptureOptions, Tool } from '../process/tool.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readAccess } from '../../../src/clouds/eks/access.ts';
 import { client } from '../../../src/clouds/eks/client.ts';
+import { readAccess } from '../../../src/clouds/eks/clusters.ts';
 import { world } from './setup.ts';
 
 const endpoint = (id) => `https://${id}.gr7.us-east-2.eks.amazonaws.com`;

@@ -1,5 +1,5 @@
+import { lazily } from '../../../base/cached.ts';
 import { firstSet } from '../../../base/environment.ts';
-import { lazily } from '../../../base/lazily.ts';
 import { type Login, logIn } from '../../../diagnosis/evidence/credential.ts';
 import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
 import { evaluateBlock, type Inspection } from '../../../diagnosis/evidence/provider.ts';

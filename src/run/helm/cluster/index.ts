@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { lazily } from '../../../base/cached.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { groupBy } from '../../../base/groups.ts';
-import { lazily } from '../../../base/lazily.ts';
 import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { lookUp } from '../../../diagnosis/evidence/cloud.ts';
 import { cloudTargetOf } from '../../../diagnosis/evidence/cloud-target.ts';
