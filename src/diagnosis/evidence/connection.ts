@@ -4,9 +4,9 @@ import { resolveUserPath } from '../../base/files/paths.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { trustedRoots } from '../../base/http/trust.ts';
 import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
+import { kubeconfigArguments } from '../../kubernetes/kubeconfig.ts';
 import type { Dialect } from '../../live/providers/dialects.ts';
 import type { Arguments, ConnectionArgs, Exec } from './connection-args.ts';
-import { kubeconfigArguments } from './kubeconfig-arguments.ts';
 
 /** How a provider reaches its cluster, and the credential that it shows there. */
 export interface ResolvedConnection {

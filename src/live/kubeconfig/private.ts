@@ -1,9 +1,9 @@
 import { clusterUrl } from '../../kubernetes/api.ts';
 import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
+import type { KubeContext } from '../../kubernetes/kubeconfig.ts';
 import { isSameHost } from '../broker/candidates.ts';
 import type { Target } from '../broker/minter.ts';
 import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from '../protocol.ts';
-import type { KubeContext } from './contexts.ts';
 
 const ENTRY_MARK = '@kubeconfig';
 

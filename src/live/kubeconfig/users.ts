@@ -1,11 +1,11 @@
 import type { Environment } from '../../base/environment.ts';
+import type { Kubeconfig } from '../../kubernetes/kubeconfig.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { originsOf } from '../../terraform/config/trace.ts';
 import { literalString } from '../../terraform/hcl/syntax.ts';
 import { isSameHost } from '../broker/candidates.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
-import { type KubeContext, selectContext } from './contexts.ts';
 import type { KubeconfigCluster } from './private.ts';
 
 /** Blocks that load the kubeconfig that a variable names: they name none, or the variable beats theirs. */
@@ -22,14 +22,14 @@ export function followersOf(blocks: readonly KubernetesBlock[], variable: string
 /** Whether a private kubeconfig in place of the user's leaves every follower on the cluster that it had. */
 export function staysOnItsCluster(
   followers: Followers,
-  contexts: readonly KubeContext[] | undefined,
+  kubeconfig: Kubeconfig,
   clusters: readonly KubeconfigCluster[],
   env: Environment,
 ): boolean {
-  if (!contexts || env.KUBE_CTX_CLUSTER || env.KUBE_CTX_AUTH_INFO) return false;
-  if (contexts.length === 0) return true;
+  if (kubeconfig.invalidFile || env.KUBE_CTX_CLUSTER || env.KUBE_CTX_AUTH_INFO) return false;
+  if (kubeconfig.contexts.length === 0) return true;
   const isOurs = (name: string | undefined) =>
-    clusters.some(({ host }) => isSameHost(host, selectContext(contexts, name)?.server));
+    clusters.some(({ host }) => isSameHost(host, kubeconfig.context(name)?.server));
   // A provider with no block at all follows the variable too.
   if (followers.length === 0) return isOurs(env.KUBE_CTX);
   return followers.every(({ connection: { get } }) => {

@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import { cloudOf } from '../../clouds/registry.ts';
+import type { KubeContext, Kubeconfig } from '../../kubernetes/kubeconfig.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { originsOf } from '../../terraform/config/trace.ts';
@@ -8,7 +9,6 @@ import { quote } from '../../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
 import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
 import { isSameHost } from '../broker/candidates.ts';
-import { type KubeContext, selectContext } from '../kubeconfig/contexts.ts';
 import { entryBlockId, type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
@@ -21,7 +21,7 @@ export interface KubeconfigWorld {
   readonly clusters: readonly KubeconfigCluster[];
   readonly env: Environment;
   readonly evaluate: Evaluator;
-  contexts(path: string): readonly KubeContext[];
+  kubeconfigAt(path: string): Kubeconfig;
 }
 
 /** A block that has nothing but its own `config_path` to go by. */
@@ -82,11 +82,11 @@ function questionsFor({ block, connection }: Reader, configuration: Configuratio
     .map(({ text }) => text);
 }
 
-function selectedContext(known: (name: string) => Evaluated, { contexts, env }: KubeconfigWorld) {
+function selectedContext(known: (name: string) => Evaluated, { kubeconfigAt, env }: KubeconfigWorld) {
   const [path, name, loads] = CHOOSING_ARGUMENTS.map(known);
   if (!path?.value || typeof path.value !== 'string' || !name || !loads) return undefined;
   if (String(loads.value ?? env.KUBE_LOAD_CONFIG_FILE) === 'false') return undefined;
-  return selectContext(contexts(path.value), name.value ?? env.KUBE_CTX);
+  return kubeconfigAt(path.value).context(name.value ?? env.KUBE_CTX);
 }
 
 function protectionFor(

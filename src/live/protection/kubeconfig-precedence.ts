@@ -1,5 +1,6 @@
 import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
+import type { Kubeconfig } from '../../kubernetes/kubeconfig.ts';
 import {
   all,
   any,
@@ -13,7 +14,6 @@ import {
 } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { constantValue, literalString } from '../../terraform/hcl/syntax.ts';
-import type { ContextChoice, KubeconfigFacts } from '../kubeconfig/read.ts';
 import type { Connection } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';
 import type { HostEnvironment } from './host-environment.ts';
@@ -31,6 +31,26 @@ export interface KubeconfigCheck {
   readonly mayLogIn: string;
 }
 
+/** What the kubeconfigs that a block may load would add to its connection. */
+interface KubeconfigFacts {
+  /** One has credentials that beat a token, or that switch an exec plugin off and cannot be dropped. */
+  readonly outranks: boolean;
+  readonly hasToken: boolean;
+  readonly hasExec: boolean;
+  /** The provider arguments that their clusters supply. */
+  readonly supplies: readonly string[];
+}
+
+const CLUSTER_KEYS: Readonly<Record<string, string>> = {
+  server: 'host',
+  'certificate-authority': 'cluster_ca_certificate',
+  'certificate-authority-data': 'cluster_ca_certificate',
+  'insecure-skip-tls-verify': 'insecure',
+  'proxy-url': 'proxy_url',
+  'tls-server-name': 'tls_server_name',
+};
+/** In place of a context's name that only Terraform can compute. */
+const ANY_CONTEXT = Symbol();
 const CONTEXT_PARTS = ['config_context_auth_info', 'config_context_cluster'];
 const CONTEXT_PART_VARIABLES = ['KUBE_CTX_AUTH_INFO', 'KUBE_CTX_CLUSTER'];
 export const KUBECONFIG_ARGUMENTS = ['config_path', 'config_paths', 'config_context', ...CONTEXT_PARTS];
@@ -79,17 +99,19 @@ function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): 
 }
 
 /** A path is late when only Terraform can compute it, or when its file may yet be written by this run. */
-async function checkOffline({ get }: Connection, dialect: Dialect, { env, kubeconfigs }: HostEnvironment) {
+async function checkOffline({ get }: Connection, dialect: Dialect, { env, kubeconfig }: HostEnvironment) {
   const [path, paths] = [get('config_path'), get('config_paths')];
   const fixedPath = literalString(path);
   const fixedPaths = paths && constantValue(paths);
   const written = [fixedPath ? [fixedPath] : [], [fixedPaths?.value ?? []].flat().map(String)];
   // Providers differ, even from one resource to the next, in whether the block or a variable wins.
   const ambient = fixedPath && dialect.hasLoadSwitch ? [] : ambientPaths(dialect, env);
-  const context = contextOf(get, env);
-  const found = await Promise.all([...written, ...ambient].map((files) => kubeconfigs(files, context)));
+  const found = await Promise.all([...written, ...ambient].map((files) => kubeconfig(files)));
   return {
-    facts: worstOf(found.filter((facts) => facts !== undefined)),
+    facts: factsOf(
+      found.filter((each) => each !== undefined),
+      contextOf(get, env),
+    ),
     latePath: found[0] ? undefined : path?.text,
     latePaths: found[1] ? undefined : paths?.text,
   };
@@ -104,19 +126,29 @@ function ambientPaths({ kubeconfigVariables, loadsHomeKubeconfig }: Dialect, env
   ];
 }
 
-function contextOf(get: Connection['get'], env: Environment): ContextChoice {
-  if (CONTEXT_PARTS.some(get) || firstSet(env, ...CONTEXT_PART_VARIABLES)) return { any: true };
+function contextOf(get: Connection['get'], env: Environment) {
+  if (CONTEXT_PARTS.some(get) || firstSet(env, ...CONTEXT_PART_VARIABLES)) return ANY_CONTEXT;
   const context = get('config_context');
-  return context ? (literalString(context) ?? { any: true }) : firstSet(env, 'KUBE_CTX');
+  return context ? (literalString(context) ?? ANY_CONTEXT) : firstSet(env, 'KUBE_CTX');
 }
 
-function worstOf(found: readonly KubeconfigFacts[]): KubeconfigFacts | undefined {
+function factsOf(found: readonly Kubeconfig[], context: unknown): KubeconfigFacts | undefined {
   if (found.length === 0) return undefined;
+  const keysOf = (kind: 'user' | 'cluster') =>
+    found
+      .flatMap((kubeconfig) =>
+        context === ANY_CONTEXT
+          ? [...kubeconfig[`${kind}s`].values()].map(({ fields }) => fields)
+          : [kubeconfig.context(context)?.[kind] ?? {}],
+      )
+      .flatMap((fields) => Object.keys(fields).filter((key) => fields[key]));
+  const user = keysOf('user');
+  const isInvalid = found.some(({ invalidFile }) => invalidFile);
   return {
-    outranks: found.some(({ outranks }) => outranks),
-    hasToken: found.some(({ hasToken }) => hasToken),
-    hasExec: found.some(({ hasExec }) => hasExec),
-    supplies: [...new Set(found.flatMap(({ supplies }) => supplies))],
+    outranks: isInvalid || user.some((key) => !['token', 'exec', 'extensions'].includes(key)),
+    hasToken: user.includes('token'),
+    hasExec: user.includes('exec'),
+    supplies: [...new Set(keysOf('cluster').flatMap((key) => CLUSTER_KEYS[key] ?? []))],
   };
 }
 

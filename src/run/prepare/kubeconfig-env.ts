@@ -2,12 +2,11 @@ import { readFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
-import { readOptional } from '../../base/files/index.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import { clientOf } from '../../clouds/registry.ts';
+import { readKubeconfig } from '../../kubernetes/kubeconfig.ts';
 import { requestFor } from '../../live/broker/minter.ts';
-import { contextsIn } from '../../live/kubeconfig/contexts.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
 import {
   type Followers,
@@ -40,9 +39,9 @@ export async function kubeconfigVariables(
   run.broker.entrySite = { env, cwd: run.folder };
   if (clusters.length === 0) return {};
   const standIn = (name: string, paths: string) =>
-    scratch.write(name, privateKubeconfig(clusters, contextsAt(run, paths)));
+    scratch.write(name, privateKubeconfig(clusters, kubeconfigAt(run, paths).contexts));
   const stays = (followers: Followers, paths: string) =>
-    staysOnItsCluster(followers, contextsAt(run, paths), clusters, env);
+    staysOnItsCluster(followers, kubeconfigAt(run, paths), clusters, env);
   const blocks = configuration ? findKubernetesBlocks(configuration) : [];
 
   const usual = env.KUBECONFIG || HOME_KUBECONFIG;
@@ -69,12 +68,17 @@ export function protectKubeconfigBlocks(
   evaluate: Evaluator,
 ): Promise<Protection[]> {
   const clusters = handedOut.get(run) ?? [];
-  const contexts = (path: string) => contextsAt(run, path) ?? [];
-  return withKubeconfigBlocks(protections, { configuration, clusters, env: run.env, evaluate, contexts });
+  return withKubeconfigBlocks(protections, {
+    configuration,
+    clusters,
+    env: run.env,
+    evaluate,
+    kubeconfigAt: (path) => kubeconfigAt(run, path),
+  });
 }
 
-function contextsAt({ folder, env }: Run, paths: string) {
-  return contextsIn(paths.split(delimiter).map((path) => readOptional(resolveUserPath(path, folder, env))));
+function kubeconfigAt({ folder, env }: Run, paths: string) {
+  return readKubeconfig(paths.split(delimiter).map((path) => resolveUserPath(path, folder, env)));
 }
 
 async function kubeconfigCluster(run: Run, entry: ClusterEntry): Promise<KubeconfigCluster | undefined> {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CLOUDS } from '../../../src/clouds/registry.ts';
-import { contextsIn } from '../../../src/live/kubeconfig/contexts.ts';
+import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
 import { privateKubeconfig } from '../../../src/live/kubeconfig/private.ts';
 import { followersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/users.ts';
 import { withKubeconfigBlocks } from '../../../src/live/protection/kubeconfig-blocks.ts';
@@ -13,9 +13,9 @@ const target = {
   cluster: { name: 'prod' },
 };
 const clusters = [{ name: 'prod', host: 'https://prod.example', ca: 'CA', target }];
-const CONTEXTS =
-  contextsIn([
-    `
+const parse = (...texts) => readKubeconfig(texts, (text) => text);
+const KUBECONFIG = parse(
+  `
 current-context: mine
 contexts:
   - { name: mine, context: { cluster: prod, user: cloud, namespace: apps } }
@@ -31,8 +31,8 @@ users:
   - { name: cloud, user: { token: k8s-aws-v1.old } }
   - { name: robot, user: { token: static } }
   - { name: plugin, user: { exec: { command: aws } } }`,
-    'current-context: other',
-  ]) ?? [];
+  'current-context: other',
+);
 
 async function blocksOf(...bodies: string[]) {
   const providers = bodies.map((body, at) => `provider "kubernetes" {\nalias = "p${at}"\n${body}\n}`);
@@ -42,8 +42,8 @@ async function blocksOf(...bodies: string[]) {
 }
 
 test("the private kubeconfig keeps the user's names for its clusters, and no secret", () => {
-  const text = privateKubeconfig(clusters, CONTEXTS);
-  const contexts = contextsIn([text]) ?? [];
+  const text = privateKubeconfig(clusters, KUBECONFIG.contexts);
+  const { contexts } = parse(text);
   expect(contexts.map(({ name }) => name)).toEqual(['mine', 'robot', 'plugin', 'tunnel', 'prod']);
   expect(contexts[0]).toMatchObject({
     isCurrent: true,
@@ -51,7 +51,7 @@ test("the private kubeconfig keeps the user's names for its clusters, and no sec
     user: { exec: { command: 'tfauth' } },
   });
   expect(text).not.toMatch(/k8s-aws-v1|static|staging/);
-  expect(contextsIn([privateKubeconfig(clusters)])).toMatchObject([{ name: 'prod', isCurrent: true }]);
+  expect(parse(privateKubeconfig(clusters)).contexts).toMatchObject([{ name: 'prod', isCurrent: true }]);
 });
 
 test.for([
@@ -73,7 +73,7 @@ test.for([
     clusters,
     env,
     evaluate: async () => [{ value: 'mine' }],
-    contexts: () => CONTEXTS,
+    kubeconfigAt: () => KUBECONFIG,
   };
   const before = blocks.map((block) => ({ block, kind: 'unneeded', reason: '' }) as const);
   expect(await withKubeconfigBlocks(before, world)).toMatchObject([{ kind }]);
@@ -89,7 +89,7 @@ test.for([
   "the user's KUBE_CONFIG_PATH may be replaced under '%s' and %j: %s",
   async ([line, env, expected]) => {
     const followers = followersOf((await blocksOf(line)).blocks, 'KUBE_CONFIG_PATH');
-    expect(staysOnItsCluster(followers, CONTEXTS, clusters, env)).toBe(expected);
+    expect(staysOnItsCluster(followers, KUBECONFIG, clusters, env)).toBe(expected);
   },
 );
 

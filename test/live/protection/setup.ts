@@ -1,4 +1,4 @@
-import { readKubeconfigs } from '../../../src/live/kubeconfig/read.ts';
+import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
 import { overridesFor, planProtection } from '../../../src/live/protection/index.ts';
 import { configure } from '../../terraform/configure.ts';
 
@@ -7,9 +7,9 @@ export async function protect(files, { env = {}, kubeconfigs = {}, lockFile = ''
   const configuration = await configure(files, { lockFile });
   const protections = await planProtection(configuration, {
     env,
-    async kubeconfigs(paths, context) {
-      const texts = paths.flatMap((path) => kubeconfigs[path] ?? []);
-      return texts.length > 0 ? readKubeconfigs(texts, context) : undefined;
+    async kubeconfig(paths) {
+      const found = paths.filter((path) => kubeconfigs[path] !== undefined);
+      return found.length > 0 ? readKubeconfig(found, (path) => kubeconfigs[path]) : undefined;
     },
   });
   const text = overridesFor(protections)
