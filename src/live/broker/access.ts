@@ -1,11 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../base/duration.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import { CLUSTER_TIMEOUT } from '../../base/timeout.ts';
 import type { Principal } from '../../clouds/cloud.ts';
 import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
 import type { PluginRequest } from '../protocol.ts';
 import type { Spec, SpecSecrets } from './request.ts';
 
-const PROBE_TIMEOUT = 5 * SECOND;
+const PROBE_PAUSE = 2 * SECOND;
 
 /** How the provider reaches its cluster, so that a probe trusts exactly what it does. Undefined if not known. */
 export function accessOf(
@@ -33,12 +35,35 @@ export async function probe(
   token: string | undefined,
 ): Promise<ProbeResult> {
   if (!access) return { outcome: 'unknown', detail: 'the host or its CA is not known' };
-  return probeCluster(access, token, AbortSignal.timeout(PROBE_TIMEOUT));
+  return probeCluster(access, token, AbortSignal.timeout(CLUSTER_TIMEOUT));
 }
 
 /** Whether the cluster answers this token with a 401. */
 export async function isRefused(access: ClusterAccess | undefined, token: string): Promise<boolean> {
   return (await probe(access, token)).outcome === 'refused';
+}
+
+interface GrantWait {
+  readonly timeout: number;
+  readonly stopped?: AbortSignal | undefined;
+  /** Asked after each refusal. False ends the wait. */
+  mayHaveGranted?(): boolean;
+  /** Called before each pause. */
+  onWait?(): void;
+}
+
+/** Repeats `check` while it reports a refusal, because newly granted access takes a moment to reach the cluster. */
+export async function staysRefused(
+  check: () => Promise<boolean>,
+  { timeout, stopped, mayHaveGranted, onWait }: GrantWait,
+): Promise<boolean> {
+  const deadline = performance.now() + timeout;
+  while (await check()) {
+    if (performance.now() >= deadline || stopped?.aborted || mayHaveGranted?.() === false) return true;
+    onWait?.();
+    await sleep(Math.min(PROBE_PAUSE, timeout), undefined, { signal: stopped }).catch(() => {});
+  }
+  return false;
 }
 
 /** The user that the cluster takes this token for, if it says. */

@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, HOUR, SECOND } from '../../base/duration.ts';
 import type { Environment } from '../../base/environment.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
 import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
-import { isRefused, probe } from './access.ts';
+import { isRefused, probe, staysRefused } from './access.ts';
 import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type Served } from './original-token.ts';
 import type { Renewal } from './renewal.ts';
@@ -75,7 +74,8 @@ export class Broker {
 
     const isRoutine = problem === undefined && session.served !== credential.original;
     const isUntried = !session.served || (!isRoutine && served.token !== session.served.token);
-    if (dropsState && isUntried && (await this.#staysRefused(session, served.token)))
+    const wait = { timeout: GRANT_WAIT, mayHaveGranted: () => this.phase?.hasGrantedAccess() === true };
+    if (dropsState && isUntried && (await staysRefused(() => isRefused(session.access, served.token), wait)))
       return halt(session, 'refused', 'the cluster refuses it');
     return this.#serve(session, served);
   }
@@ -123,16 +123,6 @@ export class Broker {
     session.renewalError = problem;
     this.#warn(session, problem, undefined);
     return { token: last.token, renewAt: Date.now() + session.credential.timing.pause };
-  }
-
-  /** Access that this run has granted takes a moment to reach the cluster. */
-  async #staysRefused({ access }: ProviderSession, token: string): Promise<boolean> {
-    const deadline = performance.now() + GRANT_WAIT;
-    while (await isRefused(access, token)) {
-      if (!this.phase?.hasGrantedAccess() || performance.now() > deadline) return true;
-      await sleep(2 * SECOND);
-    }
-    return false;
   }
 
   /** Once while there is a spare token and once after. One block speaks for all that share its token or problem. */

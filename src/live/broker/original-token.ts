@@ -1,9 +1,9 @@
 import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal, TokenInfo } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
-import { within } from '../within.ts';
 import { isRefused, userOf } from './access.ts';
 import type { Comparison, Original } from './identity.ts';
 import type { Minter, Target } from './minter.ts';
@@ -79,7 +79,9 @@ export class OriginalToken implements Served {
     if (this.diesAt !== undefined) return;
     // The time that the client takes to load is not the cloud's.
     await clientOf(target.cloud);
-    this.#isCloudSilent = !(await within(IDENTIFY_TIMEOUT, this.#identify(target)).catch(() => undefined));
+    this.#isCloudSilent = !(await waitAtMost(IDENTIFY_TIMEOUT, this.#identify(target)).catch(
+      () => undefined,
+    ));
     if (this.#isCloudSilent) await this.isAccepted();
   }
 
@@ -88,7 +90,7 @@ export class OriginalToken implements Served {
     const { token } = await minter.obtain(target);
     if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
     const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
-    const tokenInfos = await within(this.#isCloudSilent ? 0 : IDENTIFY_TIMEOUT, asking).catch(
+    const tokenInfos = await waitAtMost(this.#isCloudSilent ? 0 : IDENTIFY_TIMEOUT, asking).catch(
       () => undefined,
     );
     const named = tokenInfos && compare(tokenInfos.map(({ principal }) => principal));

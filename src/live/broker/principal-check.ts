@@ -1,7 +1,7 @@
 import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal } from '../../clouds/cloud.ts';
-import { within } from '../within.ts';
 
 /** How long to wait for a cloud to say whose a token is, where there is a way to go on without. */
 export const IDENTIFY_TIMEOUT = 3 * SECOND;
@@ -38,7 +38,9 @@ export class PrincipalCheck {
     // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
     const needsProof = this.cloud.read(token).signer !== undefined;
     const asking = Promise.all([this.#learn(last), this.identify(token)]);
-    const answers = needsProof ? await asking : await within(IDENTIFY_TIMEOUT, asking).catch(() => undefined);
+    const answers = needsProof
+      ? await asking
+      : await waitAtMost(IDENTIFY_TIMEOUT, asking).catch(() => undefined);
     const [before, now] = answers ?? [];
     if (before && now && before.id !== now.id) {
       throw new TfauthError(

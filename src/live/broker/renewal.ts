@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../base/duration.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import type { Reporter } from '../../base/reporter.ts';
+import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
-import { within } from '../within.ts';
 import { probe } from './access.ts';
 import type { Candidate } from './candidates.ts';
 import { type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
@@ -100,7 +100,7 @@ export class Renewal {
   async #withClock(problem: string, { token }: Served): Promise<string> {
     if (this.#chosen) return problem;
     this.#clock ??= probe(this.options.access, token).then(clockProblem);
-    const clock = await within(SECOND, this.#clock);
+    const clock = await waitAtMost(SECOND, this.#clock);
     return clock ? `${problem.replace(/\.$/, '')}. Also, ${clock}` : problem;
   }
 
@@ -110,10 +110,10 @@ export class Renewal {
     const fallback = this.options.strict && !this.#chosen ? undefined : this.#fallback();
     if (fallback && lifeLeft(fallback) < 2 * TIMEOUT) {
       // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
-      const early = await within(lifeLeft(fallback) / 2, renewal);
+      const early = await waitAtMost(lifeLeft(fallback) / 2, renewal);
       if (early || lifeLeft(fallback) > 0) return early ?? { served: fallback };
     }
-    const getToken = await within(fallback && lifeLeft(fallback) > 0 ? TIMEOUT : timeLeft, renewal);
+    const getToken = await waitAtMost(fallback && lifeLeft(fallback) > 0 ? TIMEOUT : timeLeft, renewal);
     if (!getToken) throw new TfauthError('the cloud did not answer in time');
     return getToken;
   }
@@ -180,7 +180,7 @@ export class Renewal {
 
   async #announce(login: ChosenLogin, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
-    const standing = await within(TIMEOUT, minter.identify(token, login.target)).catch(() => undefined);
+    const standing = await waitAtMost(TIMEOUT, minter.identify(token, login.target)).catch(() => undefined);
     const who = standing?.principal
       ? `${standing.principal.label}, from ${login.label}`
       : `the identity of ${login.label}`;
