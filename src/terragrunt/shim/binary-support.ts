@@ -27,7 +27,7 @@ export async function detectBinarySupport(
     const [stack, unit, broken] = [join(folder, 'stack'), join(folder, 'stack/unit'), join(folder, 'broken')];
     for (const each of [unit, broken]) mkdirSync(each, { recursive: true });
     for (const name of ['terraform', 'tofu', 'configured'])
-      symlinkSync(join(packageRoot, 'bin', 'shim', 'understudy'), join(folder, name));
+      symlinkSync(join(packageRoot, 'bin', 'shim', 'stub-terraform'), join(folder, name));
     const configured = join(folder, 'configured');
     const attribute = `terraform_binary = ${JSON.stringify(configured)}\n`;
     writeFileSync(join(unit, 'main.tf'), '');
