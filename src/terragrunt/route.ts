@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
+import { readOptional } from '../base/files/index.ts';
+import { type Process, processesAbove } from '../base/process/tree.ts';
 import { findCommand } from '../terraform/command-line/command.ts';
 import { loopGuard } from '../terraform/process/loop-guard.ts';
-import { isCalledByTerragrunt } from './caller.ts';
 import { isTerragruntFlag, operandsOf, readArguments } from './flags.ts';
 import { SHIM_VARIABLE, STACK_VARIABLE } from './protocol.ts';
 
@@ -52,4 +53,30 @@ export function isNamedTerragrunt(program: string): boolean {
 function isTerragruntCommand(args: readonly string[]): boolean {
   const list = readArguments(args);
   return OWN_COMMANDS.includes(operandsOf(list)[0] ?? '') || list.some(isTerragruntFlag);
+}
+
+/** What may stand between Terragrunt and tfauth: a script, a package manager, a version manager. */
+const LAUNCHER = /^((ba|da|z)?sh|busybox|cmd|node|pnpm|volta.*)(\.exe)?$/i;
+const MAX_LAUNCHERS = 4;
+
+/** Nothing in the environment says that Terragrunt is the caller, so this looks at the processes above. */
+function isCalledByTerragrunt(): boolean {
+  // Terragrunt gives a terminal to `console` alone.
+  if (process.stdout.isTTY && !process.argv.includes('console')) return false;
+  return /^\.?terragrunt/i.test(caller()?.name ?? '');
+}
+
+/** As under `nohup terragrunt`. Only Linux tells. */
+export function callerIgnoresHangUp(): boolean {
+  if (process.platform !== 'linux') return false;
+  // SIGHUP is the mask's lowest bit.
+  return /^SigIgn:\s*\w*[13579bdf]$/m.test(readOptional(`/proc/${caller()?.pid}/status`));
+}
+
+function caller(): Process | undefined {
+  let launchers = 0;
+  for (const above of processesAbove()) {
+    if (!LAUNCHER.test(above.name) || launchers++ === MAX_LAUNCHERS) return above;
+  }
+  return undefined;
 }

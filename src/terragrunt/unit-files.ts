@@ -9,7 +9,6 @@ import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
 import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';
 import { checkSyntax } from '../terraform/hcl/tree.ts';
 import { foldersAbove } from './folders.ts';
-import { generatedText } from './generated-text.ts';
 
 export const UNIT_FILE = 'terragrunt.hcl';
 
@@ -48,12 +47,15 @@ export async function readUnitSources(unit: string, env: Environment): Promise<U
       return [];
     });
   const configs = [...included, own];
+  const blocksOf = (type: string, from = configs) =>
+    from.flatMap(({ blocks }) => blocks.filter((block) => block.type === type));
 
   const source = configs
-    .flatMap(({ path, blocks }) =>
-      blocks
-        .filter(({ type }) => type === 'terraform')
-        .map((block) => ({ path, written: block.body.attribute('source') })),
+    .flatMap((config) =>
+      blocksOf('terraform', [config]).map(({ body }) => ({
+        path: config.path,
+        written: body.attribute('source'),
+      })),
     )
     .findLast(({ written }) => written);
   const local = source && pathOf(source.written, unit, dirname(source.path));
@@ -64,11 +66,7 @@ export async function readUnitSources(unit: string, env: Environment): Promise<U
   const files = new Map(
     [...(base.modules[0]?.files ?? []), ...readSourceFiles(unit)].map((file) => [file.name, file]),
   );
-  const generators = new Map(
-    configs
-      .flatMap(({ blocks }) => blocks.filter(({ type }) => type === 'generate'))
-      .map((block) => [block.labels[0], block]),
-  );
+  const generators = new Map(blocksOf('generate').map((block) => [block.labels[0], block]));
   for (const [label, block] of generators) {
     const file = generated(block, parser);
     if (file === 'unknown')
@@ -86,8 +84,7 @@ export async function readUnitSources(unit: string, env: Environment): Promise<U
     },
     includes: included.map(({ path }) => path),
     gaps,
-    planOnly: configs
-      .flatMap(({ blocks }) => blocks.filter(({ type }) => type === 'terraform'))
+    planOnly: blocksOf('terraform')
       .flatMap(({ body }) => body.blocks('extra_arguments'))
       .flatMap(({ body, labels }) => (isPlanOnly(body) ? labels : [])),
   };
@@ -116,12 +113,12 @@ function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' |
 
 /** Follows the few functions with which units name their neighbours. */
 function pathOf(expression: Expression | undefined, unit: string, fileFolder: string): string | undefined {
-  const text = expression && textOf(expression, unit, fileFolder);
+  const text = expression && evaluatePath(expression, unit, fileFolder);
   return text === undefined ? undefined : resolve(unit, text);
 }
 
-function textOf(expression: Expression, unit: string, fileFolder: string): string | undefined {
-  const parts = expression.parts.map((part) => textOf(part, unit, fileFolder));
+function evaluatePath(expression: Expression, unit: string, fileFolder: string): string | undefined {
+  const parts = expression.parts.map((part) => evaluatePath(part, unit, fileFolder));
   if (parts.includes(undefined)) return undefined;
   if (expression.kind === 'template')
     return expression.text.slice(1, -1).replace(/\$\{[^}]*\}/g, () => parts.shift() ?? '');
@@ -144,4 +141,19 @@ function findAbove(folder: string, name: string): string | undefined {
   const parent = dirname(folder);
   if (parent === folder) return undefined;
   return existsSync(join(parent, name)) ? join(parent, name) : findAbove(parent, name);
+}
+
+const HEREDOC = /^\(<<-?(\w+)\r?\n(.*\n)\s*\1\s*\)$/s;
+const INTERPOLATION = String.raw`(?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*\}`;
+
+/** The contents of a `generate` block, with a stand-in for each value that Terragrunt fills in. */
+function generatedText(contents: Expression | undefined): string | undefined {
+  const template = HEREDOC.exec(contents?.text ?? '')?.[2];
+  if (template === undefined) return literalString(contents);
+  // A directive, or a value on a line of its own, may add or remove any argument.
+  if (new RegExp(String.raw`(?<!%)%\{|^\s*${INTERPOLATION}\s*$`, 'm').test(template)) return undefined;
+  return template
+    .replace(new RegExp(`"${INTERPOLATION}"`, 'g'), 'var.from_terragrunt')
+    .replace(new RegExp(INTERPOLATION, 'g'), 'from_terragrunt')
+    .replace(/([$%])\1\{/g, '$1{');
 }

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { readOptional } from '../../base/files/index.ts';
 import { entriesOf, foldersAbove, foldersBelow } from '../folders.ts';
 
 /** A `terraform_binary` attribute. */
@@ -25,7 +25,7 @@ export function configuredBinaries(root: string): Configured[] {
         .map(({ name }) => join(folder, name)),
     )
     .flatMap((file) => {
-      const found = ATTRIBUTE.exec(textOf(file));
+      const found = ATTRIBUTE.exec(readOptional(file));
       return found ? { file, value: found[1] } : [];
     });
 }
@@ -47,12 +47,4 @@ export function isTfauth(program: string): boolean {
 function parentsOf(folder: string): string[] {
   const parent = dirname(folder);
   return parent === folder ? [] : [parent, ...parentsOf(parent)];
-}
-
-function textOf(file: string): string {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return '';
-  }
 }

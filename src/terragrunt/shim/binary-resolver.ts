@@ -1,11 +1,19 @@
+import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { packageRoot } from '../../base/assets.ts';
 import { type Environment, firstSet } from '../../base/environment.ts';
+import { readOptional } from '../../base/files/index.ts';
+import { TempFolder } from '../../base/files/temp-folder.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import type { CommandLine } from '../../terraform/command-line/arguments.ts';
+import { withPathPrefix } from '../../terraform/process/binary.ts';
+import { captureChild } from '../../terraform/process/capture.ts';
+import type { SignalRelay } from '../../terraform/process/signals.ts';
 import { flagValue, isMultiUnit, readArguments } from '../flags.ts';
 import { PATH_VARIABLES } from '../protocol.ts';
 import { hasConfig } from '../route.ts';
-import { askBinary, type Terragrunt } from './ask-binary.ts';
+import { type Syntax, translate } from '../translate.ts';
 import { isPath, isTfauth } from './binary-attribute.ts';
-import { detectBinarySupport } from './binary-support.ts';
 
 /** How to get between Terragrunt and a `terraform_binary` that may be a path. */
 export type Approach =
@@ -68,4 +76,100 @@ export class BinaryResolver {
   async readerFor(unit: string, unitEnv: Environment): Promise<string | undefined> {
     return (await this.programFor(unit, unitEnv)) ?? this.#latest;
   }
+}
+
+/** `unclear`: it heeds the attribute, but tfauth could not follow its choice. */
+type BinarySupport = 'heeds' | 'ignores' | 'unclear';
+
+/**
+ * What this Terragrunt does with `terraform_binary` when it runs many units; 1.0 ignores it. Some builds have no
+ * version number, so it is given an empty stack, with a terraform that only notes its calls.
+ */
+async function detectBinarySupport(
+  terragrunt: Terragrunt,
+  given: Environment,
+  parent?: string,
+): Promise<BinarySupport> {
+  const scratch = new TempFolder(parent);
+  try {
+    const notes = scratch.write('notes', '');
+    const folder = realpathSync(dirname(notes));
+    const [stack, unit, broken] = [join(folder, 'stack'), join(folder, 'stack/unit'), join(folder, 'broken')];
+    for (const each of [unit, broken]) mkdirSync(each, { recursive: true });
+    for (const name of ['terraform', 'tofu', 'configured'])
+      symlinkSync(join(packageRoot, 'bin', 'shim', 'stub-terraform'), join(folder, name));
+    const configured = join(folder, 'configured');
+    const attribute = `terraform_binary = ${JSON.stringify(configured)}\n`;
+    writeFileSync(join(unit, 'main.tf'), '');
+    writeFileSync(join(unit, 'terragrunt.hcl'), attribute);
+    // An answer that takes the inputs would also take the dependencies, which may not be applied yet.
+    writeFileSync(join(broken, 'terragrunt.hcl'), `${attribute}inputs = file("missing")\n`);
+
+    const neutral = Object.entries(given).filter(([name]) => !/^(TG|TERRAGRUNT)_/.test(name));
+    const env = { ...withPathPrefix(Object.fromEntries(neutral), folder), TFAUTH_NOTES: notes };
+    const bare = { ...terragrunt, flags: [] };
+    const typed = ['run-all', 'plan', '--terragrunt-non-interactive', '--terragrunt-working-dir', stack];
+    await captureChild({ ...terragrunt, args: translate(typed, terragrunt.syntax), env });
+    const calls = readOptional(notes).split('\n');
+    if (calls.some((call) => /^(terraform|tofu) plan /.test(call))) return 'ignores';
+
+    // A shim knows the unit only by the folder that it is called in.
+    const made = calls.filter((call) => call.startsWith('configured '));
+    const isClear = made.length > 0 && made.every((call) => call.includes(` ${unit}`));
+    return isClear && (await askBinary(bare, broken, env)) === configured ? 'heeds' : 'unclear';
+  } finally {
+    scratch.remove();
+  }
+}
+
+interface Terragrunt {
+  readonly binary: string;
+  readonly syntax: Syntax;
+  readonly relay: SignalRelay;
+  /** Those of the user's flags that an expression may depend on. */
+  readonly flags: readonly string[];
+}
+
+/** These would widen the question, or reshape the log that answers it. */
+const DISTRACTIONS =
+  /^(TG|TERRAGRUNT)_(ALL$|GRAPH|FILTER|LOG_|JSON_LOG|PROVIDER_CACHE|REPORT_|TF_FORWARD|WORKING_DIR$)/;
+
+/**
+ * The program that Terragrunt would call for a unit, or undefined when it does not say. `render --json` would
+ * read every dependency's state to tell; these commands evaluate only locals and includes.
+ */
+async function askBinary(
+  terragrunt: Terragrunt,
+  unit: string,
+  given: Environment,
+): Promise<string | undefined> {
+  const env = Object.fromEntries(Object.entries(given).filter(([name]) => !DISTRACTIONS.test(name)));
+  if (terragrunt.syntax === 'modern') return fromLog(terragrunt, unit, env);
+  // An open quote fails the version call, which ends the command early. Locals that need Terraform fail too.
+  return (await fromInfo(terragrunt, unit, { ...env, TF_CLI_ARGS: "'" })) ?? fromInfo(terragrunt, unit, env);
+}
+
+/** `info print` would name the default, on 1.0. */
+async function fromLog(terragrunt: Terragrunt, unit: string, env: Environment) {
+  const log = ['--log-level=debug', '--log-format=json', '--log-show-abs-paths'];
+  const args = ['run', `--working-dir=${unit}`, ...log, ...terragrunt.flags, '--', 'version'];
+  const { exitCode, stderr } = await captureChild({ ...terragrunt, args, env });
+  const programs = stderr.split('\n').flatMap((line) => {
+    const entry = parseJson(line);
+    return (isRecord(entry) && /^Running command: (.+) version$/.exec(String(entry.msg))?.[1]) || [];
+  });
+  return exitCode === 0 ? programs.at(-1) : undefined;
+}
+
+async function fromInfo(terragrunt: Terragrunt, unit: string, env: Environment) {
+  const log = ['--terragrunt-log-level', 'debug'];
+  const args = ['terragrunt-info', '--terragrunt-working-dir', unit, ...log, ...terragrunt.flags];
+  const { stdout, stderr } = await captureChild({ ...terragrunt, args, env });
+  const info = parseJson(stdout.slice(stdout.lastIndexOf('{\n')));
+  const program = isRecord(info) ? info.TerraformBinary : undefined;
+  if (typeof program !== 'string') return undefined;
+  // It also names the default when it could not evaluate the unit.
+  const wasEvaluated =
+    /Running command: (terraform|tofu) --?version/.test(stderr) && !stderr.includes('Error in function call');
+  return wasEvaluated || !['terraform', 'tofu'].includes(program) ? program : undefined;
 }

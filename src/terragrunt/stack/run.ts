@@ -18,12 +18,10 @@ import type { Outcome } from '../messages.ts';
 import { PATH_VARIABLES, STACK_VARIABLE, type StackLink } from '../protocol.ts';
 import { configuredBinaries, mayBypass } from '../shim/binary-attribute.ts';
 import { type Approach, chooseApproach } from '../shim/binary-resolver.ts';
-import { intercept } from '../shim/intercept.ts';
-import { Shims, withoutShims } from '../shim/shims.ts';
+import { intercept, Shims, withoutShims } from '../shim/shims.ts';
 import { argumentsFor, installedSyntax, locatePrograms } from './binaries.ts';
-import { withReported } from './run-report.ts';
 import { StackServer, type Visitor } from './server.ts';
-import { byUnit } from './summary.ts';
+import { byUnit, withReported } from './summary.ts';
 
 export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input' | 'stdout' | 'stderr'> {
   readonly options: Options;

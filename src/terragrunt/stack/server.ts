@@ -79,7 +79,6 @@ export class StackServer {
     this.#tokens.abandon(run);
     if (this.#finished.has(run)) return;
     this.untidy.add(workingFolder);
-    const nothingKnown = { attempts: 1, renewals: 0, principals: [], failures: [] };
-    this.outcomes.push({ ...nothingKnown, path, exitCode: 1, problem: 'it was killed' });
+    this.outcomes.push({ ...refusalOf(path, 'it was killed'), attempts: 1 });
   }
 }
