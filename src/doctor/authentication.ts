@@ -1,7 +1,6 @@
 import { basename } from 'node:path';
 import { type Environment, firstSet } from '../base/environment.ts';
-import { tokenExpressions } from '../live/protection/decide.ts';
-import { tokenOrigins } from '../live/providers/auth-sources.ts';
+import { tokenExpressions, tokenOrigins } from '../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import { type Connection, connectionOf } from '../live/providers/connection.ts';
 import { tokenSourceOf } from '../live/providers/token-source.ts';

@@ -113,6 +113,15 @@ export function clusterUrl(host: string): URL | undefined {
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
 }
 
+/** The one spelling of a host: a URL with no slash at its end. */
+export function normalHost(host: string | undefined): string | undefined {
+  return host ? clusterUrl(host)?.href.replace(/\/$/, '') : undefined;
+}
+
+export function isSameHost(a: string | undefined, b: string | undefined): boolean {
+  return normalHost(a) !== undefined && normalHost(a) === normalHost(b);
+}
+
 function judge({ status, body }: Answered, hasCredential: boolean): ProbeResult {
   if (status === 401) return { outcome: hasCredential ? 'refused' : 'anonymous' };
   const user = status < 300 ? review().safeParse(body).data?.status.userInfo : undefined;

@@ -31,3 +31,14 @@ export interface PluginRequest {
 
 export type PluginReply =
   { readonly token: string; readonly renewAt: number } | { readonly error: string; readonly halt: boolean };
+
+const ENTRY_MARK = '@kubeconfig';
+
+/** The ID under which a plugin asks for the token of an entry in the settings file. */
+export function entryBlockId(name: string): string {
+  return `${name}${ENTRY_MARK}`;
+}
+
+export function isEntryBlock(id: string): boolean {
+  return id.endsWith(ENTRY_MARK);
+}

@@ -2,7 +2,7 @@ import { BACKEND_TIMEOUT } from '../base/timeout.ts';
 import { classify, isMissingCluster } from '../diagnosis/causes.ts';
 import { blocksBehind } from '../diagnosis/evidence/owners.ts';
 import { type Inspection, inspectBlocks } from '../diagnosis/evidence/provider.ts';
-import { tokenExpressions } from '../live/protection/decide.ts';
+import { tokenExpressions } from '../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import type { Configuration } from '../terraform/config/index.ts';
 import { addressOf, isResource, originsOf, type ResourceOrigin } from '../terraform/config/trace.ts';

@@ -1,4 +1,4 @@
-import { isSameHost } from '../../live/broker/candidates.ts';
+import { isSameHost } from '../../kubernetes/api.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
 import type { Inquiry } from './collect.ts';

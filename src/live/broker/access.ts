@@ -1,34 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../base/duration.ts';
-import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { CLUSTER_TIMEOUT } from '../../base/timeout.ts';
 import type { Principal } from '../../clouds/cloud.ts';
-import { type ClusterAccess, clusterUrl, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
-import type { PluginRequest } from '../protocol.ts';
-import type { Spec, SpecSecrets } from './request.ts';
+import { type ClusterAccess, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
 
 const PROBE_PAUSE = 2 * SECOND;
-
-/** How the provider reaches its cluster, so that a probe trusts exactly what it does. Undefined if not known. */
-export function accessOf(
-  spec: Spec,
-  secrets: SpecSecrets | undefined,
-  { env, cwd }: PluginRequest,
-): ClusterAccess | undefined {
-  const host = spec.host ?? env.KUBE_HOST;
-  const url = host ? clusterUrl(host) : undefined;
-  if (!host || !url || spec.caOmitted) return undefined;
-  return {
-    host,
-    roots: async () => (await import('../../base/http/trust.ts')).trustedRoots(env, cwd),
-    route: {
-      ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
-      insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),
-      serverName: spec.serverName ?? env.KUBE_TLS_SERVER_NAME,
-      proxy: secrets?.proxy ?? (env.KUBE_PROXY_URL || proxyFor(url, proxySettings(env))),
-    },
-  };
-}
 
 export async function probe(
   access: ClusterAccess | undefined,

@@ -5,10 +5,10 @@ import { object } from '../../terraform/hcl/build.ts';
 import type { Evaluator } from '../../terraform/query/console.ts';
 import { constantIdentity, copyIdentity } from '../override/identity-args.ts';
 import type { PluginArgs } from '../override/plugin-args.ts';
-import { tokenExpressions } from '../protection/decide.ts';
+import { tokenExpressions } from '../providers/auth-sources.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Evaluable, Login } from '../providers/token-source.ts';
-import type { KnownBlock } from './broker.ts';
+import type { KnownBlock } from './session.ts';
 
 /** What the broker must know of each block beyond its override: secrets, and other modules' providers and sources. */
 export async function knownBlocks(

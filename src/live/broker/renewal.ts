@@ -7,12 +7,10 @@ import type { Cloud } from '../../clouds/cloud.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
 import { probe } from './access.ts';
-import type { Candidate } from './candidates.ts';
-import { type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
-import type { Minter } from './minter.ts';
+import { type Candidate, type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
+import type { Minter, Timing } from './minter.ts';
 import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
 import { judgeReplacement, type Replacement } from './replacement.ts';
-import type { Timing } from './timing.ts';
 
 export interface RenewalOptions {
   /** The provider block, for messages. */

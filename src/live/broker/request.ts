@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
 import { lazily } from '../../base/cached.ts';
+import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { parseJson } from '../../base/json.ts';
+import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
 const schemas = lazily(() => {
@@ -45,6 +47,27 @@ const schemas = lazily(() => {
 
 export type Spec = z.output<ReturnType<typeof schemas>['spec']>;
 export type SpecSecrets = z.output<ReturnType<typeof schemas>['secrets']>;
+
+/** How the provider reaches its cluster, so that a probe trusts exactly what it does. Undefined if not known. */
+export function accessOf(
+  spec: Spec,
+  secrets: SpecSecrets | undefined,
+  { env, cwd }: PluginRequest,
+): ClusterAccess | undefined {
+  const host = spec.host ?? env.KUBE_HOST;
+  const url = host ? clusterUrl(host) : undefined;
+  if (!host || !url || spec.caOmitted) return undefined;
+  return {
+    host,
+    roots: async () => (await import('../../base/http/trust.ts')).trustedRoots(env, cwd),
+    route: {
+      ca: spec.ca ?? env.KUBE_CLUSTER_CA_CERT_DATA,
+      insecure: /^(true|1)$/.test(spec.insecure ?? env.KUBE_INSECURE ?? ''),
+      serverName: spec.serverName ?? env.KUBE_TLS_SERVER_NAME,
+      proxy: secrets?.proxy ?? (env.KUBE_PROXY_URL || proxyFor(url, proxySettings(env))),
+    },
+  };
+}
 
 export function readSpec({ spec, env }: PluginRequest): {
   spec: Spec | undefined;

@@ -3,15 +3,13 @@ import type { Settings } from '../../base/settings/index.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import { CLOUDS, cloudOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
-import { isEntryBlock } from '../kubeconfig/private.ts';
-import { type PluginRequest, TOKEN_VARIABLE } from '../protocol.ts';
+import { isEntryBlock, type PluginRequest, TOKEN_VARIABLE } from '../protocol.ts';
 import { describeBlock, type KubernetesBlock } from '../providers/blocks.ts';
-import { accessOf } from './access.ts';
-import { type Candidate, candidatesFor, type KnownLogin } from './candidates.ts';
+import { type Candidate, candidatesFor, type KnownLogin } from './identity.ts';
 import type { Minter } from './minter.ts';
 import { OriginalToken, type Served } from './original-token.ts';
 import { Renewal } from './renewal.ts';
-import { readSpec, type Spec } from './request.ts';
+import { accessOf, readSpec, type Spec } from './request.ts';
 
 export interface KnownBlock {
   readonly block: KubernetesBlock;

@@ -1,11 +1,8 @@
-import { clusterUrl } from '../../kubernetes/api.ts';
+import { isSameHost, normalHost } from '../../kubernetes/api.ts';
 import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
 import type { KubeContext } from '../../kubernetes/kubeconfig.ts';
-import { isSameHost } from '../broker/candidates.ts';
 import type { Target } from '../broker/minter.ts';
-import { PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from '../protocol.ts';
-
-const ENTRY_MARK = '@kubeconfig';
+import { entryBlockId, PLUGIN_COMMAND, PLUGIN_SUBCOMMAND } from '../protocol.ts';
 
 export interface KubeconfigCluster {
   readonly name: string;
@@ -44,7 +41,7 @@ export function privateKubeconfig(
       return {
         name,
         cluster: {
-          server: clusterUrl(host)?.href.replace(/\/$/, ''),
+          server: normalHost(host),
           'certificate-authority-data': base64(ca),
         },
       };
@@ -69,13 +66,4 @@ export function specOf({ name, host, ca, target }: KubeconfigCluster) {
     arguments: target.identity.arguments,
   };
   return { block: entryBlockId(name), cloud, host, ca, logins: [login] };
-}
-
-/** The ID under which a plugin asks for the token of an entry in the settings file. */
-export function entryBlockId(name: string): string {
-  return `${name}${ENTRY_MARK}`;
-}
-
-export function isEntryBlock(id: string): boolean {
-  return id.endsWith(ENTRY_MARK);
 }

@@ -1,9 +1,9 @@
 import type { Environment } from '../../base/environment.ts';
+import { isSameHost } from '../../kubernetes/api.ts';
 import type { Kubeconfig } from '../../kubernetes/kubeconfig.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { originsOf } from '../../terraform/config/trace.ts';
 import { literalString } from '../../terraform/hcl/syntax.ts';
-import { isSameHost } from '../broker/candidates.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
 import type { KubeconfigCluster } from './private.ts';

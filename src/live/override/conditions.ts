@@ -13,15 +13,12 @@ import {
   not,
 } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
-import { KUBECONFIG_ARGUMENTS, type KubeconfigCheck } from '../protection/kubeconfig-precedence.ts';
-import { hasNoOtherCredential } from '../protection/precedence.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
-import type { Dialect } from '../providers/dialects.ts';
+import { type Dialect, KUBECONFIG_ARGUMENTS } from '../providers/dialects.ts';
 import type { EntraTrace } from '../providers/entra.ts';
 import { fallbackLogins, type TokenTrace, traceToken } from '../providers/token-source.ts';
-import { fits } from './exec-block.ts';
-import { buildPluginArgs, type PluginArgs } from './plugin-args.ts';
+import { buildPluginArgs, fits, type PluginArgs } from './plugin-args.ts';
 
 /** How the plugin takes the place of a block's token. The tests are HCL, decided as the provider starts. */
 export interface OverrideConditions {
@@ -42,6 +39,15 @@ export interface OverrideConditions {
   readonly guardsItself?: boolean | undefined;
 }
 
+/** Each part is a test in HCL, for Terraform to decide as the provider starts. */
+export interface KubeconfigCheck {
+  /** No kubeconfig stands in the plugin's way, or the one that does can be dropped. */
+  readonly isClear: string;
+  readonly dropsKubeconfig: string;
+  /** A kubeconfig may log the block in when it has no secret of its own. */
+  readonly mayLogIn: string;
+}
+
 interface Findings {
   readonly block: KubernetesBlock;
   readonly dialect: Dialect;
@@ -51,6 +57,7 @@ interface Findings {
   readonly configuration: Configuration;
 }
 
+const CREDENTIAL_ARGUMENTS = ['client_certificate', 'username', 'password'];
 const CLOUD_TOKEN = quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).join('|'));
 
 export const isCloudToken = (text: string) => matches(CLOUD_TOKEN, text);
@@ -127,4 +134,10 @@ function changesFor(
     ...written(isEntra === 'false' ? [] : ['username', 'password']).map((name) => change(name, condition)),
     ...(drops === 'false' ? [] : dropped),
   ];
+}
+
+/** HCL: the block sets no credential beside its token. */
+function hasNoOtherCredential(connection: Connection): string {
+  const others = CREDENTIAL_ARGUMENTS.flatMap((name) => connection.get(name) ?? []);
+  return all(others.map(({ text }) => isEmpty(text)));
 }

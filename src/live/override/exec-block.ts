@@ -12,9 +12,7 @@ import {
   TOKEN_VARIABLE,
 } from '../protocol.ts';
 import type { OverrideConditions } from './conditions.ts';
-
-/** Linux starts no program with an argument or a variable of 128 KiB, and cmd.exe none with 8191 characters. */
-const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
+import { fits } from './plugin-args.ts';
 
 /**
  * In an encrypted plan or on a remote runner, the override can be met with no tfauth running. There the provider
@@ -61,9 +59,4 @@ function variables({ pluginArgs: { secrets }, connection, condition }: OverrideC
     [SECRETS_VARIABLE, secrets && `[for tfauth_secrets in [jsonencode(${secrets})] : ${ifItFits}][0]`],
     ...START_UP_VARIABLES.map((name) => [name, '""'] as const),
   ];
-}
-
-/** For ASCII text, since `length` counts characters and the limit is in bytes. */
-export function fits(text: string): string {
-  return `length(${text}) < ${LONGEST_VALUE}`;
 }

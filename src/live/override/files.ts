@@ -6,10 +6,20 @@ import { TempFolder } from '../../base/files/temp-folder.ts';
 import { ownerPid } from '../../base/process/id.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { SourceFile } from '../../terraform/config/files.ts';
-import type { ModuleOverride } from '../protection/index.ts';
-import { asAncestor, endAncestorsLeases, renewLease, takeLease } from './lease.ts';
-import { HEARTBEAT, isInPlace, leave, ourFiles, putInPlace, withLeases } from './leases.ts';
+import {
+  asAncestor,
+  endAncestorsLeases,
+  HEARTBEAT,
+  isInPlace,
+  leave,
+  ourFiles,
+  putInPlace,
+  renewLease,
+  takeLease,
+  withLeases,
+} from './leases.ts';
 import { FOLDER_LIST } from './leftovers.ts';
+import type { ModuleOverride } from './render.ts';
 
 /** The override files that this run holds on disk. */
 export class OverrideFiles {

@@ -4,8 +4,7 @@ import type { Environment } from '../../base/environment.ts';
 import { readOptional } from '../../base/files/index.ts';
 import { abandonedFolders, removeQuietly } from '../../base/files/temp-folder.ts';
 import { installedModules } from '../../terraform/config/manifest.ts';
-import { LEASES } from './lease.ts';
-import { leave, ourFiles } from './leases.ts';
+import { LEASES, leave, ourFiles } from './leases.ts';
 
 /** In a run's private folder: the folders that it put an override in, each ended by a NUL. */
 export const FOLDER_LIST = 'overrides';

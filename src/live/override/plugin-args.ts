@@ -16,8 +16,7 @@ import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
 import { KUBERNETES_TYPES } from '../providers/dialects.ts';
 import { hidesSecret } from '../providers/secrets.ts';
-import { soleRead } from '../providers/sole-read.ts';
-import { clusterCloudOf, type Login } from '../providers/token-source.ts';
+import { clusterCloudOf, type Login, soleRead } from '../providers/token-source.ts';
 import { copyIdentity, type IdentityCopy } from './identity-args.ts';
 
 /** What the override hands to the plugin, as HCL for Terraform to evaluate. */
@@ -136,4 +135,12 @@ function idOf({ module, provider }: KubernetesBlock): string {
     return createHash('sha256').update(JSON.stringify(providers)).digest('hex').slice(0, 8);
   });
   return `${provider.key}@${hash}`;
+}
+
+/** Linux starts no program with an argument or a variable of 128 KiB, and cmd.exe none with 8191 characters. */
+const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
+
+/** For ASCII text, since `length` counts characters and the limit is in bytes. */
+export function fits(text: string): string {
+  return `length(${text}) < ${LONGEST_VALUE}`;
 }

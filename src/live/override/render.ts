@@ -1,3 +1,4 @@
+import type { Module } from '../../terraform/config/module.ts';
 import { type Entries, object, pick } from '../../terraform/hcl/build.ts';
 import { formatHcl } from '../../terraform/hcl/format.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
@@ -6,6 +7,13 @@ import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { OverrideConditions } from './conditions.ts';
 import { execArguments } from './exec-block.ts';
 import { OVERRIDE_MARKER } from './name.ts';
+
+export interface ModuleOverride {
+  readonly module: Module;
+  readonly folder: string;
+  readonly name: string;
+  readonly text: string;
+}
 
 /** The override file for one module's blocks. */
 export function overrideText(

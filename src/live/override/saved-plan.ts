@@ -9,8 +9,8 @@ import {
   packPlan,
   readPlan,
 } from '../../terraform/plan/archive.ts';
-import type { ModuleOverride } from '../protection/index.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './name.ts';
+import type { ModuleOverride } from './render.ts';
 
 export function addOverrides(archive: PlanArchive, overrides: readonly ModuleOverride[]): PlanArchive {
   const added = overrides.map(({ module, name, text }) => [memberName(module.key, name), Buffer.from(text)]);

@@ -2,17 +2,16 @@ import { cloudOf } from '../../clouds/registry.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { mayBeDeferred } from '../../terraform/config/trace.ts';
-import { type Expression, expressionsIn, literalString } from '../../terraform/hcl/syntax.ts';
+import { type Expression, literalString } from '../../terraform/hcl/syntax.ts';
 import { type OverrideConditions, overrideConditions } from '../override/conditions.ts';
 import { providerText } from '../override/render.ts';
+import { tokenExpressions } from '../providers/auth-sources.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
-import { WITHOUT_EXEC } from '../providers/dialects.ts';
+import { unknownArgument, WITHOUT_EXEC } from '../providers/dialects.ts';
 import { traceEntra } from '../providers/entra.ts';
 import { secretsIn } from '../providers/secrets.ts';
-import { unknownArgument } from '../providers/unknown-argument.ts';
-import type { HostEnvironment } from './host-environment.ts';
-import { checkPrecedence } from './precedence.ts';
+import { checkPrecedence, type HostEnvironment } from './precedence.ts';
 
 /** How tfauth can protect one provider block. */
 export type Protection = { readonly block: KubernetesBlock } & Verdict;
@@ -34,21 +33,6 @@ export async function decideProtection(
   hostEnvironment: HostEnvironment,
 ): Promise<Protection> {
   return { ...(await decide(block, configuration, hostEnvironment)), block };
-}
-
-/** The expressions that may carry a block's token. */
-export function tokenExpressions(block: KubernetesBlock): Expression[] {
-  if (block.dialect) return [connectionOf(block, block.dialect).get('token') ?? []].flat();
-  const { body } = block.provider;
-  const within = (names: readonly string[]) => expressionsIn({ ...body, names });
-  const carriers = WITHOUT_EXEC[block.type];
-  if (carriers) return within(carriers);
-  const nested = [
-    ...within(['kubernetes']),
-    ...body.blocks('kubernetes').map((it) => it.body.attribute('token')),
-  ];
-  const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
-  return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
 }
 
 async function decide(

@@ -1,7 +1,8 @@
 import { all, isSet, not } from '../../terraform/hcl/build.ts';
 import type { Evaluated } from '../../terraform/query/console.ts';
 import { isCloudToken } from '../override/conditions.ts';
-import { type Protection, tokenExpressions } from './decide.ts';
+import { tokenExpressions } from '../providers/auth-sources.ts';
+import type { Protection } from './decide.ts';
 
 const OPPOSED = 'it has other credentials, which would switch an exec plugin off';
 

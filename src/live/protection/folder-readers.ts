@@ -5,7 +5,7 @@ import { groupBy } from '../../base/groups.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { type Body, type Expression, expressionsIn, literalString } from '../../terraform/hcl/syntax.ts';
-import { LEASES } from '../override/lease.ts';
+import { LEASES } from '../override/leases.ts';
 import { overrideName } from '../override/name.ts';
 import { resolveAlias } from '../providers/connection.ts';
 

@@ -1,20 +1,11 @@
 import type { Environment } from '../../base/environment.ts';
 import { groupBy } from '../../base/groups.ts';
 import type { Configuration, Sources } from '../../terraform/config/index.ts';
-import type { Module } from '../../terraform/config/module.ts';
 import { isOurOverride, overrideName } from '../override/name.ts';
-import { overrideText } from '../override/render.ts';
+import { type ModuleOverride, overrideText } from '../override/render.ts';
 import { findKubernetesBlocks } from '../providers/blocks.ts';
 import { decideProtection, type LiveProtection, type Protection } from './decide.ts';
-import type { HostEnvironment } from './host-environment.ts';
-import { needsKubeToken } from './kube-token.ts';
-
-export interface ModuleOverride {
-  readonly module: Module;
-  readonly folder: string;
-  readonly name: string;
-  readonly text: string;
-}
+import type { HostEnvironment } from './precedence.ts';
 
 /** The user's files alone, without an override that another run has there. */
 export function withoutOverrides(sources: Sources): Sources {
@@ -79,4 +70,28 @@ function oddTwins(protections: readonly Protection[]): Set<Protection> {
   const twins = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
   const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
   return new Set([...twins.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
+}
+
+/** Programs that the configuration runs inherit the variable, and may use it. */
+const OTHER_READERS = /KUBE_TOKEN|local-exec|"external"/;
+const MANIFESTS = /kubernetes_(manifest|resources?)"/;
+
+/** Whether anything in the run might read KUBE_TOKEN, so that it must stay in Terraform's environment. */
+function needsKubeToken(protections: readonly Protection[], { modules }: Configuration): boolean {
+  const mentions = (pattern: RegExp) =>
+    modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
+  const mayRead = (protection: Protection) => {
+    const { dialect } = protection.block;
+    if (dialect?.readsVariables === false) return false;
+    // Any other token may turn out to be null.
+    const alwaysHasToken = protection.kind === 'live' && protection.hasCloudToken === 'true';
+    return !alwaysHasToken || (dialect?.variablesWin && mentions(MANIFESTS));
+  };
+  const isImplied = (type: string) =>
+    !protections.some(
+      ({ block }) => block.type === type && !block.provider.alias && block.module.key === '',
+    ) && mentions(new RegExp(`"${type}_\\w+"\\s*["{:]`));
+  return (
+    mentions(OTHER_READERS) || protections.some(mayRead) || ['kubernetes', 'helm', 'kubectl'].some(isImplied)
+  );
 }

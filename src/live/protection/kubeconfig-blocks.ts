@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import { cloudOf } from '../../clouds/registry.ts';
+import { isSameHost } from '../../kubernetes/api.ts';
 import type { KubeContext, Kubeconfig } from '../../kubernetes/kubeconfig.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
@@ -8,8 +9,8 @@ import { choose, matches } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
 import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
-import { isSameHost } from '../broker/candidates.ts';
-import { entryBlockId, type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
+import { type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
+import { entryBlockId } from '../protocol.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';

@@ -6,9 +6,10 @@ import {
   originsOf,
   type ResourceOrigin,
 } from '../../terraform/config/trace.ts';
-import { expressionsIn } from '../../terraform/hcl/syntax.ts';
-import { tokenExpressions } from '../protection/decide.ts';
+import { type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from './blocks.ts';
+import { connectionOf } from './connection.ts';
+import { WITHOUT_EXEC } from './dialects.ts';
 import { clusterCloudOf, tokenSourceOf } from './token-source.ts';
 
 /** The data sources that a block's token comes from, and the clouds' own that feed any of its arguments. */
@@ -28,6 +29,21 @@ export function authSources(
 
 export function tokenOrigins(block: KubernetesBlock, configuration: Configuration): Origin[] {
   return originsOf(tokenExpressions(block), block.module, configuration);
+}
+
+/** The expressions that may carry a block's token. */
+export function tokenExpressions(block: KubernetesBlock): Expression[] {
+  if (block.dialect) return [connectionOf(block, block.dialect).get('token') ?? []].flat();
+  const { body } = block.provider;
+  const within = (names: readonly string[]) => expressionsIn({ ...body, names });
+  const carriers = WITHOUT_EXEC[block.type];
+  if (carriers) return within(carriers);
+  const nested = [
+    ...within(['kubernetes']),
+    ...body.blocks('kubernetes').map((it) => it.body.attribute('token')),
+  ];
+  const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
+  return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
 }
 
 /** Whether its address needs the key of a module's instance. */

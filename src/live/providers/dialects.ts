@@ -1,3 +1,5 @@
+import type { Body } from '../../terraform/hcl/syntax.ts';
+
 /** How one Kubernetes provider takes its credentials. */
 export interface Dialect {
   readonly type: string;
@@ -34,6 +36,9 @@ const words = (text: string) => text.trim().split(/\s+/);
 export const CONNECTION_ARGUMENTS = words(`
   host username password insecure tls_server_name client_certificate client_key cluster_ca_certificate token
   config_path config_paths config_context config_context_auth_info config_context_cluster proxy_url`);
+export const KUBECONFIG_ARGUMENTS = words(
+  'config_path config_paths config_context config_context_auth_info config_context_cluster',
+);
 export const EXEC_ARGUMENTS = words('api_version command args env');
 const KUBECONFIG_VARIABLES = ['KUBE_CONFIG_PATH', 'KUBE_CONFIG_PATHS'];
 
@@ -125,3 +130,28 @@ export const WITHOUT_EXEC: Readonly<Record<string, readonly string[]>> = {
 export const KUBERNETES_TYPES: readonly string[] = [
   ...new Set([...DIALECTS.map(({ type }) => type), ...Object.keys(WITHOUT_EXEC)]),
 ];
+
+const META_ARGUMENTS = ['alias', 'version', 'for_each'];
+
+/**
+ * An argument that the provider does not have. Terraform stops checking names in an overridden block, so the
+ * override would hide the user's mistake.
+ */
+export function unknownArgument(body: Body, dialect: Dialect): string | undefined {
+  const nested = dialect.nesting === 'block' ? body.blocks('kubernetes').map((block) => block.body) : [];
+  if (nested.length > 1) return 'kubernetes, given twice';
+  const plugins = [body, ...nested].flatMap((owner) => owner.blocks('exec'));
+  return [
+    strayIn(body, [...dialect.attributes, ...META_ARGUMENTS], dialect.blocks),
+    ...nested.map((inner) => strayIn(inner, CONNECTION_ARGUMENTS, ['exec'])),
+    ...plugins.map((plugin) => strayIn(plugin.body, EXEC_ARGUMENTS, [])),
+  ].find((name) => name !== undefined);
+}
+
+function strayIn(body: Body, attributes: readonly string[], blocks: readonly string[]): string | undefined {
+  return body.names.find((name) =>
+    blocks.includes(name)
+      ? body.blocks(name).length === 0
+      : !(attributes.includes(name) && body.attribute(name)),
+  );
+}

@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { accessOf, probe } from '../../../src/live/broker/access.ts';
+import { probe } from '../../../src/live/broker/access.ts';
+import { accessOf } from '../../../src/live/broker/request.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { serve } from '../../lab/serve.ts';
 import { scratchFolder } from '../../scratch.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { CLOUDS } from '../../../src/clouds/registry.ts';
-import { candidatesFor } from '../../../src/live/broker/candidates.ts';
+import { candidatesFor } from '../../../src/live/broker/identity.ts';
 import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../../../src/live/protocol.ts';
 
 const HOST = 'https://prod.example';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/base/duration.ts';
 import { CLOUDS } from '../../../src/clouds/registry.ts';
-import { Timing } from '../../../src/live/broker/timing.ts';
+import { Timing } from '../../../src/live/broker/minter.ts';
 
 const eks = new Timing(CLOUDS.eks, undefined);
 

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { ownerTag } from '../../../src/base/process/id.ts';
 import { createReporter } from '../../../src/base/reporter.ts';
 import { OverrideFiles } from '../../../src/live/override/files.ts';
-import { LEASES } from '../../../src/live/override/lease.ts';
+import { LEASES } from '../../../src/live/override/leases.ts';
 import { clearAbandoned, clearLeftovers, FOLDER_LIST } from '../../../src/live/override/leftovers.ts';
 import { OVERRIDE_MARKER, overrideName } from '../../../src/live/override/name.ts';
 import { scratchFolder } from '../../scratch.ts';

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { OVERRIDE_MARKER } from '../../../src/live/override/name.ts';
+import type { ModuleOverride } from '../../../src/live/override/render.ts';
 import { addOverrides, cleanPlanFile, removeOverrides } from '../../../src/live/override/saved-plan.ts';
-import type { ModuleOverride } from '../../../src/live/protection/index.ts';
 import {
   EncryptedPlan,
   MAX_PLAN_BYTES,

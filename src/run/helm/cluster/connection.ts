@@ -3,7 +3,7 @@ import { firstSet } from '../../../base/environment.ts';
 import { type Login, logIn } from '../../../diagnosis/evidence/credential.ts';
 import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
 import { evaluateBlock, type Inspection } from '../../../diagnosis/evidence/provider.ts';
-import { isSameHost } from '../../../live/broker/candidates.ts';
+import { isSameHost } from '../../../kubernetes/api.ts';
 import type { Protection } from '../../../live/protection/decide.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { connectionOf } from '../../../live/providers/connection.ts';
