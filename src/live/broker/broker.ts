@@ -3,9 +3,9 @@ import type { Environment } from '../../base/environment.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
 import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
-import { isRefused, probe, staysRefused } from './access.ts';
 import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type Served } from './original-token.ts';
+import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
 import { type AttemptInfo, createSession, type ProviderSession } from './session.ts';
 

@@ -4,10 +4,10 @@ import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal, TokenInfo } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
-import { isRefused, userOf } from './access.ts';
 import type { Comparison, Original } from './identity.ts';
 import type { Minter, Target } from './minter.ts';
 import { haveSameSigner, IDENTIFY_TIMEOUT } from './principal-check.ts';
+import { isRefused, userOf } from './probe.ts';
 
 export interface Served {
   readonly token: string;

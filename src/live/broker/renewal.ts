@@ -6,10 +6,10 @@ import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
-import { probe } from './access.ts';
 import { type Candidate, type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
 import type { Minter, Timing } from './minter.ts';
 import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
+import { probe } from './probe.ts';
 import { judgeReplacement, type Replacement } from './replacement.ts';
 
 export interface RenewalOptions {

@@ -2,10 +2,10 @@ import { SECOND } from '../../base/duration.ts';
 import type { ClusterAccess, ProbeResult } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
 import type { Rights } from '../../kubernetes/rights.ts';
-import { probe } from './access.ts';
 import type { ChosenLogin } from './identity.ts';
 import type { OriginalToken } from './original-token.ts';
 import { haveSameSigner } from './principal-check.ts';
+import { probe } from './probe.ts';
 
 /** When a minted token may take the place of the one that Terraform gave the provider. */
 export type Replacement =

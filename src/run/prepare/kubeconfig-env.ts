@@ -7,15 +7,15 @@ import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { readKubeconfig } from '../../kubernetes/kubeconfig.ts';
 import { requestFor } from '../../live/broker/minter.ts';
+import { withKubeconfigBlocks } from '../../live/kubeconfig/config-path.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
 import {
   type Followers,
   followersOf,
   staysOnItsCluster,
   takesConfigPath,
-} from '../../live/kubeconfig/users.ts';
+} from '../../live/kubeconfig/variables.ts';
 import type { Protection } from '../../live/protection/decide.ts';
-import { withKubeconfigBlocks } from '../../live/protection/kubeconfig-blocks.ts';
 import { findKubernetesBlocks } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Evaluator } from '../../terraform/query/console.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../base/duration.ts';
 import { FixedTokenError } from '../../base/errors.ts';
 import type { Inspection } from '../../diagnosis/evidence/provider.ts';
-import { probe } from '../../live/broker/access.ts';
+import { probe } from '../../live/broker/probe.ts';
 import { tokenExpressions, tokenOrigins } from '../../live/providers/auth-sources.ts';
 import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { CLOUDS } from '../../../src/clouds/registry.ts';
 import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
+import { withKubeconfigBlocks } from '../../../src/live/kubeconfig/config-path.ts';
 import { privateKubeconfig } from '../../../src/live/kubeconfig/private.ts';
-import { followersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/users.ts';
-import { withKubeconfigBlocks } from '../../../src/live/protection/kubeconfig-blocks.ts';
+import { followersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/variables.ts';
 import { findKubernetesBlocks } from '../../../src/live/providers/blocks.ts';
 import { configurationOf } from '../../run/support.ts';
 

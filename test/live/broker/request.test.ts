@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { probe } from '../../../src/live/broker/access.ts';
+import { probe } from '../../../src/live/broker/probe.ts';
 import { accessOf } from '../../../src/live/broker/request.ts';
 import { createAuthority } from '../../lab/certificates.ts';
 import { serve } from '../../lab/serve.ts';

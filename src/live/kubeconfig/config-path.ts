@@ -9,12 +9,12 @@ import { choose, matches } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
 import type { Evaluated, Evaluator } from '../../terraform/query/console.ts';
-import { type KubeconfigCluster, specOf } from '../kubeconfig/private.ts';
+import type { Protection } from '../protection/decide.ts';
 import { entryBlockId } from '../protocol.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';
-import type { Protection } from './decide.ts';
+import { type KubeconfigCluster, specOf } from './private.ts';
 
 export interface KubeconfigWorld {
   readonly configuration: Configuration;
