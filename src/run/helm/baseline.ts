@@ -34,15 +34,15 @@ export class Baseline {
     private readonly record: RunRecord,
   ) {}
 
-  /** A cluster that does not answer is no obstacle to an apply that replaces it. */
+  /** A host that does not answer is no obstacle to an apply that replaces it. */
   async askAtStart(invocation: Invocation): Promise<void> {
     const answers = new Map(await this.ask(this.snapshot.releases, 'if-needed'));
     const mayReplace =
       invocation.command === 'apply' && !destroys(invocation) && !isOn(invocation, 'refresh-only');
     for (const [release, { kind }] of mayReplace ? answers : []) {
       const sources = kind === 'failed' ? this.sourcesOf(release) : undefined;
-      if (sources?.instances.length && sources.areReplacedBy(await this.#preview(sources)))
-        answers.set(release, unknown('its cluster is being replaced'));
+      if (sources?.instances.length && sources.areChangedBy(await this.#preview(sources)))
+        answers.set(release, unknown('its host is being replaced'));
     }
     this.atStart = answers;
   }

@@ -127,17 +127,21 @@ export class StateGuard implements ReleaseGuard {
     // The run is about to fail with Terraform's own error, which says more. If not, the watch stops it.
     if (!baseline || baseline.clusters?.hasReadFailed) return [];
     const atStake = [...baseline.atStart].filter(
-      ([release, { fault }]) => fault && this.#isSureToReach(release),
+      ([release, { fault }]) => fault && this.#isSureToReach(release, baseline),
     );
     const planned = await baseline.judgePlan(this.#droppedByPlan, true);
     return [...(await baseline.judge(new Map(atStake))).losses, ...planned.losses];
   }
 
-  #isSureToReach({ address, object }: Release): boolean {
+  #isSureToReach(release: Release, baseline: Baseline): boolean {
+    const { address, object } = release;
     const { invocation, loaded } = this.prepared;
     if (loaded.plan) return this.record.plan.deletes(address);
-    // The run's own program may open the way or log in first, so the cluster is asked as the release is refreshed.
-    if (object.dependencies?.some((each) => /(?:^|\.)data\.external\.|tunnel/.test(each))) return false;
+    // A program of the run's own may open the way or log in first, so the cluster is asked as the release is refreshed.
+    const readAlready = baseline.sourcesOf(release)?.targets ?? [];
+    const mayOpenWay = (it: string) =>
+      /(?:^|\.)data\.external\.|tunnel/.test(it) && !readAlready.includes(it);
+    if (object.dependencies?.some(mayOpenWay)) return false;
     return isTargeted(address, invocation) && (isOn(invocation, 'refresh', true) || destroys(invocation));
   }
 

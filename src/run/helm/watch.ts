@@ -78,7 +78,9 @@ export class ReleaseWatch {
   }
 
   async #onRefresh(baseline: Baseline, address: string): Promise<void> {
-    const doubted = releasesAt(address, baseline).filter((release) => baseline.isDoubted(release));
+    const doubted = releasesAt(address, baseline).filter(
+      (release) => baseline.isDoubted(release) && baseline.clusters?.knowsHost(release),
+    );
     await this.#stopOnFaults(baseline, doubted, 0);
   }
 

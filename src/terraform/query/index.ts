@@ -10,7 +10,8 @@ import { loadParser } from '../hcl/parser.ts';
 import { constantValue } from '../hcl/syntax.ts';
 import type { Diagnostic } from '../output/diagnostic.ts';
 import { errorsIn } from '../output/parser.ts';
-import { planState, readPlan } from '../plan/archive.ts';
+import { EncryptedPlan, memberText, planState, readPlan } from '../plan/archive.ts';
+import { priorObjects, showPlan } from '../plan/json.ts';
 import { readState, type StateObject, withoutKeys } from '../state/index.ts';
 import type { Evaluated, Evaluator } from './console.ts';
 import { evaluatorFor } from './evaluator.ts';
@@ -31,6 +32,8 @@ export interface QueryContext {
 export class TerraformQuery {
   /** The errors of the last plan that failed. */
   errors: readonly Diagnostic[] = [];
+  /** The state as the last `read` left it, unless its plan was encrypted. */
+  refreshedState: string | undefined;
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<readonly StateObject[] | undefined> | undefined;
@@ -64,7 +67,6 @@ export class TerraformQuery {
     const world = {
       configuration: this.context.configuration,
       objects: await this.#objects(),
-      refreshed: this.#refreshed(),
     };
     const question = inRootScope(expression, place, world);
     if (question === undefined || this.#isBackendSilent) return undefined;
@@ -72,15 +74,32 @@ export class TerraformQuery {
     return this.#answers.get(question);
   }
 
-  /** Reads data sources now, so that later questions see them as a new run would. Gives those that it read, or undefined if the plan failed. */
+  /**
+   * Reads data sources, or refreshes resources, so that later questions see them as a new run would. Gives those
+   * that it read, or undefined if the plan failed.
+   */
   async read(addresses: readonly string[]): Promise<string[] | undefined> {
     if (addresses.length === 0) return [];
     const path = this.run.scratch.path('inquiry.tfplan');
     if ((await this.plan(addresses, path)) === undefined) return undefined;
-    const isWanted = ({ mode, address }: StateObject) =>
-      mode === 'data' || addresses.includes(withoutKeys(address));
-    this.#fresh = planState(readPlan(path))?.filter(isWanted) ?? [];
-    return this.#fresh.map(({ address }) => withoutKeys(address));
+    this.#fresh = (await this.#objectsInPlan(path)).filter(({ mode, address }) => {
+      return mode === 'data' || addresses.includes(withoutKeys(address));
+    });
+    this.#answers.clear();
+    return addresses.filter((wanted) => this.#fresh.some(({ address }) => withoutKeys(address) === wanted));
+  }
+
+  async #objectsInPlan(path: string): Promise<StateObject[]> {
+    try {
+      const archive = readPlan(path);
+      const objects = planState(archive) ?? [];
+      this.refreshedState = memberText(archive, 'tfstate');
+      return objects;
+    } catch (error) {
+      if (!(error instanceof EncryptedPlan)) throw error;
+      const shown = await showPlan(this.run.tool, this.context.invocation, path);
+      return shown ? priorObjects(shown) : [];
+    }
   }
 
   /** Whether a plan would create or replace the resource. */
@@ -107,12 +126,6 @@ export class TerraformQuery {
     return [...this.#fresh, ...stored.filter(({ address }) => !reread.has(withoutKeys(address)))];
   }
 
-  /** The managed resources whose values differ from the state's, which is all that the console sees. */
-  #refreshed(): string[] {
-    const objects = this.#planned ?? this.#fresh;
-    return objects.filter(({ mode }) => mode === 'managed').map(({ address }) => withoutKeys(address));
-  }
-
   async #ask(text: string): Promise<Evaluated> {
     if (!this.#batch) {
       const texts: string[] = [];
@@ -133,10 +146,14 @@ export class TerraformQuery {
   async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
     const { invocation, configuration, plan, env, timeout } = this.context;
     // A remote plan is a run that others see and wait for.
-    if (plan || whyNotOnDisk(configuration, env, out !== undefined)) return undefined;
+    if (plan || whyNotOnDisk(configuration, env, false)) return undefined;
+    // Without the key of its module's instance, a target matches nothing.
+    const stored = ((await this.state()) ?? []).map(({ address }) => address);
+    const inModules = (target: string) =>
+      stored.filter((it) => withoutKeys(it) === target && !it.startsWith(target));
     const flags = [
       ...flagsNamed(invocation, 'var', 'var-file', 'state', 'replace'),
-      ...targets.map((address) => flag('target', address)),
+      ...[...targets, ...targets.flatMap(inModules)].map((address) => flag('target', address)),
       ...[
         flag('input', 'false'),
         flag('lock', 'false'),

@@ -18,8 +18,6 @@ export interface World {
   readonly configuration: Configuration;
   /** What resources and data sources evaluate to, in place of what the console would read. */
   readonly objects: readonly StateObject[];
-  /** The root's resources that are to be taken from `objects` too. */
-  readonly refreshed?: readonly string[] | undefined;
 }
 
 const MAX_LENGTH = 64_000;
@@ -40,7 +38,7 @@ export function inRootScope(
   const references = referencesIn(expression).map(({ names }) => names);
   for (const names of references) {
     const path = pathOf(names, place.module);
-    if (bindings.has(path.join('.')) || !needsBinding(path, place.module, world)) continue;
+    if (bindings.has(path.join('.')) || !needsBinding(path, place.module)) continue;
     const uses = references.filter((other) => path.every((name, at) => other[at] === name));
     const value = bindingFor(path, uses, place, world, depth + 1);
     if (value === undefined) return undefined;
@@ -65,9 +63,9 @@ function pathOf(names: readonly string[], module: Module): readonly string[] {
   return names.slice(0, isOutput || root === 'data' || root === 'ephemeral' ? 3 : 2);
 }
 
-function needsBinding([root = '', name = '']: readonly string[], module: Module, world: World): boolean {
+function needsBinding([root = '', name = '']: readonly string[], module: Module): boolean {
   if (['local', 'data', 'module', 'each', 'count', 'ephemeral'].includes(root)) return true;
-  if (module.key === '') return world.refreshed?.includes(`${root}.${name}`) ?? false;
+  if (module.key === '') return false;
   return root === 'var' || root === 'path' || module.block('resource', root, name) !== undefined;
 }
 

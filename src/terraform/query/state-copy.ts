@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
@@ -19,24 +20,26 @@ const INSTALLED = ['modules', 'providers', 'plugins'];
  * The console of OpenTofu, and of Terraform before 1.15, locks the state: it would fail during somebody's run, or
  * make that run fail. It is given a private copy instead.
  */
-export async function locklessEvaluator(
-  run: Run,
-  { invocation, configuration, plan, env, timeout }: QueryContext,
-  /** The state's text, if the caller has it. */
-  state?: string,
-): Promise<Evaluator> {
-  const { tool, scratch } = run;
-  const release = await tool.version();
+export async function locklessEvaluator(run: Run, context: QueryContext, state?: string): Promise<Evaluator> {
+  const { invocation, plan, env, timeout } = context;
+  const release = await run.tool.version();
   const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
-  const isEncrypted =
-    env.TF_ENCRYPTION ||
-    configuration.root.blocks('terraform').some(({ body }) => body.blocks('encryption').length > 0);
-  // A state that is kept encrypted must not be written out, and a remote workspace has variables of its own.
-  if (takesNoLock || isEncrypted || whyNotOnDisk(configuration, env, false))
-    return evaluatorFor(run, invocation, plan, env);
-  const text = state ?? (await stateText(tool, invocation, run.folder, { timeout }));
-  if (text === undefined) return async () => [];
-  const copy = flag('state', scratch.write('copy.tfstate', text));
+  if (takesNoLock || !mayCopyState(context)) return evaluatorFor(run, invocation, plan, env);
+  const text = state ?? (await stateText(run.tool, invocation, run.folder, { timeout }));
+  return text === undefined ? async () => [] : evaluatorOn(text, run, context);
+}
+
+/** A state that is kept encrypted must not be written out, and a remote workspace has variables of its own. */
+export function mayCopyState({ configuration, env }: QueryContext): boolean {
+  const encrypts = configuration.root
+    .blocks('terraform')
+    .some(({ body }) => body.blocks('encryption').length > 0);
+  return !env.TF_ENCRYPTION && !encrypts && !whyNotOnDisk(configuration, env, false);
+}
+
+/** Evaluates on a private copy of the given state. */
+export function evaluatorOn(state: string, run: Run, { invocation, plan, env }: QueryContext): Evaluator {
+  const copy = flag('state', run.scratch.write(`${randomUUID()}.tfstate`, state));
   return evaluatorFor(run, withFlags(invocation, copy), plan, withLocalBackend(run, env));
 }
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { succeed, test } from '../../lab/index.ts';
 import { CONFIG_MAPS, linesOf } from '../config-maps.ts';
+import { TF_ENCRYPTION } from '../encryption.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
 
 const stackOf = sharedCluster();
@@ -200,4 +201,45 @@ test('Terraform does not stay suspended when tfauth is killed in mid-question', 
   await tunnel.close();
   await shell.until(async () => !/terraform destroy/.test(await terraform()));
   expect(project.list()).not.toContain('.terraform.tfstate.lock.info');
+});
+
+test.for([
+  ['in a module with count', 'current', {}],
+  ['under plan encryption', 'tofu', { TF_ENCRYPTION }],
+] as const)('a data source %s is read as the run will read it', async ([, toolset, env], { lab }) => {
+  const login = `data "external" "login" { program = ["cat", "login.json"] }
+    output "login" { value = data.external.login.result }`;
+  const source = toolset === 'tofu' ? 'module.login' : 'module.login[0]';
+  const files = {
+    'login/main.tf': login,
+    'login.tf': `module "login" {\n source = "./login"\n ${toolset === 'tofu' ? '' : 'count = 1'}\n}`,
+    'provider.tf': provider(WITH_TOKEN.replace(/var\.(host|token)/g, `${source}.login.$1`)),
+  };
+  const { project, eks, tunnel, install, entries } = await stackOf(lab, { files, toolset, env });
+  const logIn = (host, token) => project.write('login.json', JSON.stringify({ host, token }));
+  logIn(tunnel.url, eks.staticToken);
+  await install();
+  const stale = project.read(STATE).replaceAll(eks.staticToken, 'expired');
+  await tunnel.close();
+
+  project.write(STATE, stale);
+  logIn(eks.host, eks.staticToken);
+  await silently(project.tfauth(APPLY));
+
+  project.write(STATE, stale);
+  logIn(eks.host, 'revoked');
+  const { exitCode, stderr } = await project.tfauth(DESTROY);
+  expect([exitCode, entries().length]).toEqual([1, 1]);
+  expect(stderr).toMatch(/401 Unauthorized.*Nothing was run/s);
+});
+
+test('a host that the apply itself changes is no obstacle', async ({ lab }) => {
+  const files = {
+    'dns.tf': 'resource "terraform_data" "dns" { input = var.host }',
+    'provider.tf': provider(WITH_TOKEN.replace('var.host', 'terraform_data.dns.input')),
+  };
+  const { project, eks, tunnel, install } = await stackOf(lab, { files });
+  await install();
+  await tunnel.close();
+  await silently(project.tfauth(`${APPLY} -var host=${eks.host}`));
 });

@@ -280,16 +280,24 @@ export const PLAIN_WAYS: Way[] = [
     },
   },
   {
-    name: "another instance of the host's resource is replaced",
+    name: "other instances of the host's resources are replaced",
     says: 'connection refused',
     cause: 'cluster-unreachable',
     project: {
       files: {
-        'site.tf':
-          'resource "terraform_data" "site" {\n for_each = { a = var.host, b = "elsewhere" }\n input = each.value\n}',
-        'provider.tf': provider(WITH_TOKEN.replace('var.host', 'terraform_data.site["a"].output')),
+        'site.tf': `resource "terraform_data" "green" { input = "https://green.invalid" }
+          resource "terraform_data" "blue" {
+            for_each = { a = var.host, b = "https://b.invalid" }
+            input    = each.value
+          }`,
+        'provider.tf': provider(
+          WITH_TOKEN.replace('var.host', '[terraform_data.blue["a"].output, terraform_data.green.input][0]'),
+        ),
       },
     },
-    run: from(({ tunnel }) => tunnel.close(), `apply -auto-approve '-replace=terraform_data.site["b"]'`),
+    run: from(
+      ({ tunnel }) => tunnel.close(),
+      `apply -auto-approve '-replace=terraform_data.blue["b"]' -replace=terraform_data.green`,
+    ),
   },
 ];

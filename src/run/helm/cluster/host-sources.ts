@@ -41,11 +41,9 @@ export class HostSources {
       ...object,
       address: movedAddress(object.address, configuration),
     }));
-    this.instances = this.#managed.flatMap((resource) =>
-      holdersOf(
-        host,
-        stored.filter(({ address }) => withoutKeys(address) === resource),
-      ),
+    this.instances = holdersOf(
+      host,
+      stored.filter(({ address }) => this.#managed.includes(withoutKeys(address))),
     );
   }
 
@@ -55,6 +53,13 @@ export class HostSources {
     const isNew = (address: string) => isCluster(address) && this.#managed.includes(withoutKeys(address));
     const isUnbuilt = this.host === undefined && !this.#lostBy(plan) && plan.addresses('create').some(isNew);
     return isUnbuilt || this.instances.some((address) => plan.of(address) === 'replace');
+  }
+
+  /** Whether the plan may give the block another host. A cluster keeps its own through an update. */
+  areChangedBy(plan: PlannedActions): boolean {
+    return (
+      this.areReplacedBy(plan) || this.instances.some((it) => !isCluster(it) && plan.of(it) === 'update')
+    );
   }
 
   /** Set when the plan shows why the provider had no host, or no token, while it refreshed. */
@@ -88,11 +93,14 @@ export function isCluster(address: string): boolean {
   return /_cluster\.[^.]+$/.test(withoutKeys(address));
 }
 
-/** Of several instances, only one whose attributes name the host can be its source. */
+/** Of several instances, only those whose attributes name the host can be its source. */
 function holdersOf(host: string | undefined, instances: readonly StateObject[]): string[] {
   const url = host === undefined ? undefined : clusterUrl(host);
   const naming = (name: string | undefined) =>
     instances.filter(({ attributes }) => name && JSON.stringify(attributes ?? '').includes(name));
-  const [found] = [instances, naming(url?.host), naming(url?.hostname)].filter(({ length }) => length === 1);
+  const found =
+    instances.length === 1
+      ? instances
+      : [naming(url?.host), naming(url?.hostname)].find(({ length }) => length > 0);
   return (found ?? []).map(({ address }) => address);
 }

@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lazily } from '../../../base/cached.ts';
+import { cached } from '../../../base/cached.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { groupBy } from '../../../base/groups.ts';
 import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { lookUp } from '../../../diagnosis/evidence/cloud.ts';
-import { cloudTargetOf } from '../../../diagnosis/evidence/cloud-target.ts';
-import { tokenOrigins } from '../../../live/providers/auth-sources.ts';
+import { cloudTargetOf, hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
+import { isInRepeatedModule, tokenOrigins } from '../../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
-import { addressOf, isResource } from '../../../terraform/config/trace.ts';
+import { addressOf, isResource, type Origin } from '../../../terraform/config/trace.ts';
+import { memberText } from '../../../terraform/plan/archive.ts';
+import type { Evaluator } from '../../../terraform/query/console.ts';
 import { type QueryContext, TerraformQuery } from '../../../terraform/query/index.ts';
-import { locklessEvaluator } from '../../../terraform/query/state-copy.ts';
+import { evaluatorOn, locklessEvaluator, mayCopyState } from '../../../terraform/query/state-copy.ts';
 import type { Run } from '../../context.ts';
 import { sourcesOfBlocks } from '../../failed-attempt.ts';
 import type { PreparedRun } from '../../prepare/index.ts';
@@ -63,13 +65,23 @@ export class ReleaseClusters {
     private readonly options: ClustersOptions,
   ) {
     const { context, stateText } = options;
-    // Most connections need no evaluation, and the evaluator costs a command and a copy of the state.
-    const evaluator = lazily(() => locklessEvaluator(run, context, stateText));
-    this.query = new TerraformQuery(run, context, async (texts) => (await evaluator())(texts));
+    // Most connections need no evaluation, and an evaluator costs a command or a copy of the state.
+    const evaluators = new Map<string | undefined, Evaluator | Promise<Evaluator>>();
+    this.query = new TerraformQuery(run, context, async (texts) => {
+      const state = this.#providersState();
+      const create = () =>
+        state ? evaluatorOn(state, run, context) : locklessEvaluator(run, context, stateText);
+      return (await cached(evaluators, state, create))(texts);
+    });
   }
 
   blockOf(release: Release): KubernetesBlock {
     return this.#ownerOf(release).protection.block;
+  }
+
+  /** False where the provider may have read another host than the one that tfauth asks. */
+  knowsHost(release: Release): boolean {
+    return this.#areCurrent(hostOrigins(this.blockOf(release), this.options.context.configuration));
   }
 
   async hasOwnPlugin(release: Release): Promise<boolean> {
@@ -147,12 +159,32 @@ export class ReleaseClusters {
   }
 
   #isTokenCurrent(release: Release): boolean {
-    return tokenOrigins(this.blockOf(release), this.options.context.configuration)
-      .filter(isResource)
-      .every((origin) => {
-        if (origin.mode === 'ephemeral') return false;
-        return !this.options.isReadAgain(addressOf(origin)) || this.#read.includes(addressOf(origin));
-      });
+    return this.#areCurrent(tokenOrigins(this.blockOf(release), this.options.context.configuration));
+  }
+
+  /** Whether tfauth has the values that the provider gets from these origins. */
+  #areCurrent(origins: readonly Origin[]): boolean {
+    const { context, isReadAgain } = this.options;
+    return origins.filter(isResource).every((origin) => {
+      const address = addressOf(origin);
+      if (origin.mode === 'ephemeral' || (isReadAgain(address) && !this.#read.includes(address)))
+        return false;
+      if (!context.plan && !isReadAgain(address)) return true;
+      // Without the newer state, only a data source's own values can be put into a question.
+      const canBeBound = origin.mode === 'data' && !isInRepeatedModule(origin, context.configuration);
+      return canBeBound || this.#providersState() !== undefined;
+    });
+  }
+
+  /** The state that the provider's arguments are evaluated on, where that is newer than the stored one. */
+  #providersState(): string | undefined {
+    const { context } = this.options;
+    const archive = context.plan?.archive;
+    return mayCopyState(context)
+      ? archive
+        ? memberText(archive, 'tfstate')
+        : this.query.refreshedState
+      : undefined;
   }
 
   /** An encrypted plan may hold an override that tfauth cannot see, and `--live` says that it does. */
