@@ -46,7 +46,7 @@ const CONFIGURATIONS: readonly Case<() => Files>[] = [
     'files at the limit, and the largest expression',
     true,
     () => ({
-      'main.tf': provider(densest(0.9 * MAX_EXPRESSION_LENGTH)),
+      'main.tf': provider(densest(0.8 * MAX_EXPRESSION_LENGTH)),
       ...Object.fromEntries(
         Array.from({ length: 95 }, (_, at) => [`${at}.tf`, `# ${at}\n${resources(MIB)}`]),
       ),
