@@ -8,7 +8,7 @@ import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import { findCommand } from '../terraform/command-line/command.ts';
 import { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
-import type { VisitedUnit } from '../terragrunt/messages.ts';
+import type { UnitDescription } from '../terragrunt/messages.ts';
 import { readUnitSources } from '../terragrunt/unit-files.ts';
 import { checkOnline } from './online.ts';
 import { type DoctorReport, joinReports, unknownPart } from './render.ts';
@@ -34,7 +34,7 @@ export async function checkStack({
   env,
 }: StackCheck): Promise<DoctorReport> {
   const relay = new SignalRelay();
-  const check = async ({ path, unitFolder, workingFolder, binary, args, env }: VisitedUnit) => {
+  const check = async ({ path, unitFolder, workingFolder, binary, args, env }: UnitDescription) => {
     try {
       // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
       const words = [`-chdir=${workingFolder}`, 'plan', ...findCommand(args).rest, ...variables];

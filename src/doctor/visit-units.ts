@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { withoutStepFiles } from '../terraform/process/action-wrapper.ts';
-import type { VisitedUnit } from '../terragrunt/messages.ts';
-import { VISIT_COMMAND } from '../terragrunt/protocol.ts';
+import type { UnitDescription } from '../terragrunt/messages.ts';
+import { DESCRIBE_COMMAND } from '../terragrunt/protocol.ts';
 import { runStack, type StackCommand } from '../terragrunt/stack/run.ts';
 
 export interface Tour<Result> {
@@ -28,7 +28,7 @@ const AT_ONCE = 4;
  */
 export async function visitUnits<Result>(
   { all, flags = [], ...command }: TourOptions,
-  visit: (unit: VisitedUnit) => Promise<Result>,
+  visit: (unit: UnitDescription) => Promise<Result>,
 ): Promise<Tour<Result>> {
   const visits = new Map<string, Promise<Result>>();
   const log: Buffer[] = [];
@@ -43,13 +43,13 @@ export async function visitUnits<Result>(
       '--no-auto-init',
       ...flags,
       '--',
-      VISIT_COMMAND,
+      DESCRIBE_COMMAND,
     ],
     env: withoutStepFiles(command.env),
     input: '',
     stdout: keep,
     stderr: keep,
-    async visit(unit) {
+    async onDescribed(unit) {
       if (!visits.has(unit.path)) visits.set(unit.path, visit(unit));
       await visits.get(unit.path)?.catch(() => {});
     },

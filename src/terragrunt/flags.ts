@@ -3,7 +3,7 @@ import { type Environment, firstSet } from '../base/environment.ts';
 /** One of Terragrunt's own flags. Names have no leading dashes. */
 export interface OwnFlag {
   readonly modern: string;
-  /** As 0.67 spells it. */
+  /** The name in Terragrunt 0.67. */
   readonly legacy: string;
   readonly takesValue: boolean;
 }
@@ -79,10 +79,10 @@ export const OWN_FLAGS: readonly OwnFlag[] = TABLE.trim()
 /** Terraform has flags of these names too, and takes them with two dashes. */
 const SHARED_NAMES = ['config', 'no-color', 'parallelism'];
 
-/** A word of the command line; for a flag in the table, with its value. */
+/** One word of the command line, or a flag from the table together with its value. */
 export interface Argument {
   readonly words: readonly string[];
-  /** Without dashes. Undefined unless it is written as Terragrunt's flags are. */
+  /** The name without dashes, if the word has the form of a Terragrunt flag. */
   readonly name?: string | undefined;
   readonly flag?: OwnFlag | undefined;
   readonly value?: string | undefined;
@@ -116,7 +116,7 @@ export function isMultiUnit(args: readonly string[], env: Environment): boolean 
   );
 }
 
-/** Whether only Terragrunt could be meant by it. */
+/** Whether the argument is a flag that Terragrunt has and Terraform does not. */
 export function isTerragruntFlag(argument: Argument): boolean {
   const { name = '', flag } = argument;
   return name.startsWith(LEGACY_PREFIX) || isAllFlag(argument) || (!!flag && !SHARED_NAMES.includes(name));

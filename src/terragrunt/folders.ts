@@ -13,8 +13,8 @@ export function unitOf(workingFolder: string, root: string): { folder: string | 
 }
 
 /**
- * The unit that Terraform is working for. Terragrunt downloads a module to `DOWNLOADS/<hash of the unit's
- * folder>/<hash of the source>`, and says nothing else of it. Undefined when no folder near `root` has that hash.
+ * Finds the unit that Terraform runs for. The only sign of it is the download path, `DOWNLOADS/<hash of the unit's
+ * folder>/<hash of the source>`. Undefined when no folder near `root` has that hash.
  */
 export function unitFolderOf(workingFolder: string, root: string): string | undefined {
   const steps = workingFolder.split(sep);
@@ -42,7 +42,7 @@ export function* foldersBelow(folder: string): Generator<string> {
   }
 }
 
-/** From the folder's parent up to the repository's root. None outside a repository. */
+/** The folders from this one's parent up to the repository's root, or none outside a repository. */
 export function foldersAbove(folder: string): string[] {
   const above: string[] = [];
   for (let at = folder; !existsSync(join(at, '.git')); at = dirname(at)) {

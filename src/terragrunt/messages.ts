@@ -11,7 +11,7 @@ export const tokenSchema = z.object({
   clusterName: z.optional(text),
 });
 
-const outcomeSchema = z.object({
+const unitResultSchema = z.object({
   path: text,
   exitCode: z.number(),
   attempts: z.number(),
@@ -28,20 +28,20 @@ const outcomeSchema = z.object({
       }),
     ),
   ),
-  /** Why it failed, in a few words. */
+  /** Why the unit failed, in a few words. */
   problem: z.optional(text),
-  /** Why it was run again. */
+  /** Why the unit was retried. */
   retriedFor: z.optional(text),
 });
 
 const envSchema = z.record(text, z.optional(text));
 
-const visitSchema = z.object({
-  /** The unit's folder, from the stack's. */
+const unitDescriptionSchema = z.object({
+  /** The unit's folder, relative to the stack's. */
   path: text,
   /** The unit's folder, where the search for its settings begins. */
   unitFolder: text,
-  /** Where Terraform runs: with the generated files in place. */
+  /** The folder in which Terraform runs, which has the generated files. */
   workingFolder: text,
   binary: text,
   /** The command that Terragrunt asked for, with the unit's `extra_arguments`. */
@@ -49,27 +49,27 @@ const visitSchema = z.object({
   env: envSchema,
 });
 
-/** `run` tells apart the processes of units. */
+/** What a unit can ask of the stack server. `run` identifies the unit's process. */
 export const requestSchema = z.discriminatedUnion('type', [
-  /** Held open for as long as the unit runs. It is never answered. */
-  z.object({ type: z.literal('attend'), run: text, path: text, workingFolder: text }),
-  /** Answered once the user has asked to stop. */
+  /** The server never answers this, so the connection closes when the unit's process ends. */
+  z.object({ type: z.literal('register'), run: text, path: text, workingFolder: text }),
+  /** The server answers once the user has asked to stop. */
   z.object({ type: z.literal('await-stop') }),
-  z.object({ type: z.literal('say'), path: text, level: z.enum(['debug', 'note', 'warn', 'error']), text }),
-  /** Answered with a token, or with null when the unit is to mint one and `give` it. */
+  z.object({ type: z.literal('log'), path: text, level: z.enum(['debug', 'note', 'warn', 'error']), text }),
+  /** The server answers with a token, or with null when the unit is to mint one and `give` it. */
   z.object({ type: z.literal('take'), run: text, key: text, since: z.number() }),
   z.object({ type: z.literal('give'), run: text, key: text, token: z.optional(tokenSchema) }),
-  z.object({ type: z.literal('finish'), run: text, outcome: outcomeSchema }),
+  z.object({ type: z.literal('finish'), run: text, result: unitResultSchema }),
   z.object({
     type: z.literal('initialised'),
     path: text,
     failure: z.optional(z.object({ exitCode: z.number(), problem: text })),
   }),
-  /** Answered with the unit's `terraform_binary`, or with null. */
-  z.object({ type: z.literal('which'), unit: text, onlyReads: z.boolean(), env: envSchema }),
-  z.object({ type: z.literal('visit'), unit: visitSchema }),
+  /** The server answers with the unit's `terraform_binary`, or with null. */
+  z.object({ type: z.literal('resolve-binary'), unit: text, onlyReads: z.boolean(), env: envSchema }),
+  z.object({ type: z.literal('describe'), unit: unitDescriptionSchema }),
 ]);
 
 export type Request = z.infer<typeof requestSchema>;
-export type Outcome = z.infer<typeof outcomeSchema>;
-export type VisitedUnit = z.infer<typeof visitSchema>;
+export type UnitResult = z.infer<typeof unitResultSchema>;
+export type UnitDescription = z.infer<typeof unitDescriptionSchema>;

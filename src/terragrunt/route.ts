@@ -29,7 +29,7 @@ const OWN_COMMANDS = `run run-all stack exec backend catalog scaffold find fd li
 export function routeOf(call: Call, isCalled: () => boolean = isCalledByTerragrunt): Route {
   const { args, env, folder, linkedAs, binary } = call;
   if (env[SHIM_VARIABLE]) return 'unit';
-  // The tfauth further up has done the work, and a script named terraform has led back here.
+  // A script named terraform has called tfauth again, and the first tfauth already guards the command.
   if (loopGuard(args, env).visited.length > 0) return 'terraform';
   const isTerraform = linkedAs === 'terraform' || linkedAs === 'tofu';
   if (linkedAs === 'terragrunt' || (!isTerraform && isTerragruntCommand(args))) return 'terragrunt';
@@ -55,7 +55,7 @@ function isTerragruntCommand(args: readonly string[]): boolean {
   return OWN_COMMANDS.includes(operandsOf(list)[0] ?? '') || list.some(isTerragruntFlag);
 }
 
-/** What may stand between Terragrunt and tfauth: a script, a package manager, a version manager. */
+/** Shells, package managers and version managers, through which Terragrunt may start tfauth. */
 const LAUNCHER = /^((ba|da|z)?sh|busybox|cmd|node|pnpm|volta.*)(\.exe)?$/i;
 const MAX_LAUNCHERS = 4;
 
@@ -66,7 +66,7 @@ function isCalledByTerragrunt(): boolean {
   return /^\.?terragrunt/i.test(caller()?.name ?? '');
 }
 
-/** As under `nohup terragrunt`. Only Linux tells. */
+/** Whether Terragrunt ignores SIGHUP, as under `nohup`. Only Linux shows that. */
 export function callerIgnoresHangUp(): boolean {
   if (process.platform !== 'linux') return false;
   // SIGHUP is the mask's lowest bit.

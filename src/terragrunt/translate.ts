@@ -18,21 +18,21 @@ const SHORTCUTS = 'apply destroy force-unlock import init output plan refresh sh
 const NEEDING_RUN =
   'console fmt get graph login logout metadata providers taint untaint version workspace'.split(' ');
 
-/** From `terragrunt --help`, because some builds give their version as "latest". */
+/** Reads the syntax from `terragrunt --help`, because some builds give their version as "latest". */
 export function syntaxOf(help: string): Syntax {
   const lists = (command: string) => new RegExp(`^ +${command}(,| {2})`, 'm').test(help);
   if (lists('run') === lists('run-all')) return 'both';
   return lists('run') ? 'modern' : 'legacy';
 }
 
-/** Whether the installed version matters. Asking for it takes a process. */
+/** Whether the installed version matters. Asking for the version costs a process. */
 export function dependsOnVersion(args: readonly string[]): boolean {
   const list = readArguments(args);
   const [command = ''] = operandsOf(list);
   return ['run', 'run-all', 'stack', ...NEEDING_RUN].includes(command) || list.some(isTerragruntFlag);
 }
 
-/** The same command, as a Terragrunt of this syntax takes it. What is not known is left for it to judge. */
+/** Rewrites a command for a Terragrunt of this syntax. Unknown words are passed on as they are. */
 export function translate(args: readonly string[], syntax: Syntax): readonly string[] {
   if (syntax === 'both') return args;
   return (syntax === 'modern' ? toModern : toLegacy)(readArguments(args));
@@ -82,7 +82,7 @@ function renamed(argument: Argument, name: string): Argument {
   return { ...argument, name, words: [first.replace(/^[^=]*/, `--${name}`), ...value] };
 }
 
-/** Without the first argument that is this word. */
+/** Removes the first argument that is this word. */
 function without(list: readonly Argument[], word: string): Argument[] {
   const at = list.findIndex(({ words }) => words[0] === word);
   return list.filter((_, index) => index !== at);

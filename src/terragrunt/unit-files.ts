@@ -18,9 +18,9 @@ export interface UnitSources {
   readonly sources: Sources;
   /** The files that the unit includes. */
   readonly includes: readonly string[];
-  /** What only Terragrunt could tell. */
+  /** What is missing from `sources`, because only Terragrunt can evaluate it. */
   readonly gaps: readonly string[];
-  /** The `extra_arguments` that give variables to a plan, but not to a visit. */
+  /** The `extra_arguments` that give variables to a plan, but not to `DESCRIBE_COMMAND`. */
   readonly planOnly: readonly string[];
 }
 
@@ -29,7 +29,7 @@ interface Config {
   readonly blocks: readonly Block[];
 }
 
-/** A unit's configuration as far as its files tell, without Terragrunt: its own, its local source's, and generated. */
+/** Reads a unit's configuration without Terragrunt: its own files, its local source's, and those that it generates. */
 export async function readUnitSources(unit: string, env: Environment): Promise<UnitSources> {
   const parser = await loadParser();
   const read = (path: string): Config => ({
@@ -111,7 +111,7 @@ function generated({ body }: Block, parser: HclParser): SourceFile | 'unknown' |
   }
 }
 
-/** Follows the few functions with which units name their neighbours. */
+/** Evaluates a path. It knows only the few Terragrunt functions with which units refer to nearby files. */
 function pathOf(expression: Expression | undefined, unit: string, fileFolder: string): string | undefined {
   const text = expression && evaluatePath(expression, unit, fileFolder);
   return text === undefined ? undefined : resolve(unit, text);
@@ -146,7 +146,7 @@ function findAbove(folder: string, name: string): string | undefined {
 const HEREDOC = /^\(<<-?(\w+)\r?\n(.*\n)\s*\1\s*\)$/s;
 const INTERPOLATION = String.raw`(?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*\}`;
 
-/** The contents of a `generate` block, with a stand-in for each value that Terragrunt fills in. */
+/** The contents of a `generate` block, with a placeholder for each value that Terragrunt fills in. */
 function generatedText(contents: Expression | undefined): string | undefined {
   const template = HEREDOC.exec(contents?.text ?? '')?.[2];
   if (template === undefined) return literalString(contents);

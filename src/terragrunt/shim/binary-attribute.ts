@@ -3,7 +3,7 @@ import { readOptional } from '../../base/files/index.ts';
 import { entriesOf, foldersAbove, foldersBelow } from '../folders.ts';
 
 /** A `terraform_binary` attribute. */
-export interface Configured {
+export interface BinaryAttribute {
   readonly file: string;
   /** Undefined for an expression, which only Terragrunt can evaluate. */
   readonly value: string | undefined;
@@ -11,8 +11,8 @@ export interface Configured {
 
 const ATTRIBUTE = /(?:^[ \t]*terraform_binary[ \t]*=|"terraform_binary"\s*:)\s*(?:"([^"$%\\]+)")?/m;
 
-/** From the stack's files, and from where files that it includes are kept: above it, and beside those folders. */
-export function configuredBinaries(root: string): Configured[] {
+/** Searches the stack's folders, and those where included files are kept: its parents and their subfolders. */
+export function findBinaryAttributes(root: string): BinaryAttribute[] {
   const beside = foldersAbove(root).flatMap((folder) =>
     entriesOf(folder)
       .filter((entry) => entry.isDirectory())
@@ -30,8 +30,8 @@ export function configuredBinaries(root: string): Configured[] {
     });
 }
 
-/** Whether Terragrunt could call it past the shims on the PATH. */
-export function mayBypass({ value }: Configured): boolean {
+/** Whether the attribute may name a program by its path, which the shims on the PATH do not intercept. */
+export function mayBypass({ value }: BinaryAttribute): boolean {
   return value === undefined || (isPath(value) && !isTfauth(value));
 }
 

@@ -15,22 +15,22 @@ import { hasConfig } from '../route.ts';
 import { type Syntax, translate } from '../translate.ts';
 import { isPath, isTfauth } from './binary-attribute.ts';
 
-/** How to get between Terragrunt and a `terraform_binary` that may be a path. */
-export type Approach =
-  /** Shims on the PATH are enough, with one of this name. */
+/** How to intercept Terragrunt's calls to a `terraform_binary` that may be a path. */
+export type Interception =
+  /** Shims on the PATH are enough. `name` is one more program that needs a shim. */
   | { readonly kind: 'path'; readonly name?: string }
   /** Terragrunt is to call one shim for every unit, which runs what the unit configured. */
-  | { readonly kind: 'switchboard'; readonly binaryResolver: BinaryResolver }
+  | { readonly kind: 'per-unit'; readonly resolver: BinaryResolver }
   | { readonly kind: 'none' };
 
 const EVALUATION_FLAGS = /^(feature|experiment|auth-provider-cmd|iam-assume-role.*)$/;
 
-export async function chooseApproach(
+export async function chooseInterception(
   installed: Omit<Terragrunt, 'flags'>,
   { args, env }: CommandLine,
   root: string,
   temporary: string | undefined,
-): Promise<Approach> {
+): Promise<Interception> {
   const variables = installed.syntax === 'legacy' ? ['TERRAGRUNT_TFPATH'] : PATH_VARIABLES;
   if (flagValue(args, 'tf-path') ?? firstSet(env, ...variables)) return { kind: 'path' };
   const hasOtherFile = flagValue(args, 'config') ?? firstSet(env, 'TG_CONFIG', 'TERRAGRUNT_CONFIG');
@@ -40,15 +40,15 @@ export async function chooseApproach(
     EVALUATION_FLAGS.test(flag?.modern ?? '') ? words : [],
   );
   const terragrunt = { ...installed, flags };
-  const binaryResolver = new BinaryResolver((unit, unitEnv) => askBinary(terragrunt, unit, unitEnv), env);
+  const resolver = new BinaryResolver((unit, unitEnv) => askBinary(terragrunt, unit, unitEnv), env);
   if (isMultiUnit(args, env)) {
     const support = await detectBinarySupport(terragrunt, env, temporary);
-    if (support === 'heeds') return { kind: 'switchboard', binaryResolver };
-    return { kind: support === 'ignores' ? 'path' : 'none' };
+    if (support === 'honoured') return { kind: 'per-unit', resolver };
+    return { kind: support === 'ignored' ? 'path' : 'none' };
   }
-  const name = await binaryResolver.programFor(root);
+  const name = await resolver.programFor(root);
   if (name === undefined) return { kind: 'none' };
-  return isPath(name) && !isTfauth(name) ? { kind: 'switchboard', binaryResolver } : { kind: 'path', name };
+  return isPath(name) && !isTfauth(name) ? { kind: 'per-unit', resolver } : { kind: 'path', name };
 }
 
 /** Knows each unit's program. Terragrunt is asked once for a unit, when that unit first calls. */
@@ -61,7 +61,7 @@ export class BinaryResolver {
     private readonly env: Environment,
   ) {}
 
-  /** The unit's own environment has what `--auth-provider-cmd` gave, but may have a role that cannot be assumed twice. */
+  /** Tries the unit's environment, for what `--auth-provider-cmd` gave, then the user's: a role may not assume itself. */
   async programFor(unit: string, unitEnv?: Environment): Promise<string | undefined> {
     if (!hasConfig(unit)) return undefined;
     const ask = async () => (unitEnv && (await this.ask(unit, unitEnv))) ?? this.ask(unit, this.env);
@@ -73,17 +73,17 @@ export class BinaryResolver {
   }
 
   /** Terragrunt reads a dependency's outputs with the program of the unit that wants them, if it knows no better. */
-  async readerFor(unit: string, unitEnv: Environment): Promise<string | undefined> {
+  async outputReaderFor(unit: string, unitEnv: Environment): Promise<string | undefined> {
     return (await this.programFor(unit, unitEnv)) ?? this.#latest;
   }
 }
 
-/** `unclear`: it heeds the attribute, but tfauth could not follow its choice. */
-type BinarySupport = 'heeds' | 'ignores' | 'unclear';
+/** `unclear` means that Terragrunt honours the attribute, but tfauth cannot learn the value for each unit. */
+type BinarySupport = 'honoured' | 'ignored' | 'unclear';
 
 /**
  * What this Terragrunt does with `terraform_binary` when it runs many units; 1.0 ignores it. Some builds have no
- * version number, so it is given an empty stack, with a terraform that only notes its calls.
+ * version number, so this runs an empty stack with a stub terraform that logs its calls.
  */
 async function detectBinarySupport(
   terragrunt: Terragrunt,
@@ -92,8 +92,8 @@ async function detectBinarySupport(
 ): Promise<BinarySupport> {
   const scratch = new TempFolder(parent);
   try {
-    const notes = scratch.write('notes', '');
-    const folder = realpathSync(dirname(notes));
+    const callLog = scratch.write('calls', '');
+    const folder = realpathSync(dirname(callLog));
     const [stack, unit, broken] = [join(folder, 'stack'), join(folder, 'stack/unit'), join(folder, 'broken')];
     for (const each of [unit, broken]) mkdirSync(each, { recursive: true });
     for (const name of ['terraform', 'tofu', 'configured'])
@@ -102,21 +102,21 @@ async function detectBinarySupport(
     const attribute = `terraform_binary = ${JSON.stringify(configured)}\n`;
     writeFileSync(join(unit, 'main.tf'), '');
     writeFileSync(join(unit, 'terragrunt.hcl'), attribute);
-    // An answer that takes the inputs would also take the dependencies, which may not be applied yet.
+    // Terragrunt must answer without evaluating inputs: they need dependencies, which may not be applied yet.
     writeFileSync(join(broken, 'terragrunt.hcl'), `${attribute}inputs = file("missing")\n`);
 
     const neutral = Object.entries(given).filter(([name]) => !/^(TG|TERRAGRUNT)_/.test(name));
-    const env = { ...withPathPrefix(Object.fromEntries(neutral), folder), TFAUTH_NOTES: notes };
+    const env = { ...withPathPrefix(Object.fromEntries(neutral), folder), TFAUTH_CALL_LOG: callLog };
     const bare = { ...terragrunt, flags: [] };
     const typed = ['run-all', 'plan', '--terragrunt-non-interactive', '--terragrunt-working-dir', stack];
     await captureChild({ ...terragrunt, args: translate(typed, terragrunt.syntax), env });
-    const calls = readOptional(notes).split('\n');
-    if (calls.some((call) => /^(terraform|tofu) plan /.test(call))) return 'ignores';
+    const calls = readOptional(callLog).split('\n');
+    if (calls.some((call) => /^(terraform|tofu) plan /.test(call))) return 'ignored';
 
     // A shim knows the unit only by the folder that it is called in.
     const made = calls.filter((call) => call.startsWith('configured '));
     const isClear = made.length > 0 && made.every((call) => call.includes(` ${unit}`));
-    return isClear && (await askBinary(bare, broken, env)) === configured ? 'heeds' : 'unclear';
+    return isClear && (await askBinary(bare, broken, env)) === configured ? 'honoured' : 'unclear';
   } finally {
     scratch.remove();
   }
@@ -126,12 +126,12 @@ interface Terragrunt {
   readonly binary: string;
   readonly syntax: Syntax;
   readonly relay: SignalRelay;
-  /** Those of the user's flags that an expression may depend on. */
+  /** The user's flags on which the value of `terraform_binary` may depend. */
   readonly flags: readonly string[];
 }
 
-/** These would widen the question, or reshape the log that answers it. */
-const DISTRACTIONS =
+/** These would make Terragrunt run more units than the one asked about, or change the log that has the answer. */
+const IGNORED_VARIABLES =
   /^(TG|TERRAGRUNT)_(ALL$|GRAPH|FILTER|LOG_|JSON_LOG|PROVIDER_CACHE|REPORT_|TF_FORWARD|WORKING_DIR$)/;
 
 /**
@@ -143,13 +143,13 @@ async function askBinary(
   unit: string,
   given: Environment,
 ): Promise<string | undefined> {
-  const env = Object.fromEntries(Object.entries(given).filter(([name]) => !DISTRACTIONS.test(name)));
+  const env = Object.fromEntries(Object.entries(given).filter(([name]) => !IGNORED_VARIABLES.test(name)));
   if (terragrunt.syntax === 'modern') return fromLog(terragrunt, unit, env);
   // An open quote fails the version call, which ends the command early. Locals that need Terraform fail too.
   return (await fromInfo(terragrunt, unit, { ...env, TF_CLI_ARGS: "'" })) ?? fromInfo(terragrunt, unit, env);
 }
 
-/** `info print` would name the default, on 1.0. */
+/** Reads the program from the debug log, because `info print` names only the default on 1.0. */
 async function fromLog(terragrunt: Terragrunt, unit: string, env: Environment) {
   const log = ['--log-level=debug', '--log-format=json', '--log-show-abs-paths'];
   const args = ['run', `--working-dir=${unit}`, ...log, ...terragrunt.flags, '--', 'version'];
@@ -168,7 +168,7 @@ async function fromInfo(terragrunt: Terragrunt, unit: string, env: Environment) 
   const info = parseJson(stdout.slice(stdout.lastIndexOf('{\n')));
   const program = isRecord(info) ? info.TerraformBinary : undefined;
   if (typeof program !== 'string') return undefined;
-  // It also names the default when it could not evaluate the unit.
+  // `terragrunt-info` also names the default when it could not evaluate the unit.
   const wasEvaluated =
     /Running command: (terraform|tofu) --?version/.test(stderr) && !stderr.includes('Error in function call');
   return wasEvaluated || !['terraform', 'tofu'].includes(program) ? program : undefined;

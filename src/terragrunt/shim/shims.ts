@@ -11,7 +11,7 @@ import { PATH_VARIABLES, REAL_ENDING, SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIA
 import { isPath, isTfauth } from './binary-attribute.ts';
 
 /**
- * Stand-ins for the programs that Terragrunt may call. Each is a link to a script in the package, so it runs
+ * Shims take the place of the programs that Terragrunt may call. Each is a link to a script in the package, so it runs
  * even where the temporary folder is mounted noexec.
  */
 export class Shims {
@@ -29,20 +29,20 @@ export class Shims {
     this.#script = this.#chooseScript();
   }
 
-  /** Takes the place of a program that Terragrunt looks up by name. */
+  /** Adds a shim for a program that Terragrunt looks up by name. */
   addToPath(name: string, real: string): void {
     this.#write(join(this.#onPath, name), real, this.#script);
   }
 
-  /** A path to give Terragrunt in place of this one. It ends in the same name, which Terragrunt's log shows. */
-  standIn(real: string, script = this.#script): string {
+  /** Adds a shim for a program given by its path. The shim has the same name, which Terragrunt's log shows. */
+  shimFor(real: string, script = this.#script): string {
     const name = basename(real).replace(/\.exe$/i, '');
     return this.#write(join(this.#folder.path(String(this.#count++)), name), real, script);
   }
 
   /** The variables that have Terragrunt call one shim, whatever its units configure. */
-  switchboardVariables(): Environment {
-    const path = this.#write(switchboardBeside(this.#onPath), '', this.#script);
+  perUnitVariables(): Environment {
+    const path = this.#write(perUnitShimPath(this.#onPath), '', this.#script);
     return Object.fromEntries(PATH_VARIABLES.map((name) => [name, path]));
   }
 
@@ -59,16 +59,17 @@ export class Shims {
     this.#folder.remove();
   }
 
-  /** A shell starts far sooner than Node, but only one that hands on every variable, silently, will do. */
+  /** A shell starts far sooner than Node, but it must pass on every variable and print nothing. */
   #chooseScript(): string {
     if (process.platform === 'win32') return entryPoint;
     const env = { ...this.environment(this.env), 'TFAUTH_a-b': 'kept' };
-    const isFaithful = (script: string) => {
-      const { status, stdout, stderr } = spawnSync(this.standIn('/usr/bin/env', script), { env });
+    const keepsVariables = (script: string) => {
+      const { status, stdout, stderr } = spawnSync(this.shimFor('/usr/bin/env', script), { env });
       return status === 0 && stdout.includes('TFAUTH_a-b=kept') && stderr.length === 0;
     };
     return (
-      ['sh', 'bash'].map((shell) => join(packageRoot, 'bin', 'shim', shell)).find(isFaithful) ?? entryPoint
+      ['sh', 'bash'].map((shell) => join(packageRoot, 'bin', 'shim', shell)).find(keepsVariables) ??
+      entryPoint
     );
   }
 
@@ -87,13 +88,13 @@ export class Shims {
   }
 }
 
-/** The environment as it would be with no tfauth above Terragrunt. */
+/** The environment as it would be if the user had started Terragrunt without tfauth. */
 export function withoutShims(env: Environment): Environment {
   const folder = env[SHIMS_VARIABLE];
   const entries = Object.entries(env)
     .filter(([name]) => ![SHIM_VARIABLE, SHIMS_VARIABLE, STACK_VARIABLE].includes(name))
     .filter(
-      ([name, value]) => !(folder && PATH_VARIABLES.includes(name) && value === switchboardBeside(folder)),
+      ([name, value]) => !(folder && PATH_VARIABLES.includes(name) && value === perUnitShimPath(folder)),
     )
     .map(([name, value]) => {
       if (name.toUpperCase() !== 'PATH') return [name, value];
@@ -103,8 +104,8 @@ export function withoutShims(env: Environment): Environment {
   return Object.fromEntries(entries);
 }
 
-function switchboardBeside(folder: string): string {
-  return join(dirname(folder), 'switchboard', 'terraform');
+function perUnitShimPath(folder: string): string {
+  return join(dirname(folder), 'per-unit', 'terraform');
 }
 
 /**
@@ -126,7 +127,7 @@ export function intercept(
 
   const swap = (value: string) => {
     const real = isPath(value) && !isTfauth(value) && findProgram(resolve(root, value), env);
-    return real ? shims.standIn(real) : value;
+    return real ? shims.shimFor(real) : value;
   };
   const swapped = PATH_VARIABLES.map((name) => [name, env[name] && swap(env[name])]);
   return {

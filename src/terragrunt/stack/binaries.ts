@@ -24,7 +24,7 @@ export function locatePrograms(chosen: string | undefined, env: Environment): Pr
     : { terragrunt: onPath(env), terraform: program };
 }
 
-/** The command as the installed version takes it. */
+/** The arguments in the syntax of the installed Terragrunt. */
 export function argumentsFor(
   terragrunt: string,
   args: readonly string[],
@@ -37,12 +37,12 @@ export function installedSyntax(terragrunt: string, env: Environment): Syntax {
   return syntaxOf(outputOf(terragrunt, '--help', env));
 }
 
-/** A script named terragrunt that calls tfauth would only lead back here. */
+/** Skips any script named terragrunt that calls tfauth, which would loop. */
 function onPath(env: Environment, skip: readonly string[] = []): string {
   const found = locateBinary(undefined, ['terragrunt'], env, skip);
-  const leadsBack =
+  const callsTfauth =
     statSync(found).size < MAX_SCRIPT_BYTES && /^[^#\n]*\btfauth\s/m.test(readFileSync(found, 'utf8'));
-  return leadsBack ? onPath(env, [...skip, found]) : found;
+  return callsTfauth ? onPath(env, [...skip, found]) : found;
 }
 
 function isTerragrunt(program: string, env: Environment): boolean {

@@ -14,27 +14,27 @@ import { isGuarded } from '../../terraform/command-line/command.ts';
 import { type ChildOptions, runChild } from '../../terraform/process/child.ts';
 import { SignalRelay } from '../../terraform/process/signals.ts';
 import { flagValue, isMultiUnit, operandsOf, readArguments } from '../flags.ts';
-import type { Outcome } from '../messages.ts';
+import type { UnitDescription, UnitResult } from '../messages.ts';
 import { PATH_VARIABLES, STACK_VARIABLE, type StackLink } from '../protocol.ts';
-import { configuredBinaries, mayBypass } from '../shim/binary-attribute.ts';
-import { type Approach, chooseApproach } from '../shim/binary-resolver.ts';
+import { findBinaryAttributes, mayBypass } from '../shim/binary-attribute.ts';
+import { chooseInterception, type Interception } from '../shim/binary-resolver.ts';
 import { intercept, Shims, withoutShims } from '../shim/shims.ts';
 import { argumentsFor, installedSyntax, locatePrograms } from './binaries.ts';
-import { StackServer, type Visitor } from './server.ts';
+import { StackServer } from './server.ts';
 import { byUnit, withReported } from './summary.ts';
 
 export interface StackCommand extends Pick<ChildOptions, 'args' | 'env' | 'input' | 'stdout' | 'stderr'> {
   readonly options: Options;
   readonly reporter: Reporter;
-  /** Called in place of each unit's guarded command. */
-  readonly visit?: Visitor;
+  /** With this set, units run no guarded command, and only describe themselves. */
+  readonly onDescribed?: (unit: UnitDescription) => Promise<void>;
 }
 
 export interface StackResult {
   readonly exitCode: number;
   /** Terragrunt's working folder, from which the units' paths start. */
   readonly root: string;
-  readonly units: Outcome[];
+  readonly units: UnitResult[];
 }
 
 interface Launch {
@@ -44,14 +44,14 @@ interface Launch {
   start(line: CommandLine): Promise<number>;
 }
 
-/** These come before Terraform's command. */
-const MULTIPLIERS = ['run', 'run-all', 'stack', 'graph'];
+/** Terragrunt's own commands that come before Terraform's. */
+const STACK_COMMANDS = ['run', 'run-all', 'stack', 'graph'];
 const NEVER_CALLED =
   'no unit ran through tfauth. If Terragrunt ran any, they were not protected: give their terraform to --binary.';
 
-/** Runs Terragrunt, with tfauth standing in for the Terraform of every unit. */
+/** Runs Terragrunt, with tfauth in the place of every unit's Terraform. */
 export async function runStack(command: StackCommand): Promise<StackResult> {
-  const { options, visit } = command;
+  const { options, onDescribed } = command;
   const relay = new SignalRelay();
   const usersEnv = withoutShims(command.env);
   const { terragrunt, terraform } = locatePrograms(options.binary, usersEnv);
@@ -71,8 +71,8 @@ export async function runStack(command: StackCommand): Promise<StackResult> {
   } catch (error) {
     if (hasStarted || !codeOf(error)) throw error;
     const problem = `cannot write to the temporary folder (${codeOf(error)})`;
-    if (visit) throw new TfauthError(`${problem}. Free some space, or set TMPDIR.`);
-    if (guardsAnything(args)) await object(`${problem}, so no unit is protected`, root, command);
+    if (onDescribed) throw new TfauthError(`${problem}. Free some space, or set TMPDIR.`);
+    if (guardsAnything(args)) await warnOrStop(`${problem}, so no unit is protected`, root, command);
     return { exitCode: relay.stopped.aborted ? 1 : await start({ args, env }), root, units: [] };
   }
 }
@@ -81,29 +81,29 @@ async function runIntercepted(
   command: StackCommand,
   { terragrunt, root, relay, start }: Launch,
 ): Promise<StackResult> {
-  const { args, env, options, reporter, visit } = command;
-  const stackServer = new StackServer(reporter, relay.stopped, visit);
-  const channel = await openChannel(stackServer.answer);
+  const { args, env, options, reporter, onDescribed } = command;
+  const server = new StackServer(reporter, relay.stopped, onDescribed);
+  const channel = await openChannel(server.answer);
   const temporary = temporaryFolder(channel);
   const shims = new Shims(env, temporary);
   const scratch = new TempFolder(temporary);
   try {
-    const configured = configuredBinaries(root);
-    const doubt = visit || guardsAnything(args) ? configured.find(mayBypass) : undefined;
-    const approach: Approach = doubt
-      ? await chooseApproach(
+    const configured = findBinaryAttributes(root);
+    const bypass = onDescribed || guardsAnything(args) ? configured.find(mayBypass) : undefined;
+    const interception: Interception = bypass
+      ? await chooseInterception(
           { binary: terragrunt, syntax: installedSyntax(terragrunt, env), relay },
           { args, env },
           root,
           temporary,
         )
       : { kind: 'path' };
-    if (doubt && !relay.stopped.aborted && approach.kind === 'none')
-      await objectToBypass(doubt.file, root, command);
-    if (approach.kind === 'switchboard') stackServer.binaryResolver = approach.binaryResolver;
+    if (bypass && !relay.stopped.aborted && interception.kind === 'none')
+      await warnOfBypass(bypass.file, root, command);
+    if (interception.kind === 'per-unit') server.resolver = interception.resolver;
     const names = [
       ...configured.map(({ value }) => value),
-      approach.kind === 'path' ? approach.name : undefined,
+      interception.kind === 'path' ? interception.name : undefined,
     ];
     const line = intercept({ args, env }, root, shims, names);
     const report = wantsReport(args, env) ? scratch.path('report.json') : undefined;
@@ -114,7 +114,7 @@ async function runIntercepted(
       root,
       origin: process.cwd(),
       wantsPrincipals: !!options.report,
-      isVisit: !!visit,
+      describeOnly: !!onDescribed,
       isInBackground: relay.ignoresHangUp,
     };
     if (relay.stopped.aborted) return { exitCode: 1, root, units: [] };
@@ -122,16 +122,16 @@ async function runIntercepted(
       args: line.args,
       env: {
         ...line.env,
-        ...(stackServer.binaryResolver && shims.switchboardVariables()),
+        ...(server.resolver && shims.perUnitVariables()),
         ...(report && { TG_REPORT_FILE: report }),
         [STACK_VARIABLE]: JSON.stringify(link),
       },
     });
-    await stackServer.unitsEnded();
-    for (const folder of stackServer.untidy) await clearLeftovers(folder, env);
-    const wasPassedBy = exitCode === 0 && stackServer.outcomes.length === 0 && guardsAnything(args);
-    if (wasPassedBy && !visit && approach.kind !== 'none') reporter.warn(NEVER_CALLED);
-    const seen = byUnit([...stackServer.outcomes, ...stackServer.uninitialised.values()]);
+    await server.unitsEnded();
+    for (const folder of server.killedFolders) await clearLeftovers(folder, env);
+    const wasBypassed = exitCode === 0 && server.results.length === 0 && guardsAnything(args);
+    if (wasBypassed && !onDescribed && interception.kind !== 'none') reporter.warn(NEVER_CALLED);
+    const seen = byUnit([...server.results, ...server.uninitialised.values()]);
     const isReported = report && exitCode !== 0 && !relay.stopped.aborted;
     return { exitCode, root, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
   } finally {
@@ -142,11 +142,11 @@ async function runIntercepted(
 }
 
 export function guardsAnything(args: readonly string[]): boolean {
-  const command = operandsOf(readArguments(args)).find((word) => !MULTIPLIERS.includes(word));
+  const command = operandsOf(readArguments(args)).find((word) => !STACK_COMMANDS.includes(word));
   return command !== undefined && isGuarded([command, ...args]);
 }
 
-/** Options reach the units as variables. Units work in other folders, and only the top writes the report. */
+/** Options reach the units as variables. Units work in other folders, and only the parent writes the report. */
 export function optionVariables(options: Options, terraform: string | undefined): Environment {
   const { config, tokenLifetime } = options;
   const forUnits = {
@@ -162,24 +162,24 @@ export function optionVariables(options: Options, terraform: string | undefined)
   ]);
 }
 
-/** Terragrunt writes one report, and the user's comes first. */
+/** Terragrunt writes only one report, so tfauth asks for it only if the user has not. */
 function wantsReport(args: readonly string[], env: Environment): boolean {
   const usersOwn = flagValue(args, 'report-file') ?? firstSet(env, 'TG_REPORT_FILE');
   return usersOwn === undefined && guardsAnything(args) && isMultiUnit(args, env);
 }
 
-/** The channel has found one that can be written. */
+/** Reuses the temporary folder of the channel's socket, which is known to be writable. */
 function temporaryFolder({ path }: Channel): string | undefined {
   return process.platform === 'win32' ? undefined : dirname(dirname(path));
 }
 
-function objectToBypass(file: string, root: string, command: StackCommand): Promise<void> {
+function warnOfBypass(file: string, root: string, command: StackCommand): Promise<void> {
   const problem = `terraform_binary in ${displayPath(file, root)} may be a path, and tfauth could not learn it from Terragrunt, so the units that use it may be unprotected. Give it to --binary`;
-  return object(problem, root, command);
+  return warnOrStop(problem, root, command);
 }
 
-/** Says so in one line, or under `--strict`, stops. */
-async function object(problem: string, root: string, { options, reporter }: StackCommand): Promise<void> {
+/** Warns of the problem in one line, or throws under `--strict`. */
+async function warnOrStop(problem: string, root: string, { options, reporter }: StackCommand): Promise<void> {
   if ((await loadSettings(options, root)).strict) {
     throw new TfauthError(`${problem}. Stopping, because --strict allows no unprotected token.`);
   }

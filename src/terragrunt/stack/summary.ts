@@ -5,21 +5,21 @@ import { displayPath } from '../../base/files/paths.ts';
 import { parseJson } from '../../base/json.ts';
 import { plural } from '../../base/text.ts';
 import type { UnitReport } from '../../run/report/index.ts';
-import type { Outcome } from '../messages.ts';
-import { refusalOf } from '../unit/result.ts';
+import type { UnitResult } from '../messages.ts';
+import { notStarted } from '../unit/result.ts';
 
 /** One row for each unit, by path. Terragrunt's own retry runs a unit again, and the last run decides. */
-export function byUnit(outcomes: readonly Outcome[]): Outcome[] {
-  const units = new Map<string, Outcome>();
-  for (const outcome of outcomes) {
-    const earlier = units.get(outcome.path);
-    units.set(outcome.path, earlier ? merged(earlier, outcome) : outcome);
+export function byUnit(results: readonly UnitResult[]): UnitResult[] {
+  const units = new Map<string, UnitResult>();
+  for (const result of results) {
+    const earlier = units.get(result.path);
+    units.set(result.path, earlier ? merged(earlier, result) : result);
   }
   return [...units.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 /** Names each unit that was renewed, retried or failed. Undefined when there is none. */
-export function summarise(units: readonly Outcome[]): string | undefined {
+export function summarise(units: readonly UnitResult[]): string | undefined {
   const notable = units.filter((unit) => eventsOf(unit).length > 0);
   if (notable.length === 0) return undefined;
   const width = Math.max(...notable.map(({ path }) => path.length));
@@ -29,13 +29,13 @@ export function summarise(units: readonly Outcome[]): string | undefined {
   ].join('\n');
 }
 
-/** With the path from tfauth's own folder, which is where an annotation looks for the unit's files. */
-export function toReport(unit: Outcome, root: string): UnitReport {
+/** Makes the unit's path relative to tfauth's folder, which is where an annotation looks for its files. */
+export function toReport(unit: UnitResult, root: string): UnitReport {
   const { problem: _problem, retriedFor: _retriedFor, ...report } = unit;
   return { ...report, path: displayPath(resolve(root, unit.path), process.cwd()) };
 }
 
-function merged(earlier: Outcome, later: Outcome): Outcome {
+function merged(earlier: UnitResult, later: UnitResult): UnitResult {
   return {
     ...later,
     attempts: earlier.attempts + later.attempts,
@@ -46,7 +46,7 @@ function merged(earlier: Outcome, later: Outcome): Outcome {
   };
 }
 
-function eventsOf({ renewals, attempts, retriedFor, problem }: Outcome): string[] {
+function eventsOf({ renewals, attempts, retriedFor, problem }: UnitResult): string[] {
   return [
     renewals > 0 && `renewed ${plural(renewals, 'dead or expiring token')}`,
     retriedFor && `retried ${retriedFor} (${plural(attempts, 'attempt')})`,
@@ -59,18 +59,18 @@ const reportSchema = z.array(
 );
 
 /** Adds the failures that no shim saw, as in a hook or a download, from the report that Terragrunt 1.0 writes. */
-export function withReported(units: readonly Outcome[], report: string): Outcome[] {
+export function withReported(units: readonly UnitResult[], report: string): UnitResult[] {
   const byPath = new Map(units.map((unit) => [unit.path, unit]));
   for (const { Name: path, Result, Cause = '' } of reportSchema.safeParse(parseJson(report)).data ?? []) {
     const known = byPath.get(path);
     if (Result !== 'failed' || known?.problem) continue;
-    const failed = refusalOf(path, gistOf(Cause));
+    const failed = notStarted(path, firstLineOf(Cause));
     byPath.set(path, { ...failed, ...known, exitCode: failed.exitCode, problem: failed.problem });
   }
   return [...byPath.values()];
 }
 
-function gistOf(cause: string): string {
+function firstLineOf(cause: string): string {
   const lines = stripVTControlCharacters(cause).split('\n');
   const first = lines.find((line) => line.trim() !== '' && !/errors? occurred:$/.test(line));
   return first?.replace(/^[\s*]+| in \S*\.terragrunt-cache\S*$/g, '') ?? 'Terragrunt gave no reason';

@@ -7,7 +7,7 @@ interface Claim {
   settle(): void;
 }
 
-/** A little longer than a unit waits for its cloud. */
+/** A claim to mint lasts a little longer than a unit waits for its cloud. */
 const CLAIM_LIFETIME = 25 * SECOND;
 
 /** The tokens that units share. A key stands for one whole identity, and only one unit mints for it at a time. */
@@ -16,7 +16,7 @@ export class TokenCache {
   readonly #claims = new Map<string, Claim>();
   readonly #folderBound = new Set<string>();
 
-  /** Undefined when the caller is to mint. Behind a unit that came to nothing, all mint at once. */
+  /** Returns undefined if the caller must mint. If the unit that was minting fails, every waiting unit mints its own. */
   async take(run: string, key: string, since: number): Promise<MintedToken | undefined> {
     const ready = this.#newerThan(key, since);
     if (ready || this.#folderBound.has(key)) return ready;
@@ -26,10 +26,10 @@ export class TokenCache {
     return this.#newerThan(key, since);
   }
 
-  /** Without a token, minting failed. */
+  /** Stores a minted token. A unit gives none when it failed to mint. */
   give(run: string, key: string, token: MintedToken | undefined): void {
     if (token?.folderBound) {
-      // The key leaves out the folder, so in another unit it may be somebody else.
+      // The key leaves out the folder, so in another unit it may mean another principal.
       this.#folderBound.add(key);
       this.#tokens.delete(key);
     } else if (token && !this.#folderBound.has(key)) {
@@ -39,8 +39,8 @@ export class TokenCache {
     if (token || claim?.run === run) claim?.settle();
   }
 
-  /** The unit's process has ended. */
-  abandon(run: string): void {
+  /** Lets other units stop waiting for one whose process has ended. */
+  releaseClaims(run: string): void {
     for (const claim of this.#claims.values()) if (claim.run === run) claim.settle();
   }
 

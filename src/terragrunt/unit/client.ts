@@ -3,37 +3,37 @@ import { ask } from '../../base/ipc/client.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { MintedToken } from '../../clouds/cloud.ts';
 import type { TokenPool } from '../../live/broker/minter.ts';
-import { type Outcome, type Request, tokenSchema } from '../messages.ts';
+import { type Request, tokenSchema, type UnitResult } from '../messages.ts';
 import type { StackLink } from '../protocol.ts';
 
-/** A unit's line to the tfauth that started Terragrunt. The unit works on without it, if that one is killed. */
+/** A unit's connection to the stack server in the parent tfauth. The unit carries on alone if the parent is killed. */
 export class StackClient implements TokenPool {
   readonly #run = randomUUID();
-  #said: Promise<unknown> = Promise.resolve();
+  #logged: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly link: StackLink,
     private readonly path: string,
   ) {}
 
-  /** Makes this unit known until its process ends. */
-  attend(workingFolder: string, onStop: () => void): void {
-    void this.#send({ type: 'attend', run: this.#run, path: this.path, workingFolder });
+  /** Tells the server that this unit is running, until its process ends. */
+  register(workingFolder: string, onStop: () => void): void {
+    void this.#send({ type: 'register', run: this.#run, path: this.path, workingFolder });
     void this.#send({ type: 'await-stop' }).then((reply) => reply === true && onStop());
   }
 
-  /** Lines go to the top in order, and to `fallback` when nobody is there. */
+  /** Sends messages to the server in order, or to `fallback` when the server has gone. */
   reporter(fallback: Reporter, isVerbose: boolean): Reporter {
-    const say = (level: keyof Reporter) => (text: string) => {
-      this.#said = this.#said
-        .then(() => ask(this.link, { type: 'say', path: this.path, level, text } satisfies Request))
+    const log = (level: keyof Reporter) => (text: string) => {
+      this.#logged = this.#logged
+        .then(() => ask(this.link, { type: 'log', path: this.path, level, text } satisfies Request))
         .catch(() => fallback[level](text));
     };
     return {
-      debug: isVerbose ? say('debug') : () => {},
-      note: say('note'),
-      warn: say('warn'),
-      error: say('error'),
+      debug: isVerbose ? log('debug') : () => {},
+      note: log('note'),
+      warn: log('warn'),
+      error: log('error'),
     };
   }
 
@@ -50,13 +50,13 @@ export class StackClient implements TokenPool {
     }
   }
 
-  allSaid(): Promise<unknown> {
-    return this.#said;
+  flushed(): Promise<unknown> {
+    return this.#logged;
   }
 
-  async finish(outcome: Outcome): Promise<void> {
-    await this.allSaid();
-    await this.#send({ type: 'finish', run: this.#run, outcome });
+  async finish(result: UnitResult): Promise<void> {
+    await this.flushed();
+    await this.#send({ type: 'finish', run: this.#run, result });
   }
 
   #send(request: Request): Promise<unknown> {

@@ -15,22 +15,22 @@ import type { Request } from '../messages.ts';
 import { readLink } from '../protocol.ts';
 import { StackClient } from './client.ts';
 import { unitReporter } from './reporter.ts';
-import { outcomeOf, refusalOf } from './result.ts';
+import { notStarted, unitResultOf } from './result.ts';
 
 export type UnitCommand = Pick<GuardedCommand, 'binary' | 'args' | 'env' | 'relay'>;
 
 /**
- * One unit's guarded command. Terragrunt's `errors` rules search all of a failed command's stderr, so nothing
+ * Runs one unit's guarded command. Terragrunt's `errors` rules search all of a failed command's stderr, so nothing
  * goes there but the errors that ended it.
  */
 export async function guardUnit(command: UnitCommand, given: Environment, options: Options): Promise<number> {
-  const voice = unitReporter(options.log ?? 'normal', command);
+  const output = unitReporter(options.log ?? 'normal', command);
   let exitCode = 1;
   try {
-    exitCode = await guard(command, given, options, voice.reporter);
+    exitCode = await guard(command, given, options, output.reporter);
     return exitCode;
   } finally {
-    voice.end(exitCode);
+    output.end(exitCode);
   }
 }
 
@@ -70,28 +70,28 @@ async function guard(
       local.warn('no report is written when Terragrunt starts tfauth. Run it through tfauth.');
     return (await run(local)).exitCode;
   }
-  if (link.isVisit) {
+  if (link.describeOnly) {
     const { binary, args, env } = command;
     const unit = { path, unitFolder: unitFolder ?? root, workingFolder, binary, args, env };
-    await ask(link, { type: 'visit', unit } satisfies Request);
+    await ask(link, { type: 'describe', unit } satisfies Request);
     return 0;
   }
 
-  const stackClient = new StackClient(link, path);
-  stackClient.attend(workingFolder, () => stop(command.relay));
+  const client = new StackClient(link, path);
+  client.register(workingFolder, () => stop(command.relay));
   try {
-    const result = await run(stackClient.reporter(local, options.log === 'verbose'), stackClient);
-    await stackClient.finish(
-      await outcomeOf(path, result, command, { retried, withPrincipals: link.wantsPrincipals }),
+    const result = await run(client.reporter(local, options.log === 'verbose'), client);
+    await client.finish(
+      await unitResultOf(path, result, command, { retried, withPrincipals: link.wantsPrincipals }),
     );
     return result.exitCode;
   } catch (error) {
-    await stackClient.finish(refusalOf(path, messageOf(error)));
+    await client.finish(notStarted(path, messageOf(error)));
     throw error;
   }
 }
 
-/** As a signal, so that the relay can tell whether Terraform has had one already, with its whole group. */
+/** Stops by a signal, so that the relay can tell whether Terraform has already had one through its process group. */
 function stop(relay: SignalRelay): void {
   if (process.platform === 'win32') relay.interrupt();
   else process.kill(process.pid, 'SIGINT');

@@ -9,7 +9,7 @@ import { describeError } from './result.ts';
 
 const MAX_KEPT_CHUNKS = 1000;
 
-/** Runs `init` as it is, and tells the top how it went: a unit that fails here never reaches its command. */
+/** Runs `init` as it is, and tells the stack server how it went: a unit that fails here never reaches its command. */
 export async function initUnit(command: ChildOptions, link: StackLink): Promise<number> {
   const kept: Buffer[] = [];
   const exitCode = await runChild({

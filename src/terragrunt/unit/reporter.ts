@@ -7,8 +7,8 @@ export interface UnitReporter {
 }
 
 /**
- * How a unit speaks with no tfauth above Terragrunt. Terragrunt's rules search the stderr of a call that fails, so
- * lines go to stdout. Under `-json` that is Terraform's alone: they wait, and a failure lets only errors out.
+ * The reporter of a unit that has no stack server. Terragrunt's rules search the stderr of a failed call, so messages
+ * go to stdout. Under `-json` they go to stderr at the end instead, and after a failure only the errors do.
  */
 export function unitReporter(
   level: LogLevel,

@@ -4,19 +4,19 @@ import { unitReport } from '../../run/report/index.ts';
 import { isOn, parseInvocation } from '../../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { errorsIn } from '../../terraform/output/parser.ts';
-import type { Outcome } from '../messages.ts';
+import type { UnitResult } from '../messages.ts';
 
 type Command = Pick<GuardedCommand, 'args' | 'env' | 'relay'>;
 
 const MAX_PROBLEM_LENGTH = 100;
 
-/** What a unit tells the top of its run. */
-export async function outcomeOf(
+/** What a unit tells the stack server of its run. */
+export async function unitResultOf(
   path: string,
   result: RunResult,
   command: Command,
   { retried, withPrincipals }: { retried: Buffer | undefined; withPrincipals: boolean },
-): Promise<Outcome> {
+): Promise<UnitResult> {
   return {
     ...(await unitReport(path, result, withPrincipals)),
     problem: problemOf(result, command),
@@ -25,8 +25,8 @@ export async function outcomeOf(
   };
 }
 
-/** The unit was stopped before Terraform ran its command. */
-export function refusalOf(path: string, message: string): Outcome {
+/** The result of a unit that failed before Terraform ran its command. */
+export function notStarted(path: string, message: string): UnitResult {
   return {
     path,
     exitCode: 1,
@@ -34,7 +34,7 @@ export function refusalOf(path: string, message: string): Outcome {
     renewals: 0,
     principals: [],
     failures: [],
-    problem: brief(message),
+    problem: shorten(message),
   };
 }
 
@@ -48,10 +48,10 @@ function problemOf({ exitCode, findings, error }: RunResult, { args, env, relay 
 }
 
 export function describeError(error: Diagnostic | undefined): string | undefined {
-  return error && `"${brief(error.summary)}"${error.address ? ` on ${error.address}` : ''}`;
+  return error && `"${shorten(error.summary)}"${error.address ? ` on ${error.address}` : ''}`;
 }
 
-function brief(message: string): string {
+function shorten(message: string): string {
   const [line = ''] = redact(message).split('\n');
   return line.length > MAX_PROBLEM_LENGTH ? `${line.slice(0, MAX_PROBLEM_LENGTH)}…` : line;
 }

@@ -12,7 +12,7 @@ import { loopGuard } from '../../terraform/process/loop-guard.ts';
 import { SignalRelay } from '../../terraform/process/signals.ts';
 import { unitOf } from '../folders.ts';
 import type { Request } from '../messages.ts';
-import { REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink, VISIT_COMMAND } from '../protocol.ts';
+import { DESCRIBE_COMMAND, REAL_ENDING, readLink, SHIM_VARIABLE, type StackLink } from '../protocol.ts';
 import { callerIgnoresHangUp, isNamedTerragrunt } from '../route.ts';
 import { isTfauth } from '../shim/binary-attribute.ts';
 import { withoutShims } from '../shim/shims.ts';
@@ -27,7 +27,7 @@ export async function runUnit(
   const link = readLink(given);
   // A unit's output is always a pipe, so only the processes above it can tell that this is a run under nohup.
   const ignoresHangUp = link ? link.isInBackground : callerIgnoresHangUp();
-  // Terragrunt repeats an interrupt, and Terraform would take that as an order to quit unsaved.
+  // Terragrunt repeats an interrupt, and Terraform would take that as an order to quit without saving state.
   const relay = new SignalRelay({ repeats: false, ignoresHangUp });
   const env = withoutShims(given);
   const shim = given[SHIM_VARIABLE];
@@ -44,25 +44,26 @@ export async function runUnit(
 async function run(command: UnitCommand, given: Environment, options: Options): Promise<number> {
   const { args, env, relay } = command;
   const link = readLink(given);
-  const isVisit = link?.isVisit && findCommand(args).command === VISIT_COMMAND;
-  if (isGuarded(args) || isVisit) return (await import('./guarded.ts')).guardUnit(command, given, options);
+  const describeOnly = link?.describeOnly && findCommand(args).command === DESCRIBE_COMMAND;
+  if (isGuarded(args) || describeOnly)
+    return (await import('./guarded.ts')).guardUnit(command, given, options);
   if (!link || findCommand(args).command !== 'init' || isScratchInit(args)) return passThrough(command);
   await clearLeftovers(process.cwd(), env);
   return relay.stopped.aborted ? 1 : (await import('./init.ts')).initUnit(command, link);
 }
 
-/** For the shim that stands for every unit's program. It never guesses one for a command that could change state. */
+/** Asks the stack server for this unit's program. It falls back on a default only for a command that reads. */
 async function configuredBinary(args: readonly string[], env: Environment, link: StackLink | undefined) {
   const { folder = process.cwd(), path } = unitOf(process.cwd(), link?.root ?? '.');
   const onlyReads = ['', 'output'].includes(findCommand(args).command) || isScratchInit(args);
-  const request = { type: 'which', unit: folder, onlyReads, env } satisfies Request;
+  const request = { type: 'resolve-binary', unit: folder, onlyReads, env } satisfies Request;
   const program = link && (await ask(link, request).catch(() => undefined));
   if (typeof program === 'string') return locate(isTfauth(program) ? undefined : program, env);
   if (onlyReads) return locateBinary(undefined, ['tofu', 'terraform'], env);
   throw new TfauthError(`cannot learn the terraform_binary of ${path} from Terragrunt. Give it to --binary.`);
 }
 
-/** Terragrunt initialises a scratch folder so, only to read a dependency's outputs, and expects that it may fail. */
+/** Terragrunt runs this `init` in a scratch folder to read a dependency's outputs, and tolerates its failure. */
 function isScratchInit(args: readonly string[]): boolean {
   return args[0] === 'init' && args.includes('-get=false');
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { isMultiUnit } from '../../../src/terragrunt/flags.ts';
-import { configuredBinaries, mayBypass } from '../../../src/terragrunt/shim/binary-attribute.ts';
+import { findBinaryAttributes, mayBypass } from '../../../src/terragrunt/shim/binary-attribute.ts';
 import { BinaryResolver } from '../../../src/terragrunt/shim/binary-resolver.ts';
 import { folderWith } from '../folder.ts';
 
@@ -12,9 +12,9 @@ test.each([
   ['live/app/terragrunt.hcl.json', '{"terraform_binary": "/opt/tofu"}', true],
   ['live/root.hcl', 'terraform_binary = local.binary', true],
   ['_common/app.hcl', `terraform_binary = "\${local.binary}"`, true],
-])('whether %s with %s may lead past the PATH', (file, text, expected) => {
+])('whether %s with %s may bypass the shims on the PATH', (file, text, expected) => {
   const folder = folderWith({ '.git/HEAD': '', 'live/app/main.tf': '', [file]: text });
-  expect(configuredBinaries(join(folder, 'live/app')).some(mayBypass)).toBe(expected);
+  expect(findBinaryAttributes(join(folder, 'live/app')).some(mayBypass)).toBe(expected);
 });
 
 test.each([
@@ -32,11 +32,11 @@ test("a unit is asked about once, and only to read does one get another's progra
   const folder = folderWith({ 'app/terragrunt.hcl': '', 'mute/terragrunt.hcl': '' });
   const [app, mute] = [join(folder, 'app'), join(folder, 'mute')];
   const ask = vi.fn(async (unit, env) => (unit === app && env.LOGIN === 'user' ? '/opt/tofu' : undefined));
-  const binaryResolver = new BinaryResolver(ask, { LOGIN: 'user' });
+  const resolver = new BinaryResolver(ask, { LOGIN: 'user' });
 
-  expect(await binaryResolver.programFor(app, { LOGIN: 'role' })).toBe('/opt/tofu');
-  expect(await binaryResolver.programFor(app, {})).toBe('/opt/tofu');
+  expect(await resolver.programFor(app, { LOGIN: 'role' })).toBe('/opt/tofu');
+  expect(await resolver.programFor(app, {})).toBe('/opt/tofu');
   expect(ask).toHaveBeenCalledTimes(2);
-  expect(await binaryResolver.programFor(mute, {})).toBeUndefined();
-  expect(await binaryResolver.readerFor(mute, {})).toBe('/opt/tofu');
+  expect(await resolver.programFor(mute, {})).toBeUndefined();
+  expect(await resolver.outputReaderFor(mute, {})).toBe('/opt/tofu');
 });

@@ -1,20 +1,20 @@
 import { expect, test } from 'vitest';
-import type { Outcome } from '../../../src/terragrunt/messages.ts';
+import type { UnitResult } from '../../../src/terragrunt/messages.ts';
 import { byUnit, summarise, toReport } from '../../../src/terragrunt/stack/summary.ts';
 
-function outcome(path: string, fields: Partial<Outcome> = {}): Outcome {
+function result(path: string, fields: Partial<UnitResult> = {}): UnitResult {
   return { path, exitCode: 0, attempts: 1, renewals: 0, principals: [], failures: [], ...fields };
 }
 
 test('there is nothing to say when all went well', () => {
-  expect(summarise([outcome('a'), outcome('b', { exitCode: 2 })])).toBeUndefined();
+  expect(summarise([result('a'), result('b', { exitCode: 2 })])).toBeUndefined();
 });
 
 test('each unit that was renewed, retried or failed has a line', () => {
   const units = byUnit([
-    outcome('vpc'),
-    outcome('dns', { exitCode: 1, attempts: 3, retriedFor: 'after "Unauthorized"', problem: 'no access' }),
-    outcome('addons', { renewals: 2 }),
+    result('vpc'),
+    result('dns', { exitCode: 1, attempts: 3, retriedFor: 'after "Unauthorized"', problem: 'no access' }),
+    result('addons', { renewals: 2 }),
   ]);
   expect(summarise(units)?.split('\n')).toEqual([
     'summary of 3 units:',
@@ -25,11 +25,11 @@ test('each unit that was renewed, retried or failed has a line', () => {
 
 test('a unit that Terragrunt ran again is one row, and its last run decides', () => {
   const units = byUnit([
-    outcome('app', { exitCode: 1, renewals: 1, principals: ['deploy'], problem: '"timeout"' }),
-    outcome('app', { principals: ['deploy'] }),
+    result('app', { exitCode: 1, renewals: 1, principals: ['deploy'], problem: '"timeout"' }),
+    result('app', { principals: ['deploy'] }),
   ]);
   expect(units.map((unit) => toReport(unit, 'live'))).toEqual([
-    outcome('live/app', { attempts: 2, renewals: 1, principals: ['deploy'] }),
+    result('live/app', { attempts: 2, renewals: 1, principals: ['deploy'] }),
   ]);
   expect(summarise(units)).toMatch(/retried by Terragrunt, after "timeout" \(2 attempts\)$/);
 });

@@ -22,7 +22,7 @@ async function stack() {
     key: channel.key,
     root: '.',
     wantsPrincipals: false,
-    isVisit: false,
+    describeOnly: false,
     isInBackground: false,
   };
   return { lines, close: channel.close, unit: (path = 'unit') => new StackClient(link, path) };
@@ -59,32 +59,26 @@ test("one unit's failure to mint is its own", async () => {
 test('a unit that dies while minting releases those that wait, and counts as killed', async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const stackServer = new StackServer(
-    createReporter('quiet', { write() {} }, {}),
-    new AbortController().signal,
-  );
+  const server = new StackServer(createReporter('quiet', { write() {} }, {}), new AbortController().signal);
   const [first, second] = [new AbortController(), new AbortController()];
-  void stackServer.answer({ type: 'attend', run: '1', path: 'app', workingFolder: '/cache' }, first.signal);
-  await stackServer.answer({ type: 'take', run: '1', key: 'key', since: 0 }, first.signal);
-  const waiting = stackServer.answer({ type: 'take', run: '2', key: 'key', since: 0 }, second.signal);
+  void server.answer({ type: 'register', run: '1', path: 'app', workingFolder: '/cache' }, first.signal);
+  await server.answer({ type: 'take', run: '1', key: 'key', since: 0 }, first.signal);
+  const waiting = server.answer({ type: 'take', run: '2', key: 'key', since: 0 }, second.signal);
 
   first.abort();
 
   expect(await waiting).toBeUndefined();
-  expect(stackServer.outcomes).toMatchObject([{ path: 'app', problem: 'it was killed' }]);
-  expect([...stackServer.untidy]).toEqual(['/cache']);
+  expect(server.results).toMatchObject([{ path: 'app', problem: 'it was killed' }]);
+  expect([...server.killedFolders]).toEqual(['/cache']);
 });
 
 test('a failed init counts until one succeeds', async () => {
-  const stackServer = new StackServer(
-    createReporter('quiet', { write() {} }, {}),
-    new AbortController().signal,
-  );
+  const server = new StackServer(createReporter('quiet', { write() {} }, {}), new AbortController().signal);
   const failure = { exitCode: 1, problem: 'no registry' };
   for (const request of [{ path: 'a', failure }, { path: 'b', failure }, { path: 'a' }])
-    await stackServer.answer({ type: 'initialised', ...request }, new AbortController().signal);
+    await server.answer({ type: 'initialised', ...request }, new AbortController().signal);
 
-  expect([...stackServer.uninitialised.values()]).toMatchObject([{ path: 'b', attempts: 0, ...failure }]);
+  expect([...server.uninitialised.values()]).toMatchObject([{ path: 'b', attempts: 0, ...failure }]);
 });
 
 test('a unit that hangs while minting is waited for only so long', async () => {
@@ -101,7 +95,7 @@ test('a unit that hangs while minting is waited for only so long', async () => {
   expect(released).toHaveBeenCalledWith(undefined);
 });
 
-test('the top speaks for a unit, which mints and speaks by itself once the top has gone', async () => {
+test("the server prints a unit's messages, and the unit mints and prints alone once it has gone", async () => {
   const { unit, lines, close } = await stack();
   const own: string[] = [];
   const app = unit('app');
@@ -109,10 +103,10 @@ test('the top speaks for a unit, which mints and speaks by itself once the top h
 
   reporter.note('first');
   reporter.warn('second');
-  await app.allSaid();
+  await app.flushed();
   close();
   reporter.note('alone');
-  await app.allSaid();
+  await app.flushed();
 
   expect(lines).toEqual(['tfauth: [app] first\n', 'tfauth: [app] second\n']);
   expect(own).toEqual(['tfauth: alone\n']);

@@ -11,15 +11,15 @@ test.each([
 ])('where the lines of "%s" with %o go when it exits %i', (line, env, exitCode, expected) => {
   const written = { stdout: '', stderr: '' };
   const sink = (name: keyof typeof written) => ({ write: (text: string) => (written[name] += text) });
-  const voice = unitReporter(
+  const output = unitReporter(
     'normal',
     { args: line.split(' '), env },
     { stdout: sink('stdout'), stderr: sink('stderr') },
   );
 
-  voice.reporter.note('got over Unauthorized');
-  voice.reporter.error('no access');
-  voice.end(exitCode);
+  output.reporter.note('got over Unauthorized');
+  output.reporter.error('no access');
+  output.end(exitCode);
 
   expect(written).toEqual(expected);
 });
