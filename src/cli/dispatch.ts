@@ -14,7 +14,8 @@ export async function dispatch(args: readonly string[]): Promise<number> {
     return await route(args);
   } catch (error) {
     const isWrapping = !args.some((word) => OWN_COMMANDS.includes(word));
-    if (isWrapping) (await import('../terraform/process/step-outputs.ts')).failStep(error, process.env);
+    if (isWrapping)
+      await (await import('../terraform/process/action-wrapper.ts')).failStep(error, process.env);
     throw error;
   }
 }

@@ -10,7 +10,8 @@ import {
 } from '../../terraform/command-line/arguments.ts';
 import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
 import { OutputParser } from '../../terraform/output/parser.ts';
-import { type Consumer, runChild } from '../../terraform/process/child.ts';
+import { runChild } from '../../terraform/process/child.ts';
+import type { Consumer } from '../../terraform/process/pipes.ts';
 import { HAS_REAL_PIPES } from '../../terraform/process/pipes.ts';
 import type { Run } from '../context.ts';
 import type { PreparedRun } from '../prepare/index.ts';

@@ -5,14 +5,16 @@
  */
 
 import { readFileSync, statSync } from 'node:fs';
-import { devNull } from 'node:os';
+import { devNull, EOL } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { findProgram } from './binary.ts';
-import type { Consumer } from './child.ts';
+import type { Consumer } from './pipes.ts';
+import type { Printed } from './step-outputs.ts';
 
-export interface WrappedProgram {
+interface WrappedProgram {
   readonly path: string;
   readonly product: string;
 }
@@ -26,8 +28,7 @@ const STEP_FILES = ['GITHUB_OUTPUT', 'GITHUB_ENV', 'GITHUB_PATH', 'GITHUB_STATE'
 /** Terraform and OpenTofu are over 80 MB. */
 const MAX_WRAPPER_BYTES = 32 * 1024 * 1024;
 
-/** What this process has printed for the user's command: the last attempt's output, and tfauth's own errors. */
-export const printed = { stdout: [] as Buffer[], stderr: [] as Buffer[], errors: [] as string[] };
+const printed: Printed = { stdout: [], stderr: [], errors: [] };
 
 /** The program that this one would run, if this one is an action's wrapper. */
 export function wrappedProgram(binary: string, env: Environment): WrappedProgram | undefined {
@@ -78,5 +79,19 @@ export function recordErrors(reporter: Reporter): Reporter {
 /** Runs the user's command. Behind an action's wrapper, it ends the step as that would have. */
 export async function asStep(binary: string, env: Environment, run: () => Promise<number>): Promise<number> {
   const program = wrappedProgram(binary, env);
-  return program ? (await import('./step-outputs.ts')).runAsWrapper(program, env, run) : run();
+  if (!program) return run();
+  const { setPrintedOutputs } = await import('./step-outputs.ts');
+  const exitCode = await run();
+  setPrintedOutputs(printed, exitCode, env);
+  // Pipelines learn of `-detailed-exitcode`'s 2 from the output, and rely on the step to pass.
+  if (exitCode === 0 || exitCode === 2) return 0;
+  process.stdout.write(`::error::${program.product} exited with code ${exitCode}.${EOL}`);
+  return 1;
+}
+
+/** Puts the error that ends tfauth into the step's outputs, in a job that has an action's wrapper. */
+export async function failStep(error: unknown, env: Environment): Promise<void> {
+  if (!hasActionWrapper(env)) return;
+  printed.errors.push(messageOf(error));
+  (await import('./step-outputs.ts')).setPrintedOutputs(printed, 1, env);
 }

@@ -7,12 +7,9 @@ import { TfauthError } from '../../base/errors.ts';
 import type { CommandLine } from '../command-line/arguments.ts';
 import { recordOutput, wrappedProgram } from './action-wrapper.ts';
 import { ignoringHangUp } from './hang-up.ts';
-import { handOver, openPipes } from './pipes.ts';
+import { type Consumer, handOver, openPipes } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 import { limitTime } from './time-limit.ts';
-
-/** Takes a stream's chunks in order. The child waits while a promise is pending. */
-export type Consumer = (chunk: Buffer) => Promise<void> | void;
 
 export interface ChildOptions extends CommandLine {
   readonly binary: string;

@@ -4,6 +4,9 @@ import { Socket } from 'node:net';
 import { TempFolder } from '../../base/files/temp-folder.ts';
 import { runSystemProgram, SYSTEM_ENVIRONMENT } from './hang-up.ts';
 
+/** Takes a stream's chunks in order. The child waits while a promise is pending. */
+export type Consumer = (chunk: Buffer) => Promise<void> | void;
+
 /** A pipe for a child's output. */
 export interface Pipe {
   /** The child's end. */

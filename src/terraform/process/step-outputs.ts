@@ -2,29 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
 import { EOL } from 'node:os';
 import type { Environment } from '../../base/environment.ts';
-import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
+import { codeOf, TfauthError } from '../../base/errors.ts';
 import { createReporter } from '../../base/reporter.ts';
-import { hasActionWrapper, printed, type WrappedProgram } from './action-wrapper.ts';
 
-/** Sets the step's outputs as an action's wrapper does, and gives the exit code with which that would end. */
-export async function runAsWrapper(
-  { product }: WrappedProgram,
-  env: Environment,
-  run: () => Promise<number>,
-): Promise<number> {
-  const exitCode = await run();
-  setPrintedOutputs(exitCode, env);
-  // Pipelines learn of `-detailed-exitcode`'s 2 from the output, and rely on the step to pass.
-  if (exitCode === 0 || exitCode === 2) return 0;
-  process.stdout.write(`::error::${product} exited with code ${exitCode}.${EOL}`);
-  return 1;
-}
-
-/** Puts the error that ends tfauth into the outputs, in a job that has an action's wrapper. */
-export function failStep(error: unknown, env: Environment): void {
-  if (!hasActionWrapper(env)) return;
-  printed.errors.push(messageOf(error));
-  setPrintedOutputs(1, env);
+/** What this process has printed for the user's command: the last attempt's output, and tfauth's own errors. */
+export interface Printed {
+  stdout: Buffer[];
+  stderr: Buffer[];
+  readonly errors: string[];
 }
 
 export function setOutput(name: string, value: string | Buffer, { GITHUB_OUTPUT: path }: Environment): void {
@@ -41,7 +26,8 @@ export function setOutput(name: string, value: string | Buffer, { GITHUB_OUTPUT:
   }
 }
 
-function setPrintedOutputs(exitCode: number, env: Environment): void {
+/** Sets the outputs that an action's wrapper sets. */
+export function setPrintedOutputs(printed: Printed, exitCode: number, env: Environment): void {
   const stderr = [...printed.stderr];
   const reporter = createReporter('quiet', { write: (text) => stderr.push(Buffer.from(text)) }, {});
   for (const message of printed.errors) reporter.error(message);
