@@ -111,7 +111,7 @@ export interface MintedToken {
 }
 
 /** A token's standing with its cloud. `dead` is only ever the cloud's own word. */
-export type TokenInfo = TokenFacts & { readonly dead: boolean };
+export type TokenInfo = TokenFacts & { readonly expired: boolean };
 
 export interface ClusterDescription {
   readonly name: string;

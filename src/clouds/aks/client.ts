@@ -33,11 +33,11 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
 /** Entra cannot be asked about a token. It can be asked the time, in case this machine's clock is ahead. */
 async function identify(token: string, request: CloudRequest): Promise<TokenInfo> {
   const facts = readToken(token);
-  if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, dead: false };
+  if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, expired: false };
   const { authority } = await endpointsOf(settingsOf(request.identity), request);
   const url = new URL(`${authority}/common/v2.0/.well-known/openid-configuration`);
   const { headers } = await call({ service: 'Entra ID', url }, request);
-  return { ...facts, dead: facts.expiresAt <= Date.parse(headers.date ?? '') };
+  return { ...facts, expired: facts.expiresAt <= Date.parse(headers.date ?? '') };
 }
 
 async function describe(request: CloudRequest): Promise<ClusterDescription | undefined> {

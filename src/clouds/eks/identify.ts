@@ -9,7 +9,7 @@ import { CLUSTER_HEADER, presignedUrl, principalOf, readToken } from './token.ts
 
 const PARAMETERS =
   /^(?:Action|Version|X-Amz-(?:Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
-const DEAD = /^(?:ExpiredToken(?:Exception)?|RequestExpired|InvalidClientTokenId)$/;
+const EXPIRED = /^(?:ExpiredToken(?:Exception)?|RequestExpired|InvalidClientTokenId)$/;
 /** No cluster can have this name, so a token that signs it opens none. */
 const NO_CLUSTER = '-';
 
@@ -23,8 +23,8 @@ export async function identify(
   const url = trustedUrl(token, settings);
   const arn = await callerOf(url, await clusterId(request), settings, request.signal);
   return arn
-    ? { ...readToken(token), principal: principalOf(arn), dead: false }
-    : { ...readToken(token), dead: true };
+    ? { ...readToken(token), principal: principalOf(arn), expired: false }
+    : { ...readToken(token), expired: true };
 }
 
 /** Whether STS takes these keys now. No permission is needed to ask. */
@@ -44,8 +44,8 @@ async function callerOf(
   const arn = field(reply.body, 'Arn');
   if (reply.status === 200 && arn) return arn;
   const code = /^\w{1,64}$/.exec(field(reply.body, 'Code') ?? '')?.[0] ?? `HTTP ${reply.status}`;
-  const expired = /^(?:Signature|Request has) expired/.test(field(reply.body, 'Message') ?? '');
-  if (DEAD.test(code) || expired) return undefined;
+  const isLate = /^(?:Signature|Request has) expired/.test(field(reply.body, 'Message') ?? '');
+  if (EXPIRED.test(code) || isLate) return undefined;
   // STS's own message is left out: it can quote the request.
   throw new TfauthError(
     code === 'SignatureDoesNotMatch'

@@ -40,8 +40,8 @@ async function whileAlive(
   session: Session,
 ): Promise<AccessToken> {
   // The provider would use it unasked, so Google's silence is no reason to hold it back.
-  const { dead, expiresAt } = (await standingIfKnown(fixed.token, settings, session)) ?? {};
-  if (dead) throw spent(fixed, ` that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`);
+  const { expired, expiresAt } = (await standingIfKnown(fixed.token, settings, session)) ?? {};
+  if (expired) throw spent(fixed, ` that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
 }
 

@@ -23,7 +23,7 @@ export function identifyToken(
   return step('ask Google about a token', 'check that any proxy lets Google be reached', async () => {
     const standing = await askTokenInfo(token, settings, session);
     // tokeninfo may not know a federated token that is alive, so its refusal alone proves nothing.
-    return standing ?? { dead: await gkeRefuses(token, settings, session) };
+    return standing ?? { expired: await gkeRefuses(token, settings, session) };
   });
 }
 
@@ -47,7 +47,7 @@ async function askTokenInfo(
   try {
     const { body } = await call(`https://oauth2.${universe}/tokeninfo`, request, session);
     const info = parseReply(tokenInfo, parseJson(body), "Google's tokeninfo");
-    return { dead: false, expiresAt: askedAt + info.expires_in * SECOND, principal: principalOf(info) };
+    return { expired: false, expiresAt: askedAt + info.expires_in * SECOND, principal: principalOf(info) };
   } catch (error) {
     if (error instanceof Refusal && (error.status === 400 || error.status === 401)) return undefined;
     throw error;

@@ -110,7 +110,7 @@ export class OriginalToken implements Served {
   async #identify(target: Target): Promise<TokenInfo> {
     const { cloud, minter } = this.context;
     const standing = await minter.identify(this.token, target);
-    this.#isKnownDead ||= standing.dead;
+    this.#isKnownDead ||= standing.expired;
     this.diesAt ??= minter.timing(cloud).deathOf(standing);
     return standing;
   }

@@ -320,17 +320,20 @@ describe('errors', () => {
 describe('identify', () => {
   it('needs no request for a token that is alive', async () => {
     const standing = await client.identify(azure.token(app).token, request({}));
-    expect(standing).toMatchObject({ dead: false, principal: { id: `${azure.tenantId}/${app.objectId}` } });
+    expect(standing).toMatchObject({
+      expired: false,
+      principal: { id: `${azure.tenantId}/${app.objectId}` },
+    });
     expect(paths()).toEqual([]);
   });
 
   it("calls a token dead only by Entra's clock", async () => {
     azure.lifetimes.token = -60_000;
     const { token } = azure.token(app);
-    expect(await client.identify(token, request({}))).toMatchObject({ dead: true });
+    expect(await client.identify(token, request({}))).toMatchObject({ expired: true });
     const date = new Date(Date.now() - 3_600_000).toUTCString();
     at('/openid-configuration', () => ({ headers: { date }, body: {} }));
-    expect(await client.identify(token, request({}))).toMatchObject({ dead: false });
+    expect(await client.identify(token, request({}))).toMatchObject({ expired: false });
   });
 });
 

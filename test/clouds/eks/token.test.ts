@@ -58,14 +58,14 @@ test('identify names the role, and calls a token dead only when STS does', async
   const [{ aws, mint, request }, other] = [await world(), await world()];
   const { token } = await mint({ env: aws.startSession(aws.addRole('deploy', { path: '/team/' })).env });
   const principal = { id: 'arn:aws:iam::111122223333:role/deploy' };
-  expect(await client.identify(token, request())).toMatchObject({ dead: false, principal });
+  expect(await client.identify(token, request())).toMatchObject({ expired: false, principal });
   await expect(client.identify(token, request({ cluster: { name: 'dev' } }))).rejects.toThrow(
     /cluster "dev"/,
   );
   aws.fail('throttle', { times: 1 });
   await expect(client.identify(token, request())).rejects.toThrow(/Throttling/);
   vi.advanceTimersByTime(16 * MINUTE);
-  expect((await client.identify(token, request())).dead).toBe(true);
+  expect((await client.identify(token, request())).expired).toBe(true);
 
   const calls = aws.calls.length;
   await expect(client.identify(token, other.request())).rejects.toThrow(/did not send it/);

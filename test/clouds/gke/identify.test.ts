@@ -13,7 +13,7 @@ test('a live token has a principal and an expiry, and needs no login', async () 
   for (const { email, token } of [google.serviceAccount('deploy'), google.user('dev@example.com')]) {
     const grant = google.directory.grants.get(token());
     const standing = await identify(grant.token);
-    expect(standing).toMatchObject({ dead: false, principal: { id: email, label: email } });
+    expect(standing).toMatchObject({ expired: false, principal: { id: email, label: email } });
     expect(Math.abs(standing.expiresAt - grant.expiresAt)).toBeLessThan(30_000);
   }
   expect(google.calls.map((call) => call.url.href)).toEqual(
@@ -32,24 +32,24 @@ test('without the email scope, a service account is the number that the cluster 
 test("without the email scope, a person is not mistaken for gcloud's shared client", async () => {
   const { google, identify } = await setUpIdentify();
   const standing = await identify(google.user('dev@example.com').token([CLOUD_SCOPE]));
-  expect(standing).toMatchObject({ dead: false, principal: undefined });
+  expect(standing).toMatchObject({ expired: false, principal: undefined });
 });
 
 test('an expired or unknown token has expired', async () => {
   const { google, identify } = await setUpIdentify();
   const token = google.serviceAccount('deploy').token();
   google.expire(token);
-  expect(await identify(token)).toEqual({ dead: true });
-  expect(await identify('ya29.unknown')).toEqual({ dead: true });
+  expect(await identify(token)).toEqual({ expired: true });
+  expect(await identify('ya29.unknown')).toEqual({ expired: true });
 });
 
 test('a federated token that tokeninfo does not know is dead only when the GKE API says so', async () => {
   const { google, identify, mint } = await setUpIdentify();
   const { token } = await mint({ credentials: JSON.stringify(google.workforceUser('dev')) });
-  expect(await identify(token)).toEqual({ dead: false });
-  expect(await identify(token, { project: PROJECT })).toEqual({ dead: false });
+  expect(await identify(token)).toEqual({ expired: false });
+  expect(await identify(token, { project: PROJECT })).toEqual({ expired: false });
   google.expire(token);
-  expect(await identify(token)).toEqual({ dead: true });
+  expect(await identify(token)).toEqual({ expired: true });
 });
 
 test("a refusal that is not Google's does not make a token dead", async () => {

@@ -114,7 +114,7 @@ async function hasEnded(
 ): Promise<boolean> {
   if (!token || !target || reply.outcome !== 'answered' || reply.status !== 401) return false;
   const standing = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
-  return (await standing.catch(() => undefined))?.dead === true;
+  return (await standing.catch(() => undefined))?.expired === true;
 }
 
 const LOGIN_ENDED: Fault = {
