@@ -1,25 +1,20 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
-import { MINUTE } from '../base/duration.ts';
 import type { AdviceValues } from '../diagnosis/advice-values.ts';
 import { diagnoseWithoutError } from '../diagnosis/diagnose.ts';
 import { isGone, isSurelyGone } from '../diagnosis/evidence/absence.ts';
 import { examine } from '../diagnosis/evidence/collect.ts';
-import { blockOf } from '../diagnosis/evidence/owners.ts';
+import type { EvidenceContext } from '../diagnosis/evidence/context.ts';
+import { blockOf, dataSourcesOf } from '../diagnosis/evidence/owners.ts';
 import { inspectBlocks } from '../diagnosis/evidence/provider.ts';
 import { examineRelease } from '../diagnosis/evidence/releases.ts';
 import type { Evidence } from '../diagnosis/evidence/types.ts';
 import { findingsFor } from '../diagnosis/findings.ts';
 import { isInRepeatedModule } from '../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
-import type { Run } from '../run/context.ts';
-import { dataSourcesOf } from '../run/failed-attempt.ts';
-import type { Invocation } from '../terraform/command-line/arguments.ts';
 import { dataFolder } from '../terraform/config/manifest.ts';
-import { bisect } from '../terraform/query/bisect.ts';
-import { TerraformQuery } from '../terraform/query/index.ts';
+import type { TerraformQuery } from '../terraform/query/index.ts';
 import { isRepeated } from '../terraform/query/root-scope.ts';
-import { locklessEvaluator } from '../terraform/query/state-copy.ts';
 import { labelOf, type OfflineReport } from './offline.ts';
 import type { DoctorReport, Row } from './render.ts';
 
@@ -31,51 +26,49 @@ const ANSWERS = {
   unknown: 'unknown',
 };
 
-/** Adds to a survey what Terraform, the clusters and their clouds say. */
+/** Adds what Terraform, the clusters and their clouds say to the offline report. */
 export async function checkClusters(
-  run: Run,
-  invocation: Invocation,
   offline: OfflineReport,
+  given: EvidenceContext,
+  unit: string | undefined,
   adviceValues: Partial<AdviceValues>,
 ): Promise<DoctorReport> {
   const { configuration, protections } = offline;
   if (protections.length === 0) return offline;
   const blocks = protections.map(({ block }) => block);
-  const context = { invocation, configuration, plan: undefined, env: run.env, timeout: 3 * MINUTE };
-  const evaluate = await locklessEvaluator(run, context);
-  const query = new TerraformQuery(run, context, (texts) => bisect(evaluate, texts));
-  const inquiry = { query, protections, startedAt: Date.now() };
+  const { query } = given;
+  const context = { ...given, protections, startedAt: Date.now() };
   await query.read(dataSourcesOf(blocks, configuration));
-  const inspections = await inspectBlocks(protections, query, inquiry.startedAt);
+  const inspections = await inspectBlocks(protections, context, context.startedAt);
   const results = await Promise.all(
     inspections.map(async (inspection) => {
-      const { evidence, login } = await examine(inspection, [], inquiry);
+      const { evidence, login } = await examine(inspection, [], context);
       const addresses =
         evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, query) : [];
-      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, query)));
-      const named = { ...evidence, provider: labelOf(inspection.block, run.unit) };
+      const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, context)));
+      const named = { ...evidence, provider: labelOf(inspection.block, unit) };
       const known = releases.filter((release) => release !== undefined);
       return { evidence, findings: diagnoseWithoutError(named, known, adviceValues) };
     }),
   );
   const endedLogins = findingsFor(query.errors).filter(({ cause }) => cause === 'cloud-credentials-expired');
-  const hint = results.some(({ evidence }) => evidence.gap) ? await whyShort(query) : undefined;
+  const hint = results.some(({ evidence }) => evidence.gap) ? await whyIncomplete(query, unit) : undefined;
   return {
     ...offline,
     rows: offline.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
     findings: [...offline.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
-    unknown: [...offline.unknown, ...(hint ? [{ unit: run.unit ?? null, reason: hint }] : [])],
+    unknown: [...offline.unknown, ...(hint ? [{ unit: unit ?? null, reason: hint }] : [])],
   };
 }
 
-async function whyShort(query: TerraformQuery): Promise<string | undefined> {
-  const { tool, folder, env, unit } = query.run;
-  const [complaint] = query.errors;
+async function whyIncomplete(query: TerraformQuery, unit: string | undefined): Promise<string | undefined> {
+  const { tool, folder, env } = query.context;
+  const [error] = query.errors;
   if (!existsSync(dataFolder(folder, env)))
     return `what ${tool.name} would evaluate, until you run \`${unit === undefined ? tool.name : 'terragrunt'} init\``;
   const unset = await unsetVariables(query);
   if (unset.length > 0) return `the value of ${unset.join(', ')}; give -var or -var-file, as for a plan`;
-  return complaint && `what a plan would read, since ${tool.name} says: ${complaint.summary}`;
+  return error && `what a plan would read, since ${tool.name} says: ${error.summary}`;
 }
 
 /** The console takes a required variable that nobody has set for an unknown value. */

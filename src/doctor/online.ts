@@ -1,4 +1,3 @@
-import { lazily } from '../base/cached.ts';
 import { MINUTE } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import { TempFolder } from '../base/files/temp-folder.ts';
@@ -10,8 +9,8 @@ import { flavourOf } from '../run/prepare/read-configuration.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import { type Configuration, readSources } from '../terraform/config/index.ts';
 import type { Tool } from '../terraform/process/tool.ts';
-import type { Evaluator } from '../terraform/query/console.ts';
-import { locklessEvaluator } from '../terraform/query/state-copy.ts';
+import { evaluatorFor } from '../terraform/query/evaluator.ts';
+import { TerraformQuery } from '../terraform/query/index.ts';
 import { checkClusters } from './check-clusters.ts';
 import { checkOffline, type Site } from './offline.ts';
 import type { DoctorReport } from './render.ts';
@@ -22,33 +21,37 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
   const sources = readSources(folder, env);
   const flavour = await flavourOf({ tool }, sources);
   const reporter = createReporter('quiet', process.stderr, env);
-  const [broker, scratch, handedOut] = [
-    new Broker({ settings, reporter }),
-    new TempFolder(),
-    new TempFolder(),
-  ];
+  const broker = new Broker({ settings, reporter });
+  const [scratch, kubeconfigs] = [new TempFolder(), new TempFolder()];
   const { stopped } = tool.relay;
-  const run = { ...site, tool, reporter, broker, scratch, stopped };
+  const command = { tool, folder, env, scratch, invocation, timeout: 3 * MINUTE, lockless: true };
   const failures: string[] = [];
   const goOnline = async (configuration: Configuration) => {
-    // A login that fails is one thing more to report, also under `--strict`.
-    const lenient = {
-      ...run,
-      scratch: handedOut,
+    // A login that fails is only reported, even under `--strict`.
+    const run = {
+      ...site,
+      tool,
+      broker,
+      stopped,
+      scratch: kubeconfigs,
       settings: { ...settings, strict: false },
       reporter: { ...reporter, warn: (message: string) => void failures.push(message) },
     };
     const loaded = { sources, configuration, plan: undefined, problem: undefined };
-    const asInRun = { ...env, ...(await tokenEnvOf(lenient, loaded)) };
-    const context = { invocation, configuration, plan: undefined, env: asInRun, timeout: 3 * MINUTE };
-    const evaluator = lazily(() => locklessEvaluator({ ...lenient, env: asInRun }, context));
-    const evaluate: Evaluator = async (expressions) => (await evaluator())(expressions);
-    return { env: asInRun, online: { run: lenient, evaluate } };
+    const withTokens = { ...env, ...(await tokenEnvOf(run, loaded)) };
+    const evaluate = evaluatorFor({ ...command, configuration, env: withTokens, scratch: kubeconfigs });
+    return { env: withTokens, online: { run, evaluate } };
   };
   try {
     const offline = await checkOffline(sources, flavour, site, goOnline);
+    const query = new TerraformQuery({ ...command, configuration: offline.configuration, bisects: true });
     const adviceValues = commandValues({ tool, unit: site.unitFromUser }, invocation);
-    const checkup = await checkClusters(run, invocation, offline, adviceValues);
+    const checkup = await checkClusters(
+      offline,
+      { query, broker, settings, stopped },
+      site.unit,
+      adviceValues,
+    );
     stopped.throwIfAborted();
     const unknown = failures.map((why) => ({
       unit: site.unit ?? null,
@@ -59,6 +62,6 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
     throw stopped.aborted ? new TfauthError('interrupted') : error;
   } finally {
     scratch.remove();
-    handedOut.remove();
+    kubeconfigs.remove();
   }
 }

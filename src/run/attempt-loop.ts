@@ -1,27 +1,19 @@
 import { lazily } from '../base/cached.ts';
 import { TfauthError } from '../base/errors.ts';
-import type { Inspection } from '../diagnosis/evidence/provider.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { type AttemptResult, runAttempt } from './attempt/index.ts';
+import { runAttempt } from './attempt/index.ts';
 import { ProgressLog } from './attempt/progress-log.ts';
-import { blamesOverride, judge } from './attempt/result.ts';
+import { blamesOverride, statusOf } from './attempt/result.ts';
 import type { Run } from './context.ts';
+import type { FailedAttempt } from './failed-attempt.ts';
+import { actsUnasked } from './invocation.ts';
 import { type PreparedRun, prepareRun } from './prepare/index.ts';
 import { type Inputs, inputsOf } from './prepare/inputs.ts';
-import { unprotected } from './prepare/install-overrides.ts';
-import type { RetryPolicy } from './retry/decide.ts';
-import {
-  actsUnasked,
-  continuing,
-  whyInputsDiffer,
-  whyItMayHaveActed,
-  whyUnrepeatable,
-} from './retry/safety.ts';
-import type { StateWatch } from './retry/state-watch.ts';
+import { reportUnprotected } from './prepare/install-overrides.ts';
 
-export interface Outcome {
+export interface LoopResult {
   readonly exitCode: number;
   readonly attempts: number;
   readonly findings: readonly Finding[];
@@ -29,147 +21,104 @@ export interface Outcome {
   readonly error?: Diagnostic | undefined;
 }
 
-/** A command to run. */
-export interface Step {
+interface NextAttempt {
   readonly invocation: Invocation;
-  /** The user's own words, for as long as tfauth has changed nothing. */
+  /** The arguments as the user typed them, for as long as tfauth has changed nothing. */
   readonly typed?: readonly string[] | undefined;
-  /** Why there is to be no override. */
+  /** Why the override is left out. */
   readonly withoutOverride?: string | undefined;
 }
 
-/** An attempt that did not succeed. */
-export interface Failure {
-  readonly step: Step;
-  readonly prepared: PreparedRun;
-  readonly result: AttemptResult;
-  inspect(): Promise<Inspection[]>;
-  /** The state as the attempt left it, read when first asked for. */
-  state(): Promise<StateWatch>;
-}
-
-export interface Hooks {
-  /** Takes the text of errors that a retry follows, which otherwise goes to stderr. */
-  readonly onRetriedErrors?: ((text: Buffer) => void) | undefined;
-}
-
-/** Runs a command, and again for as long as that is both useful and safe. */
+/** Runs a command, and runs it again for as long as that is both useful and safe. */
 export class AttemptLoop {
   readonly #progressLog = new ProgressLog();
   #count = 0;
-  /** What an `-auto-approve` run began with, and so what the user approved. */
+  /** The files that an `-auto-approve` run began with, which are what the user approved. */
   #inputs: Inputs | undefined;
-  #retryPolicy: RetryPolicy | undefined;
+  readonly #retryPolicy = lazily(async () => {
+    const { RetryPolicy } = await import('./retry/decide.ts');
+    return new RetryPolicy(this.run, this.#progressLog, this.#inputs);
+  });
 
   constructor(
     private readonly run: Run,
-    private readonly hooks: Hooks,
+    /** Takes the text of errors that a retry follows, which otherwise goes to stderr. */
+    private readonly onRetriedErrors?: (text: Buffer) => void,
   ) {}
 
-  async untilDone(first: Step): Promise<Outcome> {
-    let next: Step | Outcome = first;
+  async untilDone(first: NextAttempt): Promise<LoopResult> {
+    let next: NextAttempt | LoopResult = first;
     try {
       while ('invocation' in next) next = await this.#attempt(next);
       return next;
     } catch (error) {
-      // A stop, as under --strict, still has an outcome to report. A unit's goes into its stack's summary.
+      // A run that tfauth stops, as under --strict, is still reported. In a stack, the summary reports it.
       if (!(error instanceof TfauthError) || this.run.unit !== undefined) throw error;
       this.run.reporter.error(error.message);
-      return this.#outcome(1);
+      return this.#result(1);
     }
   }
 
-  async #attempt(step: Step): Promise<Step | Outcome> {
+  async #attempt(next: NextAttempt): Promise<NextAttempt | LoopResult> {
     const { run } = this;
-    const prepared = await prepareRun(run, step.invocation, step.withoutOverride);
-    const result = await this.#runAttempt(prepared, step).finally(prepared.close);
-    if (!result) return this.#outcome(1);
+    const prepared = await prepareRun(run, next.invocation, next.withoutOverride);
+    const result = await this.#runAttempt(prepared, next).finally(prepared.close);
+    if (!result) return this.#result(1);
     if (result.hasRun) this.#count++;
 
-    const verdict = judge(result, {
+    const status = statusOf(result, {
       wasSignalled: run.stopped.aborted || result.wasInterrupted,
       isOverriding: prepared.overrides.isOverriding && !this.#progressLog.hasChanged,
       hasGuardError: result.guardErrors.length > 0,
     });
-    const failure = failureOf(run, step, prepared, result);
     try {
-      if (verdict === 'succeeded') return this.#outcome(result.exitCode);
-      if (verdict === 'override-rejected') return await this.#dropOverride(failure);
-      if (verdict === 'unauthorized') return await this.#recover(failure);
-      return await this.#giveUp(failure);
+      if (status === 'succeeded') return this.#result(result.exitCode);
+      const failed = new (await import('./failed-attempt.ts')).FailedAttempt(run, prepared, result);
+      if (status === 'override-rejected') return await this.#dropOverride(failed, next);
+      if (status === 'unauthorized') return await this.#retry(failed);
+      return await this.#giveUp(failed);
     } finally {
       await result.stderr.release();
     }
   }
 
-  async #runAttempt(prepared: PreparedRun, { invocation, typed }: Step): Promise<AttemptResult | undefined> {
+  async #runAttempt(prepared: PreparedRun, { invocation, typed }: NextAttempt) {
     if (actsUnasked(invocation) && !prepared.loaded.plan)
       this.#inputs ??= inputsOf(this.run, invocation, prepared.loaded.sources);
     return runAttempt(this.run, prepared, this.#progressLog, typed);
   }
 
-  async #dropOverride(failure: Failure): Promise<Step | Outcome> {
-    const { step, result } = failure;
-    const { invocation } = step;
-    const obstacle =
-      whyUnrepeatable(this.run.folder, invocation) ??
-      whyItMayHaveActed(invocation, failure.prepared.loaded.plan !== undefined) ??
-      (await whyInputsDiffer(this.run, invocation, this.#inputs));
+  async #dropOverride(failed: FailedAttempt, attempt: NextAttempt): Promise<NextAttempt | LoopResult> {
+    const obstacle = await (await this.#retryPolicy()).whyNotWithoutOverride(failed);
     if (obstacle)
-      return this.#giveUp(failure, `not running again without the override: ${obstacle}. Use --no-live.`);
-    result.stderr.take();
-    const why = `Terraform rejected the override (${result.errors.find(blamesOverride)?.summary})`;
-    unprotected(this.run, why);
-    return { ...step, withoutOverride: why };
+      return this.#giveUp(failed, `not running again without the override: ${obstacle}. Use --no-live.`);
+    failed.result.stderr.take();
+    const why = `Terraform rejected the override (${failed.result.errors.find(blamesOverride)?.summary})`;
+    reportUnprotected(this.run, why);
+    return { ...attempt, withoutOverride: why };
   }
 
-  async #recover(failure: Failure): Promise<Step | Outcome> {
-    const { run, hooks } = this;
-    const { stderr } = failure.result;
-    if (!hooks.onRetriedErrors) await stderr.release();
-    this.#retryPolicy ??= new (await import('./retry/decide.ts')).RetryPolicy(
-      run,
-      this.#progressLog,
-      this.#inputs,
-    );
-    const decision = await this.#retryPolicy.decide(failure);
-    if (run.stopped.aborted) return this.#giveUp(failure);
-    if ('stop' in decision) return this.#giveUp(failure, decision.stop);
-    hooks.onRetriedErrors?.(stderr.take());
-    run.reporter.note(decision.note);
-    return { invocation: decision.invocation, withoutOverride: failure.step.withoutOverride };
+  async #retry(failed: FailedAttempt): Promise<NextAttempt | LoopResult> {
+    const { stderr } = failed.result;
+    if (!this.onRetriedErrors) await stderr.release();
+    const decision = await (await this.#retryPolicy()).decide(failed);
+    if (this.run.stopped.aborted) return this.#giveUp(failed);
+    if ('stop' in decision) return this.#giveUp(failed, decision.stop);
+    this.onRetriedErrors?.(stderr.take());
+    this.run.reporter.note(decision.note);
+    return { invocation: decision.invocation, withoutOverride: failed.prepared.withoutOverride };
   }
 
-  async #giveUp({ prepared, result, inspect }: Failure, why?: string): Promise<Outcome> {
-    const { run } = this;
-    await result.stderr.release();
-    const messages = new Set([why, ...result.guardErrors.map(({ message }) => message)]);
-    for (const message of messages) if (message) run.reporter.error(message);
-    const findings = await (await import('./explain-failure.ts')).explainFailure(
-      run,
-      prepared,
-      result,
-      inspect,
-    );
-    const exitCode = result.guardErrors.length > 0 ? 1 : result.exitCode;
-    return { ...this.#outcome(exitCode, findings), error: result.errors[0] };
+  async #giveUp(failed: FailedAttempt, why?: string): Promise<LoopResult> {
+    const { stderr, guardErrors, errors, exitCode } = failed.result;
+    await stderr.release();
+    const messages = new Set([why, ...guardErrors.map(({ message }) => message)]);
+    for (const message of messages) if (message) this.run.reporter.error(message);
+    const findings = await (await import('./explain-failure.ts')).explainFailure(this.run, failed);
+    return { ...this.#result(guardErrors.length > 0 ? 1 : exitCode, findings), error: errors[0] };
   }
 
-  #outcome(exitCode: number, findings: readonly Finding[] = []): Outcome {
+  #result(exitCode: number, findings: readonly Finding[] = []): LoopResult {
     return { exitCode, attempts: this.#count, findings };
   }
-}
-
-function failureOf(run: Run, step: Step, prepared: PreparedRun, result: AttemptResult): Failure {
-  // Both the retry and the diagnosis ask, and Terraform is slow to answer.
-  const inspect = lazily(async () =>
-    (await import('./failed-attempt.ts')).inspectFailure(run, prepared, result.errors, result.startedAt),
-  );
-  const state = lazily(async () =>
-    (await import('./retry/state-watch.ts')).watchState(
-      run,
-      continuing(run.folder, prepared.invocation, result.startedAt),
-    ),
-  );
-  return { step, prepared, result, inspect, state };
 }

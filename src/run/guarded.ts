@@ -3,15 +3,13 @@ import { workingFolder } from '../base/files/paths.ts';
 import { TempFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
 import type { Settings } from '../base/settings/index.ts';
-import type { Finding } from '../diagnosis/findings.ts';
 import { Broker } from '../live/broker/broker.ts';
 import type { TokenPool } from '../live/broker/minter.ts';
 import { clearLeftovers } from '../live/override/leftovers.ts';
 import { parseInvocation } from '../terraform/command-line/arguments.ts';
-import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
-import { AttemptLoop, type Outcome } from './attempt-loop.ts';
+import { AttemptLoop, type LoopResult } from './attempt-loop.ts';
 import type { Run } from './context.ts';
 import { passThrough } from './pass-through.ts';
 
@@ -28,27 +26,22 @@ export interface GuardedCommand {
   readonly onRetriedErrors?: ((text: Buffer) => void) | undefined;
 }
 
-export interface RunResult {
-  readonly exitCode: number;
-  readonly attempts: number;
+export interface RunResult extends LoopResult {
   readonly renewals: number;
-  readonly findings: readonly Finding[];
-  /** The first error of the attempt that ended the run, whatever its cause. */
-  readonly error?: Diagnostic | undefined;
   /** Who tokens were minted as. It may have to ask the cloud. */
   principals(): Promise<string[]>;
 }
 
-/** One guarded command: prepare, spawn, judge, retry, clean up. */
+/** Runs a command that may reach a cluster: with live credentials, retries and a diagnosis if it fails. */
 export async function runGuarded(command: GuardedCommand): Promise<RunResult> {
   const { settings, reporter, pool } = command;
   const broker = new Broker({ settings, reporter, pool });
-  const outcome = await guard(command, broker);
-  return { ...outcome, renewals: broker.renewals, principals: () => broker.principals() };
+  const result = await runWith(broker, command);
+  return { ...result, renewals: broker.renewals, principals: () => broker.principals() };
 }
 
-async function guard(command: GuardedCommand, broker: Broker): Promise<Outcome> {
-  const { binary, args, env, settings, reporter, relay } = command;
+async function runWith(broker: Broker, command: GuardedCommand): Promise<LoopResult> {
+  const { binary, args, env, settings, reporter, relay, unit, onRetriedErrors } = command;
   const invocation = parseInvocation(args, env);
   if (!invocation) return { exitCode: await passThrough(command), attempts: 1, findings: [] };
 
@@ -56,16 +49,6 @@ async function guard(command: GuardedCommand, broker: Broker): Promise<Outcome> 
   const folder = workingFolder(invocation.chdir);
   const scratch = new TempFolder();
   await clearLeftovers(folder, env);
-  const run = {
-    tool,
-    folder,
-    env,
-    settings,
-    reporter,
-    broker,
-    scratch,
-    unit: command.unit,
-    stopped: relay.stopped,
-  };
-  return new AttemptLoop(run, command).untilDone({ invocation, typed: args }).finally(scratch.remove);
+  const run = { tool, folder, env, settings, reporter, broker, scratch, unit, stopped: relay.stopped };
+  return new AttemptLoop(run, onRetriedErrors).untilDone({ invocation, typed: args }).finally(scratch.remove);
 }

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { createReporter } from '../../src/base/reporter.ts';
 import { explainFailure } from '../../src/run/explain-failure.ts';
+import { FailedAttempt } from '../../src/run/failed-attempt.ts';
 import { parseInvocation } from '../../src/terraform/command-line/arguments.ts';
 import { error } from '../diagnosis/forms.ts';
 
@@ -13,8 +14,9 @@ async function explain(failure, { stopped = new AbortController().signal, env = 
     loaded: { configuration: { modules: [] } },
     overrides: { protections: [{ block: {} }] },
   };
-  const inspect = vi.fn(() => Promise.reject(new Error('a bug')));
-  const findings = await explainFailure(run, prepared, { errors: [failure], guardErrors: [] }, inspect);
+  const failed = new FailedAttempt(run, prepared, { errors: [failure], guardErrors: [] });
+  const inspect = vi.spyOn(failed, 'inspect').mockRejectedValue(new Error('a bug'));
+  const findings = await explainFailure(run, failed);
   return { said, causes: findings.map(({ cause }) => cause), inspections: inspect.mock.calls.length };
 }
 

@@ -61,7 +61,7 @@ export async function cloudTargetOf(
   const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
   const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
   const place = subscription && { subscription_id: subscription };
-  const identity = { arguments: { ...values, ...place }, env, cwd: query.run.folder };
+  const identity = { arguments: { ...values, ...place }, env, cwd: query.context.folder };
   return { cloud, identity, cluster, isProvider: true, recordedId: record?.id };
 }
 

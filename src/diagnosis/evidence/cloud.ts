@@ -5,8 +5,8 @@ import { principalOf } from '../../clouds/eks/token.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
-import type { Run } from '../../run/context.ts';
 import type { CloudTarget } from './cloud-target.ts';
+import type { EvidenceContext } from './context.ts';
 import type { Login } from './credential.ts';
 import type { CloudClusterInfo } from './types.ts';
 
@@ -17,7 +17,7 @@ export async function lookUp(
   target: CloudTarget,
   login: Login,
   principal: string | undefined,
-  run: Run,
+  context: EvidenceContext,
 ): Promise<CloudClusterInfo> {
   const { cloud, cluster } = target;
   let home: CloudClusterInfo = {
@@ -26,10 +26,10 @@ export async function lookUp(
     roleArn: roleArnOf(login, principal),
   };
   try {
-    return await withTimeout(CLOUD_TIMEOUT, run.stopped, async (signal) => {
+    return await withTimeout(CLOUD_TIMEOUT, context.stopped, async (signal) => {
       const request = { ...target, signal };
       const description = await (await clientOf(cloud)).describe(request);
-      home = { ...home, ...(description ? { cluster: description } : await absence(target, run)) };
+      home = { ...home, ...(description ? { cluster: description } : await absence(target, context)) };
       if (cloud.name !== 'eks') return home;
       home = { ...home, region: (await import('../../clouds/eks/clusters.ts')).eksApi(request).region };
       if (!description) return home;
@@ -49,7 +49,7 @@ export async function lookUp(
 }
 
 /** A token for the target, and who the cloud says that it stands for. */
-export async function whoIs(target: Target, { broker: { minter } }: Run) {
+export async function whoIs(target: Target, { broker: { minter } }: EvidenceContext) {
   const { token } = await minter.obtain(target);
   return { token, principal: (await minter.identify(token, target)).principal?.label };
 }
@@ -57,7 +57,7 @@ export async function whoIs(target: Target, { broker: { minter } }: Run) {
 /** "No such cluster" is also what the wrong account says, and what any account says of a tunnel's address. */
 async function absence(
   target: CloudTarget,
-  run: Run,
+  context: EvidenceContext,
 ): Promise<Pick<CloudClusterInfo, 'cluster' | 'isRecordedPlace'>> {
   const { cloud, cluster, recordedId = '' } = target;
   if (!cluster.name)
@@ -68,7 +68,7 @@ async function absence(
   if (cloud.name !== 'eks' || !recordedId)
     return { cluster: 'absent', isRecordedPlace: /^(?:projects|\/subscriptions)\//.test(recordedId) };
   const accountOf = (arn: string | undefined) => arn?.split(':')[4];
-  const isRecordedPlace = accountOf((await whoIs(target, run)).principal) === accountOf(recordedId);
+  const isRecordedPlace = accountOf((await whoIs(target, context)).principal) === accountOf(recordedId);
   return { cluster: isRecordedPlace ? 'absent' : 'elsewhere', isRecordedPlace };
 }
 

@@ -1,11 +1,12 @@
 import { SECOND } from '../../base/duration.ts';
 import { CLOUD_TIMEOUT, CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
-import { clusterGet, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
+import { clusterGet, isSameHost, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
 import type { Protection } from '../../live/protection/decide.ts';
 import { isInRepeatedModule, tokenOrigins } from '../../live/providers/auth-sources.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { describeBlock } from '../../live/providers/blocks.ts';
-import type { Run } from '../../run/context.ts';
+import { connectionOf } from '../../live/providers/connection.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';
 import { addressOf } from '../../terraform/config/trace.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
@@ -13,13 +14,14 @@ import type { Cause } from '../causes.ts';
 import { isAbsent } from './absence.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
+import type { EvidenceContext } from './context.ts';
 import { type Login, logIn } from './credential.ts';
-import { objectsIn } from './objects.ts';
+import { blockOf } from './owners.ts';
 import type { Inspection } from './provider.ts';
+import { inspectBlocks } from './provider.ts';
 import type { Evidence } from './types.ts';
 
-export interface Inquiry {
-  readonly query: TerraformQuery;
+export interface ExamineContext extends EvidenceContext {
   /** Every block of the configuration. */
   readonly protections: readonly Protection[];
   readonly startedAt: number;
@@ -31,14 +33,13 @@ const AWS_AUTH = '/api/v1/namespaces/kube-system/configmaps/aws-auth';
 export async function examine(
   inspection: Inspection,
   suspected: readonly Cause[],
-  inquiry: Inquiry,
+  context: ExamineContext,
 ): Promise<{ evidence: Evidence; login: Login }> {
   const { block, access, exec, gap } = inspection;
-  const { query, protections } = inquiry;
-  const { run } = query;
+  const { query, protections } = context;
   const protection = protections.find((each) => each.block === block);
-  const login = await logIn(inspection, protection?.kind === 'live', query);
-  const [probe, principal] = await Promise.all([probeWith(login, run), principalOf(login, run)]);
+  const login = await logIn(inspection, protection?.kind === 'live', context);
+  const [probe, principal] = await Promise.all([probeWith(login, context), principalOf(login, context)]);
   let evidence: Evidence = {
     provider: describeBlock(block),
     at: Date.now(),
@@ -47,7 +48,7 @@ export async function examine(
     gap,
     cloud: cloudOf(login.token)?.name,
     principal,
-    token: tokenUsed(inspection, inquiry),
+    token: tokenUsed(inspection, context),
     unprotected: protection?.kind === 'retry' || protection?.kind === 'none' ? protection.reason : undefined,
     credential: login.credential,
     probe,
@@ -61,21 +62,21 @@ export async function examine(
     !isAccepted || hasOwnSigner || suspected.some((cause) => /forbidden|aws-auth-missing/.test(cause));
   const target = needsCloud ? await cloudTargetOf(block, login, query) : undefined;
   const [cloudInfo, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
-    target && lookUp(target, login, principal, run),
-    target && hasOwnSigner ? otherSignerOf(target, login, principal, run) : undefined,
-    isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, run) : undefined,
+    target && lookUp(target, login, principal, context),
+    target && hasOwnSigner ? otherSignerOf(target, login, principal, context) : undefined,
+    isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, context) : undefined,
     suspected.length === 0 || suspected.includes('cluster-unconfigured')
       ? upcomingOf(inspection, query)
       : undefined,
   ]);
   evidence = { ...evidence, cloudInfo, otherSigner, hasAwsAuth, upcoming };
-  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, inquiry) };
+  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, context) };
   return { evidence, login };
 }
 
 async function probeWith(
   { access, token, credential }: Login,
-  { stopped }: Run,
+  { stopped }: EvidenceContext,
 ): Promise<ProbeResult | undefined> {
   if (!access) return undefined;
   const result = await withTimeout(CLUSTER_TIMEOUT, stopped, (signal) => probeCluster(access, token, signal));
@@ -85,14 +86,17 @@ async function probeWith(
     : { outcome: 'unknown', detail: 'it answers' };
 }
 
-async function principalOf({ token, target }: Login, { broker, stopped }: Run): Promise<string | undefined> {
+async function principalOf(
+  { token, target }: Login,
+  { broker, stopped }: EvidenceContext,
+): Promise<string | undefined> {
   if (!token || !target) return undefined;
   const standing = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
   return (await standing.catch(() => undefined))?.principal?.label;
 }
 
 /** State may hold an older token than the run had, whose age would mislead. */
-function tokenUsed({ block, token, session, wasReported }: Inspection, { query, startedAt }: Inquiry) {
+function tokenUsed({ block, token, session, wasReported }: Inspection, { query, startedAt }: ExamineContext) {
   const { configuration, plan, invocation } = query.context;
   const { issuedAt, diesAt } = (wasReported && session?.served) || session?.credential.original || {};
   if (issuedAt === undefined || !(token || wasReported)) return undefined;
@@ -104,18 +108,25 @@ function tokenUsed({ block, token, session, wasReported }: Inspection, { query, 
   return { age: Date.now() - issuedAt, isExpired: diesAt !== undefined && diesAt <= Date.now() };
 }
 
-async function otherSignerOf(target: CloudTarget, login: Login, signer: string | undefined, run: Run) {
+async function otherSignerOf(
+  target: CloudTarget,
+  login: Login,
+  signer: string | undefined,
+  context: EvidenceContext,
+) {
   if (!target.isProvider || !signer) return undefined;
   const { token, principal } =
-    (await withTimeout(CLOUD_TIMEOUT, run.stopped, () => whoIs(target, run)).catch(() => undefined)) ?? {};
+    (await withTimeout(CLOUD_TIMEOUT, context.stopped, () => whoIs(target, context)).catch(
+      () => undefined,
+    )) ?? {};
   if (!principal || principal === signer) return undefined;
-  return { principal, isAccepted: (await probeWith({ ...login, token }, run))?.outcome === 'accepted' };
+  return { principal, isAccepted: (await probeWith({ ...login, token }, context))?.outcome === 'accepted' };
 }
 
 async function exists(
   path: string,
   { access, token }: Login,
-  { stopped }: Run,
+  { stopped }: EvidenceContext,
 ): Promise<boolean | undefined> {
   const reply =
     access &&
@@ -131,4 +142,34 @@ async function upcomingOf({ block }: Inspection, query: TerraformQuery): Promise
   if (!origin || isInRepeatedModule(origin, configuration)) return undefined;
   const action = await query.plannedAction(addressOf(origin));
   return action && { address: addressOf(origin), action };
+}
+
+/** The resources in state that belong to this block, or to any other with the same cluster. */
+async function objectsIn(subject: Inspection, context: ExamineContext): Promise<string[] | undefined> {
+  const { query, protections, startedAt } = context;
+  const [state, inspections] = await Promise.all([
+    query.state(),
+    inspectBlocks(protections, context, startedAt),
+  ]);
+  const blocks = protections.map(({ block }) => block);
+  const sharing = inspections
+    .filter(({ block, access }) =>
+      subject.access && access
+        ? isSameHost(access.host, subject.access.host)
+        : isWrittenAlike(block, subject.block),
+    )
+    .map(({ block }) => block);
+  return state
+    ?.filter(({ mode, provider }) => {
+      const owner = mode === 'managed' && blockOf(provider, blocks, query.context.configuration);
+      return owner && (owner === subject.block || sharing.includes(owner));
+    })
+    .map(({ address }) => address);
+}
+
+function isWrittenAlike(a: KubernetesBlock, b: KubernetesBlock): boolean {
+  const [first, second] = [a, b].map(
+    (block) => block.dialect && connectionOf(block, block.dialect).get('host')?.text,
+  );
+  return a.module === b.module && first !== undefined && first === second;
 }

@@ -1,10 +1,10 @@
-import type { Run } from '../../run/context.ts';
 import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
+import type { Tool } from '../../terraform/process/tool.ts';
 import type { AdviceValues } from '../advice-values.ts';
 
 /** What a printed command needs to work on the same configuration and state as this one. */
 export function commandValues(
-  { tool, unit }: Pick<Run, 'tool' | 'unit'>,
+  { tool, unit }: { readonly tool: Tool; readonly unit?: string | undefined },
   invocation: Invocation,
 ): Partial<AdviceValues> {
   // Terragrunt supplies a unit's options itself.

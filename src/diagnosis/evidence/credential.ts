@@ -3,8 +3,8 @@ import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
-import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Exec } from './connection-args.ts';
+import type { EvidenceContext } from './context.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Inspection } from './provider.ts';
 import type { Evidence } from './types.ts';
@@ -21,10 +21,14 @@ export interface Login {
 }
 
 /** With `isLive`, tfauth would mint for the block, so an identity that it only assumes counts too. */
-export async function logIn(inspection: Inspection, isLive: boolean, query: TerraformQuery): Promise<Login> {
+export async function logIn(
+  inspection: Inspection,
+  isLive: boolean,
+  context: EvidenceContext,
+): Promise<Login> {
   const { access, token, exec, session, gap, wasReported } = inspection;
-  const { broker, stopped } = query.run;
-  if (exec) return access ? throughPlugin(exec, access, query) : { credential: undefined, access };
+  const { broker, stopped } = context;
+  if (exec) return access ? throughPlugin(exec, access, context) : { credential: undefined, access };
   const credential = access?.route.clientCertificate
     ? 'certificate'
     : token
@@ -58,11 +62,12 @@ export async function logIn(inspection: Inspection, isLive: boolean, query: Terr
 async function throughPlugin(
   exec: Exec,
   access: ClusterAccess,
-  { run, context }: TerraformQuery,
+  { query, stopped }: EvidenceContext,
 ): Promise<Login> {
+  const { env, folder } = query.context;
   try {
-    const { token, certificate } = await withTimeout(2 * CLOUD_TIMEOUT, run.stopped, (signal) =>
-      runExecPlugin(exec, context.env, run.folder, signal),
+    const { token, certificate } = await withTimeout(2 * CLOUD_TIMEOUT, stopped, (signal) =>
+      runExecPlugin(exec, env, folder, signal),
     );
     const cloud = cloudOf(token);
     const profile = optionOf(exec, '--profile');
@@ -70,8 +75,8 @@ async function throughPlugin(
       cloud,
       identity: {
         arguments: cloud.name === 'eks' ? { as_aws_cli: true, profile } : {},
-        env: { ...context.env, ...exec.env },
-        cwd: run.folder,
+        env: { ...env, ...exec.env },
+        cwd: folder,
       },
       cluster: {
         host: access.host,

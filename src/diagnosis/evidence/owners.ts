@@ -1,8 +1,15 @@
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
-import { providerOf } from '../../terraform/config/trace.ts';
+import {
+  addressOf,
+  isResource,
+  originsOf,
+  providerOf,
+  type ResourceOrigin,
+} from '../../terraform/config/trace.ts';
 import type { Block } from '../../terraform/hcl/syntax.ts';
+import { expressionsIn } from '../../terraform/hcl/syntax.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
 
@@ -56,4 +63,27 @@ export function resourceAt(
     // The file with the resource does not parse.
     return undefined;
   }
+}
+
+/** The addresses of the data sources that feed the blocks' arguments. */
+export function dataSourcesOf(blocks: readonly KubernetesBlock[], configuration: Configuration): string[] {
+  return sourcesOfBlocks(blocks, configuration, ['data']);
+}
+
+export function sourcesOfBlocks(
+  blocks: readonly KubernetesBlock[],
+  configuration: Configuration,
+  modes: readonly ResourceOrigin['mode'][],
+): string[] {
+  const origins = blocks.flatMap(({ provider, module }) =>
+    originsOf(expressionsIn(provider.body), module, configuration),
+  );
+  return [
+    ...new Set(
+      origins
+        .filter(isResource)
+        .filter(({ mode }) => modes.includes(mode))
+        .map(addressOf),
+    ),
+  ];
 }

@@ -8,10 +8,10 @@ import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../../live/protocol.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
 import { loginsFor } from '../../live/providers/token-source.ts';
-import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
 import { type ResolvedConnection, resolveConnection } from './connection.ts';
 import { connectionArgsOf } from './connection-args.ts';
+import type { EvidenceContext } from './context.ts';
 
 /** What is established about one provider block's connection. Any part may be unknown. */
 export interface Inspection extends ResolvedConnection {
@@ -28,17 +28,17 @@ export interface Inspection extends ResolvedConnection {
 /** What each block's plugin reported, and for the rest, what Terraform evaluates its arguments to. */
 export function inspectBlocks(
   protections: readonly Protection[],
-  query: TerraformQuery,
+  context: EvidenceContext,
   startedAt: number,
 ): Promise<Inspection[]> {
   return Promise.all(
     protections.map(async (protection) => {
       const { block } = protection;
-      const session = query.run.broker.sessions.findLast((each) => each.block === block);
-      if (!session) return evaluateBlock(protection, query, startedAt);
+      const session = context.broker.sessions.findLast((each) => each.block === block);
+      if (!session) return evaluateBlock(protection, context, startedAt);
       const token = session.credential.original?.token;
       // A CA that was too long to hand to the plugin can still be evaluated.
-      const { access } = session.access ? session : await evaluateBlock(protection, query, startedAt);
+      const { access } = session.access ? session : await evaluateBlock(protection, context, startedAt);
       return { block, access, token, session, wasReported: true };
     }),
   );
@@ -47,7 +47,7 @@ export function inspectBlocks(
 /** `key` is the HCL of an instance's key, for a block with OpenTofu's `for_each`. */
 export async function evaluateBlock(
   protection: Protection,
-  query: TerraformQuery,
+  context: EvidenceContext,
   startedAt: number,
   key?: string,
 ): Promise<Inspection> {
@@ -55,7 +55,7 @@ export async function evaluateBlock(
   const { module, provider } = block;
   const address = [module.address, `provider.${provider.name}[${key}]`].filter(Boolean).join('.');
   const place = key === undefined ? { module } : { module, block: provider, address };
-  const { configuration, env } = query.context;
+  const { configuration, env, folder } = context.query.context;
   const unknown = { block, access: undefined, token: undefined, session: undefined, wasReported: false };
   if (!block.dialect)
     return { ...unknown, gap: `tfauth cannot read the ${block.type} provider's connection` };
@@ -66,24 +66,23 @@ export async function evaluateBlock(
       ? protection.pluginArgs
       : buildPluginArgs(block, connection, logins, configuration);
   const [connectionArgs, sessionFor] = await Promise.all([
-    connectionArgsOf(place, connection, query),
-    rehearse(block, place, pluginArgs, query, startedAt),
+    connectionArgsOf(place, connection, context.query),
+    sessionFromConfiguration(block, place, pluginArgs, context, startedAt),
   ]);
-  const reach = resolveConnection(connectionArgs, block.dialect, env, query.run.folder);
+  const reach = resolveConnection(connectionArgs, block.dialect, env, folder);
   const hasOwnWay = reach.exec ?? reach.access?.route.clientCertificate;
   return { ...unknown, ...reach, session: hasOwnWay ? undefined : sessionFor(reach.token) };
 }
 
 /** Puts to a keeper of its own the request that the block's plugin would make. */
-async function rehearse(
+async function sessionFromConfiguration(
   block: KubernetesBlock,
   place: Place,
   pluginArgs: PluginArgs,
-  query: TerraformQuery,
+  { query, settings }: EvidenceContext,
   startedAt: number,
 ) {
-  const { settings, folder } = query.run;
-  const { configuration, env, plan } = query.context;
+  const { configuration, env, folder, plan } = query.context;
   const inRoot = (texts: readonly string[]) =>
     Promise.all(texts.map((text) => query.value(text, { module: configuration.root })));
   const [spec, secrets, blocks] = await Promise.all([

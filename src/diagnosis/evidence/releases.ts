@@ -3,6 +3,7 @@ import { CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
+import type { EvidenceContext } from './context.ts';
 import type { Login } from './credential.ts';
 import { resourceAt } from './owners.ts';
 import type { ReleaseEvidence, Revision } from './types.ts';
@@ -36,7 +37,7 @@ export function storedNames({ attributes }: StateObject): ReleaseNames | undefin
 export async function examineRelease(
   address: string,
   login: Login,
-  query: TerraformQuery,
+  { query, stopped }: EvidenceContext,
 ): Promise<ReleaseEvidence | undefined> {
   const state = await query.state();
   const stored = state?.find((object) => object.address === address);
@@ -44,7 +45,7 @@ export async function examineRelease(
   if (!release) return undefined;
   const { name } = release;
   const namespace = release.namespace || query.context.env.HELM_NAMESPACE || 'default';
-  const revisions = await revisionsOf({ name, namespace }, login, query.run.stopped);
+  const revisions = await revisionsOf({ name, namespace }, login, stopped);
   // Another address may have it, as before a move.
   const isInState = state
     ?.filter(({ type }) => type === 'helm_release')

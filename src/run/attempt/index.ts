@@ -1,10 +1,11 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
+import type { GuardError } from '../guard-error.ts';
 import { guardsReleases } from '../helm/providers.ts';
+import { actsUnasked, continuing, hidesProgress } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
-import { actsUnasked, continuing, hidesProgress } from '../retry/safety.ts';
-import { type GuardError, killedProviderErrors } from './guard-errors.ts';
+import { killedProviderErrors } from './killed-providers.ts';
 import { isGrant, type ProgressLog } from './progress-log.ts';
 import { notSpawned, type SpawnResult, spawnTerraform } from './spawn.ts';
 

@@ -1,4 +1,14 @@
 import type { ProviderSession } from '../../live/broker/broker.ts';
+import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import { type GuardError, guardError } from '../guard-error.ts';
+
+/** One for each block whose provider tfauth ended. */
+export function killedProviderErrors(sessions: readonly ProviderSession[], strict: boolean): GuardError[] {
+  const guardErrors = sessions.flatMap((session) =>
+    killedProviderMessages([session], strict).map((message) => guardError(message, addressOf(session.block))),
+  );
+  return [...new Map(guardErrors.map((each) => [each.message, each])).values()];
+}
 
 /** Why tfauth ended a provider, and what to do. One message for each block. */
 export function killedProviderMessages(sessions: readonly ProviderSession[], strict: boolean): string[] {
@@ -16,4 +26,14 @@ export function killedProviderMessages(sessions: readonly ProviderSession[], str
     return [`${why}\n${done}\nMend the login, or supply a new token, and run the command again.`];
   });
   return [...new Set(messages)];
+}
+
+/** A provider configuration, as Terraform's errors and state name it. */
+function addressOf(block: KubernetesBlock | undefined): string | null {
+  // A bare "Unauthorized" counts as the cluster's only from these, or from nobody.
+  if (!block || !['kubernetes', 'helm', 'kubectl'].includes(block.type)) return null;
+  const { module, provider } = block;
+  return [module.address, `provider["${module.providerSource(provider.name)}"]`, provider.alias]
+    .filter(Boolean)
+    .join('.');
 }

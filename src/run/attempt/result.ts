@@ -2,7 +2,13 @@ import { classify } from '../../diagnosis/causes.ts';
 import { OVERRIDE_ENDING } from '../../live/override/name.ts';
 import { providerOf } from '../../terraform/output/address.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import type { SpawnResult } from './spawn.ts';
+
+export interface TerraformExit {
+  readonly exitCode: number;
+  readonly errors: readonly Diagnostic[];
+  /** More errors than tfauth keeps, so that it cannot say what all of them were. */
+  readonly isOverflowing: boolean;
+}
 
 export type Verdict =
   | 'succeeded'
@@ -22,10 +28,7 @@ export interface Circumstances {
 const OVERRIDE_SYMPTOMS =
   /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
 
-export function judge(
-  { exitCode, errors, isOverflowing }: Pick<SpawnResult, 'exitCode' | 'errors' | 'isOverflowing'>,
-  given: Circumstances,
-): Verdict {
+export function statusOf({ exitCode, errors, isOverflowing }: TerraformExit, given: Circumstances): Verdict {
   // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can fix.
   if (exitCode === 0 || (exitCode === 2 && errors.length === 0))
     return given.hasGuardError ? 'failed' : 'succeeded';

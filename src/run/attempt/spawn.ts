@@ -16,13 +16,9 @@ import { HAS_REAL_PIPES } from '../../terraform/process/pipes.ts';
 import type { Run } from '../context.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { ErrorBuffer } from './error-buffer.ts';
-import { blamesOverride, judge } from './result.ts';
+import { blamesOverride, statusOf, type TerraformExit } from './result.ts';
 
-export interface SpawnResult {
-  readonly exitCode: number;
-  readonly errors: readonly Diagnostic[];
-  /** More errors than tfauth keeps, so that it cannot say what all of them were. */
-  readonly isOverflowing: boolean;
+export interface SpawnResult extends TerraformExit {
   /** Terraform got a signal, which may have been sent to it alone. */
   readonly wasInterrupted: boolean;
   /** Still holds the errors' text. It is stdout where `-json` has put an error about the override there. */
@@ -107,7 +103,7 @@ export async function spawnTerraform({ tool }: Run, given: CommandLine, watch: W
   };
   // Terraform saves a plan that failed too, and a stream must not get that one and then the next attempt's.
   const verdict =
-    piped && judge(attempt, { wasSignalled: wasInterrupted, isOverriding, hasGuardError: false });
+    piped && statusOf(attempt, { wasSignalled: wasInterrupted, isOverriding, hasGuardError: false });
   if (piped && (verdict === 'unauthorized' || verdict === 'override-rejected'))
     rmSync(piped.path, { force: true });
   return attempt;

@@ -1,8 +1,7 @@
 import { flagValue } from '../../terraform/command-line/arguments.ts';
-import type { Progress } from '../../terraform/output/diagnostic.ts';
-import type { GuardError } from '../attempt/guard-errors.ts';
-import type { SpawnResult } from '../attempt/spawn.ts';
+import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
+import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { RunRecord } from './run-record.ts';
 
@@ -19,7 +18,10 @@ export interface ReleaseGuard {
   read(chunk: Buffer): void;
   progress(progress: Progress): void;
   /** Checks the outcome, repairs it, and says what went wrong. */
-  finish(attempt: SpawnResult): Promise<GuardError[]>;
+  finish(attempt: {
+    readonly exitCode: number;
+    readonly errors: readonly Diagnostic[];
+  }): Promise<GuardError[]>;
 }
 
 export async function guardReleases(run: Run, prepared: PreparedRun): Promise<ReleaseGuard> {

@@ -1,7 +1,7 @@
 import type { Reporter } from '../../base/reporter.ts';
 import { terraform } from '../../diagnosis/advice/commands.ts';
 import type { AdviceValues } from '../../diagnosis/advice-values.ts';
-import type { GuardError } from '../attempt/guard-errors.ts';
+import type { GuardError } from '../guard-error.ts';
 import type { Fault } from './cluster/answers.ts';
 import type { Release } from './releases.ts';
 

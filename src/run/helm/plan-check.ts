@@ -1,7 +1,7 @@
 import { realpathSync, rmSync } from 'node:fs';
 import { commandValues } from '../../diagnosis/evidence/command-values.ts';
-import type { GuardError } from '../attempt/guard-errors.ts';
 import type { Run } from '../context.ts';
+import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
 import { Baseline } from './baseline.ts';

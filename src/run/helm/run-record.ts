@@ -3,7 +3,7 @@ import type { SourceFile } from '../../terraform/config/files.ts';
 import type { Sources } from '../../terraform/config/index.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
-import { hidesProgress } from '../retry/safety.ts';
+import { hidesProgress } from '../invocation.ts';
 import { instanceOf, isRelease, isTargeted } from './addresses.ts';
 import { PlannedActions } from './planned-actions.ts';
 

@@ -4,21 +4,19 @@ import { classify } from '../../diagnosis/causes.ts';
 import { commandValues } from '../../diagnosis/evidence/command-values.ts';
 import { destroys, flagValue, isOn } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
-import type { Progress } from '../../terraform/output/diagnostic.ts';
+import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
 import { memberText, planState } from '../../terraform/plan/archive.ts';
 import { priorObjects } from '../../terraform/plan/json.ts';
-import { showSavedPlan } from '../../terraform/query/evaluator.ts';
+import { showSavedPlan } from '../../terraform/plan/saved-plan.ts';
 import { stateVersion, withoutKeys } from '../../terraform/state/index.ts';
-import type { GuardError } from '../attempt/guard-errors.ts';
-import type { SpawnResult } from '../attempt/spawn.ts';
 import type { Run } from '../context.ts';
+import type { GuardError } from '../guard-error.ts';
+import { continuing } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { reusesStoredValues } from '../prepare/refresh.ts';
-import { continuing } from '../retry/safety.ts';
 import { isTargeted } from './addresses.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import type { ReleaseGuard } from './guard.ts';
 import { type Loss, lossErrors, named, warnOfUnreadState } from './messages.ts';
 import { checkOutcome } from './outcome.ts';
 import { missingFrom, type Release, releasesIn } from './releases.ts';
@@ -27,7 +25,7 @@ import { type Snapshot, snapshotReader } from './snapshot.ts';
 import { ReleaseWatch } from './watch.ts';
 
 /** Guards a command that writes state: asks before it starts, watches as it runs, and checks what it leaves. */
-export class StateGuard implements ReleaseGuard {
+export class StateGuard {
   readonly #startedAt = Date.now();
   readonly #readState;
   readonly #watch;
@@ -82,7 +80,7 @@ export class StateGuard implements ReleaseGuard {
     this.#watch.progress(progress);
   }
 
-  async finish({ errors }: SpawnResult): Promise<GuardError[]> {
+  async finish({ errors }: { readonly errors: readonly Diagnostic[] }): Promise<GuardError[]> {
     const { run, prepared, record } = this;
     await this.#watch.settled();
     // Whatever has left the state then is another run's doing.
@@ -160,7 +158,7 @@ export class StateGuard implements ReleaseGuard {
       );
     }
 
-    const shown = await showSavedPlan(run, prepared.invocation, plan);
+    const shown = await showSavedPlan(run.tool, prepared.invocation, plan);
     const objects = plan.archive ? planState(plan.archive) : shown && priorObjects(shown);
     const isStale =
       plan.archive && stateVersion(memberText(plan.archive, 'tfstate')) !== stateVersion(snapshot.text);

@@ -4,7 +4,7 @@ import { codeOf, messageOf } from '../../base/errors.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
-import { type InstalledOverrides, installOverrides, unprotected } from './install-overrides.ts';
+import { type InstalledOverrides, installOverrides, reportUnprotected } from './install-overrides.ts';
 import { LIVE_IS_OFF } from './protections.ts';
 import { type LoadedConfiguration, loadConfiguration } from './read-configuration.ts';
 
@@ -14,6 +14,8 @@ export interface PreparedRun {
   readonly loaded: LoadedConfiguration;
   readonly overrides: InstalledOverrides;
   readonly env: Environment;
+  /** Why the override is left out, if an earlier attempt had to drop it. */
+  readonly withoutOverride: string | undefined;
   /** Safe to call twice. */
   close(): Promise<void>;
 }
@@ -36,7 +38,7 @@ export async function prepareRun(
       env = server.environment(env);
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
-      if (!off) unprotected(run, why);
+      if (!off) reportUnprotected(run, why);
       off ??= why;
     }
   }
@@ -44,7 +46,7 @@ export async function prepareRun(
     const overrides = await installOverrides(run, invocation, loaded, env, off);
     let closing: Promise<void> | undefined;
     const close = () => (closing ??= overrides.remove().finally(() => server?.close()));
-    return { invocation, loaded, overrides, env: { ...env, ...overrides.env }, close };
+    return { invocation, loaded, overrides, env: { ...env, ...overrides.env }, withoutOverride, close };
   } catch (error) {
     server?.close();
     throw error;

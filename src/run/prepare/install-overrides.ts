@@ -12,10 +12,11 @@ import { describeBlock } from '../../live/providers/blocks.ts';
 import { flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import { byteOrder } from '../../terraform/config/files.ts';
 import type { Module } from '../../terraform/config/module.ts';
+import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
 import { evaluatorFor } from '../../terraform/query/evaluator.ts';
 import type { Run } from '../context.ts';
 import { type Grounds, possibleProtections, protectionsOnDisk } from './protections.ts';
-import type { LoadedConfiguration, SavedPlan } from './read-configuration.ts';
+import type { LoadedConfiguration } from './read-configuration.ts';
 import { OverrideRemoval } from './remove-overrides.ts';
 import { type WrittenPlan, writtenPlan } from './written-plan.ts';
 
@@ -54,9 +55,9 @@ export async function installOverrides(
   const { configuration, plan, problem } = loaded;
   // An encrypted plan may be live already, and with `--live` the user says that it is.
   const mayBeLive = plan?.isEncrypted && (run.settings.live || !run.settings.strict);
-  if (problem && !off) mayBeLive ? run.reporter.warn(problem) : unprotected(run, problem);
+  if (problem && !off) mayBeLive ? run.reporter.warn(problem) : reportUnprotected(run, problem);
   if (!configuration) return NO_OVERRIDES;
-  const evaluate = evaluatorFor(run, invocation, plan, env);
+  const evaluate = evaluatorFor({ ...run, env, invocation, configuration, plan });
   const files = new OverrideFiles(run.reporter, run.stopped, run.env);
   try {
     const grounds = { ...run, configuration, env, online: { run, evaluate } };
@@ -95,7 +96,7 @@ export async function installOverrides(
   } catch (error) {
     await files.release();
     if (error instanceof Unprotected) throw error;
-    if (!off) unprotected(run, messageOf(error));
+    if (!off) reportUnprotected(run, messageOf(error));
     return NO_OVERRIDES;
   }
 }
@@ -103,7 +104,7 @@ export async function installOverrides(
 class Unprotected extends TfauthError {}
 
 /** Says so in one line, or under `--strict`, stops. */
-export function unprotected({ settings, reporter }: Run, why: string): void {
+export function reportUnprotected({ settings, reporter }: Run, why: string): void {
   if (settings.strict)
     throw new Unprotected(`${why}. Stopping, because --strict allows no unprotected token.`);
   reporter.warn(`${why}. Running without live credentials.`);
@@ -150,7 +151,7 @@ function announce(run: Run, protections: readonly Protection[]): void {
   for (const [reason, [first, ...rest]] of groupBy(exposed, (protection) => protection.reason)) {
     const who = `${first && describeBlock(first.block)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
     const line = `no live credentials for ${who}: ${reason}`;
-    if (run.settings.strict) unprotected(run, line);
+    if (run.settings.strict) reportUnprotected(run, line);
     run.reporter.warn(line);
   }
 }

@@ -10,7 +10,7 @@ import {
   readSources,
   type Sources,
 } from '../../terraform/config/index.ts';
-import type { PlanArchive } from '../../terraform/plan/archive.ts';
+import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
 import type { Flavour } from '../../terraform/version.ts';
 import type { Run } from '../context.ts';
 
@@ -22,13 +22,6 @@ export interface LoadedConfiguration {
   readonly plan: SavedPlan | undefined;
   /** Why tfauth could not read it. */
   readonly problem: string | undefined;
-}
-
-export interface SavedPlan {
-  readonly path: string;
-  /** Undefined for a plan that tfauth cannot open. */
-  readonly archive: PlanArchive | undefined;
-  readonly isEncrypted?: boolean;
 }
 
 export async function loadConfiguration(run: Run, invocation: Invocation): Promise<LoadedConfiguration> {

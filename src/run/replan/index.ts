@@ -8,9 +8,8 @@ import { errorsIn } from '../../terraform/output/parser.ts';
 import { planBackend, planSources, planState, readPlan } from '../../terraform/plan/archive.ts';
 import { type PlanJson, type ResourceChange, showPlan, variablesFile } from '../../terraform/plan/json.ts';
 import type { Flavour } from '../../terraform/version.ts';
-import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
-import { prepareRun } from '../prepare/index.ts';
+import { type PreparedRun, prepareRun } from '../prepare/index.ts';
 import { differingKeys } from '../prepare/inputs.ts';
 import { flavourOf, type LoadedConfiguration } from '../prepare/read-configuration.ts';
 import { indented, isDestroyPlan, unapprovedChanges } from './compare-changes.ts';
@@ -29,14 +28,14 @@ export interface Remainder {
 const FORGOTTEN_REASONS = ['replace_by_request', 'replace_by_triggers'];
 
 /** Makes a private plan for what is left of the approved one, and checks that it holds nothing else. */
-export async function replan(run: Run, { step, prepared }: Failure, rest: Remainder): Promise<Replanned> {
+export async function replan(run: Run, prepared: PreparedRun, rest: Remainder): Promise<Replanned> {
   const invocation = {
     ...rest.invocation,
     command: 'plan',
     flags: planFlags(run, prepared.loaded, rest),
     operands: [],
   };
-  const { overrides, env, close } = await prepareRun(run, invocation, step.withoutOverride);
+  const { overrides, env, close } = await prepareRun(run, invocation, prepared.withoutOverride);
   const attempt = (targets: readonly string[]) => {
     const flags = [...invocation.flags, ...targets.map((address) => flag('target', address))];
     return checkedPlan(run, { ...invocation, flags }, env, prepared.loaded, rest);

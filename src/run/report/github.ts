@@ -4,7 +4,7 @@ import { resolvePath, workingFolder } from '../../base/files/paths.ts';
 import { redact } from '../../base/redact.ts';
 import { printable } from '../../base/reporter.ts';
 import { plural } from '../../base/text.ts';
-import type { Failure, UnitReport } from './index.ts';
+import type { ReportedFailure, UnitReport } from './types.ts';
 
 /** GitHub Actions workflow commands, one for each diagnosis. */
 export function annotations(units: readonly UnitReport[], workspace: string): string {
@@ -44,7 +44,7 @@ export function stepSummary(units: readonly UnitReport[]): string {
 }
 
 /** Failures that share their advice are one diagnosis, shown at the first of them. */
-function diagnoses({ failures }: UnitReport): Failure[] {
+function diagnoses({ failures }: UnitReport): ReportedFailure[] {
   const seen = new Set<string>();
   return failures.filter(({ advice }) => !seen.has(advice) && seen.add(advice));
 }

@@ -8,25 +8,7 @@ import type { Reporter } from '../../base/reporter.ts';
 import { adviceText } from '../../diagnosis/render.ts';
 import type { RunResult } from '../guarded.ts';
 import { annotations, stepSummary } from './github.ts';
-
-/** One folder's part in `--report`. Fields may be added, never changed. */
-export interface UnitReport {
-  readonly path: string;
-  readonly exitCode: number;
-  readonly attempts: number;
-  readonly renewals: number;
-  readonly principals: readonly string[];
-  readonly failures: readonly Failure[];
-}
-
-export interface Failure {
-  readonly cause: string;
-  readonly address: string | null;
-  /** Relative to the unit's working folder. */
-  readonly file: string | null;
-  readonly line: number | null;
-  readonly advice: string;
-}
+import type { UnitReport } from './types.ts';
 
 export interface Account {
   readonly exitCode: number;

@@ -3,15 +3,16 @@ import { SECOND } from '../../base/duration.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { type PlanJson, showPlan } from '../../terraform/plan/json.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
-import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
+import type { FailedAttempt } from '../failed-attempt.ts';
+import { actsUnasked, continuing } from '../invocation.ts';
 import type { Inputs } from '../prepare/inputs.ts';
 import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
 import { replan, whyConfigurationDiffers } from '../replan/index.ts';
 import {
-  actsUnasked,
-  continuing,
   rerunOf,
+  watchState,
+  whyInputsDiffer,
   whyItMayHaveActed,
   whyUnapproved,
   whyUnrepeatable,
@@ -39,23 +40,32 @@ export class RetryPolicy {
     private readonly inputs: Inputs | undefined,
   ) {}
 
-  async decide(failure: Failure): Promise<Decision> {
-    const { prepared, result } = failure;
+  async decide(failed: FailedAttempt): Promise<Decision> {
+    const { prepared, result } = failed;
     const invocation = continuing(this.run.folder, prepared.invocation, result.startedAt);
     // A test that could not clean up would meet its own objects.
     if (invocation.command === 'test') return { stop: undefined };
     const { plan } = prepared.loaded;
-    return plan ? this.#finishPlan(failure, invocation, plan.path) : this.#runAgain(failure, invocation);
+    return plan ? this.#finishPlan(failed, invocation, plan.path) : this.#runAgain(failed, invocation);
   }
 
-  async #runAgain(failure: Failure, invocation: Invocation): Promise<Decision> {
+  /** Why a command whose override Terraform rejected must not run again without it. */
+  async whyNotWithoutOverride({ prepared }: FailedAttempt): Promise<string | undefined> {
+    return (
+      whyUnrepeatable(this.run.folder, prepared.invocation) ??
+      whyItMayHaveActed(prepared.invocation, prepared.loaded.plan !== undefined) ??
+      whyInputsDiffer(this.run, prepared.invocation, this.inputs)
+    );
+  }
+
+  async #runAgain(failed: FailedAttempt, invocation: Invocation): Promise<Decision> {
     const { run, progressLog } = this;
     const { retries } = run.settings;
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const state = actsUnasked(invocation) ? await failure.state() : undefined;
-    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failure));
+    const state = actsUnasked(invocation) ? await watchState(run, invocation) : undefined;
+    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failed));
     if (hopeless) return { stop: `not retrying: ${hopeless}` };
     await this.#backOff();
     // Last, so that nothing can change during a wait.
@@ -71,11 +81,11 @@ export class RetryPolicy {
   }
 
   /** A saved plan is never applied twice: it is stale, or worse, it is not. */
-  async #finishPlan(failure: Failure, invocation: Invocation, path: string): Promise<Decision> {
+  async #finishPlan(failed: FailedAttempt, invocation: Invocation, path: string): Promise<Decision> {
     const { run, progressLog } = this;
     const unseen = whyItMayHaveActed(invocation, true);
     if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
-    const state = run.settings.replan ? await failure.state() : undefined;
+    const state = run.settings.replan ? await watchState(run, invocation) : undefined;
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };
@@ -87,14 +97,10 @@ export class RetryPolicy {
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
 
     const obstacle =
-      (await whyConfigurationDiffers(run, failure.prepared.loaded)) ?? (await checkFreshToken(run, failure));
+      (await whyConfigurationDiffers(run, failed.prepared.loaded)) ?? (await checkFreshToken(run, failed));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
-    const rest = await replan(run, failure, {
-      invocation,
-      approved,
-      remaining,
-    });
+    const rest = await replan(run, failed.prepared, { invocation, approved, remaining });
     if ('refusal' in rest) return stop(`not going on: ${rest.refusal}`);
     // From here on, Terraform itself refuses the new plan if the state changes.
     const stale = await state.whyStale();

@@ -1,7 +1,7 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { resolvePath } from '../../base/files/paths.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import {
-  afterStateWrite,
   destroys,
   flag,
   flagsNamed,
@@ -12,9 +12,16 @@ import {
   withoutFlags,
 } from '../../terraform/command-line/arguments.ts';
 import { singleUseFile } from '../../terraform/command-line/named-files.ts';
-import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import {
+  parseState,
+  type StateObject,
+  stateText,
+  stateVersion,
+  withoutKeys,
+} from '../../terraform/state/index.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Run } from '../context.ts';
+import { actsUnasked, hidesProgress } from '../invocation.ts';
 import { changedInputs, type Inputs, inputsOf } from '../prepare/inputs.ts';
 import { loadConfiguration } from '../prepare/read-configuration.ts';
 
@@ -27,16 +34,6 @@ export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invoc
   return isOn(rest, 'refresh', true)
     ? rest
     : withFlags(withoutFlags(rest, 'refresh'), flag('refresh', 'true'));
-}
-
-/** Whether Terraform would make changes without asking. */
-export function actsUnasked(invocation: Invocation): boolean {
-  return ['apply', 'destroy'].includes(invocation.command) && isOn(invocation, 'auto-approve');
-}
-
-/** OpenTofu's `-concise` leaves out the lines that say what is done. */
-export function hidesProgress(invocation: Invocation): boolean {
-  return isOn(invocation, 'concise') && !isOn(invocation, 'json');
 }
 
 /** Why a command that showed no change may have made one, which a second would follow with no prompt. */
@@ -115,16 +112,31 @@ export function whyReplacementIsUnclear(
   return unclear && `tfauth cannot tell whether -replace=${unclear.value} has been carried out`;
 }
 
-/** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
-export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
-  const written = flagValue(invocation, 'state-out');
-  const stats = written ? statSync(resolvePath(folder, written), { throwIfNoEntry: false }) : undefined;
-  return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;
-}
-
 /** Terraform allows spaces around a key's brackets and `resource.` before a type, and prints neither. */
 function normalAddress(address: string): string {
   return address
     .replace(/("(?:[^"\\]|\\.)*")|\s+/g, '$1')
     .replace(/^((?:module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*)resource\.(?=[^.[]+\.)/, '$1');
+}
+
+/** The state as a failed attempt left it. Its lock is free until the next, so another run may come between. */
+export interface StateWatch {
+  readonly objects: readonly StateObject[] | undefined;
+  /** Why going on could undo somebody else's work. */
+  whyStale(): Promise<string | undefined>;
+}
+
+export async function watchState({ tool, folder }: Run, invocation: Invocation): Promise<StateWatch> {
+  const read = () => stateText(tool, invocation, folder, { timeout: BACKEND_TIMEOUT });
+  const left = await read();
+  return {
+    objects: left === undefined ? undefined : parseState(left),
+    whyStale: async () => whyStateDiffers(left, await read()),
+  };
+}
+
+export function whyStateDiffers(left: string | undefined, now: string | undefined): string | undefined {
+  if (left === undefined || now === undefined)
+    return 'tfauth cannot read the state, to see that no other run has changed it';
+  return stateVersion(left) === stateVersion(now) ? undefined : 'another run has changed the state meanwhile';
 }

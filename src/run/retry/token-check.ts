@@ -6,8 +6,8 @@ import { probe } from '../../live/broker/probe.ts';
 import { tokenExpressions, tokenOrigins } from '../../live/providers/auth-sources.ts';
 import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
-import type { Failure } from '../attempt-loop.ts';
 import type { Run } from '../context.ts';
+import type { FailedAttempt } from '../failed-attempt.ts';
 
 const GRANT_WAIT = MINUTE;
 const PROBE_PAUSE = 2 * SECOND;
@@ -15,7 +15,7 @@ const PROBE_PAUSE = 2 * SECOND;
 /** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
 export async function checkFreshToken(
   run: Run,
-  { prepared, result, inspect }: Failure,
+  { prepared, result, inspect }: FailedAttempt,
 ): Promise<string | undefined> {
   const { configuration } = prepared.loaded;
   if (!configuration) return undefined;

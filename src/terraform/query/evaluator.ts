@@ -1,42 +1,27 @@
-import type { Environment } from '../../base/environment.ts';
-import type { Run } from '../../run/context.ts';
-import type { SavedPlan } from '../../run/prepare/read-configuration.ts';
-import { flag, type Invocation, withFlags } from '../command-line/arguments.ts';
-import type { PlanJson } from '../plan/json.ts';
-import type { Evaluator } from './console.ts';
-import { evaluate } from './console.ts';
+import { lazily } from '../../base/cached.ts';
+import { flag, withFlags } from '../command-line/arguments.ts';
+import { showSavedPlan } from '../plan/saved-plan.ts';
+import { type Evaluator, evaluate } from './console.ts';
+import type { QueryContext } from './context.ts';
 
 /** Evaluates as the command would: with its flags, and for a saved plan, with the plan's variables. */
-export function evaluatorFor(
-  run: Run,
-  invocation: Invocation,
-  plan: SavedPlan | undefined,
-  env: Environment,
-): Evaluator {
-  let prepared: Promise<Invocation | undefined> | undefined;
+export function evaluatorFor(context: QueryContext): Evaluator {
+  // The set-up may cost a command and a copy of the state, and most callers never evaluate anything.
+  const setUp = lazily(async () => {
+    const chosen = context.lockless ? await (await import('./state-copy.ts')).withoutLock(context) : context;
+    return chosen && withPlanVariables(chosen);
+  });
   return async (expressions) => {
-    prepared ??= plan ? withPlanVariables(run, invocation, plan) : Promise.resolve(invocation);
-    const source = await prepared;
-    return source ? evaluate(run.tool, source, expressions, { env }) : [];
+    const ready = await setUp();
+    return ready ? evaluate(ready.tool, ready.invocation, expressions, { env: ready.env }) : [];
   };
 }
 
-const shownPlans = new WeakMap<SavedPlan, Promise<PlanJson | undefined>>();
-
-/** Terraform starts every provider to show a plan, so each is shown once. */
-export function showSavedPlan({ tool }: Run, invocation: Invocation, plan: SavedPlan) {
-  const shown =
-    shownPlans.get(plan) ??
-    import('../plan/json.ts').then(({ showPlan }) => showPlan(tool, invocation, plan.path));
-  shownPlans.set(plan, shown);
-  return shown;
-}
-
-async function withPlanVariables(run: Run, invocation: Invocation, plan: SavedPlan) {
+async function withPlanVariables(context: QueryContext): Promise<QueryContext | undefined> {
+  const { tool, scratch, invocation, plan } = context;
+  if (!plan) return context;
   const { variablesFile } = await import('../plan/json.ts');
-  const shown = await showSavedPlan(run, invocation, plan);
-  return (
-    shown &&
-    withFlags(invocation, flag('var-file', run.scratch.write('planned.tfvars.json', variablesFile(shown))))
-  );
+  const shown = await showSavedPlan(tool, invocation, plan);
+  const file = shown && scratch.write('planned.tfvars.json', variablesFile(shown));
+  return file ? { ...context, invocation: withFlags(invocation, flag('var-file', file)) } : undefined;
 }

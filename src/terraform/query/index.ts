@@ -1,10 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Environment } from '../../base/environment.ts';
-import type { Run } from '../../run/context.ts';
-import type { SavedPlan } from '../../run/prepare/read-configuration.ts';
-import { flag, flagsNamed, type Invocation } from '../command-line/arguments.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
+import { flag, flagsNamed } from '../command-line/arguments.ts';
 import { whyNotOnDisk } from '../config/backend.ts';
-import type { Configuration } from '../config/index.ts';
 import { parseExpression } from '../hcl/native.ts';
 import { loadParser } from '../hcl/parser.ts';
 import { constantValue } from '../hcl/syntax.ts';
@@ -13,20 +10,11 @@ import { errorsIn } from '../output/parser.ts';
 import { EncryptedPlan, memberText, planState, readPlan } from '../plan/archive.ts';
 import { priorObjects, showPlan } from '../plan/json.ts';
 import { readState, type StateObject, withoutKeys } from '../state/index.ts';
+import { bisect } from './bisect.ts';
 import type { Evaluated, Evaluator } from './console.ts';
+import type { QueryContext } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
 import { inRootScope, type Place } from './root-scope.ts';
-
-export interface QueryContext {
-  readonly invocation: Invocation;
-  readonly configuration: Configuration;
-  readonly plan: SavedPlan | undefined;
-  readonly env: Environment;
-  /** How long a plan, or reading the state, may take. */
-  readonly timeout: number;
-  /** Given by a caller that has read it already, or needs it as it was. */
-  readonly state?: readonly StateObject[] | undefined;
-}
 
 /** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
 export class TerraformQuery {
@@ -37,7 +25,7 @@ export class TerraformQuery {
   readonly #evaluate: Evaluator;
   readonly #answers = new Map<string, Promise<Evaluated>>();
   #state: Promise<readonly StateObject[] | undefined> | undefined;
-  /** The console would wait for it too, and cannot be cut short. */
+  /** The backend did not answer in time. The console would wait for it too, and cannot be stopped safely. */
   #isBackendSilent = false;
   #fresh: StateObject[] = [];
   /** The state that a saved plan starts from. */
@@ -46,11 +34,10 @@ export class TerraformQuery {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(
-    readonly run: Run,
     readonly context: QueryContext,
-    evaluate = evaluatorFor(run, context.invocation, context.plan, context.env),
+    evaluate = evaluatorFor(context),
   ) {
-    this.#evaluate = evaluate;
+    this.#evaluate = context.bisects ? (texts) => bisect(evaluate, texts) : evaluate;
     this.#planned = context.plan?.archive && planState(context.plan.archive);
   }
 
@@ -64,23 +51,23 @@ export class TerraformQuery {
     const expression = parseExpression(await loadParser(), 'an expression', text);
     const constant = constantValue(expression);
     if (constant) return constant;
-    const world = {
+    const scope = {
       configuration: this.context.configuration,
       objects: await this.#objects(),
     };
-    const question = inRootScope(expression, place, world);
+    const question = inRootScope(expression, place, scope);
     if (question === undefined || this.#isBackendSilent) return undefined;
     if (!this.#answers.has(question)) this.#answers.set(question, this.#ask(question));
     return this.#answers.get(question);
   }
 
   /**
-   * Reads data sources, or refreshes resources, so that later questions see them as a new run would. Gives those
+   * Reads data sources, or refreshes resources, so that later questions see them as a new run would. Returns those
    * that it read, or undefined if the plan failed.
    */
   async read(addresses: readonly string[]): Promise<string[] | undefined> {
     if (addresses.length === 0) return [];
-    const path = this.run.scratch.path('inquiry.tfplan');
+    const path = this.context.scratch.path('query.tfplan');
     if ((await this.plan(addresses, path)) === undefined) return undefined;
     this.#fresh = (await this.#objectsInPlan(path)).filter(({ mode, address }) => {
       return mode === 'data' || addresses.includes(withoutKeys(address));
@@ -97,7 +84,7 @@ export class TerraformQuery {
       return objects;
     } catch (error) {
       if (!(error instanceof EncryptedPlan)) throw error;
-      const shown = await showPlan(this.run.tool, this.context.invocation, path);
+      const shown = await showPlan(this.context.tool, this.context.invocation, path);
       return shown ? priorObjects(shown) : [];
     }
   }
@@ -112,10 +99,10 @@ export class TerraformQuery {
   }
 
   async #readState(): Promise<readonly StateObject[] | undefined> {
-    const { invocation, timeout, state } = this.context;
-    if (state) return state;
+    const { tool, folder, invocation, state, timeout = BACKEND_TIMEOUT } = this.context;
+    if (state) return state.objects;
     const deadline = AbortSignal.timeout(timeout);
-    const objects = await readState(this.run.tool, invocation, this.run.folder, { timeout });
+    const objects = await readState(tool, invocation, folder, { timeout });
     this.#isBackendSilent = !objects && deadline.aborted;
     return objects;
   }
@@ -144,7 +131,7 @@ export class TerraformQuery {
 
   /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
   async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
-    const { invocation, configuration, plan, env, timeout } = this.context;
+    const { tool, invocation, configuration, plan, env, timeout = BACKEND_TIMEOUT } = this.context;
     // A remote plan is a run that others see and wait for.
     if (plan || whyNotOnDisk(configuration, env, false)) return undefined;
     // Without the key of its module's instance, a target matches nothing.
@@ -161,7 +148,7 @@ export class TerraformQuery {
         ...(out ? [flag('out', out)] : []),
       ],
     ];
-    const { exitCode, stdout, stderr } = await this.run.tool.capture(
+    const { exitCode, stdout, stderr } = await tool.capture(
       { ...invocation, command: 'plan', flags, operands: [] },
       { env, timeout },
     );

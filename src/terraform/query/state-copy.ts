@@ -4,29 +4,27 @@ import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { readOptional } from '../../base/files/index.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import type { Run } from '../../run/context.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import { flag, withFlags } from '../command-line/arguments.ts';
 import { whyNotOnDisk } from '../config/backend.ts';
 import { dataFolder } from '../config/manifest.ts';
 import { stateText } from '../state/index.ts';
-import type { Evaluator } from './console.ts';
-import { evaluatorFor } from './evaluator.ts';
-import type { QueryContext } from './index.ts';
+import type { QueryContext } from './context.ts';
 
-/** Where each version keeps what `init` installed. */
+/** The folders in which Terraform's versions keep what `init` installed. */
 const INSTALLED = ['modules', 'providers', 'plugins'];
 
 /**
  * The console of OpenTofu, and of Terraform before 1.15, locks the state: it would fail during somebody's run, or
- * make that run fail. It is given a private copy instead.
+ * make that run fail. This points it at a private copy instead. Returns undefined if the state cannot be read.
  */
-export async function locklessEvaluator(run: Run, context: QueryContext, state?: string): Promise<Evaluator> {
-  const { invocation, plan, env, timeout } = context;
-  const release = await run.tool.version();
+export async function withoutLock(context: QueryContext): Promise<QueryContext | undefined> {
+  const { tool, folder, invocation, state, timeout = BACKEND_TIMEOUT } = context;
+  const release = await tool.version();
   const takesNoLock = release?.flavour === 'terraform' && release.version >= 1015;
-  if (takesNoLock || !mayCopyState(context)) return evaluatorFor(run, invocation, plan, env);
-  const text = state ?? (await stateText(run.tool, invocation, run.folder, { timeout }));
-  return text === undefined ? async () => [] : evaluatorOn(text, run, context);
+  if (takesNoLock || !mayCopyState(context)) return context;
+  const text = state?.text ?? (await stateText(tool, invocation, folder, { timeout }));
+  return text === undefined ? undefined : onCopyOf(text, context);
 }
 
 /** A state that is kept encrypted must not be written out, and a remote workspace has variables of its own. */
@@ -37,14 +35,15 @@ export function mayCopyState({ configuration, env }: QueryContext): boolean {
   return !env.TF_ENCRYPTION && !encrypts && !whyNotOnDisk(configuration, env, false);
 }
 
-/** Evaluates on a private copy of the given state. */
-export function evaluatorOn(state: string, run: Run, { invocation, plan, env }: QueryContext): Evaluator {
-  const copy = flag('state', run.scratch.write(`${randomUUID()}.tfstate`, state));
-  return evaluatorFor(run, withFlags(invocation, copy), plan, withLocalBackend(run, env));
+/** Points the console at a private copy of the given state, which it is free to lock. */
+export function onCopyOf(state: string, context: QueryContext): QueryContext {
+  const copy = flag('state', context.scratch.write(`${randomUUID()}.tfstate`, state));
+  const invocation = withFlags(context.invocation, copy);
+  return { ...context, invocation, env: withLocalBackend(context), lockless: false };
 }
 
 /** Only the local backend heeds `-state`. Terraform takes the backend from its data folder if the hash there fits. */
-function withLocalBackend({ folder, scratch }: Run, env: Environment): Environment {
+function withLocalBackend({ folder, scratch, env }: QueryContext): Environment {
   const real = dataFolder(folder, env);
   const record = parseJson(readOptional(join(real, 'terraform.tfstate')));
   if (!isRecord(record) || !isRecord(record.backend) || record.backend.type === 'local') return env;

@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 import { displayPath } from '../../base/files/paths.ts';
 import { parseJson } from '../../base/json.ts';
 import { plural } from '../../base/text.ts';
-import type { UnitReport } from '../../run/report/index.ts';
+import type { UnitReport } from '../../run/report/types.ts';
 import type { UnitResult } from '../messages.ts';
 import { notStarted } from '../unit/result.ts';
 

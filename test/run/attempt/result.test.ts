@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { guardError } from '../../../src/run/attempt/guard-errors.ts';
-import { judge } from '../../../src/run/attempt/result.ts';
+import { statusOf } from '../../../src/run/attempt/result.ts';
+import { guardError } from '../../../src/run/guard-error.ts';
 
 const error = (summary: string, address: string | null = null, file?: string) =>
   ({ severity: 'error', summary, detail: '', address, file }) as const;
@@ -40,17 +40,17 @@ test.for([
     'failed',
   ],
 ] as const)('judges %s', ([, exitCode, errors, given, verdict]) => {
-  expect(judge({ exitCode, errors, isOverflowing: false }, { ...CALM, ...given })).toBe(verdict);
+  expect(statusOf({ exitCode, errors, isOverflowing: false }, { ...CALM, ...given })).toBe(verdict);
 });
 
 test('does not retry when errors went unread', () => {
-  expect(judge({ exitCode: 1, errors: [REFUSED], isOverflowing: true }, CALM)).toBe('failed');
+  expect(statusOf({ exitCode: 1, errors: [REFUSED], isOverflowing: true }, CALM)).toBe('failed');
 });
 
 test.for([null, 'helm_release.a["x"]', 'module.a.provider["hashicorp/helm"].b'])(
   'an alarm about %s reads as a 401',
   (address) => {
     const errors = [guardError('', address).diagnostic];
-    expect(judge({ exitCode: 1, errors, isOverflowing: false }, CALM)).toBe('unauthorized');
+    expect(statusOf({ exitCode: 1, errors, isOverflowing: false }, CALM)).toBe('unauthorized');
   },
 );

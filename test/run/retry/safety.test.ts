@@ -2,14 +2,14 @@ import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { actsUnasked, continuing } from '../../../src/run/invocation.ts';
 import { changedInputs, inputsOf } from '../../../src/run/prepare/inputs.ts';
 import {
-  actsUnasked,
-  continuing,
   rerunOf,
   whyItMayHaveActed,
   whyItWouldReplace,
   whyReplacementIsUnclear,
+  whyStateDiffers,
   whyUnrepeatable,
 } from '../../../src/run/retry/safety.ts';
 import { toCommandLine } from '../../../src/terraform/command-line/arguments.ts';
@@ -159,4 +159,21 @@ test.for([
   const before = read();
   write(name, `${main} `);
   expect(changedInputs(before, read())).toEqual(expected);
+});
+
+const state = (serial: number, lineage = 'a', checks = [1, 2]) =>
+  JSON.stringify({ serial, lineage, check_results: checks });
+
+test.for([
+  ['the same state', state(1), state(1), /^$/],
+  ['check results in another order', state(1), state(1, 'a', [2, 1]), /^$/],
+  ['no state yet', '', '', /^$/],
+  ['a later serial', state(1), state(2), 'another run'],
+  ['another lineage', state(1), state(1, 'b'), 'another run'],
+  ['a first state', '', state(1), 'another run'],
+  ['other encrypted text', '{"encrypted_data":"a"}', '{"encrypted_data":"b"}', 'another run'],
+  ['a backend that was down', undefined, state(1), 'cannot read the state'],
+  ['a backend that is down', state(1), undefined, 'cannot read the state'],
+])('between attempts: %s', ([, left, now, reason]) => {
+  expect(whyStateDiffers(left, now) ?? '').toMatch(reason);
 });

@@ -10,9 +10,12 @@ const relay = new SignalRelay();
 async function askAfter(statePull, timeout) {
   const configuration = await parseConfiguration({ modules: [], lockFile: '' }, 'terraform');
   const invocation = { global: ['-e', statePull], command: 'plan', flags: [], operands: [] };
-  const run = { tool: new Tool(process.execPath, relay, {}), folder: '.' };
+  const tool = new Tool(process.execPath, relay, {});
   const evaluate = vi.fn(async () => [{ value: 'prod' }]);
-  const query = new TerraformQuery(run, { invocation, configuration, env: {}, timeout }, evaluate);
+  const query = new TerraformQuery(
+    { tool, folder: '.', invocation, configuration, env: {}, timeout },
+    evaluate,
+  );
   return query.value('var.name', { module: configuration.root });
 }
 

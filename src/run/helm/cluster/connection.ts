@@ -1,5 +1,6 @@
 import { lazily } from '../../../base/cached.ts';
 import { firstSet } from '../../../base/environment.ts';
+import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';
 import { type Login, logIn } from '../../../diagnosis/evidence/credential.ts';
 import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
 import { evaluateBlock, type Inspection } from '../../../diagnosis/evidence/provider.ts';
@@ -11,7 +12,6 @@ import { DIALECTS } from '../../../live/providers/dialects.ts';
 import type { Configuration } from '../../../terraform/config/index.ts';
 import { isResource, upstreamOf } from '../../../terraform/config/trace.ts';
 import { EMPTY_BODY } from '../../../terraform/hcl/syntax.ts';
-import type { TerraformQuery } from '../../../terraform/query/index.ts';
 import type { Release } from '../releases.ts';
 
 /** The provider configuration that a release belongs to. */
@@ -64,18 +64,19 @@ function emptyBlock({ root }: Configuration): Omit<KubernetesBlock, 'dialect'> {
 export async function connect(
   { protection, key }: Owner,
   isLive: boolean,
-  query: TerraformQuery,
+  context: EvidenceContext,
 ): Promise<Connection> {
+  const { query } = context;
   const { block } = protection;
   const written = block.provider.body.attribute('helm_driver')?.text ?? 'null';
   const [evaluated, driver] = await Promise.all([
-    evaluateBlock(protection, query, Date.now(), key),
+    evaluateBlock(protection, context, Date.now(), key),
     query.value(written, block),
   ]);
-  const inspection = withReport(evaluated, query, key);
+  const inspection = withReport(evaluated, context, key);
   const { access, token, exec, session, gap, wasReported } = inspection;
   const isServed = session !== undefined && (isLive || wasReported);
-  const throughPlugin = lazily(() => logIn(inspection, false, query));
+  const throughPlugin = lazily(() => logIn(inspection, false, context));
   return {
     inspection,
     driver: driver && String(driver.value ?? firstSet(query.context.env, 'HELM_DRIVER') ?? '').toLowerCase(),
@@ -86,16 +87,16 @@ export async function connect(
       return { credential: isKnown ? 'token' : undefined, access, token: served?.token ?? token, problem };
     },
     async fresh() {
-      const login = session && (await logIn(inspection, isServed, query));
+      const login = session && (await logIn(inspection, isServed, context));
       return login?.credential === 'fresh' ? login : undefined;
     },
   };
 }
 
 /** What the block's plugin has reported is what the provider really uses. */
-function withReport(evaluated: Inspection, { run }: TerraformQuery, key: string | undefined): Inspection {
+function withReport(evaluated: Inspection, { broker }: EvidenceContext, key: string | undefined): Inspection {
   const { block, access } = evaluated;
-  const reported = run.broker.sessions.filter((each) => each.block === block && each.access);
+  const reported = broker.sessions.filter((each) => each.block === block && each.access);
   const here = reported.findLast(
     (each) => access && each.access && isSameHost(each.access.host, access.host),
   );

@@ -1,4 +1,5 @@
 import { hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
+import { dataSourcesOf } from '../../../diagnosis/evidence/owners.ts';
 import { clusterUrl } from '../../../kubernetes/api.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { connectionOf } from '../../../live/providers/connection.ts';
@@ -6,7 +7,6 @@ import type { Configuration } from '../../../terraform/config/index.ts';
 import { movedAddress } from '../../../terraform/config/refactoring.ts';
 import { addressOf, isResource, upstreamOf } from '../../../terraform/config/trace.ts';
 import { type StateObject, withoutKeys } from '../../../terraform/state/index.ts';
-import { dataSourcesOf } from '../../failed-attempt.ts';
 import type { PlannedActions } from '../planned-actions.ts';
 import type { Fault } from './answers.ts';
 import { unconfigured } from './look-up.ts';

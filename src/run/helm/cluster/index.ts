@@ -2,18 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cached } from '../../../base/cached.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { groupBy } from '../../../base/groups.ts';
-import { BACKEND_TIMEOUT } from '../../../base/timeout.ts';
 import { lookUp } from '../../../diagnosis/evidence/cloud.ts';
 import { cloudTargetOf, hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
+import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';
+import { sourcesOfBlocks } from '../../../diagnosis/evidence/owners.ts';
 import { isInRepeatedModule, tokenOrigins } from '../../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { addressOf, isResource, type Origin } from '../../../terraform/config/trace.ts';
 import { memberText } from '../../../terraform/plan/archive.ts';
 import type { Evaluator } from '../../../terraform/query/console.ts';
-import { type QueryContext, TerraformQuery } from '../../../terraform/query/index.ts';
-import { evaluatorOn, locklessEvaluator, mayCopyState } from '../../../terraform/query/state-copy.ts';
+import type { QueryContext } from '../../../terraform/query/context.ts';
+import { evaluatorFor } from '../../../terraform/query/evaluator.ts';
+import { TerraformQuery } from '../../../terraform/query/index.ts';
+import { mayCopyState, onCopyOf } from '../../../terraform/query/state-copy.ts';
 import type { Run } from '../../context.ts';
-import { sourcesOfBlocks } from '../../failed-attempt.ts';
 import type { PreparedRun } from '../../prepare/index.ts';
 import type { Release } from '../releases.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -23,7 +25,6 @@ import { lookUpReleases } from './look-up.ts';
 
 interface ClustersOptions {
   readonly context: QueryContext;
-  readonly stateText: string | undefined;
   /** Whether Terraform reads this data source or resource anew, so that the value in the state is not the provider's. */
   isReadAgain(address: string): boolean;
 }
@@ -42,16 +43,17 @@ export function clustersOf(
 ): ReleaseClusters | undefined {
   if (!configuration) return undefined;
   const { invocation, loaded, env } = prepared;
-  const state = objects.filter(({ deposed }) => !deposed);
-  const context = { invocation, configuration, plan: loaded.plan, env, state, timeout: BACKEND_TIMEOUT };
+  const state = { text, objects: objects.filter(({ deposed }) => !deposed) };
+  const context = { ...run, invocation, configuration, plan: loaded.plan, env, state, lockless: true };
   // A deletion that ends after Ctrl-C must be confirmed like any other.
   const unstopped = { ...run, stopped: new AbortController().signal };
-  return new ReleaseClusters(unstopped, prepared, { context, stateText: text, isReadAgain });
+  return new ReleaseClusters(unstopped, prepared, { context, isReadAgain });
 }
 
 /** Asks the clusters of a command's helm providers about releases, by the configuration and one state. */
 export class ReleaseClusters {
   readonly query: TerraformQuery;
+  readonly #evidence: EvidenceContext;
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #owners = new Map<Release, Owner>();
   #reading: Promise<unknown> | undefined;
@@ -64,15 +66,13 @@ export class ReleaseClusters {
     private readonly prepared: PreparedRun,
     private readonly options: ClustersOptions,
   ) {
-    const { context, stateText } = options;
-    // Most connections need no evaluation, and an evaluator costs a command or a copy of the state.
-    const evaluators = new Map<string | undefined, Evaluator | Promise<Evaluator>>();
-    this.query = new TerraformQuery(run, context, async (texts) => {
+    const { context } = options;
+    const evaluators = new Map<string | undefined, Evaluator>();
+    this.query = new TerraformQuery(context, async (texts) => {
       const state = this.#providersState();
-      const create = () =>
-        state ? evaluatorOn(state, run, context) : locklessEvaluator(run, context, stateText);
-      return (await cached(evaluators, state, create))(texts);
+      return cached(evaluators, state, () => evaluatorFor(state ? onCopyOf(state, context) : context))(texts);
     });
+    this.#evidence = { ...run, query: this.query };
   }
 
   blockOf(release: Release): KubernetesBlock {
@@ -146,7 +146,7 @@ export class ReleaseClusters {
     const { block, access } = inspection;
     const login = { credential: undefined, access };
     const target = await cloudTargetOf(block, login, this.query);
-    const home = target?.recordedId ? await lookUp(target, login, undefined, this.run) : undefined;
+    const home = target?.recordedId ? await lookUp(target, login, undefined, this.#evidence) : undefined;
     if (home?.cluster === 'absent' && home.isRecordedPlace) return { kind: 'gone', host: access?.host };
     return hasOwnTunnel(block, this.options.context.configuration)
       ? unknown('its tunnel is open only to Terraform')
@@ -213,7 +213,7 @@ export class ReleaseClusters {
   #connectionOf(release: Release): Promise<Connection> {
     const key = this.#keyOf(release);
     const connection =
-      this.#connections.get(key) ?? connect(this.#ownerOf(release), this.#isLive(release), this.query);
+      this.#connections.get(key) ?? connect(this.#ownerOf(release), this.#isLive(release), this.#evidence);
     this.#connections.set(key, connection);
     return connection;
   }
