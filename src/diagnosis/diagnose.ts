@@ -1,3 +1,4 @@
+import { groupBy } from '../base/groups.ts';
 import { clusterUrl } from '../kubernetes/api.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
@@ -48,19 +49,18 @@ export function diagnoseWithoutError(
 /** Joins the findings that say the same thing. */
 export function combine(findings: readonly Finding[]): Finding[] {
   const causes = Object.keys(ADVICE);
-  return unique(findings.map(({ headline }) => headline))
-    .flatMap((headline) => {
-      const group = findings.filter((finding) => finding.headline === headline);
+  return [...groupBy(findings, ({ headline }) => headline).values()]
+    .map((group) => {
       const facts = new Map(
         group.flatMap(({ facts }) => facts.map((fact) => [fact.join('\n'), fact] as const)),
       );
-      return group.slice(0, 1).map((first) => ({
-        ...first,
+      return {
+        ...group[0],
         diagnostics: [...new Set(group.flatMap(({ diagnostics }) => diagnostics))],
         addresses: unique(group.flatMap(({ addresses }) => addresses)),
         facts: [...facts.values()],
         steps: merge(group.flatMap(({ steps }) => steps)),
-      }));
+      };
     })
     .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
 }

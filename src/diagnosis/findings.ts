@@ -1,3 +1,4 @@
+import { groupBy } from '../base/groups.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Step } from './advice/commands.ts';
 import { ADVICE } from './advice/index.ts';
@@ -33,16 +34,11 @@ export function allFindings(
   causeOf = classify,
 ): Finding[] {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
-  const causes = errors.map(causeOf);
-  return (Object.keys(ADVICE) as Cause[])
-    .filter((cause) => causes.includes(cause))
-    .map((cause) =>
-      findingFor(
-        cause,
-        errors.filter((_, index) => causes[index] === cause),
-        known,
-      ),
-    );
+  const byCause = groupBy(errors, causeOf);
+  return (Object.keys(ADVICE) as Cause[]).flatMap((cause) => {
+    const group = byCause.get(cause);
+    return group ? [findingFor(cause, group, known)] : [];
+  });
 }
 
 /** Also for errors whose real cause, by other evidence, is not the one that their words suggest. */
@@ -51,17 +47,13 @@ export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], kno
     withKnown(adviceValuesIn(diagnostic), known?.(diagnostic)),
   );
   const { headline, steps } = ADVICE[cause];
+  const summaries = diagnostics.map(({ summary }) => summary);
   return {
     cause,
     diagnostics,
     addresses: unique(diagnostics.map(({ address }) => address)),
     headline,
-    facts: cause.startsWith('other')
-      ? labelled(
-          'error',
-          diagnostics.map(({ summary }) => summary),
-        )
-      : factsFrom(adviceValues),
+    facts: cause.startsWith('other') ? labelled('error', summaries) : factsFrom(adviceValues),
     steps: merge(adviceValues.flatMap(steps)),
   };
 }

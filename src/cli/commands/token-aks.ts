@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import type { ArgumentName } from '../../clouds/aks/arguments.ts';
 import { aks } from '../../clouds/aks/index.ts';
-import { printToken } from './print-token.ts';
+import { printToken, rejectEmptyOptions } from './print-token.ts';
 
 /** Each flag is the azurerm provider argument of the same name. */
 const FLAGS: readonly (readonly [argument: ArgumentName, flag: string, description: string])[] = [
@@ -32,12 +32,11 @@ export function aksTokenCommand(): Command {
   for (const [, option] of options) command.addOption(option);
   command.addHelpText('after', EXAMPLES);
   return command.option('--raw', 'print the bare token, not an ExecCredential').action(() => {
-    const given = options.map(([argument, option]) => {
-      const value: unknown = command.getOptionValue(option.attributeName());
-      // An unset shell variable must not fall through to another identity.
-      if (value === '') command.error(`error: ${option.long} is empty; give it a value or leave it out`);
-      return [argument, value];
-    });
+    rejectEmptyOptions(command);
+    const given = options.map(([argument, option]) => [
+      argument,
+      command.getOptionValue(option.attributeName()),
+    ]);
     const raw = command.getOptionValue('raw') === true;
     return printToken(aks, { arguments: Object.fromEntries(given), cluster: {}, raw });
   });

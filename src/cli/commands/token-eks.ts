@@ -1,8 +1,6 @@
 import { Command, Option } from 'commander';
-import { MINUTE } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
 import { eks } from '../../clouds/eks/index.ts';
-import { execCredential } from '../../kubernetes/exec-credential.ts';
 import { printToken } from './print-token.ts';
 
 interface Flags {
@@ -64,18 +62,16 @@ export function eksTokenCommand(): Command {
 async function run(flags: Flags): Promise<void> {
   const name = flags.clusterId || flags.clusterName;
   if (!name) throw new TfauthError('name the cluster with --cluster-name, or --cluster-id on Outposts');
-  const request = { arguments: providerArguments(flags), cluster: { name } };
+  const request = { arguments: providerArguments(flags), cluster: { name }, raw: flags.raw === true };
   const path = queryPath(flags);
-  if (!path) return printToken(eks, { ...request, raw: flags.raw === true });
-
-  const { token, expiresAt } = await (await eks.load()).mint({
-    identity: { arguments: request.arguments, env: process.env, cwd: process.cwd() },
-    cluster: request.cluster,
-    signal: AbortSignal.timeout(MINUTE),
+  return printToken(eks, request, (credential) => {
+    if (!path) return credential;
+    const value = path.reduce<unknown>(
+      (parent, key) => Reflect.get(Object(parent), key),
+      JSON.parse(credential),
+    );
+    return flags.output === 'text' ? String(value) : JSON.stringify(value);
   });
-  const credential: unknown = JSON.parse(execCredential(token, expiresAt - MINUTE, process.env));
-  const value = path.reduce((parent, key) => Reflect.get(Object(parent), key), credential);
-  process.stdout.write(`${flags.output === 'text' ? value : JSON.stringify(value)}\n`);
 }
 
 function providerArguments(flags: Flags): Record<string, unknown> {

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { gke } from '../../clouds/gke/index.ts';
-import { printToken } from './print-token.ts';
+import { printToken, rejectEmptyOptions } from './print-token.ts';
 
 interface Flags {
   readonly credentialsFile?: string;
@@ -34,12 +34,7 @@ export function gkeTokenCommand(): Command {
       if (flags.credentialsFile?.trimStart().startsWith('{')) {
         command.error('error: --credentials-file takes a path; put the JSON itself in GOOGLE_CREDENTIALS');
       }
-      // An unset shell variable must not fall through to another identity.
-      for (const option of command.options) {
-        if (String(command.getOptionValue(option.attributeName())) === '') {
-          command.error(`error: ${option.long} is empty; give it a value or leave it out`);
-        }
-      }
+      rejectEmptyOptions(command);
       return printToken(gke, {
         arguments: {
           credentials: flags.credentialsFile,

@@ -1,6 +1,6 @@
+import { parseJson } from '../../base/json.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { LineReader } from '../../terraform/output/line-reader.ts';
-import { JsonJoiner } from './json-joiner.ts';
+import { LineReader, MAX_LINE_LENGTH } from '../../terraform/output/line-reader.ts';
 import type { LogLine } from './strip-prefixes.ts';
 
 /** Lines of a CI runner, a shell, Terragrunt or tfauth, some of which pass for Terraform's errors. */
@@ -53,4 +53,40 @@ export class LogStream {
     if (margin !== undefined && !inSnippet) this.#indent = margin.length;
     return line.slice(Math.min(this.#indent, line.length - line.trimStart().length));
   }
+}
+
+/** Puts `-json` output that went through `jq`, or into an array, back on one line for each message. */
+class JsonJoiner {
+  #text = '';
+  #closer: string | undefined;
+
+  get idle(): boolean {
+    return this.#closer === undefined;
+  }
+
+  /** The lines to read in this one's place: none while a message is being gathered. */
+  push(line: string): string[] {
+    const trimmed = line.trim();
+    if (trimmed === '{' && (this.idle || line.trimEnd() === this.#closer?.replace('}', '{'))) {
+      this.#text = '{';
+      this.#closer = line.trimEnd().replace('{', '}');
+      return [];
+    }
+    if (this.#closer === undefined) return /^\[?\{"@/.test(trimmed) ? messagesIn(trimmed) : [line];
+
+    const { length } = this.#text;
+    const isMessage = length === 1 ? trimmed.startsWith('"@') : /^["{}[\]\dtfn-]/.test(trimmed);
+    const closes = line.startsWith(this.#closer);
+    const text = this.#text + (closes ? '}' : trimmed);
+    this.#text = text;
+    if (isMessage && !closes && length < MAX_LINE_LENGTH) return [];
+    this.#closer = undefined;
+    return closes ? [text] : [line];
+  }
+}
+
+function messagesIn(line: string): string[] {
+  if (!line.startsWith('[')) return [line.replace(/\}[,\]]$/, '}')];
+  const list = parseJson(line);
+  return Array.isArray(list) ? list.map((message) => JSON.stringify(message)) : messagesIn(line.slice(1));
 }

@@ -1,7 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import { shellCommand } from '../../base/shell.ts';
 import { type CommandStart, findCommand } from './command.ts';
-import { splitVariable } from './split-variable.ts';
 
 export interface Flag {
   readonly name: string;
@@ -113,4 +112,30 @@ export function destroys(invocation: Invocation): boolean {
 export function afterStateWrite(invocation: Invocation): Invocation {
   const written = flagValue(invocation, 'state-out');
   return written ? withFlags(withoutFlags(invocation, 'state'), flag('state', written)) : invocation;
+}
+
+const PART =
+  /'(?<single>[^']*)'|"(?<double>(?:[^"\\]|\\.)*)"|\\(?<escaped>.)|(?<space>[ \t\r\n]+)|(?<end>[;&|<>].*)|`[^`]*`|\$\([^)]*\)|[^'"\\`()]/gsy;
+
+/**
+ * The words of a `TF_CLI_ARGS` variable, or undefined when Terraform rejects it. Terraform is not quite a
+ * shell: a backslash escapes anything between double quotes, and an operator ends the text.
+ */
+export function splitVariable(text = ''): string[] | undefined {
+  const words: string[] = [];
+  let word: string | undefined;
+  let read = 0;
+  for (const { 0: part, groups = {} } of text.matchAll(PART)) {
+    read += part.length;
+    if (groups.space ?? groups.end) {
+      // In `2>file`, the number is not a word.
+      if (word !== undefined && !(part.startsWith('>') && /^\d/.test(word))) words.push(word);
+      word = undefined;
+    } else {
+      word =
+        (word ?? '') + (groups.single ?? groups.double?.replace(/\\(.)/gs, '$1') ?? groups.escaped ?? part);
+    }
+  }
+  if (read < text.length) return undefined;
+  return word === undefined ? words : [...words, word];
 }

@@ -1,3 +1,4 @@
+import { cached } from '../../base/cached.ts';
 import { type Block, type Expression, literalString } from '../hcl/syntax.ts';
 import { canonicalAddress, withoutKeys } from '../state/index.ts';
 import type { Flavour } from '../version.ts';
@@ -9,13 +10,9 @@ const MODULE_STEP = String.raw`module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\
 /** Where the configuration's `moved` blocks take an address in the state. */
 export function movedAddress(address: string, configuration: Configuration | undefined): string {
   const follow = (current: string, unused: readonly Statement[]): string => {
-    for (const statement of unused) {
+    for (const [at, statement] of unused.entries()) {
       const moved = move(current, statement);
-      if (moved)
-        return follow(
-          moved,
-          unused.filter((other) => other !== statement),
-        );
+      if (moved) return follow(moved, unused.toSpliced(at, 1));
     }
     return current;
   };
@@ -47,8 +44,7 @@ const statements = new WeakMap<Configuration, Record<string, Statement[]>>();
 
 function statementsOf(type: 'moved' | 'removed', configuration: Configuration | undefined): Statement[] {
   if (!configuration) return [];
-  const known = statements.get(configuration) ?? {};
-  statements.set(configuration, known);
+  const known = cached(statements, configuration, (): Record<string, Statement[]> => ({}));
   known[type] ??= configuration.modules.flatMap((module) => {
     try {
       return module.blocks(type).map((block) => ({ module, block }));

@@ -34,8 +34,10 @@ const LABEL_COUNTS: Readonly<Record<string, number>> = {
 /** The top-level blocks of a `.tf.json` file, with their expressions turned into native syntax. */
 export function parseJsonSyntax(parser: HclParser, file: string, text: string): WrittenBlock[] {
   parser.spend(countValues(text) / VALUES_PER_ELEMENT, file);
+  const document = parseJson(text);
+  if (document === undefined) throw new UnreadableConfiguration(`${file} is not valid JSON`);
   const source = { parser, file, lineOf: lineFinder(text) };
-  return labelled(parseDocument(file, text), 0).flatMap(([, root]) =>
+  return labelled(document, 0).flatMap(([, root]) =>
     Object.entries(LABEL_COUNTS).flatMap(([type, count]) =>
       labelled(root[type], count).map(([labels, object]) => new JsonBlock(type, labels, object, source)),
     ),
@@ -106,12 +108,6 @@ function toBody(object: Record<string, unknown>, source: JsonFile): Body {
           .map(([, body]) => dynamicBlock(name, toBody(body, source))),
       ]),
   };
-}
-
-function parseDocument(file: string, text: string): unknown {
-  const document = parseJson(text);
-  if (document === undefined) throw new UnreadableConfiguration(`${file} is not valid JSON`);
-  return document;
 }
 
 /** Each level of labels is an object or a list of objects, and so are the bodies below them. */

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { lazily } from '../../base/cached.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import { addressOfBlock } from './address.ts';
 import type { Diagnostic, Progress } from './diagnostic.ts';
 import { clip } from './diagnostic-builder.ts';
@@ -47,23 +48,15 @@ const UNREADABLE: Diagnostic = {
 
 /** One line of `-json` output. */
 export function readJsonLine(line: string): Diagnostic | Progress | undefined {
-  const value = parse(line);
+  const value = parseJson(line);
   const event = has(value, 'diagnostic') ? diagnosticFrom(value) : progressFrom(value);
   const lost = line.startsWith('{"@level":"error","@message":"Error: ');
   return event ?? (lost ? UNREADABLE : undefined);
 }
 
-function parse(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Spares the lines of no interest a failed validation, which is slow. */
 function has(value: unknown, key: string): boolean {
-  return typeof value === 'object' && value !== null && key in value;
+  return isRecord(value) && key in value;
 }
 
 function diagnosticFrom(value: unknown): Diagnostic | undefined {

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
 import { unzipSync, zipSync } from 'fflate';
-import { cached } from '../../base/cached.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
+import { groupBy } from '../../base/groups.ts';
 import { countValues, parseJson } from '../../base/json.ts';
 import { decodeText } from '../../base/text.ts';
 import { isSourceName, SourceTexts } from '../config/files.ts';
@@ -10,7 +11,6 @@ import type { Sources } from '../config/index.ts';
 import { moduleRecords } from '../config/manifest.ts';
 import { parseState, type StateObject } from '../state/index.ts';
 import { protobufField } from './protobuf.ts';
-import { verifyChecksums } from './zip-checksums.ts';
 
 /** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
 export type PlanArchive = Readonly<Record<string, Uint8Array>>;
@@ -89,9 +89,7 @@ export function planBackend({ tfplan }: PlanArchive): Uint8Array | undefined {
 /** The plan's own copy of the configuration, which is what `apply` uses. */
 export function planSources(archive: PlanArchive, root: string): Sources {
   const texts = new SourceTexts();
-  const byFolder = new Map<string, string[]>();
-  for (const member of Object.keys(archive))
-    cached(byFolder, member.slice(0, member.lastIndexOf('/') + 1), () => []).push(member);
+  const byFolder = groupBy(Object.keys(archive), (member) => member.slice(0, member.lastIndexOf('/') + 1));
   const modules = moduleRecords(parseJson(memberText(archive, MANIFEST))).map(({ key, folder }) => {
     const prefix = memberName(key, '');
     const files = (byFolder.get(prefix) ?? [])
@@ -107,4 +105,27 @@ export function planSources(archive: PlanArchive, root: string): Sources {
     modules: modules.sort((a, b) => a.key.length - b.key.length),
     lockFile: memberText(archive, '.terraform.lock.hcl'),
   };
+}
+
+const END_OF_DIRECTORY = Buffer.from([0x50, 0x4b, 0x05, 0x06]);
+const ENTRY_BYTES = 46;
+
+/** The unzipper checks nothing, and a damaged plan that was packed again would look sound to Terraform. */
+function verifyChecksums(zip: Uint8Array, members: Readonly<Record<string, Uint8Array>>): void {
+  const bytes = Buffer.from(zip.buffer, zip.byteOffset, zip.byteLength);
+  const end = bytes.lastIndexOf(END_OF_DIRECTORY);
+  let at = bytes.readUInt32LE(end + 16);
+  for (let left = bytes.readUInt16LE(end + 10); left > 0; left--) {
+    const [name = 0, extra = 0, comment = 0] = [28, 30, 32].map((field) => bytes.readUInt16LE(at + field));
+    const content = members[bytes.toString('utf8', at + ENTRY_BYTES, at + ENTRY_BYTES + name)];
+    if (!content || crc32(content) !== bytes.readUInt32LE(at + 16)) throw new Error('it is damaged');
+    at += ENTRY_BYTES + name + extra + comment;
+  }
+}
+
+/** Early releases of Node 20 have no `zlib.crc32`, but a gzip trailer holds the same sum. */
+function crc32(content: Uint8Array): number {
+  // With room for all of it, the output is not copied a second time.
+  const gzip = gzipSync(content, { level: 0, chunkSize: Math.ceil(content.length * 1.01) + 64 });
+  return gzip.readUInt32LE(gzip.length - 8);
 }

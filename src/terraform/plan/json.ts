@@ -76,16 +76,14 @@ export function priorObjects({ prior_state: state }: PlanJson): StateObject[] {
     const { resources = [], child_modules: children = [] } = moduleSchema.safeParse(module).data ?? {};
     const own = resources
       .filter(({ deposed_key: deposed }) => !deposed)
-      .map(({ address, mode, type, values }) => {
-        return {
-          address: canonicalAddress(address),
-          mode,
-          type,
-          provider: '',
-          isTainted: false,
-          attributes: values,
-        };
-      });
+      .map(({ address, mode, type, values }) => ({
+        address: canonicalAddress(address),
+        mode,
+        type,
+        provider: '',
+        isTainted: false,
+        attributes: values,
+      }));
     return [...own, ...children.flatMap(objectsIn)];
   };
   return objectsIn(state?.values?.root_module);

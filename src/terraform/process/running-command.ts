@@ -8,18 +8,18 @@ export class RunningCommand {
   constructor(private readonly child: number) {}
 
   interrupt(): void {
-    signal(this.#pid(), 'SIGINT');
+    sendSignal('SIGINT', this.#pid());
   }
 
   /** Suspends it until every caller has called what this returns. */
   suspend(): () => void {
     const suspended = this.#suspended ?? { pid: this.#pid(), callers: 0 };
     this.#suspended = suspended;
-    if (suspended.callers++ === 0) signal(suspended.pid, 'SIGSTOP');
+    if (suspended.callers++ === 0) sendSignal('SIGSTOP', suspended.pid);
     return () => {
       if (--suspended.callers > 0) return;
       this.#suspended = undefined;
-      signal(suspended.pid, 'SIGCONT');
+      sendSignal('SIGCONT', suspended.pid);
     };
   }
 
@@ -30,10 +30,12 @@ export class RunningCommand {
   }
 }
 
-function signal(pid: number, name: NodeJS.Signals): void {
-  try {
-    process.kill(pid, name);
-  } catch {
-    // It has just ended.
+export function sendSignal(name: NodeJS.Signals, ...pids: readonly number[]): void {
+  for (const pid of pids) {
+    try {
+      process.kill(pid, name);
+    } catch {
+      // The process has already ended.
+    }
   }
 }

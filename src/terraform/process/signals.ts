@@ -1,6 +1,7 @@
+import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isInBackground } from '../../base/process/stdio.ts';
-import { GroupSignalDetector } from './group-signal-detector.ts';
+import { findProgram } from './binary.ts';
 import { RunningCommand } from './running-command.ts';
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
@@ -129,5 +130,46 @@ export class SignalRelay {
   #send(signal: StopSignal): void {
     // On Windows this would end Terraform outright, and the console tells it of Ctrl-C.
     if (process.platform !== 'win32') for (const child of this.#children.keys()) child.kill(signal);
+  }
+}
+
+// A hang-up that the run outlives must not pass for a later interrupt.
+const IN_SHELL = ['/bin/sh', '-c', `trap '' HUP; while read line; do echo; done`] as const;
+const IN_NODE = [
+  process.execPath,
+  '-e',
+  `process.on('SIGHUP', () => {}).stdin.pipe(process.stdout)`,
+] as const;
+
+/**
+ * An idle process in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a
+ * terminal, from one sent to tfauth alone. The first kind kills this process too.
+ */
+class GroupSignalDetector {
+  readonly #child: ChildProcess;
+  readonly #ended: Promise<'died' | 'missing'>;
+
+  constructor() {
+    // A shell costs far less to start.
+    const [program, ...args] = findProgram(IN_SHELL[0], {}) ? IN_SHELL : IN_NODE;
+    this.#child = spawn(program, args, { stdio: ['pipe', 'pipe', 'ignore'], env: {} });
+    this.#ended = new Promise((resolve) => {
+      this.#child.once('exit', () => resolve('died')).once('error', () => resolve('missing'));
+    });
+    this.#child.stdin?.on('error', () => {});
+  }
+
+  /** Asks rather than waits, because a signalled process cannot answer however busy the machine is. */
+  async wasSignalled(): Promise<boolean> {
+    const answered = new Promise<'alive'>((resolve) =>
+      this.#child.stdout?.once('data', () => resolve('alive')),
+    );
+    this.#child.stdin?.write('\n');
+    const fate = await Promise.race([this.#ended, answered]);
+    return fate === 'missing' ? process.stderr.isTTY === true : fate === 'died';
+  }
+
+  dismiss(): void {
+    this.#child.stdin?.end();
   }
 }

@@ -1,5 +1,6 @@
 import { SECOND } from '../../base/duration.ts';
 import { processesBelow } from '../../base/process/tree.ts';
+import { sendSignal } from './running-command.ts';
 
 /** For Terraform to stop its providers. `state pull` and `show` heed no signal that can be caught. */
 const GRACE = 3 * SECOND;
@@ -13,21 +14,11 @@ export function limitTime(pid: number, timeout: number): () => void {
   let timer = setTimeout(() => {
     below = processesBelow(pid);
     // Terraform stops its providers in order, so only the top is asked.
-    send([pid], 'SIGTERM');
-    timer = setTimeout(() => send([pid, ...below], 'SIGKILL'), GRACE);
+    sendSignal('SIGTERM', pid);
+    timer = setTimeout(() => sendSignal('SIGKILL', pid, ...below), GRACE);
   }, timeout);
   return () => {
     clearTimeout(timer);
-    send(below, 'SIGKILL');
+    sendSignal('SIGKILL', ...below);
   };
-}
-
-function send(pids: readonly number[], signal: NodeJS.Signals): void {
-  for (const pid of pids) {
-    try {
-      process.kill(pid, signal);
-    } catch {
-      // It has ended already.
-    }
-  }
 }

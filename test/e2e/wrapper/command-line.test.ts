@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'vitest';
-import { splitVariable } from '../../../src/terraform/command-line/split-variable.ts';
+import { splitVariable } from '../../../src/terraform/command-line/arguments.ts';
 import { succeed, test } from '../../lab/index.ts';
 import { TFAUTH } from '../../lab/paths.ts';
 import type { Result } from '../../lab/project/run.ts';

@@ -7,10 +7,10 @@ import {
   flagValue,
   isOn,
   parseInvocation,
+  splitVariable,
   toCommandLine,
 } from '../../../src/terraform/command-line/arguments.ts';
 import { isGuarded } from '../../../src/terraform/command-line/command.ts';
-import { splitVariable } from '../../../src/terraform/command-line/split-variable.ts';
 
 const SEEDED = { seed: 1, numRuns: 500 };
 
