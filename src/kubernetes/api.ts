@@ -2,7 +2,11 @@ import * as z from 'zod/mini';
 import { lazily } from '../base/cached.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { type Route, send } from '../base/http/send.ts';
+import { clusterUrl } from '../base/http/url.ts';
+import { parseJson } from '../base/json.ts';
 import { redact } from '../base/redact.ts';
+
+export { clusterUrl };
 
 export interface ClusterAccess {
   /** As a provider takes it: the scheme may be missing, and a path may follow. */
@@ -106,13 +110,6 @@ export function clusterList(
   return ask(access, token, path, signal, { accept });
 }
 
-/** The URL that a provider's `host` stands for, as for choosing a proxy. */
-export function clusterUrl(host: string): URL | undefined {
-  const text = host.includes('://') ? host.trim() : `https://${host.trim()}`;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  return url && /^https?:$/.test(url.protocol) ? url : undefined;
-}
-
 /** The one spelling of a host: a URL with no slash at its end. */
 export function normalHost(host: string | undefined): string | undefined {
   return host ? clusterUrl(host)?.href.replace(/\/$/, '') : undefined;
@@ -169,7 +166,7 @@ async function ask(
     const date = Date.parse(response.headers.date ?? '');
     // The header drops the fraction of its second.
     const clockSkew = Number.isNaN(date) ? undefined : Date.now() - date - 500;
-    return { outcome: 'answered', status: response.status, body: parse(response.body), clockSkew };
+    return { outcome: 'answered', status: response.status, body: parseJson(response.body), clockSkew };
   } catch (error) {
     return explainFailure(error, signal);
   }
@@ -193,12 +190,4 @@ function explainFailure(error: unknown, signal: AbortSignal): Unreachable | Unkn
   const detail = redact(messageOf(error).trim() || code);
   const reason = REASONS.find(([pattern]) => pattern.test(code))?.[1];
   return reason ? { outcome: 'unreachable', reason, detail } : { outcome: 'unknown', detail };
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

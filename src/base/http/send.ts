@@ -33,11 +33,13 @@ export async function send(url: URL, request: HttpRequest): Promise<HttpResponse
   const { method = 'GET', headers, body, route, signal } = request;
   const agent = await agentFor(url, route, signal);
   const client = await clientFor(url);
+  let giveUp = () => {};
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-    // A request that waits for a proxy's socket does not heed the signal.
-    signal.addEventListener('abort', () => reject(signal.reason), { once: true });
+    // Node ignores the signal while a request waits for a proxy's socket.
+    giveUp = () => reject(signal.reason);
+    signal.addEventListener('abort', giveUp);
     client.request(url, { method, headers, agent, signal }, resolve).on('error', reject).end(body);
-  });
+  }).finally(() => signal.removeEventListener('abort', giveUp));
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {

@@ -1,4 +1,4 @@
-import type { CloudRequest } from '../cloud.ts';
+import type { CallContext } from '../http.ts';
 import type { Endpoints } from './endpoints.ts';
 import type { Login } from './login.ts';
 
@@ -13,12 +13,12 @@ export interface AccessToken {
 export async function accessToken(
   login: Login,
   { resource, endpoints }: { resource: string; endpoints: () => Promise<Endpoints> },
-  request: CloudRequest,
+  context: CallContext,
 ): Promise<AccessToken> {
-  if (login.method === 'cli') return (await import('./azure-cli.ts')).cliToken(login, resource, request);
+  if (login.method === 'cli') return (await import('./azure-cli.ts')).cliToken(login, resource, context);
   if (login.method === 'managed identity') {
-    return (await import('./managed-identity.ts')).managedIdentityToken(login, resource, request);
+    return (await import('./managed-identity.ts')).managedIdentityToken(login, resource, context);
   }
   const [{ applicationToken }, { authority }] = await Promise.all([import('./entra.ts'), endpoints()]);
-  return applicationToken(login, { authority, resource }, request);
+  return applicationToken(login, { authority, resource }, context);
 }

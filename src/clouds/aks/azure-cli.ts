@@ -3,9 +3,8 @@ import { execa } from 'execa';
 import * as z from 'zod/mini';
 import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
-import type { CloudRequest } from '../cloud.ts';
+import { type CallContext, parseReply } from '../http.ts';
 import type { AccessToken } from './access-token.ts';
-import { replyOf } from './http.ts';
 import type { CliLogin } from './login.ts';
 import { readToken } from './token.ts';
 
@@ -15,9 +14,9 @@ const Reply = z.object({ accessToken: z.string(), subscription: z.optional(z.str
 export async function cliToken(
   login: CliLogin,
   resource: string,
-  request: CloudRequest,
+  context: CallContext,
 ): Promise<AccessToken> {
-  const inCloudShell = request.identity.env.AZUREPS_HOST_ENVIRONMENT?.startsWith('cloud-shell/');
+  const inCloudShell = context.env.AZUREPS_HOST_ENVIRONMENT?.startsWith('cloud-shell/');
   // az takes one or the other, and in Cloud Shell no tenant.
   const account = login.subscriptionId
     ? ['--subscription', login.subscriptionId]
@@ -25,15 +24,14 @@ export async function cliToken(
       ? ['--tenant', login.tenantId]
       : [];
   const words = ['account', 'get-access-token', '--scope', `${resource}/.default`, ...account];
-  const reply = replyOf(Reply, await az([...words, '--output', 'json'], request), 'az');
+  const reply = parseReply(Reply, await az([...words, '--output', 'json'], context), 'az');
   // Older releases print the expiry in local time only.
   const { expiresAt } = readToken(reply.accessToken);
   if (!expiresAt) throw new TfauthError('az printed something that is not an Entra token; run `az login`');
   return { token: reply.accessToken, expiresAt, subscriptionId: reply.subscription };
 }
 
-async function az(words: readonly string[], { identity, signal }: CloudRequest): Promise<string> {
-  const { env, cwd } = identity;
+async function az(words: readonly string[], { env, cwd, signal }: CallContext): Promise<string> {
   const child = execa('az', words, {
     env,
     extendEnv: false,

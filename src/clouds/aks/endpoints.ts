@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudRequest } from '../cloud.ts';
-import { call, refusalOf, replyOf } from './http.ts';
+import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
 import { type Settings, spelled } from './settings.ts';
 
 /** Base URLs, without a trailing slash. */
@@ -38,9 +37,9 @@ const BaseUrl = z.url({ protocol: /^https$/ });
 const Metadata = z.object({ authentication: z.object({ loginEndpoint: BaseUrl }), resourceManager: BaseUrl });
 
 /** The Azure cloud that `metadata_host` describes, else the one that `environment` names. */
-export async function endpointsOf(settings: Settings, request: CloudRequest): Promise<Endpoints> {
+export async function endpointsOf(settings: Settings, context: CallContext): Promise<Endpoints> {
   const host = settings.text('metadata_host');
-  return host ? discover(host, request) : namedEnvironment(settings.text('environment') || 'public');
+  return host ? discover(host, context) : namedEnvironment(settings.text('environment') || 'public');
 }
 
 export function namedEnvironment(name: string): Endpoints {
@@ -51,19 +50,19 @@ export function namedEnvironment(name: string): Endpoints {
   );
 }
 
-async function discover(host: string, request: CloudRequest): Promise<Endpoints> {
+async function discover(host: string, context: CallContext): Promise<Endpoints> {
   const address = `https://${host}/metadata/endpoints?api-version=2022-09-01`;
   if (host.includes('://') || !URL.canParse(address)) {
     throw new TfauthError(`${spelled('metadata_host')} must be a host name, not ${JSON.stringify(host)}`);
   }
   const service = 'the Azure metadata service';
-  const response = await call({ service, url: new URL(address) }, request);
+  const response = await callCloud(new URL(address), { service }, context);
   if (response.status !== 200) {
     throw new TfauthError(
-      `${host} did not describe an Azure cloud (${refusalOf(response)}); check ${spelled('metadata_host')}`,
+      `${host} did not describe an Azure cloud (${describeFailure(response)}); check ${spelled('metadata_host')}`,
     );
   }
-  const { authentication, resourceManager } = replyOf(Metadata, response.body, service);
+  const { authentication, resourceManager } = parseReply(Metadata, response.body, service);
   return {
     authority: authentication.loginEndpoint.replace(/\/$/, ''),
     resourceManager: resourceManager.replace(/\/$/, ''),

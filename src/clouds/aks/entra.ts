@@ -8,11 +8,9 @@ import {
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
-import type { HttpResponse } from '../../base/http/send.ts';
 import { redact } from '../../base/redact.ts';
-import type { CloudRequest } from '../cloud.ts';
+import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
 import type { AccessToken } from './access-token.ts';
-import { call, refusalOf, replyOf } from './http.ts';
 import type { ApplicationLogin } from './login.ts';
 import { pipelineAssertion } from './pipeline-assertion.ts';
 
@@ -39,18 +37,18 @@ const REMEDIES: Readonly<Record<string, string>> = {
 export async function applicationToken(
   login: ApplicationLogin,
   { authority, resource }: { authority: string; resource: string },
-  request: CloudRequest,
+  context: CallContext,
 ): Promise<AccessToken> {
   // MSAL rewords whatever the transport throws.
   let failure: unknown;
   const httpClient = transport(`${authority}/${login.tenantId}`, (body, url) =>
-    exchange(login, url, body, request).catch((error: unknown) => {
+    exchange(login, url, body, context).catch((error: unknown) => {
       failure = error;
       throw error;
     }),
   );
   try {
-    const credential = await credentialFor(login, request, {
+    const credential = await credentialFor(login, context, {
       authorityHost: authority,
       disableInstanceDiscovery: true,
       httpClient,
@@ -69,7 +67,7 @@ export async function applicationToken(
 
 async function credentialFor(
   login: ApplicationLogin,
-  request: CloudRequest,
+  context: CallContext,
   options: ClientSecretCredentialOptions,
 ): Promise<TokenCredential> {
   const { tenantId, clientId } = login;
@@ -79,7 +77,7 @@ async function credentialFor(
     const withChain = { ...options, sendCertificateChain: true };
     return new ClientCertificateCredential(tenantId, clientId, { certificate }, withChain);
   }
-  const assertion = login.method === 'assertion' ? login.assertion : await pipelineAssertion(login, request);
+  const assertion = login.method === 'assertion' ? login.assertion : await pipelineAssertion(login, context);
   return new ClientAssertionCredential(tenantId, clientId, async () => assertion, options);
 }
 
@@ -87,16 +85,15 @@ async function exchange(
   login: ApplicationLogin,
   url: URL,
   body: string,
-  request: CloudRequest,
-): Promise<HttpResponse> {
+  context: CallContext,
+): Promise<CloudResponse> {
   const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-  const response = await call({ service: 'Entra ID', url, method: 'POST', headers, body }, request);
+  const response = await callCloud(url, { service: 'Entra ID', method: 'POST', headers, body }, context);
   if (response.status === 200) {
-    replyOf(Reply, response.body, 'Entra ID');
+    parseReply(Reply, response.body, 'Entra ID');
     return response;
   }
-  const form = new URLSearchParams(body);
-  const refusal = refusalOf(response, ...form.getAll('client_secret'), ...form.getAll('client_assertion'));
+  const refusal = describeFailure(response);
   const remedy = REMEDIES[/AADSTS\d+/.exec(refusal)?.[0] ?? ''];
   throw new TfauthError(
     `Entra ID gave application ${login.clientId} no token (${refusal})${remedy ? `; ${remedy}` : ''}`,
@@ -107,7 +104,7 @@ async function exchange(
  * Lets the library make the one request that the azurerm provider makes, and no other. Left alone, it would
  * run discovery first, and this process's AZURE_* and proxy variables could send the credential elsewhere.
  */
-function transport(tenantUrl: string, post: (body: string, url: URL) => Promise<HttpResponse>): HttpClient {
+function transport(tenantUrl: string, post: (body: string, url: URL) => Promise<CloudResponse>): HttpClient {
   const tokenEndpoint = `${tenantUrl}/oauth2/v2.0/token`;
   const discovery = JSON.stringify({
     issuer: `${tenantUrl}/v2.0`,

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudRequest } from '../cloud.ts';
-import { call, refusalOf, replyOf, urlOf } from './http.ts';
+import { httpUrl } from '../../base/http/url.ts';
+import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
 import type { PipelineLogin } from './login.ts';
 import { spelled } from './settings.ts';
 
@@ -28,10 +28,10 @@ const AZURE_DEVOPS = {
 };
 
 /** A new assertion from the CI system. One lives for minutes, so none is ever kept. */
-export async function pipelineAssertion(login: PipelineLogin, request: CloudRequest): Promise<string> {
+export async function pipelineAssertion(login: PipelineLogin, context: CallContext): Promise<string> {
   const { requestUrl, requestToken, serviceConnectionId } = login;
   const { service, method, reply, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;
-  const url = urlOf(requestUrl, spelled('oidc_request_url'));
+  const url = httpUrl(requestUrl, spelled('oidc_request_url'));
   const defaults = {
     audience: 'api://AzureADTokenExchange',
     ...(serviceConnectionId && { 'api-version': '7.1', serviceConnectionId }),
@@ -44,7 +44,7 @@ export async function pipelineAssertion(login: PipelineLogin, request: CloudRequ
     authorization: `Bearer ${requestToken}`,
     'content-type': 'application/json',
   };
-  const response = await call({ service, url, method, headers }, request);
-  if (response.status === 200) return replyOf(reply, response.body, service);
-  throw new TfauthError(`${service} gave no assertion (${refusalOf(response, requestToken)}); ${remedy}`);
+  const response = await callCloud(url, { service, method, headers }, context);
+  if (response.status === 200) return parseReply(reply, response.body, service);
+  throw new TfauthError(`${service} gave no assertion (${describeFailure(response)}); ${remedy}`);
 }

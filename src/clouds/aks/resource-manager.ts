@@ -1,14 +1,15 @@
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
-import type { HttpResponse } from '../../base/http/send.ts';
-import type { CloudRequest, ClusterDescription } from '../cloud.ts';
-import { call, refusalOf, replyOf } from './http.ts';
+import { clusterUrl } from '../../base/http/url.ts';
+import type { ClusterDescription, ClusterRef } from '../cloud.ts';
+import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
 
 export interface Subscription {
   readonly base: string;
   readonly subscriptionId: string;
   readonly token: string;
+  readonly context: CallContext;
 }
 
 const SERVICE = 'Azure Resource Manager';
@@ -42,12 +43,12 @@ const Kubeconfig = z.object({
 });
 
 export async function describeCluster(
+  wanted: ClusterRef,
   subscription: Subscription,
-  request: CloudRequest,
 ): Promise<ClusterDescription | undefined> {
-  const { name, location } = request.cluster;
+  const { name, location } = wanted;
   const cluster =
-    name && location ? await get(name, location, subscription, request) : await search(subscription, request);
+    name && location ? await get(name, location, subscription) : await search(wanted, subscription);
   if (!cluster) return undefined;
   const { provisioningState, powerState, fqdn, privateFQDN, apiServerAccessProfile } = cluster.properties;
   const { enablePrivateCluster, authorizedIPRanges } = apiServerAccessProfile ?? {};
@@ -59,23 +60,22 @@ export async function describeCluster(
     host: domain ? `https://${domain}:443` : undefined,
     publicEndpoint: !enablePrivateCluster,
     allowedRanges: authorizedIPRanges?.length ? authorizedIPRanges : undefined,
-    ...(await connection(cluster, subscription, request)),
+    ...(await connection(cluster, subscription)),
   };
 }
 
-async function get(name: string, group: string, subscription: Subscription, request: CloudRequest) {
+async function get(name: string, group: string, subscription: Subscription) {
   const path = `resourceGroups/${encodeURIComponent(group)}/${CLUSTERS}/${encodeURIComponent(name)}`;
-  const response = await ask('GET', within(subscription, path), subscription, request);
+  const response = await ask('GET', urlIn(subscription, path), subscription);
   // A subscription that cannot be found is a 404 too, and says nothing of the cluster.
   if (response.status === 404 && /"(Resource|ResourceGroup)?NotFound"/.test(response.body)) return undefined;
-  return granted(Cluster, response);
+  return parseSuccess(Cluster, response);
 }
 
 /** A listing leaves out what the identity may not read, so a miss does not show that a cluster is gone. */
-async function search(subscription: Subscription, request: CloudRequest): Promise<Cluster> {
-  const { name, host } = request.cluster;
-  const domain = host?.replace(/^https?:\/\/|[:/].*$/g, '').toLowerCase();
-  const all = await list(subscription, request);
+async function search({ name, host }: ClusterRef, subscription: Subscription): Promise<Cluster> {
+  const domain = clusterUrl(host)?.hostname;
+  const all = await list(subscription);
   const atHost = ({ properties }: Cluster) =>
     !!domain && [properties.fqdn, properties.privateFQDN].some((known) => known?.toLowerCase() === domain);
   const named = all.filter((cluster) => cluster.name.toLowerCase() === name?.toLowerCase());
@@ -88,11 +88,11 @@ async function search(subscription: Subscription, request: CloudRequest): Promis
   );
 }
 
-async function list(subscription: Subscription, request: CloudRequest): Promise<Cluster[]> {
+async function list(subscription: Subscription): Promise<Cluster[]> {
   const clusters: Cluster[] = [];
-  let url: string | null | undefined = within(subscription, CLUSTERS);
+  let url: string | null | undefined = urlIn(subscription, CLUSTERS);
   while (url) {
-    const page: z.infer<typeof Page> = granted(Page, await ask('GET', url, subscription, request));
+    const page: z.infer<typeof Page> = parseSuccess(Page, await ask('GET', url, subscription));
     clusters.push(...page.value);
     url = page.nextLink;
   }
@@ -100,31 +100,31 @@ async function list(subscription: Subscription, request: CloudRequest): Promise<
 }
 
 /** The CA comes only inside a kubeconfig, which takes a right of its own and a cluster that is up. */
-async function connection(cluster: Cluster, subscription: Subscription, request: CloudRequest) {
+async function connection(cluster: Cluster, subscription: Subscription) {
   const url = `${subscription.base}${cluster.id}/listClusterUserCredential?${VERSION}`;
-  const response = await ask('POST', url, subscription, request);
+  const response = await ask('POST', url, subscription);
   if (response.status !== 200) return {};
-  const [kubeconfig] = replyOf(Credentials, response.body, SERVICE).kubeconfigs;
+  const [kubeconfig] = parseReply(Credentials, response.body, SERVICE).kubeconfigs;
   const found = Kubeconfig.safeParse(yaml(decoded(kubeconfig?.value ?? ''))).data?.clusters[0]?.cluster;
   return found ? { host: found.server, ca: decoded(found['certificate-authority-data']) } : {};
 }
 
-function within({ base, subscriptionId }: Subscription, path: string): string {
+function urlIn({ base, subscriptionId }: Subscription, path: string): string {
   return `${base}/subscriptions/${encodeURIComponent(subscriptionId)}/${path}?${VERSION}`;
 }
 
-function ask(method: string, address: string, { base, token }: Subscription, request: CloudRequest) {
+function ask(method: string, address: string, { base, token, context }: Subscription) {
   const url = new URL(address);
   if (url.origin !== new URL(base).origin) {
     throw new TfauthError(`${SERVICE} pointed to another host, ${url.host}, which tfauth will not follow`);
   }
-  return call({ service: SERVICE, url, method, headers: { authorization: `Bearer ${token}` } }, request);
+  return callCloud(url, { service: SERVICE, method, headers: { authorization: `Bearer ${token}` } }, context);
 }
 
-function granted<T>(schema: z.ZodMiniType<T>, response: HttpResponse): T {
-  if (response.status === 200) return replyOf(schema, response.body, SERVICE);
+function parseSuccess<T>(schema: z.ZodMiniType<T>, response: CloudResponse): T {
+  if (response.status === 200) return parseReply(schema, response.body, SERVICE);
   throw new TfauthError(
-    `${SERVICE} did not describe the cluster (${refusalOf(response)}); check subscription_id, and that ` +
+    `${SERVICE} did not describe the cluster (${describeFailure(response)}); check subscription_id, and that ` +
       'the identity has the Azure Kubernetes Service Cluster User Role',
   );
 }

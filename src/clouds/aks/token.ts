@@ -1,5 +1,6 @@
-import { MINUTE, SECOND } from '../../base/duration.ts';
+import { MINUTE } from '../../base/duration.ts';
 import type { TokenFacts } from '../cloud.ts';
+import { claimedTime, jwtClaims } from '../jwt.ts';
 
 /** The application that stands for every AKS cluster's API server, in every Azure cloud. */
 export const AKS_AUDIENCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
@@ -12,14 +13,13 @@ export const TOKEN_PATTERN = `^eyJ${BASE64URL}+[.]${BASE64URL}*(?:${AUDIENCE_CLA
 
 /** Entra dates a token this long before it was made. */
 const BACKDATING = 5 * MINUTE;
-const LAST_SECOND_OF_9999 = 253_402_300_799;
 
 /** What a JWT claims. Nothing is verified. */
 export function readToken(token: string): TokenFacts {
-  const claims = claimsOf(token);
+  const claims = jwtClaims(token);
   const [tenant, object] = [text(claims.tid), text(claims.oid)];
-  const dated = time(claims.iat);
-  const times = { issuedAt: dated && dated + BACKDATING, expiresAt: time(claims.exp) };
+  const dated = claimedTime(claims.iat);
+  const times = { issuedAt: dated && dated + BACKDATING, expiresAt: claimedTime(claims.exp) };
   if (!tenant || !object) return times;
   const user = text(claims.upn) ?? text(claims.preferred_username) ?? text(claims.unique_name);
   const application = text(claims.appid) ?? text(claims.azp);
@@ -29,20 +29,8 @@ export function readToken(token: string): TokenFacts {
   return { ...times, principal: { id, label }, signer: id };
 }
 
-function claimsOf(token: string): Readonly<Record<string, unknown>> {
-  try {
-    return { ...JSON.parse(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) };
-  } catch {
-    return {};
-  }
-}
-
 function text(claim: unknown): string | undefined {
   return typeof claim === 'string' && /^\P{C}{1,256}$/u.test(claim) ? claim : undefined;
-}
-
-function time(claim: unknown): number | undefined {
-  return typeof claim === 'number' && claim > 0 && claim <= LAST_SECOND_OF_9999 ? claim * SECOND : undefined;
 }
 
 /** The base64url characters that depend on `ascii` alone, for each of the three offsets that it may have. */

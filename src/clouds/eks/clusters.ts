@@ -6,10 +6,11 @@ import {
   ListClustersCommand,
 } from '@aws-sdk/client-eks';
 import { TfauthError } from '../../base/errors.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
 import { loginKey, sessionFor } from './credentials/cache.ts';
 import { chooseLogin } from './credentials/chain.ts';
-import { hostOf, regionOfCluster } from './endpoints.ts';
+import { regionOfCluster } from './endpoints.ts';
 import { callFailed, quietly, sdkConfig } from './sdk.ts';
 import { endpointOf, readSettings } from './settings.ts';
 import { SharedWork } from './shared-work.ts';
@@ -60,7 +61,7 @@ function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | unde
     if (name) return clusterNamed(client, name);
     const known = seen.get(`${api.key} ${target}`)?.name;
     const current = known ? await clusterNamed(client, known) : undefined;
-    return hostOf(current?.endpoint) === target ? current : search(api, client, target);
+    return clusterUrl(current?.endpoint)?.host === target ? current : search(api, client, target);
   });
 }
 
@@ -79,8 +80,8 @@ async function search(api: EksApi, client: EKSClient, host: string): Promise<Clu
     for (let name = names.shift(); name !== undefined && !match; name = names.shift()) {
       const cluster = await clusterNamed(client, name).catch((error) => void failures.push(error));
       if (!cluster?.endpoint) continue;
-      seen.set(`${api.key} ${hostOf(cluster.endpoint)}`, cluster);
-      if (hostOf(cluster.endpoint) === host) match = cluster;
+      seen.set(`${api.key} ${clusterUrl(cluster.endpoint)?.host}`, cluster);
+      if (clusterUrl(cluster.endpoint)?.host === host) match = cluster;
     }
   };
   await Promise.all(Array.from({ length: CALLS_AT_ONCE }, work));
@@ -90,7 +91,7 @@ async function search(api: EksApi, client: EKSClient, host: string): Promise<Clu
 }
 
 function requireHost({ cluster }: CloudRequest): string {
-  const host = hostOf(cluster.host);
+  const host = clusterUrl(cluster.host)?.host;
   if (host) return host;
   throw new TfauthError(
     'neither the name nor the endpoint of the EKS cluster is known. Name it in .tfauth.yaml',

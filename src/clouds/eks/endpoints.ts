@@ -1,3 +1,5 @@
+import { clusterUrl } from '../../base/http/url.ts';
+
 export type Service = 'sts' | 'eks' | 'sso' | 'sso_oidc';
 
 export interface Variant {
@@ -64,19 +66,12 @@ export function isStsHost(host: string, ownRegion: string): boolean {
 
 /** The region in the name of an EKS cluster's endpoint. */
 export function regionOfCluster(endpoint: string | undefined): string | undefined {
-  const labels = (hostOf(endpoint) ?? '').split('.');
+  const labels = (clusterUrl(endpoint)?.host ?? '').split('.');
   return labels.find((label, index) => {
     const { domain, dualStackDomain } = partitionOf(label);
     const rest = labels.slice(index + 1).join('.');
     return REGION.test(label) && [`eks.${domain}`, dualStackDomain].includes(rest);
   });
-}
-
-/** An endpoint's host and port in one spelling. Providers accept it with or without a scheme. */
-export function hostOf(endpoint: string | undefined): string | undefined {
-  if (!endpoint) return undefined;
-  const url = endpoint.includes('://') ? endpoint : `https://${endpoint}`;
-  return URL.canParse(url) ? new URL(url).host : undefined;
 }
 
 function partitionOf(region: string): Partition {

@@ -1,19 +1,19 @@
 import { readFileSync } from 'node:fs';
-import { userInfo } from 'node:os';
-import { type Environment, firstSet } from '../../base/environment.ts';
+import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
-import { resolvePath } from '../../base/files/paths.ts';
+import { homeFolder, resolvePath } from '../../base/files/paths.ts';
 import { decodeText } from '../../base/text.ts';
 
-export function homeFolder(env: Environment): string {
-  return firstSet(env, process.platform === 'win32' ? 'USERPROFILE' : 'HOME') ?? userInfo().homedir;
+/** The AWS SDKs ignore HOME on Windows, where Git Bash sets it. */
+export function awsHome(env: Environment): string {
+  return homeFolder(process.platform === 'win32' ? { USERPROFILE: env.USERPROFILE } : { HOME: env.HOME });
 }
 
 /** The provider expands `~` and variables in the paths that it is given as arguments. */
 export function expandPath(path: string, env: Environment): string {
   return path
     .replace(/\$(?:(\w+)|\{(\w+)\})/g, (_, bare?: string, braced?: string) => env[bare ?? braced ?? ''] ?? '')
-    .replace(/^~(?=$|[\\/])/, () => homeFolder(env));
+    .replace(/^~(?=$|[\\/])/, () => awsHome(env));
 }
 
 export function readText(cwd: string, path: string, what: string): string {

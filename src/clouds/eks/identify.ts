@@ -2,7 +2,7 @@ import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, TokenInfo } from '../cloud.ts';
 import type { Keys } from './credentials/types.ts';
 import { isStsHost } from './endpoints.ts';
-import { sendToAws } from './http.ts';
+import { callAws } from './http.ts';
 import { readSettings, type Settings, stsEndpoint } from './settings.ts';
 import { signToken } from './sign.ts';
 import { CLUSTER_HEADER, presignedUrl, principalOf, readToken } from './token.ts';
@@ -40,7 +40,7 @@ async function callerOf(
   settings: Settings,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const reply = await sendToAws(settings, url, { headers: { [CLUSTER_HEADER]: id }, signal });
+  const reply = await callAws(url, { headers: { [CLUSTER_HEADER]: id } }, settings, signal);
   const arn = field(reply.body, 'Arn');
   if (reply.status === 200 && arn) return arn;
   const code = /^\w{1,64}$/.exec(field(reply.body, 'Code') ?? '')?.[0] ?? `HTTP ${reply.status}`;

@@ -1,7 +1,7 @@
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { Keys } from './credentials/types.ts';
-import { sendToAws } from './http.ts';
+import { callAws } from './http.ts';
 import type { Endpoint, Settings } from './settings.ts';
 
 interface SdkRequest {
@@ -56,7 +56,7 @@ export function sdkConfig(
           )
           .join('&');
         const text = body === undefined ? undefined : Buffer.from(body).toString();
-        const reply = await sendToAws(settings, url, { method, headers, body: text, signal });
+        const reply = await callAws(url, { method, headers, body: text, once: true }, settings, signal);
         return {
           response: { statusCode: reply.status, headers: reply.headers, body: Buffer.from(reply.body) },
         };

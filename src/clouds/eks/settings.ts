@@ -1,5 +1,6 @@
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { httpUrl } from '../../base/http/url.ts';
 import type { CloudRequest } from '../cloud.ts';
 import { Arguments } from './arguments.ts';
 import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './endpoints.ts';
@@ -55,11 +56,6 @@ export function endpointOf(settings: Settings, service: Service, region: string)
   const host = serviceHost(service, variant.fips || variant.dualStack ? signingRegion : region, variant);
   const url = httpUrl(customEndpoint(settings, service) ?? `https://${host}`, `the AWS ${service} endpoint`);
   return { url, region: signingRegion };
-}
-
-export function httpUrl(text: string, what: string): URL {
-  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
-  throw new TfauthError(`${what} is not a URL. Write it in full, starting with https:// or http://`);
 }
 
 function customEndpoint(settings: Settings, service: Service): string | undefined {

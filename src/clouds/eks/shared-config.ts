@@ -1,7 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import type { Arguments } from './arguments.ts';
-import { expandPath, homeFolder, readTextIfPresent } from './files.ts';
+import { awsHome, expandPath, readTextIfPresent } from './files.ts';
 
 /** A nested setting, such as a service's `endpoint_url`, has the key `sts.endpoint_url`. */
 export type Section = Readonly<Record<string, string | undefined>>;
@@ -16,8 +16,8 @@ export interface SharedConfig {
 /** Reads the shared config and credentials files. Later files win, and credentials files win over both. */
 export function readSharedConfig(args: Arguments, env: Environment, cwd: string): SharedConfig {
   const paths = (given: string[], variable: string, name: string) =>
-    (given.length > 0 ? given : [firstSet(env, variable) ?? join(homeFolder(env), '.aws', name)]).map(
-      (path) => expandPath(path, env),
+    (given.length > 0 ? given : [firstSet(env, variable) ?? join(awsHome(env), '.aws', name)]).map((path) =>
+      expandPath(path, env),
     );
   const configFiles = paths(args.list('shared_config_files'), 'AWS_CONFIG_FILE', 'config');
   const credentialsFiles = paths(

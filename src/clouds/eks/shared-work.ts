@@ -51,22 +51,3 @@ export class SharedWork<Result> {
     return new TfauthError(`gave up waiting for ${this.#what}. Check the network and the proxy settings`);
   }
 }
-
-/** Runs `work` with a signal that also aborts after `limit` milliseconds. */
-export async function within<Result>(
-  limit: number,
-  signal: AbortSignal,
-  work: (signal: AbortSignal) => Promise<Result>,
-): Promise<Result> {
-  const controller = new AbortController();
-  const abort = () => controller.abort();
-  const timer = setTimeout(abort, limit);
-  if (signal.aborted) abort();
-  signal.addEventListener('abort', abort);
-  try {
-    return await work(controller.signal);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', abort);
-  }
-}

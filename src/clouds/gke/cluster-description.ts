@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { clusterUrl } from '../../base/http/url.ts';
 import type { ClusterDescription } from '../cloud.ts';
 
 const text = z.optional(z.string());
@@ -37,7 +38,7 @@ export type GkeCluster = z.infer<typeof gkeCluster>;
 /** A cluster has up to three endpoints. This describes the one at `host`, else the one that GKE puts first. */
 export function describeCluster(cluster: GkeCluster, host: string | undefined): ClusterDescription {
   const { dnsEndpointConfig: dns, ipEndpointsConfig: ip } = cluster.controlPlaneEndpointsConfig ?? {};
-  const endpoint = host && hasEndpoint(cluster, host) ? bare(host) : cluster.endpoint;
+  const endpoint = host && hasEndpoint(cluster, host) ? withoutScheme(host) : cluster.endpoint;
   const common = {
     name: cluster.name,
     status: cluster.status ?? 'STATUS_UNSPECIFIED',
@@ -70,11 +71,10 @@ export function hasEndpoint(cluster: GkeCluster, host: string): boolean {
     pair?.publicEndpoint,
     pair?.privateEndpoint,
   ]);
-  return [cluster.endpoint, dns?.endpoint, ...pairs].includes(bare(host));
+  return [cluster.endpoint, dns?.endpoint, ...pairs].includes(withoutScheme(host));
 }
 
 /** GKE writes endpoints with no scheme. */
-function bare(host: string): string {
-  const url = host.includes('://') ? host : `https://${host}`;
-  return URL.canParse(url) ? new URL(url).host : host;
+function withoutScheme(host: string): string {
+  return clusterUrl(host)?.host ?? host;
 }

@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
-import { parseJson } from '../../base/json.ts';
 import type { ClusterDescription, ClusterRef } from '../cloud.ts';
+import { parseReply } from '../http.ts';
 import { describeCluster, type GkeCluster, gkeCluster, hasEndpoint } from './cluster-description.ts';
-import { call, parseReply, Refusal, step } from './http.ts';
+import { callGoogle, ResponseError, step } from './http.ts';
 import type { Session } from './session.ts';
 import type { ProviderSettings } from './settings.ts';
 
@@ -38,7 +38,7 @@ export async function findCluster(
       const reply = await callGke(`${parent}/clusters/${encodeURIComponent(name)}`, token, settings, session);
       return parseReply(gkeCluster, reply, 'the GKE API');
     } catch (error) {
-      if (error instanceof Refusal && error.word === 'NOT_FOUND') return undefined;
+      if (error instanceof ResponseError && error.errorCode === 'NOT_FOUND') return undefined;
       throw error;
     }
   });
@@ -50,16 +50,15 @@ export async function callGke(
   token: string,
   { containerEndpoint, billingProject }: ProviderSettings,
   session: Session,
-): Promise<unknown> {
+): Promise<string> {
   const headers = {
     authorization: `Bearer ${token}`,
     ...(billingProject && { 'x-goog-user-project': billingProject }),
   };
-  const { body } = await call(`${containerEndpoint.replace(/\/$/, '')}/${resource}`, { headers }, session);
-  return parseJson(body);
+  return callGoogle(`${containerEndpoint.replace(/\/$/, '')}/${resource}`, { headers }, session);
 }
 
-function pick(reply: unknown, { name, host }: ClusterRef): GkeCluster | undefined {
+function pick(reply: string, { name, host }: ClusterRef): GkeCluster | undefined {
   const { clusters = [], missingZones = [] } = parseReply(clusterList, reply, 'the GKE API');
   const named = clusters.filter((cluster) => !name || cluster.name === name);
   const found = host && (!name || named.length > 1) ? named.filter((one) => hasEndpoint(one, host)) : named;

@@ -1,9 +1,10 @@
 import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
-import { parseJson } from '../../base/json.ts';
+import { withTimeout } from '../../base/timeout.ts';
 import type { Principal, TokenInfo } from '../cloud.ts';
+import { parseReply } from '../http.ts';
 import { callGke } from './clusters.ts';
-import { call, parseReply, Refusal, step } from './http.ts';
+import { callGoogle, ResponseError, step } from './http.ts';
 import type { Session } from './session.ts';
 import type { ProviderSettings } from './settings.ts';
 
@@ -33,8 +34,9 @@ export function standingIfKnown(
   settings: ProviderSettings,
   session: Session,
 ): Promise<TokenInfo | undefined> {
-  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(3 * SECOND)]);
-  return identifyToken(token, settings, { ...session, signal }).catch(() => undefined);
+  return withTimeout(3 * SECOND, session.signal, (signal) =>
+    identifyToken(token, settings, { ...session, signal }),
+  ).catch(() => undefined);
 }
 
 async function askTokenInfo(
@@ -45,11 +47,11 @@ async function askTokenInfo(
   const askedAt = Date.now();
   const request = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
   try {
-    const { body } = await call(`https://oauth2.${universe}/tokeninfo`, request, session);
-    const info = parseReply(tokenInfo, parseJson(body), "Google's tokeninfo");
+    const body = await callGoogle(`https://oauth2.${universe}/tokeninfo`, request, session);
+    const info = parseReply(tokenInfo, body, "Google's tokeninfo");
     return { expired: false, expiresAt: askedAt + info.expires_in * SECOND, principal: principalOf(info) };
   } catch (error) {
-    if (error instanceof Refusal && (error.status === 400 || error.status === 401)) return undefined;
+    if (error instanceof ResponseError && (error.status === 400 || error.status === 401)) return undefined;
     throw error;
   }
 }
@@ -61,7 +63,7 @@ async function gkeRefuses(token: string, settings: ProviderSettings, session: Se
     await callGke(resource, token, settings, session);
     return false;
   } catch (error) {
-    if (error instanceof Refusal && error.word && error.status < 429) return error.status === 401;
+    if (error instanceof ResponseError && error.errorCode && error.status < 429) return error.status === 401;
     throw error;
   }
 }

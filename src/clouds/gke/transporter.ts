@@ -1,7 +1,7 @@
 import { type Credentials, gaxios } from 'google-auth-library';
 import * as z from 'zod/mini';
-import { parseJson } from '../../base/json.ts';
-import { call, parseReply } from './http.ts';
+import { parseReply } from '../http.ts';
+import { callGoogle } from './http.ts';
 import type { AccessToken, Session } from './session.ts';
 
 const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });
@@ -28,9 +28,9 @@ export class Transporter extends gaxios.Gaxios {
     headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
     const body = isForm ? data.toString() : JSON.stringify(data);
     const address = this.#address ?? String(url);
-    const response = await call(address, { method, headers, body }, this.#session);
-    const reply = parseReply(z.looseObject({}), parseJson(response.body), new URL(address).host);
-    return { status: response.status, data: reply } as gaxios.GaxiosResponse<T>;
+    const response = await callGoogle(address, { method, headers, body }, this.#session);
+    const reply = parseReply(z.looseObject({}), response, new URL(address).host);
+    return { status: 200, data: reply } as gaxios.GaxiosResponse<T>;
   }
 }
 

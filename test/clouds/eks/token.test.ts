@@ -74,13 +74,12 @@ test('identify names the role, and calls a token dead only when STS does', async
 
 test('proxy arguments beat the environment', async () => {
   const { request } = await world();
-  const proxy = async (args, HTTPS_PROXY) =>
-    (await routeTo(new URL('https://sts.example'), readSettings(request({ args, env: { HTTPS_PROXY } }))))
-      .proxy;
-  expect(await proxy({ https_proxy: 'http://a' }, 'http://b')).toBe('http://a');
-  expect(await proxy({ http_proxy: 'http://a' }, 'http://b')).toBe('http://b');
-  expect(await proxy({ http_proxy: 'http://a' }, '')).toBe('http://a');
-  expect(await proxy({ no_proxy: '.example' }, 'http://b')).toBeUndefined();
+  const proxy = (args, HTTPS_PROXY) =>
+    routeTo(new URL('https://sts.example'), readSettings(request({ args, env: { HTTPS_PROXY } }))).proxy;
+  expect(proxy({ https_proxy: 'http://a' }, 'http://b')).toBe('http://a');
+  expect(proxy({ http_proxy: 'http://a' }, 'http://b')).toBe('http://b');
+  expect(proxy({ http_proxy: 'http://a' }, '')).toBe('http://a');
+  expect(proxy({ no_proxy: '.example' }, 'http://b')).toBeUndefined();
 });
 
 test('read gives a real time or none, whatever the input', () => {

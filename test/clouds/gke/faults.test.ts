@@ -75,7 +75,7 @@ test('the signal ends a request that hangs', async () => {
   const message = failure(client.mint({ ...request(args), signal: controller.signal }));
   await vi.waitUntil(() => google.calls.length > 0, { timeout: 20_000, interval: 5 });
   controller.abort();
-  expect(await message).toContain('no answer in time');
+  expect(await message).toMatch(/oauth2\.googleapis\.com .*did not answer in time/);
 });
 
 test('TLS is verified, against SSL_CERT_FILE or SSL_CERT_DIR', async () => {

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { withTimeout } from '../../../base/timeout.ts';
 import { type Settings, stsEndpoint } from '../settings.ts';
-import { SharedWork, within } from '../shared-work.ts';
+import { SharedWork } from '../shared-work.ts';
 import { type Login, rootOf, type Session } from './types.ts';
 
 interface Held {
@@ -40,9 +41,9 @@ export async function sessionFor(
       held.set(key, { session, obtainedAt: Date.now() });
       return usable;
     });
-  if (!before || remaining(before.session) < ONE_CALL) return renew(signal);
+  if (!before || signal.aborted || remaining(before.session) < ONE_CALL) return renew(signal);
   try {
-    return await within(TIMEOUT, signal, renew);
+    return await withTimeout(TIMEOUT, signal, renew);
   } catch (error) {
     // A shorter token rides out an outage.
     if (signal.aborted || remaining(before.session) <= 0) throw error;

@@ -1,10 +1,11 @@
 import { isIPv4 } from 'node:net';
 import { type Environment, firstSet } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
-import { send } from '../../../base/http/send.ts';
+import { httpUrl } from '../../../base/http/url.ts';
+import { DIRECT } from '../../http.ts';
 import { readText } from '../files.ts';
-import { routeTo } from '../http.ts';
-import { httpUrl, type Settings } from '../settings.ts';
+import { callAws, routeTo } from '../http.ts';
+import type { Settings } from '../settings.ts';
 import { parseSession } from './reply.ts';
 import type { Session } from './types.ts';
 
@@ -19,17 +20,16 @@ export async function containerSession(settings: Settings, signal: AbortSignal):
   const authorization = file
     ? readText(cwd, file, 'the container authorization token').trim()
     : firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN');
-  const route = isLocal(url) ? {} : await routeTo(url, settings);
+  const route = isLocal(url) ? DIRECT : routeTo(url, settings);
   const failed = (reason: string) =>
     new TfauthError(
       `${url.host} gave no container credentials (${reason}). Check the role of the task or pod`,
     );
 
-  const reply = await send(url, { headers: authorization ? { authorization } : {}, route, signal }).catch(
-    (error) => {
-      throw failed(codeOf(error) ?? 'no answer');
-    },
-  );
+  const headers: Record<string, string> = authorization ? { authorization } : {};
+  const reply = await callAws(url, { headers, route }, settings, signal).catch((error) => {
+    throw failed(codeOf(error) ?? 'no answer');
+  });
   const session = reply.status === 200 ? parseSession(reply.body) : undefined;
   if (!session) throw failed(`HTTP ${reply.status}`);
   return session;

@@ -1,24 +1,27 @@
 import { SECOND } from '../../../base/duration.ts';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { send } from '../../../base/http/send.ts';
-import { httpUrl, type Settings } from '../settings.ts';
-import { within } from '../shared-work.ts';
+import { httpUrl } from '../../../base/http/url.ts';
+import { withTimeout } from '../../../base/timeout.ts';
+import { DIRECT } from '../../http.ts';
+import { callAws } from '../http.ts';
+import type { Settings } from '../settings.ts';
 import { parseSession } from './reply.ts';
 import type { Session } from './types.ts';
 
 const ROLES = '/latest/meta-data/iam/security-credentials/';
 /** Away from EC2 nothing answers at all. */
-const TIME_LIMIT = 2 * SECOND;
+const TIMEOUT = 2 * SECOND;
 
 /** The role of the EC2 instance that this runs on. */
 export async function instanceSession(settings: Settings, signal: AbortSignal): Promise<Session> {
   const base = metadataUrl(settings);
   if (!base) throw noLogin('instance metadata is switched off');
   const ask = async (method: string, path: string, headers: Record<string, string>) => {
-    const request = (limit: AbortSignal) =>
-      send(new URL(path, base), { method, headers, route: {}, signal: limit });
-    const reply = await within(TIME_LIMIT, signal, request).catch(() => undefined);
+    const call = { method, headers, route: DIRECT, once: true };
+    const reply = await withTimeout(TIMEOUT, signal, (limit) =>
+      callAws(new URL(path, base), call, settings, limit),
+    ).catch(() => undefined);
     return reply?.status === 200 ? reply.body.trim() : undefined;
   };
 

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../http.ts';
+import { parseJson } from '../../../base/json.ts';
 import { parseTime, type Session } from './types.ts';
 
 const Reply = z.object({

@@ -1,12 +1,14 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { rename, rm, writeFile } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { writeAtomically } from '../../../base/files/index.ts';
+import { parseJson } from '../../../base/json.ts';
 import { shellCommand } from '../../../base/shell.ts';
-import { homeFolder, readTextIfPresent } from '../files.ts';
-import { parseJson, sendToAws } from '../http.ts';
+import { isBusy } from '../../http.ts';
+import { awsHome, readTextIfPresent } from '../files.ts';
+import { callAws } from '../http.ts';
 import { endpointOf, type Settings } from '../settings.ts';
 import { parseTime, type Session, type SsoLogin } from './types.ts';
 
@@ -38,10 +40,8 @@ export async function ssoSession(login: SsoLogin, settings: Settings, signal: Ab
   const token = await currentToken(login, settings, signal);
   const url = serviceUrl(settings, 'sso', login.region, 'federation/credentials');
   url.search = String(new URLSearchParams({ account_id: login.accountId, role_name: login.roleName }));
-  const reply = await sendToAws(settings, url, {
-    headers: { 'x-amz-sso_bearer_token': token.accessToken },
-    signal,
-  });
+  const headers = { 'x-amz-sso_bearer_token': token.accessToken };
+  const reply = await callAws(url, { headers }, settings, signal);
   if (reply.status === 401) throw logInAgain(login, 'is no longer accepted');
   const granted = RoleReply.safeParse(parseJson(reply.body)).data?.roleCredentials;
   if (!granted) {
@@ -56,7 +56,7 @@ export async function ssoSession(login: SsoLogin, settings: Settings, signal: Ab
 
 async function currentToken(login: SsoLogin, settings: Settings, signal: AbortSignal): Promise<CachedToken> {
   const name = `${createHash('sha1').update(login.cacheName).digest('hex')}.json`;
-  const file = resolve(settings.cwd, join(homeFolder(settings.env), '.aws', 'sso', 'cache', name));
+  const file = resolve(settings.cwd, join(awsHome(settings.env), '.aws', 'sso', 'cache', name));
   const cached = CachedToken.safeParse(
     parseJson(readTextIfPresent(settings.cwd, file, 'the SSO cache') ?? ''),
   ).data;
@@ -64,7 +64,7 @@ async function currentToken(login: SsoLogin, settings: Settings, signal: AbortSi
   if (expiryOf(cached) > Date.now() + MINUTE) return cached;
 
   const refreshed = canRefresh(cached) ? await refresh(cached, login, settings, signal) : undefined;
-  if (refreshed) await save(file, refreshed);
+  if (refreshed) save(file, refreshed);
   const token = refreshed ?? cached;
   if (expiryOf(token) <= Date.now()) throw logInAgain(login, 'has expired');
   return token;
@@ -77,13 +77,11 @@ async function refresh(
   signal: AbortSignal,
 ): Promise<CachedToken | undefined> {
   const { clientId, clientSecret, refreshToken } = token;
-  const reply = await sendToAws(settings, serviceUrl(settings, 'sso_oidc', login.region, 'token'), {
-    method: 'POST',
-    headers: { 'content-type': 'application/json' },
-    body: JSON.stringify({ grantType: 'refresh_token', clientId, clientSecret, refreshToken }),
-    signal,
-  });
-  if (reply.status === 429 || reply.status >= 500) {
+  const url = serviceUrl(settings, 'sso_oidc', login.region, 'token');
+  const headers = { 'content-type': 'application/json' };
+  const body = JSON.stringify({ grantType: 'refresh_token', clientId, clientSecret, refreshToken });
+  const reply = await callAws(url, { method: 'POST', headers, body }, settings, signal);
+  if (isBusy(reply.status)) {
     throw new TfauthError(`AWS SSO could not renew the login (HTTP ${reply.status}). Try again later`);
   }
   const fresh = Refreshed.safeParse(parseJson(reply.body)).data;
@@ -98,14 +96,11 @@ async function refresh(
 }
 
 /** Refreshing can retire the old refresh token, so the provider and the AWS CLI must get the new one. */
-async function save(file: string, token: CachedToken): Promise<void> {
-  const draft = `${file}.${randomUUID()}.tmp`;
+function save(file: string, token: CachedToken): void {
   try {
-    await writeFile(draft, JSON.stringify(token), { mode: 0o600, flag: 'wx' });
-    await rename(draft, file);
+    writeAtomically(file, JSON.stringify(token), 0o600);
   } catch {
-    // A read-only cache does not spoil the token in hand.
-    await rm(draft, { force: true }).catch(() => {});
+    // The new token is still good if the cache is read-only.
   }
 }
 

@@ -4,11 +4,9 @@ import {
   type Credentials,
   STSClient,
 } from '@aws-sdk/client-sts';
-import * as z from 'zod/mini';
-import { SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { claimedTime, jwtClaims } from '../../jwt.ts';
 import { readText } from '../files.ts';
-import { parseJson } from '../http.ts';
 import { callFailed, quietly, sdkConfig } from '../sdk.ts';
 import { type Settings, stsEndpoint } from '../settings.ts';
 import type { Keys, Role, Session, WebIdentityLogin } from './types.ts';
@@ -61,7 +59,7 @@ export async function assumeWebIdentity(
     const { Credentials } = await stsClient(settings, undefined, signal).send(command, {
       abortSignal: signal,
     });
-    return toSession(Credentials, 'text' in token ? expiryOf(text) : undefined);
+    return toSession(Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
   } catch (error) {
     const remedy = "Check that the role's trust policy accepts the token's issuer, audience and subject";
     throw callFailed(error, `assume ${role.arn} with a web identity`, remedy);
@@ -97,10 +95,4 @@ function toSession(credentials: Credentials | undefined, renewableUntil: number 
     expiresAt: credentials.Expiration.getTime(),
     renewableUntil,
   };
-}
-
-function expiryOf(jwt: string): number | undefined {
-  const claims = parseJson(Buffer.from(jwt.split('.')[1] ?? '', 'base64url').toString());
-  const seconds = z.object({ exp: z.number() }).safeParse(claims).data?.exp;
-  return seconds === undefined ? undefined : seconds * SECOND;
 }

@@ -2,8 +2,8 @@ import { AwsRequestSigner, type AwsSecurityCredentials, gaxios } from 'google-au
 import * as z from 'zod/mini';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { parseJson } from '../../../base/json.ts';
-import { call, parseReply, step } from '../http.ts';
+import { parseReply } from '../../http.ts';
+import { callGoogle, step } from '../http.ts';
 import type { Session } from '../session.ts';
 import type { CredentialSource, ExternalAccount } from './file.ts';
 
@@ -35,7 +35,7 @@ async function awsKeys(source: CredentialSource, session: Session): Promise<AwsS
     return { accessKeyId, secretAccessKey, token: session.env.AWS_SESSION_TOKEN };
   const role = await askInstance(source.url, source, session);
   const reply = await askInstance(`${source.url}/${role}`, source, session);
-  const keys = parseReply(roleKeys, parseJson(reply), 'the AWS metadata service');
+  const keys = parseReply(roleKeys, reply, 'the AWS metadata service');
   return { accessKeyId: keys.AccessKeyId, secretAccessKey: keys.SecretAccessKey, token: keys.Token };
 }
 
@@ -45,10 +45,12 @@ function askInstance(url: string | undefined, source: CredentialSource, session:
     const headers: Record<string, string> = {};
     if (source.imdsv2_session_token_url) {
       const request = { method: 'PUT', headers: { 'x-aws-ec2-metadata-token-ttl-seconds': '300' } };
-      headers['x-aws-ec2-metadata-token'] = (
-        await call(source.imdsv2_session_token_url, request, session)
-      ).body;
+      headers['x-aws-ec2-metadata-token'] = await callGoogle(
+        source.imdsv2_session_token_url,
+        request,
+        session,
+      );
     }
-    return (await call(url, { headers }, session)).body.trim();
+    return (await callGoogle(url, { headers }, session)).trim();
   });
 }

@@ -1,7 +1,5 @@
 import { IdentityPoolClient } from 'google-auth-library';
-import * as z from 'zod/mini';
-import { SECOND } from '../../../base/duration.ts';
-import { parseJson } from '../../../base/json.ts';
+import { claimedTime, jwtClaims } from '../../jwt.ts';
 import { step } from '../http.ts';
 import type { AccessToken, Session } from '../session.ts';
 import {
@@ -43,7 +41,7 @@ export async function federateOnce(
   const remedy =
     'the identity_token of external_credentials cannot be renewed, so check that it is current and meant for this audience';
   const access = await exchange(pool, { subject: block.identity_token, scopes, remedy }, session);
-  const subjectEnd = expiryOf(block.identity_token);
+  const subjectEnd = claimedTime(jwtClaims(block.identity_token).exp);
   return { ...access, loginEndsAt: subjectEnd && Math.max(subjectEnd, access.expiresAt) };
 }
 
@@ -77,10 +75,4 @@ class RoutedPoolClient extends IdentityPoolClient {
     Object.assign(this.stsCredential, { transporter: this.transporter });
     return super.retrieveSubjectToken();
   }
-}
-
-function expiryOf(jwt: string): number | undefined {
-  const claims = parseJson(Buffer.from(jwt.split('.')[1] ?? '', 'base64url').toString());
-  const seconds = z.object({ exp: z.number() }).safeParse(claims).data?.exp;
-  return seconds && seconds * SECOND;
 }

@@ -1,9 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
-import { userInfo } from 'node:os';
 import path from 'node:path';
-import { type Environment, firstSet } from '../../../base/environment.ts';
+import type { Environment } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
-import { resolvePath } from '../../../base/files/paths.ts';
+import { homeFolder, resolvePath } from '../../../base/files/paths.ts';
 import { decodeText } from '../../../base/text.ts';
 import type { Session } from '../session.ts';
 
@@ -38,8 +37,4 @@ export function gcloudDefaultsFile(env: Environment): string {
 /** People put keys where paths belong, so only what is plainly a path is shown. */
 export function shownPath(value: string): string {
   return /^[^\n"{]{1,250}(\.\w{1,5}|[/\\]token)$/.test(value) ? value : 'the file';
-}
-
-function homeFolder(env: Environment): string {
-  return firstSet(env, 'HOME', 'USERPROFILE') ?? userInfo().homedir;
 }

@@ -2,8 +2,9 @@ import * as z from 'zod/mini';
 import { SECOND } from '../../../base/duration.ts';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { parseJson } from '../../../base/json.ts';
-import { call, parseReply, Refusal, step, Unreachable } from '../http.ts';
+import { withTimeout } from '../../../base/timeout.ts';
+import { DIRECT, parseReply } from '../../http.ts';
+import { callGoogle, ResponseError, step } from '../http.ts';
 import type { AccessToken, Session } from '../session.ts';
 
 const DEFAULT_HOST = '169.254.169.254';
@@ -25,15 +26,16 @@ export function metadataToken(scopes: readonly string[], session: Session): Prom
   const remedy = 'attach a service account to this machine or pod, or set GOOGLE_CREDENTIALS';
   return step("get a token from Google's metadata server", remedy, async () => {
     const askedAt = Date.now();
-    const signal = named ? session.signal : AbortSignal.any([session.signal, AbortSignal.timeout(TIMEOUT)]);
-    const reply = await call(url, { headers: FLAVOR, direct: true }, { ...session, signal }).catch(
+    const ask = (signal: AbortSignal) =>
+      callGoogle(url, { headers: FLAVOR, route: DIRECT }, { ...session, signal });
+    const reply = await (named ? ask(session.signal) : withTimeout(TIMEOUT, session.signal, ask)).catch(
       (error) => {
         // Other clouds answer at the same address.
-        const absent = error instanceof Unreachable || (error instanceof Refusal && error.status < 500);
+        const absent = error instanceof ResponseError ? error.status < 500 : error instanceof TfauthError;
         throw absent && !named ? new TfauthError(NO_LOGIN) : error;
       },
     );
-    const { access_token, expires_in } = parseReply(tokenReply, parseJson(reply.body), 'the metadata server');
+    const { access_token, expires_in } = parseReply(tokenReply, reply, 'the metadata server');
     return { token: access_token, expiresAt: askedAt + expires_in * SECOND };
   });
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../../base/errors.ts';
 import { parseJson } from '../../../base/json.ts';
-import { call, step } from '../http.ts';
+import { callGoogle, step } from '../http.ts';
 import type { Session } from '../session.ts';
 import { awsSubjectToken } from './aws-subject.ts';
 import type { CredentialSource, ExternalAccount } from './file.ts';
@@ -16,9 +16,9 @@ export async function subjectToken(account: ExternalAccount, session: Session): 
   if (url && !source.environment_id) {
     const remedy = 'check credential_source.url and its headers, which in CI last only as long as the job';
     const reply = await step('fetch the subject token', remedy, () =>
-      call(url, { headers: headers ?? {} }, session),
+      callGoogle(url, { headers: headers ?? {} }, session),
     );
-    return extract(reply.body, source);
+    return extract(reply, source);
   }
   if (executable)
     return (await import('./program-subject.ts')).programSubjectToken(account, executable, session);
