@@ -20,14 +20,14 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   const { env, ppid } = process;
   const isChildOfHelm3 = await isHelm3(ppid);
   const reply = await obtain(spec, isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE])).catch((error) => {
-    return { error: messageOf(error), halt: true };
+    return { error: messageOf(error), killProvider: true };
   });
   if ('token' in reply) {
     writeSync(1, `${execCredential(reply.token, reply.renewAt, env)}\n`);
     return 0;
   }
   // Any answer, a failure included, would let helm drop its releases from state.
-  if (reply.halt && isChildOfHelm3 && process.ppid === ppid) process.kill(ppid, 'SIGKILL');
+  if (reply.killProvider && isChildOfHelm3 && process.ppid === ppid) process.kill(ppid, 'SIGKILL');
   writeSync(2, `tfauth: ${reply.error}\n`);
   return 1;
 }
@@ -44,7 +44,7 @@ async function obtain(spec: string | undefined, dropsStateOnError: boolean): Pro
     if (!NOBODY_LISTENS.includes(codeOf(error) ?? ''))
       throw new Error(`the run that started Terraform did not answer (${messageOf(error)})`);
   }
-  return (await import('./broker/standalone.ts')).answerAlone(request);
+  return (await import('./broker/standalone.ts')).answerStandalone(request);
 }
 
 async function isHelm3(pid: number): Promise<boolean> {

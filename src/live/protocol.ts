@@ -16,7 +16,7 @@ export const BROKER_VARIABLE = 'TFAUTH_BROKER';
 export const BROKER_KEY_VARIABLE = 'TFAUTH_BROKER_KEY';
 
 /** `traced` made the token; `default` is the root's unaliased provider; `other` may only prove to be the same. */
-export type LoginRole = 'traced' | 'default' | 'other';
+export type IdentityRole = 'traced' | 'default' | 'other';
 
 /** Terraform drops the plugin's arguments, or its environment, while any value in them is unknown. */
 export interface PluginRequest {
@@ -30,7 +30,8 @@ export interface PluginRequest {
 }
 
 export type PluginReply =
-  { readonly token: string; readonly renewAt: number } | { readonly error: string; readonly halt: boolean };
+  | { readonly token: string; readonly renewAt: number }
+  | { readonly error: string; readonly killProvider: boolean };
 
 const ENTRY_MARK = '@kubeconfig';
 

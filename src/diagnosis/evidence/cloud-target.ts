@@ -6,7 +6,7 @@ import { constantIdentity, copyIdentity } from '../../live/override/identity-arg
 import { tokenOrigins } from '../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
-import { clusterCloudOf, fallbackLogins, tokenSourceOf } from '../../live/providers/token-source.ts';
+import { clusterCloudOf, fallbackIdentities, tokenSourceOf } from '../../live/providers/token-source.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import {
   addressOf,
@@ -51,7 +51,7 @@ export async function cloudTargetOf(
   const anchor = described ?? source;
   const provider = anchor
     ? providerOf(anchor.block, anchor.module, configuration)
-    : fallbackLogins(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
+    : fallbackIdentities(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
   const record = described && (await recordOf(described, host, query));
   const [values, name] = await Promise.all([
     provider && argumentsOf(provider, cloud, query),

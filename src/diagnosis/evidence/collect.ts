@@ -98,14 +98,14 @@ async function principalOf(
 /** State may hold an older token than the run had, whose age would mislead. */
 function tokenUsed({ block, token, session, wasReported }: Inspection, { query, startedAt }: ExamineContext) {
   const { configuration, plan, invocation } = query.context;
-  const { issuedAt, diesAt } = (wasReported && session?.served) || session?.credential.original || {};
+  const { issuedAt, validUntil } = (wasReported && session?.served) || session?.renewal.original || {};
   if (issuedAt === undefined || !(token || wasReported)) return undefined;
   const isReread =
     !plan &&
     isOn(invocation, 'refresh', true) &&
     tokenOrigins(block, configuration).some(({ mode }) => mode === 'data');
   if (isReread && !wasReported && issuedAt < startedAt - SECOND) return undefined;
-  return { age: Date.now() - issuedAt, isExpired: diesAt !== undefined && diesAt <= Date.now() };
+  return { age: Date.now() - issuedAt, isExpired: validUntil !== undefined && validUntil <= Date.now() };
 }
 
 async function otherSignerOf(

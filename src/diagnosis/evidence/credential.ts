@@ -48,12 +48,14 @@ export async function logIn(
   try {
     const { problem } = wasReported
       ? { problem: session.renewalError }
-      : await withTimeout(CLOUD_TIMEOUT, stopped, () => session.credential.getToken());
-    const { login, isAssumed } = session.credential;
-    if (!login) return failed(isLive ? problem : undefined);
+      : await withTimeout(CLOUD_TIMEOUT, stopped, () => session.renewal.getToken());
+    const { identity, isAssumed } = session.renewal;
+    if (!identity) return failed(isLive ? problem : undefined);
     if (isAssumed && !isLive) return failed(undefined);
-    const fresh = await withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.obtain(login.target, true));
-    return { credential: 'fresh', access, token: fresh.token, target: login.target };
+    const fresh = await withTimeout(CLOUD_TIMEOUT, stopped, () =>
+      broker.minter.obtain(identity.target, true),
+    );
+    return { credential: 'fresh', access, token: fresh.token, target: identity.target };
   } catch (error) {
     return failed(isLive ? messageOf(error) : undefined);
   }

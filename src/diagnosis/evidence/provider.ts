@@ -7,7 +7,7 @@ import type { Protection } from '../../live/protection/decide.ts';
 import { SECRETS_VARIABLE, TOKEN_VARIABLE } from '../../live/protocol.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
-import { loginsFor } from '../../live/providers/token-source.ts';
+import { identitiesFor } from '../../live/providers/token-source.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
 import { type ResolvedConnection, resolveConnection } from './connection.ts';
 import { connectionArgsOf } from './connection-args.ts';
@@ -36,7 +36,7 @@ export function inspectBlocks(
       const { block } = protection;
       const session = context.broker.sessions.findLast((each) => each.block === block);
       if (!session) return evaluateBlock(protection, context, startedAt);
-      const token = session.credential.original?.token;
+      const token = session.renewal.original?.token;
       // A CA that was too long to hand to the plugin can still be evaluated.
       const { access } = session.access ? session : await evaluateBlock(protection, context, startedAt);
       return { block, access, token, session, wasReported: true };
@@ -60,7 +60,7 @@ export async function evaluateBlock(
   if (!block.dialect)
     return { ...unknown, gap: `tfauth cannot read the ${block.type} provider's connection` };
   const connection = connectionOf(block, block.dialect);
-  const logins = loginsFor(connection.get('token'), block.module, configuration);
+  const logins = identitiesFor(connection.get('token'), block.module, configuration);
   const pluginArgs =
     protection.kind === 'live'
       ? protection.pluginArgs

@@ -7,7 +7,7 @@ import { constantIdentity, copyIdentity } from '../override/identity-args.ts';
 import type { PluginArgs } from '../override/plugin-args.ts';
 import { tokenExpressions } from '../providers/auth-sources.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
-import type { Evaluable, Login } from '../providers/token-source.ts';
+import type { Evaluable, ProviderIdentity } from '../providers/token-source.ts';
 import type { KnownBlock } from './session.ts';
 
 /** What the broker must know of each block beyond its override: secrets, and other modules' providers and sources. */
@@ -17,9 +17,9 @@ export async function knownBlocks(
   evaluate: Evaluator,
 ): Promise<Map<string, KnownBlock>> {
   const far = blocks.flatMap(({ block, pluginArgs }) =>
-    pluginArgs.logins.flatMap((login) => [
-      login.provider.module === block.module ? undefined : providerBlock(login),
-      login.farSource,
+    pluginArgs.identities.flatMap((identity) => [
+      identity.provider.module === block.module ? undefined : providerBlock(identity),
+      identity.foreignSource,
     ]),
   );
   const questions = [
@@ -42,21 +42,21 @@ export async function knownBlocks(
       block: twin?.block ?? block,
       namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
-      logins: pluginArgs.logins.map((login, at) => {
-        const provider = providerBlock(login);
+      identities: pluginArgs.identities.map((identity, at) => {
+        const provider = providerBlock(identity);
         const values = {
-          arguments: login.copy?.withheld ?? (provider ? valuesOf(provider) : {}),
-          source: login.farSource && valuesOf(login.farSource),
+          arguments: identity.copy?.withheld ?? (provider ? valuesOf(provider) : {}),
+          source: identity.foreignSource && valuesOf(identity.foreignSource),
         };
         // Two calls of one module share an override, and the plugin cannot say which of them it serves.
         const unlessAmbiguous = (key: keyof typeof values) =>
-          twin && JSON.stringify(twin.logins[at]?.[key]) !== JSON.stringify(values[key])
+          twin && JSON.stringify(twin.identities[at]?.[key]) !== JSON.stringify(values[key])
             ? undefined
             : values[key];
         return {
-          cloud: login.cloud,
-          role: login.role,
-          provider: login.provider.key,
+          cloud: identity.cloud,
+          role: identity.role,
+          provider: identity.provider.key,
           arguments: unlessAmbiguous('arguments'),
           source: unlessAmbiguous('source'),
         };
@@ -73,7 +73,7 @@ function namespacesIn({ modules }: Configuration): string[] {
   return texts.flatMap((text) => [...text.matchAll(pattern)].flatMap(([, name]) => name ?? []));
 }
 
-function providerBlock({ provider: { module, block }, cloud }: Login): Evaluable | undefined {
+function providerBlock({ provider: { module, block }, cloud }: ProviderIdentity): Evaluable | undefined {
   return block && { module, body: block.body, schema: cloud.identityArguments };
 }
 

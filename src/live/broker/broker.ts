@@ -4,7 +4,7 @@ import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
 import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
 import { Minter, type TokenPool } from './minter.ts';
-import { lifeLeft, type Served } from './original-token.ts';
+import { lifeLeft, type ServedToken } from './original-token.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
 import { type AttemptInfo, createSession, type ProviderSession } from './session.ts';
@@ -16,13 +16,13 @@ const GRANT_WAIT = 20 * SECOND;
 /** Answers the plugins of one run. */
 export class Broker {
   readonly minter: Minter;
-  phase: AttemptInfo | undefined;
+  attempt: AttemptInfo | undefined;
   /** Where the entries of the settings file log in. Any program may call the plugin of their kubeconfig. */
   entrySite: { readonly env: Environment; readonly cwd: string } | undefined;
   readonly #sessions = new Map<string, ProviderSession>();
   /** A credential lasts the whole run, so that a retry does not forget whose a token was. */
-  readonly #credentials = new Map<string, Renewal>();
-  readonly #lastServed = new Map<Renewal, { session: ProviderSession; served: Served }>();
+  readonly #renewalsByRequest = new Map<string, Renewal>();
+  readonly #lastServed = new Map<Renewal, { session: ProviderSession; served: ServedToken }>();
   readonly #renewed = new Set<string>();
   readonly #warned = new Set<string>();
 
@@ -45,8 +45,8 @@ export class Broker {
   /** Who the providers' tokens stood for, where the cloud says. */
   async principals(): Promise<string[]> {
     const labels = [...this.#lastServed.values()].map(
-      async ({ served, session: { credential, candidates } }) => {
-        const target = credential.login?.target ?? candidates.find((candidate) => candidate.target)?.target;
+      async ({ served, session: { renewal, candidates } }) => {
+        const target = renewal.identity?.target ?? candidates.find((candidate) => candidate.target)?.target;
         if (!target) return [];
         const standing = await this.minter.identify(served.token, target).catch(() => undefined);
         return standing?.principal?.label ?? [];
@@ -55,28 +55,28 @@ export class Broker {
     return [...new Set((await Promise.all(labels)).flat())];
   }
 
-  begin(phase: AttemptInfo): void {
-    this.phase = phase;
+  begin(attempt: AttemptInfo): void {
+    this.attempt = attempt;
     this.#sessions.clear();
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
     const session = this.sessionFor(request);
     if (!session) return unmanaged(request.env[TOKEN_VARIABLE]);
-    const { credential, block } = session;
+    const { renewal, block } = session;
     const dropsState = request.dropsStateOnError || block?.dialect?.dropsStateOnError === true;
 
-    const { served, problem } = await credential.getToken();
+    const { served, problem } = await renewal.getToken();
     if (!served) return this.#strand(session, problem, dropsState);
-    if (problem && this.options.settings.strict && !credential.isProtected)
-      return halt(session, 'dead', problem);
+    if (problem && this.options.settings.strict && !renewal.isProtected)
+      return killProvider(session, 'expired', problem);
     if (problem) this.#warn(session, problem, served);
 
-    const isRoutine = problem === undefined && session.served !== credential.original;
+    const isRoutine = problem === undefined && session.served !== renewal.original;
     const isUntried = !session.served || (!isRoutine && served.token !== session.served.token);
-    const wait = { timeout: GRANT_WAIT, mayHaveGranted: () => this.phase?.hasGrantedAccess() === true };
+    const wait = { timeout: GRANT_WAIT, mayHaveGranted: () => this.attempt?.hasGrantedAccess() === true };
     if (dropsState && isUntried && (await staysRefused(() => isRefused(session.access, served.token), wait)))
-      return halt(session, 'refused', 'the cluster refuses it');
+      return killProvider(session, 'refused', 'the cluster refuses it');
     return this.#serve(session, served);
   }
 
@@ -84,56 +84,56 @@ export class Broker {
   sessionFor(request: PluginRequest): ProviderSession | undefined {
     const { spec, env } = request;
     const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
-    const { minter, phase, entrySite } = this;
-    const credential = this.#credentials.get(key);
+    const { minter, attempt, entrySite } = this;
+    const renewal = this.#renewalsByRequest.get(key);
     const session =
       this.#sessions.get(key) ??
-      createSession(request, { ...this.options, minter, phase, entrySite, credential });
+      createSession(request, { ...this.options, minter, attempt, entrySite, renewal });
     if (!session) return undefined;
     this.#sessions.set(key, session);
-    this.#credentials.set(key, session.credential);
+    this.#renewalsByRequest.set(key, session.renewal);
     return session;
   }
 
-  #serve(session: ProviderSession, served: Served): PluginReply {
-    const { timing } = session.credential;
+  #serve(session: ProviderSession, served: ServedToken): PluginReply {
+    const { timing } = session.renewal;
     const replaced = this.#lastToken(session);
-    const isDying = (replaced?.diesAt ?? 0) - Date.now() < timing.margin + SECOND;
+    const isDying = (replaced?.validUntil ?? 0) - Date.now() < timing.margin + SECOND;
     if (replaced && replaced.token !== served.token && isDying) {
       this.#renewed.add(served.token);
       this.options.reporter.debug(`renewed the token of ${session.label}`);
     }
-    this.#lastServed.set(session.credential, { session, served });
+    this.#lastServed.set(session.renewal, { session, served });
     session.served = served;
     session.renewalError = undefined;
-    return { token: served.token, renewAt: timing.renewAt(served.diesAt, Date.now()) };
+    return { token: served.token, renewAt: timing.renewAt(served.validUntil, Date.now()) };
   }
 
-  #lastToken({ credential }: ProviderSession): Served | undefined {
-    return this.#lastServed.get(credential)?.served ?? credential.original;
+  #lastToken({ renewal }: ProviderSession): ServedToken | undefined {
+    return this.#lastServed.get(renewal)?.served ?? renewal.original;
   }
 
   /** Most providers get the expired token and fail as they would have. One that would lose resources is ended. */
   async #strand(session: ProviderSession, problem: string, dropsState: boolean): Promise<PluginReply> {
     const last = this.#lastToken(session);
-    if (!last || this.options.settings.strict) return halt(session, 'dead', problem);
+    if (!last || this.options.settings.strict) return killProvider(session, 'expired', problem);
     // The cluster has the last word on whether a token has expired.
     if (dropsState && (await probe(session.access, last.token)).outcome !== 'accepted')
-      return halt(session, 'dead', problem);
+      return killProvider(session, 'expired', problem);
     session.renewalError = problem;
     this.#warn(session, problem, undefined);
-    return { token: last.token, renewAt: Date.now() + session.credential.timing.pause };
+    return { token: last.token, renewAt: Date.now() + session.renewal.timing.pause };
   }
 
   /** Once while there is a spare token and once after. One block speaks for all that share its token or problem. */
   #warn(
-    { label, credential, candidates }: ProviderSession,
+    { label, renewal, candidates }: ProviderSession,
     problem: string,
-    fallback: Served | undefined,
+    fallback: ServedToken | undefined,
   ): void {
     // While Terraform withholds the plugin's arguments there is nothing to tell.
     if (candidates.length === 0) return;
-    const keys = [credential.original?.token ?? label, problem].map((key) => `${Boolean(fallback)} ${key}`);
+    const keys = [renewal.original?.token ?? label, problem].map((key) => `${Boolean(fallback)} ${key}`);
     const isRepeat = keys.some((key) => this.#warned.has(key));
     for (const key of keys) this.#warned.add(key);
     if (!isRepeat) this.options.reporter.warn(warning(label, problem.replace(/\.$/, ''), fallback));
@@ -143,17 +143,17 @@ export class Broker {
 /** A token that is no cloud's goes back as it came. */
 function unmanaged(token: string | undefined): PluginReply {
   if (token) return { token, renewAt: Date.now() + HOUR };
-  return { error: 'the provider has no credentials, or its cluster is not known yet', halt: false };
+  return { error: 'the provider has no credentials, or its cluster is not known yet', killProvider: false };
 }
 
-function halt(session: ProviderSession, why: 'dead' | 'refused', problem: string): PluginReply {
+function killProvider(session: ProviderSession, why: 'expired' | 'refused', problem: string): PluginReply {
   session.killed = why;
   session.renewalError = problem;
-  return { error: problem, halt: true };
+  return { error: problem, killProvider: true };
 }
 
-function warning(label: string, problem: string, fallback: Served | undefined): string {
+function warning(label: string, problem: string, fallback: ServedToken | undefined): string {
   if (!fallback) return `cannot renew the expired token of ${label}: ${problem}.`;
-  const left = fallback.diesAt === undefined ? 'now' : formatDuration(lifeLeft(fallback));
+  const left = fallback.validUntil === undefined ? 'now' : formatDuration(lifeLeft(fallback));
   return `cannot renew the token of ${label}: ${problem}. The current one is good for ${left}.`;
 }

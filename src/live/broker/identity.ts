@@ -1,13 +1,13 @@
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import type { Cloud, Identity, Principal } from '../../clouds/cloud.ts';
 import { isSameHost } from '../../kubernetes/api.ts';
-import { type LoginRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
+import { type IdentityRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
 import type { Target } from './minter.ts';
 import type { Spec, SpecSecrets } from './request.ts';
 
 /** An identity that tfauth might mint as. */
 export interface Candidate {
-  readonly role: LoginRole | 'pinned' | 'environment';
+  readonly role: IdentityRole | 'pinned' | 'environment';
   /** `provider "aws.prod"`, `the environment`. */
   readonly label: string;
   /** Undefined when some of its arguments are unknown: to guess them would be to log in as somebody else. */
@@ -15,9 +15,9 @@ export interface Candidate {
 }
 
 /** What the tfauth that wrote an override knows of one of its logins, and could not write there. */
-export interface KnownLogin {
+export interface KnownIdentity {
   readonly cloud: Cloud;
-  readonly role: LoginRole;
+  readonly role: IdentityRole;
   readonly provider: string;
   /** The arguments that the override lacks. */
   readonly arguments: Identity['arguments'] | undefined;
@@ -30,7 +30,7 @@ export interface ParsedRequest {
   readonly spec: Spec;
   readonly secrets: SpecSecrets | undefined;
   /** In the order of the spec's logins, then any others. Undefined when this tfauth did not write the override. */
-  readonly known: readonly KnownLogin[] | undefined;
+  readonly known: readonly KnownIdentity[] | undefined;
   /** The environment variables that the block's token may come from. */
   readonly variables: readonly string[];
 }
@@ -90,7 +90,7 @@ export function candidatesFor(
 }
 
 /** The override has no arguments for a source in another module. Without them the login would be the caller's. */
-function tokenSourceArguments(written: Identity['arguments'] | undefined, known: KnownLogin | undefined) {
+function tokenSourceArguments(written: Identity['arguments'] | undefined, known: KnownIdentity | undefined) {
   if (!written) return {};
   const values = Object.keys(written).length > 0 ? written : known?.source;
   return values && { token_source: values };
@@ -98,7 +98,7 @@ function tokenSourceArguments(written: Identity['arguments'] | undefined, known:
 
 /** What is known of the token that Terraform handed to the provider. */
 export interface Original {
-  readonly state: 'alive' | 'died-in-run' | 'dead-from-start';
+  readonly state: 'valid' | 'expired-in-run' | 'expired-at-start';
   /** It comes from a saved plan or from state, and may be another role's by design. */
   readonly isStored: boolean;
   /** Mints as the target and compares principals. Rejects when that fails, and may work later. */
@@ -111,15 +111,15 @@ export type Comparison =
   /** The original is dead, and its cloud no longer says whose it was. */
   | { readonly outcome: 'too-late' };
 
-export type ChosenLogin = Candidate & { readonly target: Target };
+export type ChosenIdentity = Candidate & { readonly target: Target };
 
 export type Choice =
   /** `assumed` when nothing ties the identity to the original's, so that the user must be told. */
-  | { readonly login: ChosenLogin; readonly assumed: boolean }
+  | { readonly identity: ChosenIdentity; readonly assumed: boolean }
   /** Final for this run. */
   | { readonly refusal: string };
 
-export interface Inquiry {
+export interface ChoiceOptions {
   /** Undefined when Terraform has not read the token yet, or the cluster uses Entra ID. */
   readonly original: Original | undefined;
   readonly candidates: readonly Candidate[];
@@ -131,44 +131,44 @@ export interface Inquiry {
 const PIN_ADVICE = 'Pin the identity for this host in .tfauth.yaml';
 
 /** Who to mint as. Rejects when that cannot be told yet. */
-export async function chooseLogin(inquiry: Inquiry): Promise<Choice> {
-  const { original, candidates } = inquiry;
+export async function chooseIdentity(options: ChoiceOptions): Promise<Choice> {
+  const { original, candidates } = options;
   const withRole = (role: Candidate['role']) => candidates.find((candidate) => candidate.role === role);
   const [traced, pinned] = [withRole('traced'), withRole('pinned')];
-  if (original?.state === 'alive') {
+  if (original?.state === 'valid') {
     if (!traced?.target) return samePrincipal(candidates, original);
     return original.isStored ? take(traced, false) : samePrincipal([traced], original);
   }
   if (traced?.target) return take(traced, false);
 
   // Two tokens with one signer can be compared even when one is dead.
-  if (original?.state === 'died-in-run') return samePrincipal(candidates, original);
+  if (original?.state === 'expired-in-run') return samePrincipal(candidates, original);
 
   if (pinned) return take(pinned, true);
-  if (inquiry.strict) return { refusal: `--strict forbids guessing whose it was. ${PIN_ADVICE}` };
+  if (options.strict) return { refusal: `--strict forbids guessing whose it was. ${PIN_ADVICE}` };
   const fallback =
-    traced ?? withRole('default') ?? (inquiry.knowsConfiguration ? withRole('environment') : undefined);
+    traced ?? withRole('default') ?? (options.knowsConfiguration ? withRole('environment') : undefined);
   return fallback ? take(fallback, true) : { refusal: `tfauth cannot tell whose it was. ${PIN_ADVICE}` };
 }
 
-function take(login: Candidate, assumed: boolean): Choice {
-  const { target } = login;
-  if (target) return { login: { ...login, target }, assumed };
-  return { refusal: `tfauth cannot evaluate the arguments of ${login.label}. ${PIN_ADVICE}` };
+function take(candidate: Candidate, assumed: boolean): Choice {
+  const { target } = candidate;
+  if (target) return { identity: { ...candidate, target }, assumed };
+  return { refusal: `tfauth cannot evaluate the arguments of ${candidate.label}. ${PIN_ADVICE}` };
 }
 
 /** The first candidate that proves to be the original's principal, or else the verdict on the likeliest. */
 async function samePrincipal(candidates: readonly Candidate[], { compare }: Original): Promise<Choice> {
-  const verdicts: (Choice | { readonly error: unknown })[] = [];
+  const decisions: (Choice | { readonly error: unknown })[] = [];
   for (const candidate of candidates) {
     const result = candidate.target && (await compare(candidate.target).catch((error) => ({ error })));
-    if (result && 'error' in result) verdicts.push(result);
+    if (result && 'error' in result) decisions.push(result);
     else if (result?.outcome === 'same') return take(candidate, false);
-    else verdicts.push(result ? unproven(candidate, result) : take(candidate, false));
+    else decisions.push(result ? unproven(candidate, result) : take(candidate, false));
   }
-  const [verdict = { refusal: 'tfauth has no identity to mint as' }] = verdicts;
-  if ('error' in verdict) throw verdict.error;
-  return verdict;
+  const [decision = { refusal: 'tfauth has no identity to mint as' }] = decisions;
+  if ('error' in decision) throw decision.error;
+  return decision;
 }
 
 function unproven(candidate: Candidate, result: Comparison): Choice {
@@ -177,5 +177,5 @@ function unproven(candidate: Candidate, result: Comparison): Choice {
     return { refusal: `it is for ${theirs}, but ${candidate.label} logs in as ${ours}` };
   }
   if (candidate.role === 'pinned') return take(candidate, true);
-  return { refusal: `it died before tfauth could learn whose it was. ${PIN_ADVICE}` };
+  return { refusal: `it expired before tfauth could learn whose it was. ${PIN_ADVICE}` };
 }

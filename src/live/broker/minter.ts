@@ -22,7 +22,7 @@ export interface Target {
 }
 
 export interface LiveToken extends MintedToken {
-  readonly diesAt: number;
+  readonly validUntil: number;
 }
 
 /** Tokens shared between processes, such as Terragrunt's units. */
@@ -64,7 +64,7 @@ export class Minter {
   obtain(target: Target, fresh = false): Promise<LiveToken> {
     const key = keyOf(target, target.identity.cwd);
     const cached = this.#tokens.get(key);
-    if (cached && !fresh && cached.diesAt - Date.now() > this.timing(target.cloud).margin + SECOND) {
+    if (cached && !fresh && cached.validUntil - Date.now() > this.timing(target.cloud).margin + SECOND) {
       return Promise.resolve(cached);
     }
     const minting =
@@ -79,7 +79,7 @@ export class Minter {
    */
   keepFresh(target: Target): void {
     const key = keyOf(target, target.identity.cwd);
-    const life = (this.#tokens.get(key)?.diesAt ?? 0) - Date.now();
+    const life = (this.#tokens.get(key)?.validUntil ?? 0) - Date.now();
     if (life <= 0 || this.#keptFresh.has(key)) return;
     this.#keptFresh.add(key);
     const renew = async () => {
@@ -109,7 +109,7 @@ export class Minter {
     const minted = await (this.pool ? this.pool.obtain(keyOf(target), since, mint) : mint());
     if (minted.clusterName) this.#clusterNames.set(key, minted.clusterName);
     await this.#principalCheckOf(target, key).admit(minted.token);
-    const token = { ...minted, diesAt: timing.deathOf(minted) ?? minted.expiresAt };
+    const token = { ...minted, validUntil: timing.expiryOf(minted) ?? minted.expiresAt };
     this.#tokens.set(key, token);
     this.#report(token, target.cloud);
     return token;
@@ -127,9 +127,11 @@ export class Minter {
     return principalCheck;
   }
 
-  #report({ diesAt, loginEndsAt }: LiveToken, cloud: Cloud): void {
+  #report({ validUntil, loginEndsAt }: LiveToken, cloud: Cloud): void {
     const name = cloud.name.toUpperCase();
-    this.reporter.debug(`minted a token for ${name}; it has ${formatDuration(diesAt - Date.now())} to live`);
+    this.reporter.debug(
+      `minted a token for ${name}; it has ${formatDuration(validUntil - Date.now())} to live`,
+    );
     if (loginEndsAt === undefined || loginEndsAt - Date.now() > this.timing(cloud).lifetime) return;
     const time = new Date(loginEndsAt).toISOString().slice(11, 19);
     this.reporter.warn(
@@ -159,16 +161,16 @@ export class Timing {
     return this.lifetime / 30;
   }
 
-  deathOf({ issuedAt, expiresAt }: TokenFacts): number | undefined {
+  expiryOf({ issuedAt, expiresAt }: TokenFacts): number | undefined {
     const made = issuedAt ?? (expiresAt === undefined ? undefined : expiresAt - this.cloud.tokenLifetime);
     if (this.limit === undefined || made === undefined) return expiresAt;
     return Math.min(made + this.limit, expiresAt ?? Number.POSITIVE_INFINITY);
   }
 
   /** The expiry to advertise. client-go keeps no margin of its own, and does not replay a refused request. */
-  renewAt(diesAt: number | undefined, now: number): number {
-    if (diesAt === undefined) return now + this.pause;
-    return Math.min(Math.max(diesAt - this.margin, now + this.pause), diesAt - this.pause / 2);
+  renewAt(validUntil: number | undefined, now: number): number {
+    if (validUntil === undefined) return now + this.pause;
+    return Math.min(Math.max(validUntil - this.margin, now + this.pause), validUntil - this.pause / 2);
   }
 }
 

@@ -6,11 +6,11 @@ import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
-import { type Candidate, type Choice, type ChosenLogin, chooseLogin } from './identity.ts';
+import { type Candidate, type Choice, type ChosenIdentity, chooseIdentity } from './identity.ts';
 import type { Minter, Timing } from './minter.ts';
-import { lifeLeft, type OriginalToken, type Served } from './original-token.ts';
+import { lifeLeft, type OriginalToken, type ServedToken } from './original-token.ts';
 import { probe } from './probe.ts';
-import { judgeReplacement, type Replacement } from './replacement.ts';
+import { decideReplacement, type Replacement } from './replacement.ts';
 
 export interface RenewalOptions {
   /** The provider block, for messages. */
@@ -28,7 +28,7 @@ export interface RenewalOptions {
 
 /** A token to serve, or why there is no new one, with the best that is left. */
 export type TokenResult =
-  | { readonly served: Served; readonly problem?: string | undefined }
+  | { readonly served: ServedToken; readonly problem?: string | undefined }
   | { readonly served?: undefined; readonly problem: string };
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
@@ -44,7 +44,7 @@ export class Renewal {
   readonly timing: Timing;
   readonly original: OriginalToken | undefined;
   #choosing: Promise<Choice> | undefined;
-  #chosen: { login: ChosenLogin; assumed: boolean } | undefined;
+  #chosen: { identity: ChosenIdentity; assumed: boolean } | undefined;
   #replacement: Replacement | undefined;
   #clock: Promise<string | undefined> | undefined;
   #hasGivenUp = false;
@@ -54,8 +54,8 @@ export class Renewal {
     this.original = options.original;
   }
 
-  get login(): ChosenLogin | undefined {
-    return this.#chosen?.login;
+  get identity(): ChosenIdentity | undefined {
+    return this.#chosen?.identity;
   }
 
   /** Nothing ties the login to the original token's principal. */
@@ -86,7 +86,7 @@ export class Renewal {
       } catch (error) {
         const [served, problem] = [this.#fallback(), messageOf(error)];
         if (served) return { served, problem: await this.#withClock(problem, served) };
-        const hasWorked = this.#chosen || this.original?.standing.state === 'died-in-run';
+        const hasWorked = this.#chosen || this.original?.standing.state === 'expired-in-run';
         const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
         if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
         await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
@@ -95,7 +95,7 @@ export class Renewal {
   }
 
   /** A cloud that refuses a login for its date may not say so. */
-  async #withClock(problem: string, { token }: Served): Promise<string> {
+  async #withClock(problem: string, { token }: ServedToken): Promise<string> {
     if (this.#chosen) return problem;
     this.#clock ??= probe(this.options.access, token).then(clockProblem);
     const clock = await waitAtMost(SECOND, this.#clock);
@@ -122,7 +122,7 @@ export class Renewal {
       throw error;
     });
     const choice = await this.#choosing;
-    const original = this.#aliveOriginal();
+    const original = this.#validOriginal();
     if ('refusal' in choice)
       return original ? { served: original, problem: choice.refusal } : { problem: choice.refusal };
 
@@ -135,25 +135,25 @@ export class Renewal {
       lifeLeft(original) > this.timing.pause &&
       (await original.isAccepted())
     ) {
-      minter.keepFresh(choice.login.target);
+      minter.keepFresh(choice.identity.target);
       return { served: original, problem: replacement.problem };
     }
-    const served = await minter.obtain(choice.login.target);
+    const served = await minter.obtain(choice.identity.target);
     if (lifeLeft(served) <= 0)
       throw new TfauthError('the cloud gave a token that had already expired. Check the clock');
-    minter.keepFresh(choice.login.target);
+    minter.keepFresh(choice.identity.target);
     return { served };
   }
 
   async #choose(): Promise<Choice> {
     const choice = await this.#inquire();
     if ('refusal' in choice) return choice;
-    const { login } = choice;
-    const { token } = await this.options.minter.obtain(login.target);
-    const replacement = await judgeReplacement({ ...this.options, login, minted: token });
+    const { identity } = choice;
+    const { token } = await this.options.minter.obtain(identity.target);
+    const replacement = await decideReplacement({ ...this.options, identity, minted: token });
     if (replacement.when === 'never') return { refusal: replacement.problem };
     if (choice.assumed && !(replacement.when === 'later' && replacement.isRefused))
-      await this.#announce(login, token);
+      await this.#announce(identity, token);
     this.#chosen = choice;
     this.#replacement = replacement;
     return choice;
@@ -164,35 +164,38 @@ export class Renewal {
     const anyTarget = candidates.find(({ target }) => target)?.target;
     if (anyTarget) await original?.learnExpiry(anyTarget);
     const ask = () =>
-      chooseLogin({
+      chooseIdentity({
         original: original && { ...original.standing, compare: (target) => original.compareWith(target) },
         candidates,
         strict,
         knowsConfiguration,
       });
-    const wasAlive = original?.isAlive;
+    const wasValid = original?.isValid;
     const choice = await ask();
     // Comparing principals is how a token that looked alive turns out to be dead.
-    return original?.isAlive === wasAlive ? choice : ask();
+    return original?.isValid === wasValid ? choice : ask();
   }
 
-  async #announce(login: ChosenLogin, token: string): Promise<void> {
+  async #announce(identity: ChosenIdentity, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
-    const standing = await waitAtMost(TIMEOUT, minter.identify(token, login.target)).catch(() => undefined);
+    const standing = await waitAtMost(TIMEOUT, minter.identify(token, identity.target)).catch(
+      () => undefined,
+    );
     const who = standing?.principal
-      ? `${standing.principal.label}, from ${login.label}`
-      : `the identity of ${login.label}`;
+      ? `${standing.principal.label}, from ${identity.label}`
+      : `the identity of ${identity.label}`;
     reporter.note(`${label} has ${this.original ? 'an expired token' : 'no credentials'}; minting as ${who}`);
   }
 
   /** The last minted token or the original, whichever is in use, and else the other. Only one that lives. */
-  #fallback(): Served | undefined {
-    const cached = this.login && this.isProtected ? this.options.minter.cached(this.login.target) : undefined;
-    const [minted, original] = [cached && lifeLeft(cached) > 0 ? cached : undefined, this.#aliveOriginal()];
+  #fallback(): ServedToken | undefined {
+    const cached =
+      this.identity && this.isProtected ? this.options.minter.cached(this.identity.target) : undefined;
+    const [minted, original] = [cached && lifeLeft(cached) > 0 ? cached : undefined, this.#validOriginal()];
     return this.#replacement?.when === 'later' ? (original ?? minted) : (minted ?? original);
   }
 
-  #aliveOriginal(): OriginalToken | undefined {
-    return this.original?.isAlive ? this.original : undefined;
+  #validOriginal(): OriginalToken | undefined {
+    return this.original?.isValid ? this.original : undefined;
   }
 }

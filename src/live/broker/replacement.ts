@@ -2,7 +2,7 @@ import { SECOND } from '../../base/duration.ts';
 import type { ClusterAccess, ProbeResult } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
 import type { Rights } from '../../kubernetes/rights.ts';
-import type { ChosenLogin } from './identity.ts';
+import type { ChosenIdentity } from './identity.ts';
 import type { OriginalToken } from './original-token.ts';
 import { haveSameSigner } from './principal-check.ts';
 import { probe } from './probe.ts';
@@ -14,9 +14,9 @@ export type Replacement =
   | { readonly when: 'later'; readonly problem?: string | undefined; readonly isRefused?: boolean }
   | { readonly when: 'never'; readonly problem: string };
 
-export interface Proposal {
+export interface ReplacementOptions {
   readonly original: OriginalToken | undefined;
-  readonly login: ChosenLogin;
+  readonly identity: ChosenIdentity;
   readonly minted: string;
   readonly access: ClusterAccess | undefined;
   /** Where the configuration may need rights. */
@@ -29,35 +29,35 @@ const NOW: Replacement = { when: 'now' };
  * Plain Terraform would use the original until it died, so a living one gives way only to a token that serves as
  * well. Where the tokens themselves do not show that, the cluster is asked.
  */
-export async function judgeReplacement(proposal: Proposal): Promise<Replacement> {
-  const { original, login, minted, access } = proposal;
-  if (!original || !access || isEquivalent(original, login, minted)) return NOW;
+export async function decideReplacement(proposal: ReplacementOptions): Promise<Replacement> {
+  const { original, identity, minted, access } = proposal;
+  if (!original || !access || isEquivalent(original, identity, minted)) return NOW;
   const ours = await probe(access, minted);
   const clock = clockProblem(ours);
   if (clock) original.allowForSkew(ours.clockSkew ?? 0);
-  if (!original.isAlive) return NOW;
+  if (!original.isValid) return NOW;
 
   if (ours.outcome === 'refused') {
     if (!(await original.isAccepted())) return NOW;
     const problem = clock
       ? `the cluster refuses a new one, and ${clock}`
-      : `the cluster refuses the identity of ${login.label}`;
+      : `the cluster refuses the identity of ${identity.label}`;
     return { when: 'later', problem, isRefused: true };
   }
   // A token that is signed with a slow clock is born old.
-  if (clock && (login.target.cloud.read(minted).issuedAt ?? Infinity) < (original.issuedAt ?? 0))
+  if (clock && (identity.target.cloud.read(minted).issuedAt ?? Infinity) < (original.issuedAt ?? 0))
     return { when: 'later', problem: clock };
   // The provider's own login made the original in this run. Its session names are random, and carry no rights.
-  if (ours.outcome !== 'accepted' || (login.role === 'traced' && !original.standing.isStored)) return NOW;
+  if (ours.outcome !== 'accepted' || (identity.role === 'traced' && !original.standing.isStored)) return NOW;
   return compareUsers({ ...proposal, original, access }, ours);
 }
 
 /** One signer, one cluster and one clock. A name that was pinned or guessed may be another cluster's. */
-function isEquivalent(original: OriginalToken, { role, target }: ChosenLogin, minted: string): boolean {
+function isEquivalent(original: OriginalToken, { role, target }: ChosenIdentity, minted: string): boolean {
   const isNameSure = role === 'traced' || target.cluster.name === undefined;
   const isDatedAhead = (original.issuedAt ?? 0) > Date.now() + 5 * SECOND;
   return (
-    original.isAlive && !isDatedAhead && isNameSure && haveSameSigner(target.cloud, original.token, minted)
+    original.isValid && !isDatedAhead && isNameSure && haveSameSigner(target.cloud, original.token, minted)
   );
 }
 
@@ -66,15 +66,15 @@ type Accepted = Extract<ProbeResult, { outcome: 'accepted' }>;
 async function compareUsers(
   {
     original,
-    login,
+    identity,
     minted,
     access,
     namespaces,
-  }: Proposal & { original: OriginalToken; access: ClusterAccess },
+  }: ReplacementOptions & { original: OriginalToken; access: ClusterAccess },
   ours: Accepted,
 ): Promise<Replacement> {
   // A stored token may be a planning role's, which is not meant to apply.
-  const mayChangeUser = login.role === 'traced';
+  const mayChangeUser = identity.role === 'traced';
   const rights = () => import('../../kubernetes/rights.ts');
   if (mayChangeUser && (await (await rights()).isAdministrator(access, minted))) return NOW;
   const theirs = await probe(access, original.token);
@@ -85,7 +85,7 @@ async function compareUsers(
 
   const [had, has] = await (await rights()).rightsOf(access, [original.token, minted], namespaces());
   const [before, after] = [theirs.username ?? 'its user', ours.username ?? 'another'];
-  const problem = `it is for ${before}, but ${login.label} logs in as ${after}, who has fewer rights in the cluster`;
+  const problem = `it is for ${before}, but ${identity.label} logs in as ${after}, who has fewer rights in the cluster`;
   if (!mayChangeUser && had.reads && !has.reads) return { when: 'never', problem };
   if (losesRights(had, has)) return { when: 'later', problem };
   return mayChangeUser && has.writes.length > 0 ? NOW : { when: 'later' };

@@ -64,5 +64,5 @@ function refuse(error: unknown): PluginReply {
   const isBug = error instanceof Error && !(error instanceof TfauthError);
   const why = isBug ? `internal error: ${error.stack}` : messageOf(error);
   createReporter('normal', process.stderr, process.env).error(`cannot answer a provider: ${why}`);
-  return { error: redact(messageOf(error)), halt: true };
+  return { error: redact(messageOf(error)), killProvider: true };
 }

@@ -5,15 +5,15 @@ import { CLOUDS, cloudOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { isEntryBlock, type PluginRequest, TOKEN_VARIABLE } from '../protocol.ts';
 import { describeBlock, type KubernetesBlock } from '../providers/blocks.ts';
-import { type Candidate, candidatesFor, type KnownLogin } from './identity.ts';
+import { type Candidate, candidatesFor, type KnownIdentity } from './identity.ts';
 import type { Minter } from './minter.ts';
-import { OriginalToken, type Served } from './original-token.ts';
+import { OriginalToken, type ServedToken } from './original-token.ts';
 import { Renewal } from './renewal.ts';
 import { accessOf, readSpec, type Spec } from './request.ts';
 
 export interface KnownBlock {
   readonly block: KubernetesBlock;
-  readonly logins: readonly KnownLogin[];
+  readonly identities: readonly KnownIdentity[];
   /** `TF_VAR_` names of the root variables that its token is built from. */
   readonly variables: readonly string[];
   /** The namespaces that the configuration names in plain text. */
@@ -37,12 +37,12 @@ export interface ProviderSession {
   readonly cloud: Cloud;
   readonly access: ClusterAccess | undefined;
   readonly candidates: readonly Candidate[];
-  readonly credential: Renewal;
-  served?: Served | undefined;
+  readonly renewal: Renewal;
+  served?: ServedToken | undefined;
   /** Why the provider was left without a live token. */
   renewalError?: string | undefined;
   /** Set when the provider was ended to keep its releases in state. */
-  killed?: 'dead' | 'refused' | undefined;
+  killed?: 'expired' | 'refused' | undefined;
 }
 
 interface Context {
@@ -50,16 +50,16 @@ interface Context {
   readonly reporter: Reporter;
   readonly minter: Minter;
   /** Undefined in a plugin that has no tfauth to ask. */
-  readonly phase: AttemptInfo | undefined;
+  readonly attempt: AttemptInfo | undefined;
   readonly entrySite: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
   /** What an earlier phase made of the same request. */
-  readonly credential: Renewal | undefined;
+  readonly renewal: Renewal | undefined;
 }
 
 /** Undefined when the request has no token that tfauth knows, and asks for none. */
 export function createSession(
   asked: PluginRequest,
-  { settings, reporter, minter, phase, entrySite, credential: earlier }: Context,
+  { settings, reporter, minter, attempt, entrySite, renewal: earlier }: Context,
 ): ProviderSession | undefined {
   const { spec, secrets } = readSpec(asked);
   const token = asked.env[TOKEN_VARIABLE] || undefined;
@@ -67,24 +67,24 @@ export function createSession(
   const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
   if (!cloud) return undefined;
 
-  const known = spec && phase?.blocks.get(spec.block);
+  const known = spec && attempt?.blocks.get(spec.block);
   const label = labelOf(known, spec);
   const access = spec && accessOf(spec, secrets, request);
   const parsedRequest = spec && {
     request,
     spec,
     secrets,
-    known: known?.logins,
+    known: known?.identities,
     variables: known?.variables ?? [],
   };
   const candidates = parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [];
-  const credential =
+  const renewal =
     earlier ??
     new Renewal({
       label,
       cloud,
       access,
-      original: token ? new OriginalToken(token, { cloud, access, minter, phase }) : undefined,
+      original: token ? new OriginalToken(token, { cloud, access, minter, attempt }) : undefined,
       candidates,
       namespaces: known?.namespaces ?? (() => []),
       strict: settings.strict,
@@ -92,7 +92,7 @@ export function createSession(
       minter,
       reporter,
     });
-  return { block: known?.block, label, cloud, access, candidates, credential };
+  return { block: known?.block, label, cloud, access, candidates, renewal };
 }
 
 function labelOf(known: KnownBlock | undefined, spec: Spec | undefined): string {

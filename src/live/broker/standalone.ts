@@ -5,7 +5,7 @@ import type { PluginReply, PluginRequest } from '../protocol.ts';
 import { Broker } from './broker.ts';
 
 /** With no tfauth to ask, as after `kill -9`, the plugin does the broker's work for this one request. */
-export async function answerAlone(request: PluginRequest): Promise<PluginReply> {
+export async function answerStandalone(request: PluginRequest): Promise<PluginReply> {
   const { tokenLifetime } = optionsFromEnvironment({
     TFAUTH_TOKEN_LIFETIME: request.env.TFAUTH_TOKEN_LIFETIME,
   });

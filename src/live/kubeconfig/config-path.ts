@@ -16,7 +16,7 @@ import { type Connection, connectionOf } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';
 import { type KubeconfigCluster, specOf } from './private.ts';
 
-export interface KubeconfigWorld {
+export interface ConfigPathOptions {
   readonly configuration: Configuration;
   /** The entries with `kubeconfig: true`. */
   readonly clusters: readonly KubeconfigCluster[];
@@ -37,22 +37,22 @@ const CHOOSING_ARGUMENTS = ['config_path', 'config_context', 'load_config_file']
 /** With one of these, the kubeconfig's context alone does not say where a block goes, or as whom. */
 const OWN_ARGUMENTS = `host token exec username password client_certificate cluster_ca_certificate insecure
   config_paths config_context_cluster config_context_auth_info`.split(/\s+/);
-const RIVAL_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSECURE|CTX_|CONFIG_PATHS)/;
+const CONFLICTING_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSECURE|CTX_|CONFIG_PATHS)/;
 const PLAIN_CLUSTER_KEYS = ['server', 'certificate-authority', 'certificate-authority-data', 'extensions'];
 
 /** Makes live each block whose own `config_path` holds a cloud's token for one of the clusters. */
 export async function withKubeconfigBlocks(
   protections: readonly Protection[],
-  world: KubeconfigWorld,
+  options: ConfigPathOptions,
 ): Promise<Protection[]> {
-  const readers = protections.flatMap((each) => (world.clusters.length > 0 && readerOf(each)) || []);
+  const readers = protections.flatMap((each) => (options.clusters.length > 0 && readerOf(each)) || []);
   // In one question, because two consoles would compete for the state's lock.
-  const questions = [...new Set(readers.flatMap((reader) => questionsFor(reader, world.configuration)))];
-  const answers = questions.length > 0 ? await world.evaluate(questions) : [];
+  const questions = [...new Set(readers.flatMap((reader) => questionsFor(reader, options.configuration)))];
+  const answers = questions.length > 0 ? await options.evaluate(questions) : [];
   return protections.map((protection) => {
     const reader = readers.find(({ block }) => block === protection.block);
     if (!reader) return protection;
-    const asked = questionsFor(reader, world.configuration);
+    const asked = questionsFor(reader, options.configuration);
     const known = (name: string): Evaluated => {
       const expression = reader.connection.get(name);
       if (!expression) return { value: undefined };
@@ -60,7 +60,7 @@ export async function withKubeconfigBlocks(
         ? answers[questions.indexOf(expression.text)]
         : constantValue(expression);
     };
-    return protectionFor(reader, selectedContext(known, world), world) ?? protection;
+    return protectionFor(reader, selectedContext(known, options), options) ?? protection;
   });
 }
 
@@ -83,7 +83,7 @@ function questionsFor({ block, connection }: Reader, configuration: Configuratio
     .map(({ text }) => text);
 }
 
-function selectedContext(known: (name: string) => Evaluated, { kubeconfigAt, env }: KubeconfigWorld) {
+function selectedContext(known: (name: string) => Evaluated, { kubeconfigAt, env }: ConfigPathOptions) {
   const [path, name, loads] = CHOOSING_ARGUMENTS.map(known);
   if (!path?.value || typeof path.value !== 'string' || !name || !loads) return undefined;
   if (String(loads.value ?? env.KUBE_LOAD_CONFIG_FILE) === 'false') return undefined;
@@ -93,20 +93,20 @@ function selectedContext(known: (name: string) => Evaluated, { kubeconfigAt, env
 function protectionFor(
   { block, dialect, connection, path }: Reader,
   context: KubeContext | undefined,
-  world: KubeconfigWorld,
+  options: ConfigPathOptions,
 ): Protection | undefined {
-  const cluster = world.clusters.find(({ host }) => isSameHost(host, context?.server));
+  const cluster = options.clusters.find(({ host }) => isSameHost(host, context?.server));
   if (!context?.server || !cluster || !needsRenewal(context, cluster)) return undefined;
 
-  const fallsBack = world.env.KUBE_CONFIG_PATH && (dialect.emptyIsUnset || dialect.variablesWin);
+  const fallsBack = options.env.KUBE_CONFIG_PATH && (dialect.emptyIsUnset || dialect.variablesWin);
   const obstacle =
     (fallsBack ? 'KUBE_CONFIG_PATH' : undefined) ??
-    Object.keys(world.env).find((name) => RIVAL_VARIABLE.test(name) && world.env[name]) ??
+    Object.keys(options.env).find((name) => CONFLICTING_VARIABLE.test(name) && options.env[name]) ??
     Object.keys(context.cluster).find((key) => context.cluster[key] && !PLAIN_CLUSTER_KEYS.includes(key));
   if (obstacle)
     return { block, kind: 'none', reason: `its token is in a kubeconfig, and ${obstacle} is set too` };
 
-  const condition = leadsTo(context.server, path, connection.get('config_context'), world.env.KUBE_CTX);
+  const condition = leadsTo(context.server, path, connection.get('config_context'), options.env.KUBE_CTX);
   const set = (name: string, value: string) =>
     [name, choose(condition, value, connection.get(name)?.text ?? 'null')] as const;
   const id = entryBlockId(block.provider.key);
@@ -118,11 +118,11 @@ function protectionFor(
     dialect,
     connection,
     hasCloudToken: condition,
-    isUnopposed: 'true',
+    hasNoConflict: 'true',
     condition,
     declaresPlugin: condition,
-    guardsItself:
-      dialect.dropsStateOnError && whyNotOnDisk(world.configuration, world.env, true) !== undefined,
+    killsOnFailure:
+      dialect.dropsStateOnError && whyNotOnDisk(options.configuration, options.env, true) !== undefined,
     changes: [
       set('config_path', '""'),
       set('config_context', '""'),
@@ -130,7 +130,12 @@ function protectionFor(
       set('cluster_ca_certificate', quote(cluster.ca)),
       ...(dialect.hasLoadSwitch ? [set('load_config_file', 'false')] : []),
     ],
-    pluginArgs: { id, spec: `jsondecode(${quote(JSON.stringify(spec))})`, secrets: undefined, logins: [] },
+    pluginArgs: {
+      id,
+      spec: `jsondecode(${quote(JSON.stringify(spec))})`,
+      secrets: undefined,
+      identities: [],
+    },
   };
 }
 

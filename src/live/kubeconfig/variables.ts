@@ -9,9 +9,9 @@ import { type Connection, connectionOf } from '../providers/connection.ts';
 import type { KubeconfigCluster } from './private.ts';
 
 /** Blocks that load the kubeconfig that a variable names: they name none, or the variable beats theirs. */
-export type Followers = readonly { readonly block: KubernetesBlock; readonly connection: Connection }[];
+export type VariableReaders = readonly { readonly block: KubernetesBlock; readonly connection: Connection }[];
 
-export function followersOf(blocks: readonly KubernetesBlock[], variable: string): Followers {
+export function readersOf(blocks: readonly KubernetesBlock[], variable: string): VariableReaders {
   return blocks.flatMap((block) => {
     if (!block.dialect?.kubeconfigVariables.includes(variable)) return [];
     const connection = connectionOf(block, block.dialect);
@@ -21,7 +21,7 @@ export function followersOf(blocks: readonly KubernetesBlock[], variable: string
 
 /** Whether a private kubeconfig in place of the user's leaves every follower on the cluster that it had. */
 export function staysOnItsCluster(
-  followers: Followers,
+  readers: VariableReaders,
   kubeconfig: Kubeconfig,
   clusters: readonly KubeconfigCluster[],
   env: Environment,
@@ -31,8 +31,8 @@ export function staysOnItsCluster(
   const isOurs = (name: string | undefined) =>
     clusters.some(({ host }) => isSameHost(host, kubeconfig.context(name)?.server));
   // A provider with no block at all follows the variable too.
-  if (followers.length === 0) return isOurs(env.KUBE_CTX);
-  return followers.every(({ connection: { get } }) => {
+  if (readers.length === 0) return isOurs(env.KUBE_CTX);
+  return readers.every(({ connection: { get } }) => {
     if (get('config_context_cluster') || get('config_context_auth_info')) return false;
     const context = get('config_context');
     return context
@@ -43,12 +43,12 @@ export function staysOnItsCluster(
 
 /** Whether to set KUBE_CONFIG_PATH where the user has not: some block needs it, and none would be misled. */
 export function takesConfigPath(
-  followers: Followers,
+  readers: VariableReaders,
   configuration: Configuration,
   env: Environment,
 ): boolean {
   if (env.KUBE_HOST || env.KUBE_CONFIG_PATHS) return false;
-  const isSelfSufficient = ({ block, connection: { get, exec } }: Followers[number]) => {
+  const isSelfSufficient = ({ block, connection: { get, exec } }: VariableReaders[number]) => {
     const host = get('host');
     if (!host) return true;
     // While its host is unknown, a block would fall back on the variable and plan against the wrong cluster.
@@ -57,9 +57,9 @@ export function takesConfigPath(
     const hasLogin = exec.length > 0 || ['token', 'exec', 'client_certificate'].some(get);
     return isKnownEarly && hasLogin && get('cluster_ca_certificate') !== undefined;
   };
-  const isNeeded = followers.length === 0 || followers.some(({ connection }) => !connection.get('host'));
-  const wouldBeOverruled = followers.some(({ connection }) => namesKubeconfig(connection));
-  return isNeeded && !wouldBeOverruled && followers.every(isSelfSufficient);
+  const isNeeded = readers.length === 0 || readers.some(({ connection }) => !connection.get('host'));
+  const wouldBeOverruled = readers.some(({ connection }) => namesKubeconfig(connection));
+  return isNeeded && !wouldBeOverruled && readers.every(isSelfSufficient);
 }
 
 function namesKubeconfig({ get }: Connection): boolean {

@@ -17,7 +17,7 @@ import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
 import { type Dialect, KUBECONFIG_ARGUMENTS } from '../providers/dialects.ts';
 import type { EntraTrace } from '../providers/entra.ts';
-import { fallbackLogins, type TokenTrace, traceToken } from '../providers/token-source.ts';
+import { fallbackIdentities, type TokenTrace, traceToken } from '../providers/token-source.ts';
 import { buildPluginArgs, fits, type PluginArgs } from './plugin-args.ts';
 
 /** How the plugin takes the place of a block's token. The tests are HCL, decided as the provider starts. */
@@ -27,7 +27,7 @@ export interface OverrideConditions {
   /** The block has a cloud's token. */
   readonly hasCloudToken: string;
   /** Nothing else in the block would get in the plugin's way. */
-  readonly isUnopposed: string;
+  readonly hasNoConflict: string;
   /** The plugin takes over. Otherwise the block behaves as written. */
   readonly condition: string;
   /** The plugin is declared. Where it does not take over, the block's other credentials switch it off. */
@@ -36,7 +36,7 @@ export interface OverrideConditions {
   readonly changes: Entries;
   readonly pluginArgs: PluginArgs;
   /** The provider loses resources if its plugin fails, and the override may end up where there is no tfauth. */
-  readonly guardsItself?: boolean | undefined;
+  readonly killsOnFailure?: boolean | undefined;
 }
 
 /** Each part is a test in HCL, for Terraform to decide as the provider starts. */
@@ -48,7 +48,7 @@ export interface KubeconfigCheck {
   readonly mayLogIn: string;
 }
 
-interface Findings {
+interface BlockFacts {
   readonly block: KubernetesBlock;
   readonly dialect: Dialect;
   readonly connection: Connection;
@@ -62,22 +62,25 @@ const CLOUD_TOKEN = quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).joi
 
 export const isCloudToken = (text: string) => matches(CLOUD_TOKEN, text);
 
-export function overrideConditions(findings: Findings): OverrideConditions {
-  const { block, dialect, connection, entra, kubeconfigCheck, configuration } = findings;
+export function overrideConditions(facts: BlockFacts): OverrideConditions {
+  const { block, dialect, connection, entra, kubeconfigCheck, configuration } = facts;
   const token = connection.get('token');
   const trace = token && traceToken(token, block.module, configuration);
   const hasCloudToken = trace?.certain?.when ?? (token ? isCloudToken(token.text) : 'false');
   const isEntra = entra && !trace?.certain ? all([entra.condition, not(kubeconfigCheck.mayLogIn)]) : 'false';
-  const isAlone = hasNoOtherCredential(connection);
+  const hasOnlyToken = hasNoOtherCredential(connection);
   // A token that is too long for the plugin's environment stays with the provider.
   const isPassable = token && !trace?.certain ? isTrue(fits(token.text)) : 'true';
-  const condition = all([any([all([hasCloudToken, isPassable, isAlone]), isEntra]), kubeconfigCheck.isClear]);
+  const condition = all([
+    any([all([hasCloudToken, isPassable, hasOnlyToken]), isEntra]),
+    kubeconfigCheck.isClear,
+  ]);
 
   const untracedClouds = trace?.certain ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
-  const logins = [
-    ...(trace?.logins ?? []),
-    ...(entra && isEntra !== 'false' ? entra.logins : []),
-    ...fallbackLogins(configuration, untracedClouds),
+  const identities = [
+    ...(trace?.identities ?? []),
+    ...(entra && isEntra !== 'false' ? entra.identities : []),
+    ...fallbackIdentities(configuration, untracedClouds),
   ];
   // The cloud to mint for when no token reaches the plugin.
   const cloud = trace?.certain
@@ -87,11 +90,11 @@ export function overrideConditions(findings: Findings): OverrideConditions {
     dialect,
     connection,
     hasCloudToken,
-    isUnopposed: all([isAlone, kubeconfigCheck.isClear]),
+    hasNoConflict: all([hasOnlyToken, kubeconfigCheck.isClear]),
     condition,
-    declaresPlugin: dialect.rejectsUnknown ? any([not(mustYield(findings, trace)), condition]) : condition,
-    changes: changesFor(findings, condition, isEntra),
-    pluginArgs: buildPluginArgs(block, connection, { logins, cloud }, configuration),
+    declaresPlugin: dialect.rejectsUnknown ? any([not(mustYield(facts, trace)), condition]) : condition,
+    changes: changesFor(facts, condition, isEntra),
+    pluginArgs: buildPluginArgs(block, connection, { identities, cloud }, configuration),
   };
 }
 
@@ -100,7 +103,7 @@ export function overrideConditions(findings: Findings): OverrideConditions {
  * is asked only where the plugin would otherwise displace another, or stand in for no credential at all.
  */
 function mustYield(
-  { block, connection, entra, kubeconfigCheck, configuration }: Findings,
+  { block, connection, entra, kubeconfigCheck, configuration }: BlockFacts,
   trace?: TokenTrace,
 ) {
   const [token, exec] = [connection.get('token'), connection.get('exec')];
@@ -117,7 +120,7 @@ function mustYield(
 }
 
 function changesFor(
-  { connection, dialect, kubeconfigCheck }: Findings,
+  { connection, dialect, kubeconfigCheck }: BlockFacts,
   condition: string,
   isEntra: string,
 ): Entries {

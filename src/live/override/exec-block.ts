@@ -30,11 +30,11 @@ export function execArguments(conditions: OverrideConditions): Entries {
   const args = `[${quote(PLUGIN_SUBCOMMAND)}, ${specArgument(conditions.pluginArgs.spec)}]`;
   const hasShell = `try(fileexists(${quote(SHELL)}), false)`;
   const script = `["-c", ${quote(END_PROVIDER_ON_FAILURE)}, ${command}]`;
-  const { guardsItself } = conditions;
+  const { killsOnFailure } = conditions;
   return [
     ['api_version', quote(EXEC_API_VERSION)],
-    ['command', guardsItself ? `${hasShell} ? ${quote(SHELL)} : ${command}` : command],
-    ['args', guardsItself ? `concat(${hasShell} ? ${script} : [], ${args})` : args],
+    ['command', killsOnFailure ? `${hasShell} ? ${quote(SHELL)} : ${command}` : command],
+    ['args', killsOnFailure ? `concat(${hasShell} ? ${script} : [], ${args})` : args],
     ['env', object(variables(conditions))],
   ];
 }

@@ -11,9 +11,9 @@ import {
   endAncestorsLeases,
   HEARTBEAT,
   isInPlace,
-  leave,
   ourFiles,
   putInPlace,
+  releaseLease,
   renewLease,
   takeLease,
   withLeases,
@@ -68,7 +68,7 @@ export class OverrideFiles {
     clearInterval(this.#heartbeat);
     this.#heartbeat = undefined;
     for (const folder of this.#held) {
-      await leave(folder).catch((error) => {
+      await releaseLease(folder).catch((error) => {
         if (codeOf(error) === 'ENOENT') return;
         this.reporter.error(
           `cannot remove the override from ${folder} (${codeOf(error)}). Delete it by hand.`,

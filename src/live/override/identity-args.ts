@@ -1,7 +1,7 @@
 import type { ArgumentSchema } from '../../clouds/cloud.ts';
 import { blockValues, type Entries, object, orNull } from '../../terraform/hcl/build.ts';
 import { type Body, constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
-import { hidesSecret, spellsOutSecret } from '../providers/secrets.ts';
+import { containsSecret, isLiteralSecret } from '../providers/secrets.ts';
 
 /** A cloud provider's identity arguments, split by how each may travel. */
 export interface IdentityCopy {
@@ -25,7 +25,7 @@ export function copyIdentity(body: Body, schema: ArgumentSchema): IdentityCopy |
   const withheld: Record<string, unknown> = {};
   for (const [name, shape] of Object.entries(schema).filter(([name]) => body.names.includes(name))) {
     const leaves = leavesOf(body, name, shape);
-    if (leaves.some(({ isSpeltOut }) => isSpeltOut)) {
+    if (leaves.some(({ isLiteral }) => isLiteral)) {
       const constant = constantOf(body, name, shape);
       if (!constant) return undefined;
       withheld[name] = constant.value;
@@ -54,14 +54,14 @@ type Shape = ArgumentSchema[string];
 interface Leaf {
   readonly expression: Expression;
   readonly isSecret: boolean;
-  readonly isSpeltOut: boolean;
+  readonly isLiteral: boolean;
 }
 
 function leafOf(expression: Expression, shape: Extract<Shape, string>): Leaf {
-  const isSpeltOut = shape === 'secret' ? spellsOutSecret(expression) : hidesSecret('', expression);
+  const isLiteral = shape === 'secret' ? isLiteralSecret(expression) : containsSecret('', expression);
   // Only a URL that is written out can be seen to hold no password.
   const isSecret = shape === 'secret' || (shape === 'url' && expression.kind !== 'literal');
-  return { expression, isSecret, isSpeltOut };
+  return { expression, isSecret, isLiteral };
 }
 
 function leavesOf(body: Body, name: string, shape: Shape): Leaf[] {

@@ -76,7 +76,7 @@ export function withLeases<Result>(folder: string, change: (others: string[]) =>
 }
 
 /** Gives up this run's lease, if it has one. The last to leave removes the override. */
-export function leave(folder: string): Promise<void> {
+export function releaseLease(folder: string): Promise<void> {
   return withLeases(folder, (others) => {
     rmSync(leasePath(folder), { force: true });
     if (others.length > 0) return;

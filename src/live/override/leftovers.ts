@@ -4,7 +4,7 @@ import type { Environment } from '../../base/environment.ts';
 import { readOptional } from '../../base/files/index.ts';
 import { abandonedFolders, removeQuietly } from '../../base/files/temp-folder.ts';
 import { installedModules } from '../../terraform/config/manifest.ts';
-import { LEASES, leave, ourFiles } from './leases.ts';
+import { LEASES, ourFiles, releaseLease } from './leases.ts';
 
 /** In a run's private folder: the folders that it put an override in, each ended by a NUL. */
 export const FOLDER_LIST = 'overrides';
@@ -29,7 +29,7 @@ export function isInUse(folder: string): boolean {
 async function clear(folders: readonly string[]): Promise<void> {
   for (const folder of new Set(folders)) {
     try {
-      if (isInUse(folder) || ourFiles(folder).length > 0) await leave(folder);
+      if (isInUse(folder) || ourFiles(folder).length > 0) await releaseLease(folder);
     } catch {
       // A folder that is missing or read-only is for Terraform to judge.
     }

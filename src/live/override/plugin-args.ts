@@ -15,8 +15,8 @@ import { type Expression, expressionsIn, referencesIn } from '../../terraform/hc
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
 import { KUBERNETES_TYPES } from '../providers/dialects.ts';
-import { hidesSecret } from '../providers/secrets.ts';
-import { clusterCloudOf, type Login, soleRead } from '../providers/token-source.ts';
+import { containsSecret } from '../providers/secrets.ts';
+import { clusterCloudOf, type ProviderIdentity, soleRead } from '../providers/token-source.ts';
 import { copyIdentity, type IdentityCopy } from './identity-args.ts';
 
 /** What the override hands to the plugin, as HCL for Terraform to evaluate. */
@@ -27,21 +27,25 @@ export interface PluginArgs {
   readonly spec: string;
   readonly secrets: string | undefined;
   /** The logins in the order of the spec's, then those that only the broker knows of. */
-  readonly logins: readonly (Login & { readonly copy: IdentityCopy | undefined })[];
+  readonly identities: readonly (ProviderIdentity & { readonly copy: IdentityCopy | undefined })[];
 }
 
 export function buildPluginArgs(
   block: KubernetesBlock,
   connection: Connection,
-  found: { logins: readonly Login[]; cloud: string | undefined },
+  found: { identities: readonly ProviderIdentity[]; cloud: string | undefined },
   configuration: Configuration,
 ): PluginArgs {
-  const copies = found.logins.map((login) => ({ ...login, copy: copyFor(login, block, configuration) }));
-  const isNamed = (login: Login) => login.provider.module === block.module || login.clusters !== undefined;
+  const copies = found.identities.map((identity) => ({
+    ...identity,
+    copy: copyFor(identity, block, configuration),
+  }));
+  const isNamed = (identity: ProviderIdentity) =>
+    identity.provider.module === block.module || identity.clusters !== undefined;
   const named = copies.filter(isNamed);
   const written = (name: string) => {
     const expression = connection.get(name);
-    return expression && !hidesSecret(name, expression) ? orNull(expression.text) : undefined;
+    return expression && !containsSecret(name, expression) ? orNull(expression.text) : undefined;
   };
   const logins = named.map(({ cloud, role, provider, clusters, copy }) =>
     object([
@@ -54,7 +58,7 @@ export function buildPluginArgs(
       ['partial', !copy || Object.keys(copy.withheld).length > 0 ? 'true' : undefined],
     ]),
   );
-  const loginSecrets = named.some(({ copy }) => copy?.secret.length)
+  const identitySecrets = named.some(({ copy }) => copy?.secret.length)
     ? `[${named.map(({ copy }) => object(copy?.secret ?? [])).join(', ')}]`
     : undefined;
   const id = idOf(block);
@@ -71,32 +75,34 @@ export function buildPluginArgs(
       ['logins', `[${logins.join(', ')}]`],
     ]),
     secrets:
-      loginSecrets || written('proxy_url')
+      identitySecrets || written('proxy_url')
         ? object([
             ['proxy', written('proxy_url')],
-            ['logins', loginSecrets],
+            ['logins', identitySecrets],
           ])
         : undefined,
-    logins: [...named, ...copies.filter((login) => !isNamed(login))],
+    identities: [...named, ...copies.filter((identity) => !isNamed(identity))],
   };
 }
 
 function copyFor(
-  login: Login,
+  identity: ProviderIdentity,
   block: KubernetesBlock,
   configuration: Configuration,
 ): IdentityCopy | undefined {
-  const { module, block: cloudBlock } = login.provider;
+  const { module, block: cloudBlock } = identity.provider;
   // In another module the same names mean something else.
   if (module !== block.module) return undefined;
   if (!cloudBlock) return { plain: [], secret: [], withheld: {}, expressions: [] };
-  const copy = copyIdentity(cloudBlock.body, login.cloud.identityArguments);
+  const copy = copyIdentity(cloudBlock.body, identity.cloud.identityArguments);
   if (!copy) return undefined;
   const usesEach = copy.expressions.flatMap(referencesIn).some(({ names }) => names[0] === 'each');
   const [mine, theirs] = [block.provider, cloudBlock].map(({ body }) => body.attribute('for_each')?.text);
-  if (usesEach && (mine !== theirs || !login.clusters?.includes('[each.key]'))) return undefined;
+  if (usesEach && (mine !== theirs || !identity.clusters?.includes('[each.key]'))) return undefined;
   // A traced token already waits for all that its provider needs.
-  return login.role === 'traced' || isIndependent(copy.expressions, block, configuration) ? copy : undefined;
+  return identity.role === 'traced' || isIndependent(copy.expressions, block, configuration)
+    ? copy
+    : undefined;
 }
 
 /** A reference to a resource would reorder the graph, and pull the resource into a targeted run. */

@@ -14,18 +14,18 @@ import { secretsIn } from '../providers/secrets.ts';
 import { checkPrecedence, type HostEnvironment } from './precedence.ts';
 
 /** How tfauth can protect one provider block. */
-export type Protection = { readonly block: KubernetesBlock } & Verdict;
+export type Protection = { readonly block: KubernetesBlock } & Decision;
 
 export type LiveProtection = Extract<Protection, { kind: 'live' }>;
 
-type Verdict = { readonly reason: string } & (
+type Decision = { readonly reason: string } & (
   | ({ readonly kind: 'live' } & OverrideConditions)
   /** `retry` can still get a new token by running again; `none` cannot. */
   | { readonly kind: 'retry' | 'none' | 'unneeded' }
 );
 
-const retry = (reason: string): Verdict => ({ kind: 'retry', reason });
-const unneeded = (reason: string): Verdict => ({ kind: 'unneeded', reason });
+const retry = (reason: string): Decision => ({ kind: 'retry', reason });
+const unneeded = (reason: string): Decision => ({ kind: 'unneeded', reason });
 
 export async function decideProtection(
   block: KubernetesBlock,
@@ -39,7 +39,7 @@ async function decide(
   block: KubernetesBlock,
   configuration: Configuration,
   hostEnvironment: HostEnvironment,
-): Promise<Verdict> {
+): Promise<Decision> {
   const { dialect } = block;
   if (!dialect) return withoutDialect(block);
   const connection = connectionOf(block, dialect);
@@ -54,8 +54,8 @@ async function decide(
   const leftAlone = token ? retry : unneeded;
   const noPlugin = whyNoPlugin(block);
   if (noPlugin) return leftAlone(noPlugin);
-  const stray = unknownArgument(block.provider.body, dialect);
-  if (stray) return leftAlone(`tfauth does not know its argument ${stray}`);
+  const unknown = unknownArgument(block.provider.body, dialect);
+  if (unknown) return leftAlone(`tfauth does not know its argument ${unknown}`);
   const precedence = await checkPrecedence(connection, dialect, hostEnvironment);
   if ('obstacle' in precedence) return leftAlone(precedence.obstacle);
   if (dialect.rejectsUnknown === 'any-value' && mayBeUnknown(connection, block, configuration)) {
@@ -64,7 +64,7 @@ async function decide(
 
   const conditions = {
     ...overrideConditions({ block, dialect, connection, entra, kubeconfigCheck: precedence, configuration }),
-    guardsItself:
+    killsOnFailure:
       dialect.dropsStateOnError && whyNotOnDisk(configuration, hostEnvironment.env, true) !== undefined,
   };
   if (conditions.condition === 'false') return leftAlone('it has other credentials');
@@ -78,14 +78,14 @@ async function decide(
   return { kind: 'live', reason, ...conditions };
 }
 
-function withoutDialect(block: KubernetesBlock): Verdict {
+function withoutDialect(block: KubernetesBlock): Decision {
   if (tokenExpressions(block).every(({ kind }) => kind === 'literal')) return unneeded('it sets no token');
   if (WITHOUT_EXEC[block.type]) return retry(`the ${block.type} provider takes no exec plugin`);
   const source = block.module.providerSource(block.provider.name);
   return retry(`tfauth cannot tell which syntax this ${source} provider takes`);
 }
 
-function withLiteralToken(token: Expression): Verdict {
+function withLiteralToken(token: Expression): Decision {
   return cloudOf(literalString(token))
     ? { kind: 'none', reason: 'its token is written out in the configuration' }
     : unneeded('its token is a fixed one');

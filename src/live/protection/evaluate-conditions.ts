@@ -4,7 +4,7 @@ import { isCloudToken } from '../override/conditions.ts';
 import { tokenExpressions } from '../providers/auth-sources.ts';
 import type { Protection } from './decide.ts';
 
-const OPPOSED = 'it has other credentials, which would switch an exec plugin off';
+const HAS_CONFLICT = 'it has other credentials, which would switch an exec plugin off';
 
 /**
  * Settles beforehand, as far as Terraform can tell, what would otherwise show only as the provider starts: that a
@@ -21,7 +21,7 @@ export async function evaluateConditions(
     const { block, kind } = protection;
     const [first, second] = questionsFor(protection).map((text) => values.get(text));
     if (kind === 'live' && first !== false && second === false)
-      return { block, kind: 'retry', reason: OPPOSED };
+      return { block, kind: 'retry', reason: HAS_CONFLICT };
     if (kind === 'retry' && first === true)
       return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
     return protection;
@@ -37,8 +37,8 @@ function questionsFor(protection: Protection): string[] {
   // The console sees the root module only.
   if (block.module.key !== '' || !block.dialect) return [];
   if (protection.kind === 'live') {
-    const { hasCloudToken, isUnopposed } = protection;
-    return hasCloudToken === 'false' || isUnopposed === 'true' ? [] : [hasCloudToken, isUnopposed];
+    const { hasCloudToken, hasNoConflict } = protection;
+    return hasCloudToken === 'false' || hasNoConflict === 'true' ? [] : [hasCloudToken, hasNoConflict];
   }
   const tokens = protection.kind === 'retry' ? tokenExpressions(block) : [];
   return tokens.map(({ text }) => all([isSet(text), not(isCloudToken(text))]));

@@ -23,7 +23,7 @@ export async function planProtection(
   const decided = await Promise.all(
     blocks.map((block) => decideProtection(block, configuration, hostEnvironment)),
   );
-  const odd = oddTwins(decided);
+  const odd = conflictingCalls(decided);
   const protections = demote(
     decided,
     (live) => odd.has(live) && 'its module is called more than once, in ways that need different overrides',
@@ -66,7 +66,7 @@ export function environmentFor(protections: readonly Protection[]): Environment 
 }
 
 /** Calls of one module share its folder, and so its override. */
-function oddTwins(protections: readonly Protection[]): Set<Protection> {
+function conflictingCalls(protections: readonly Protection[]): Set<Protection> {
   const twins = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
   const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
   return new Set([...twins.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());

@@ -142,13 +142,13 @@ export function unknownArgument(body: Body, dialect: Dialect): string | undefine
   if (nested.length > 1) return 'kubernetes, given twice';
   const plugins = [body, ...nested].flatMap((owner) => owner.blocks('exec'));
   return [
-    strayIn(body, [...dialect.attributes, ...META_ARGUMENTS], dialect.blocks),
-    ...nested.map((inner) => strayIn(inner, CONNECTION_ARGUMENTS, ['exec'])),
-    ...plugins.map((plugin) => strayIn(plugin.body, EXEC_ARGUMENTS, [])),
+    unknownIn(body, [...dialect.attributes, ...META_ARGUMENTS], dialect.blocks),
+    ...nested.map((inner) => unknownIn(inner, CONNECTION_ARGUMENTS, ['exec'])),
+    ...plugins.map((plugin) => unknownIn(plugin.body, EXEC_ARGUMENTS, [])),
   ].find((name) => name !== undefined);
 }
 
-function strayIn(body: Body, attributes: readonly string[], blocks: readonly string[]): string | undefined {
+function unknownIn(body: Body, attributes: readonly string[], blocks: readonly string[]): string | undefined {
   return body.names.find((name) =>
     blocks.includes(name)
       ? body.blocks(name).length === 0

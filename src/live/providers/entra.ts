@@ -12,12 +12,12 @@ import { quote } from '../../terraform/hcl/quote.ts';
 import type { Expression } from '../../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from './blocks.ts';
 import type { Connection } from './connection.ts';
-import { clusterCloudOf, instancesOf, type Login } from './token-source.ts';
+import { clusterCloudOf, instancesOf, type ProviderIdentity } from './token-source.ts';
 
 export interface EntraTrace {
   /** HCL: the block has no secret at all, and its host is an AKS cluster. */
   readonly condition: string;
-  readonly logins: readonly Login[];
+  readonly identities: readonly ProviderIdentity[];
 }
 
 const SECRETS = ['client_certificate', 'client_key', 'password', 'token'];
@@ -42,7 +42,7 @@ export function traceEntra(
   const clusters = sources.filter((origin) => clusterCloudOf(origin) === CLOUDS.aks);
   if (clusters.length === 0 && !looksLikeAks(connection, secrets, configuration)) return undefined;
 
-  const login = (cluster: ResourceOrigin, when: string): Login => ({
+  const identity = (cluster: ResourceOrigin, when: string): ProviderIdentity => ({
     cloud: CLOUDS.aks,
     role: 'traced',
     provider: providerOf(cluster.block, cluster.module, configuration),
@@ -57,9 +57,9 @@ export function traceEntra(
   const isAks = isForeignHost ? isSet(host.text) : isAksHost(host, connection, own);
   return {
     condition: all([...secrets.map(({ text }) => isEmpty(text)), hasNoPlugin(connection), isAks]),
-    logins: foreign
-      ? [login(foreign, 'true')]
-      : own.map((cluster) => login(cluster, own.length === 1 ? 'true' : isHostOf(cluster, host))),
+    identities: foreign
+      ? [identity(foreign, 'true')]
+      : own.map((cluster) => identity(cluster, own.length === 1 ? 'true' : isHostOf(cluster, host))),
   };
 }
 

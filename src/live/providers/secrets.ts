@@ -22,14 +22,14 @@ export function secretsIn({ get, exec, container }: Connection): Expression[] {
     ['', container && 'body' in container ? container.dynamic?.forEach : container] as const,
   ];
   return named.flatMap(([name, expression]) =>
-    expression && hidesSecret(name, expression) ? [expression] : [],
+    expression && containsSecret(name, expression) ? [expression] : [],
   );
 }
 
 /** Whether an expression that gives a secret has it written out. Terraform prints source in its errors. */
-export function spellsOutSecret(expression: Expression, isResult = true): boolean {
+export function isLiteralSecret(expression: Expression, isResult = true): boolean {
   const within = (parts: readonly Expression[], result: boolean) =>
-    parts.some((part) => spellsOutSecret(part, result));
+    parts.some((part) => isLiteralSecret(part, result));
   switch (expression.kind) {
     case 'literal':
       return (literalString(expression)?.length ?? 0) >= (isResult ? 1 : SHORTEST_SECRET);
@@ -53,14 +53,14 @@ export function spellsOutSecret(expression: Expression, isResult = true): boolea
 }
 
 /** Whether any argument or key that is named like a secret has one written out. */
-export function hidesSecret(name: string, expression: Expression): boolean {
-  if (SECRET_NAME.test(name) && spellsOutSecret(expression)) return true;
+export function containsSecret(name: string, expression: Expression): boolean {
+  if (SECRET_NAME.test(name) && isLiteralSecret(expression)) return true;
   const isText = expression.kind === 'literal' || expression.kind === 'template';
   if (isText && URL_WITH_PASSWORD.test(expression.text)) return true;
   if (expression.kind === 'object')
-    return expression.entries.some(([key, value]) => hidesSecret(key ?? '', value));
+    return expression.entries.some(([key, value]) => containsSecret(key ?? '', value));
   // In a list of arguments, the word before a value is its name: ["--client-secret", "…"].
   const nameOf = (at: number) =>
     (expression.kind === 'tuple' && literalString(expression.parts[at - 1])) || '';
-  return expression.parts.some((part, at) => hidesSecret(/^-/.test(nameOf(at)) ? nameOf(at) : '', part));
+  return expression.parts.some((part, at) => containsSecret(/^-/.test(nameOf(at)) ? nameOf(at) : '', part));
 }

@@ -14,7 +14,7 @@ import {
 import { all, choose, isFalse, isTrue, object, orNull } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { type Body, type Expression, isBlank, referencesIn } from '../../terraform/hcl/syntax.ts';
-import type { LoginRole } from '../protocol.ts';
+import type { IdentityRole } from '../protocol.ts';
 import { resolveAlias } from './connection.ts';
 
 /** A block, and those of its arguments that decide an identity. */
@@ -25,18 +25,18 @@ export interface Evaluable {
 }
 
 /** A cloud provider configuration that may be the identity behind a block's token. */
-export interface Login {
+export interface ProviderIdentity {
   readonly cloud: Cloud;
-  readonly role: LoginRole;
+  readonly role: IdentityRole;
   readonly provider: ProviderOrigin;
   /** HCL for the clusters whose token this run's is: one when the token came from this login, else none. */
   readonly clusters?: string | undefined;
   /** A source that chooses the account, and whose arguments the override cannot name as it is in another module. */
-  readonly farSource?: Evaluable | undefined;
+  readonly foreignSource?: Evaluable | undefined;
 }
 
 export interface TokenTrace {
-  readonly logins: readonly Login[];
+  readonly identities: readonly ProviderIdentity[];
   /** Set when the token is one auth data source's or nothing, so that its cloud is known before it is read. */
   readonly certain?: { readonly cloud: Cloud; readonly when: string };
 }
@@ -44,41 +44,45 @@ export interface TokenTrace {
 /** Each block lists every login that it may try, so the overrides grow with the product of the two counts. */
 const MAX_PAIRS = 100_000;
 
-const fallbacks = new WeakMap<Configuration, Map<Cloud, Login[]>>();
+const fallbacks = new WeakMap<Configuration, Map<Cloud, ProviderIdentity[]>>();
 
 /** Finds the auth data sources that a token expression draws on, and the cloud providers behind them. */
 export function traceToken(token: Expression, module: Module, configuration: Configuration): TokenTrace {
   const origins = originsOf([token], module, configuration);
-  const logins: Login[] = [];
+  const identities: ProviderIdentity[] = [];
   for (const origin of origins.filter(isResource)) {
     const { cloud, source } = tokenSourceOf(origin) ?? {};
     if (!cloud || !source) continue;
     const provider = providerOf(origin.block, origin.module, configuration);
-    const login = (clusters: string): Login => ({ cloud, role: 'traced', provider, clusters });
+    const identity = (clusters: string): ProviderIdentity => ({ cloud, role: 'traced', provider, clusters });
     // Another module's source cannot be named here, so it counts only when the token has no other origin.
     if (origin.module !== module) {
       const schema = source.identityArguments;
-      const farSource = schema && { module: origin.module, body: origin.block.body, schema };
-      if (origins.length === 1) logins.push({ ...login(schema ? '[{ source = {} }]' : '[{}]'), farSource });
+      const foreignSource = schema && { module: origin.module, body: origin.block.body, schema };
+      if (origins.length === 1)
+        identities.push({ ...identity(schema ? '[{ source = {} }]' : '[{}]'), foreignSource });
       continue;
     }
     const read = soleRead(token, origin, source.tokenAttribute);
     if (read) {
       const clusters = `[${clusterOf(origin, source, read.instance)}]`;
-      return { logins: [login(clusters)], certain: { cloud, when: read.when } };
+      return { identities: [identity(clusters)], certain: { cloud, when: read.when } };
     }
-    logins.push(login(matchingClusters(origin, source, token)));
+    identities.push(identity(matchingClusters(origin, source, token)));
   }
-  return { logins };
+  return { identities };
 }
 
 /** The cloud providers to try for a token that could not be traced, each cloud's default first. */
-export function fallbackLogins(configuration: Configuration, clouds: readonly Cloud[]): Login[] {
-  const byCloud = cached(fallbacks, configuration, () => new Map<Cloud, Login[]>());
-  return clouds.flatMap((cloud) => cached(byCloud, cloud, () => rootLogins(configuration, cloud)));
+export function fallbackIdentities(
+  configuration: Configuration,
+  clouds: readonly Cloud[],
+): ProviderIdentity[] {
+  const byCloud = cached(fallbacks, configuration, () => new Map<Cloud, ProviderIdentity[]>());
+  return clouds.flatMap((cloud) => cached(byCloud, cloud, () => rootIdentities(configuration, cloud)));
 }
 
-function rootLogins({ root, modules }: Configuration, cloud: Cloud): Login[] {
+function rootIdentities({ root, modules }: Configuration, cloud: Cloud): ProviderIdentity[] {
   const rank = (name: string) => cloud.providerTypes.indexOf(root.providerType(name));
   const blocks = root.providers
     .filter(({ name }) => rank(name) !== -1)
@@ -98,10 +102,10 @@ function rootLogins({ root, modules }: Configuration, cloud: Cloud): Login[] {
 }
 
 /** The logins for a block with this token, whether or not it can be live. */
-export function loginsFor(token: Expression | undefined, module: Module, configuration: Configuration) {
-  const { logins = [], certain } = token ? traceToken(token, module, configuration) : {};
+export function identitiesFor(token: Expression | undefined, module: Module, configuration: Configuration) {
+  const { identities = [], certain } = token ? traceToken(token, module, configuration) : {};
   return {
-    logins: [...logins, ...fallbackLogins(configuration, token && !certain ? ALL_CLOUDS : [])],
+    identities: [...identities, ...fallbackIdentities(configuration, token && !certain ? ALL_CLOUDS : [])],
     cloud: certain && choose(certain.when, quote(certain.cloud.name), 'null'),
   };
 }

@@ -10,10 +10,10 @@ import { requestFor } from '../../live/broker/minter.ts';
 import { withKubeconfigBlocks } from '../../live/kubeconfig/config-path.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
 import {
-  type Followers,
-  followersOf,
+  readersOf,
   staysOnItsCluster,
   takesConfigPath,
+  type VariableReaders,
 } from '../../live/kubeconfig/variables.ts';
 import type { Protection } from '../../live/protection/decide.ts';
 import { findKubernetesBlocks } from '../../live/providers/blocks.ts';
@@ -40,21 +40,21 @@ export async function kubeconfigVariables(
   if (clusters.length === 0) return {};
   const standIn = (name: string, paths: string) =>
     scratch.write(name, privateKubeconfig(clusters, kubeconfigAt(run, paths).contexts));
-  const stays = (followers: Followers, paths: string) =>
-    staysOnItsCluster(followers, kubeconfigAt(run, paths), clusters, env);
+  const stays = (readers: VariableReaders, paths: string) =>
+    staysOnItsCluster(readers, kubeconfigAt(run, paths), clusters, env);
   const blocks = configuration ? findKubernetesBlocks(configuration) : [];
 
   const usual = env.KUBECONFIG || HOME_KUBECONFIG;
   const variables: Record<string, string> = { KUBECONFIG: standIn('kubeconfig', usual) };
-  const followers = followersOf(blocks, 'KUBE_CONFIG_PATH');
+  const readers = readersOf(blocks, 'KUBE_CONFIG_PATH');
   if (env.KUBE_CONFIG_PATH) {
-    if (stays(followers, env.KUBE_CONFIG_PATH))
+    if (stays(readers, env.KUBE_CONFIG_PATH))
       variables.KUBE_CONFIG_PATH = standIn('provider-kubeconfig', env.KUBE_CONFIG_PATH);
-  } else if (configuration && takesConfigPath(followers, configuration, env)) {
+  } else if (configuration && takesConfigPath(readers, configuration, env)) {
     variables.KUBE_CONFIG_PATH = standIn('kubeconfig', usual);
   }
   // The kubectl provider follows KUBECONFIG too, unless KUBE_CONFIG is set.
-  const kubectl = followersOf(blocks, 'KUBE_CONFIG');
+  const kubectl = readersOf(blocks, 'KUBE_CONFIG');
   const theirs = firstSet(env, 'KUBECONFIG', 'KUBE_CONFIG_PATH') ?? HOME_KUBECONFIG;
   if (kubectl.length > 0 && !env.KUBE_CONFIG && !stays(kubectl, theirs)) variables.KUBE_CONFIG = theirs;
   return variables;

@@ -79,8 +79,8 @@ async function freshToken(
   { session, wasReported }: Inspection,
 ): Promise<string | undefined> {
   if (!session) return undefined;
-  if (!wasReported) await session.credential.getToken();
-  const { login, isAssumed } = session.credential;
-  if (!login || (isAssumed && !wasReported)) return undefined;
-  return (await broker.minter.obtain(login.target, true).catch(() => undefined))?.token;
+  if (!wasReported) await session.renewal.getToken();
+  const { identity, isAssumed } = session.renewal;
+  if (!identity || (isAssumed && !wasReported)) return undefined;
+  return (await broker.minter.obtain(identity.target, true).catch(() => undefined))?.token;
 }

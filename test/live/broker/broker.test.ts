@@ -1,15 +1,15 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/base/duration.ts';
-import { answerAlone } from '../../../src/live/broker/standalone.ts';
+import { answerStandalone } from '../../../src/live/broker/standalone.ts';
 import { keysOf } from '../../clouds/eks/setup.ts';
 import { serve } from '../../lab/serve.ts';
-import { assuming, beside, brokerWorld, traced } from './setup.ts';
+import { assuming, beside, setUpBroker, traced } from './setup.ts';
 
 const matching = (pattern) => expect.stringMatching(pattern);
 
 describe('a traced token', () => {
   test('is renewed early, with one mint however many providers ask', async () => {
-    const { aws, user, ask, tokenOf, nameIn, callsOf, pass, broker, lines } = await brokerWorld();
+    const { aws, user, ask, tokenOf, nameIn, callsOf, pass, broker, lines } = await setUpBroker();
     const role = aws.addRole('deploy', { trusts: [user] });
     const original = await tokenOf(aws.startSession(role));
     const askAll = () =>
@@ -35,7 +35,7 @@ describe('a traced token', () => {
   });
 
   test("that was read in this run is kept when tfauth's principal differs", async () => {
-    const { aws, ask, tokenOf, lines } = await brokerWorld();
+    const { aws, ask, tokenOf, lines } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));
     expect(await ask(token, traced())).toMatchObject({ token });
     expect(lines).toEqual([
@@ -46,7 +46,7 @@ describe('a traced token', () => {
   test.for([0, MINUTE, HOUR])(
     "from a plan %d ms old gives way to the provider's identity now",
     async (age) => {
-      const { aws, ask, begin, tokenOf, nameIn, lines } = await brokerWorld();
+      const { aws, ask, begin, tokenOf, nameIn, lines } = await setUpBroker();
       begin({ usesStoredTokens: true });
       expect(nameIn(await ask(await tokenOf(aws.addUser('planner'), age), traced()))).toBe('ci');
       expect(lines).toEqual([]);
@@ -54,7 +54,7 @@ describe('a traced token', () => {
   );
 
   test('from a plan is kept while it lives if the cluster refuses the new identity', async () => {
-    const { aws, user, ask, barred, tokenOf, lines } = await brokerWorld();
+    const { aws, user, ask, barred, tokenOf, lines } = await setUpBroker();
     barred.add(user.arn);
     const token = await tokenOf(aws.addUser('planner'), MINUTE);
     expect(await ask(token, traced())).toMatchObject({ token });
@@ -62,7 +62,7 @@ describe('a traced token', () => {
   });
 
   test("whose source chooses an account that tfauth cannot evaluate is not minted as the source's caller", async () => {
-    const { ask } = await brokerWorld();
+    const { ask } = await setUpBroker();
     const logins = [
       { cloud: 'gke', role: 'traced', provider: 'google', clusters: [{ source: {} }], arguments: {} },
     ];
@@ -73,7 +73,7 @@ describe('a traced token', () => {
   });
 
   test('is not advertised past the session that signed it', async () => {
-    const { aws, user, ask } = await brokerWorld();
+    const { aws, user, ask } = await setUpBroker();
     const role = aws.addRole('brief', { trusts: [user], sessionLifetimeMs: 2 * MINUTE });
     const { renewAt } = await ask(undefined, traced(assuming(role)));
     expect(renewAt).toBeLessThan(Date.now() + 2 * MINUTE);
@@ -82,7 +82,7 @@ describe('a traced token', () => {
 
 describe('an untraced token', () => {
   test('is renewed as whichever login has its principal', async () => {
-    const { aws, user, ask, tokenOf, nameIn, pass, lines } = await brokerWorld();
+    const { aws, user, ask, tokenOf, nameIn, pass, lines } = await setUpBroker();
     const [token, spec] = [await tokenOf(user), beside(assuming(aws.addRole('admin', { trusts: [user] })))];
     await ask(token, spec);
     pass(HOUR);
@@ -90,26 +90,26 @@ describe('an untraced token', () => {
   });
 
   test("that is somebody else's is never replaced, not even once it has died", async () => {
-    const { aws, ask, tokenOf, pass, lines } = await brokerWorld();
+    const { aws, ask, tokenOf, pass, lines } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));
     expect([await ask(token), await ask(token)]).toMatchObject([{ token }, { token }]);
     pass(HOUR);
     expect(await ask(token)).toMatchObject({ token });
-    expect(await ask(token, { dropsStateOnError: true })).toMatchObject({ halt: true });
+    expect(await ask(token, { dropsStateOnError: true })).toMatchObject({ killProvider: true });
     expect(lines).toEqual([matching(/renew the token .*alice/), matching(/renew the expired token .*alice/)]);
   });
 
   test('that dies before the first request is renewed only if its signer proves whose it was', async () => {
-    const { aws, user, ask, tokenOf, nameIn, pass, lines } = await brokerWorld();
+    const { aws, user, ask, tokenOf, nameIn, pass, lines } = await setUpBroker();
     const [ours, theirs] = [await tokenOf(user), await tokenOf(aws.addUser('alice'))];
     pass(HOUR);
     expect(nameIn(await ask(ours, { name: 'prod' }))).toBe('ci');
     expect(await ask(theirs, { name: 'prod' })).toMatchObject({ token: theirs });
-    expect(lines).toEqual([matching(/died before tfauth could learn whose it was/)]);
+    expect(lines).toEqual([matching(/expired before tfauth could learn whose it was/)]);
   });
 
   test('that is dead from the start is replaced as the pin, the default provider or the environment', async () => {
-    const { aws, user, ask, write, tokenOf, nameIn, lines, host } = await brokerWorld((url) => ({
+    const { aws, user, ask, write, tokenOf, nameIn, lines, host } = await setUpBroker((url) => ({
       clusters: [{ cloud: 'eks', host: `${url}/pinned`, name: 'prod', profile: 'pinned' }],
     }));
     write('.aws/credentials', `[pinned]\n${keysOf(aws.addUser('pinned'))}`);
@@ -126,14 +126,14 @@ describe('an untraced token', () => {
   });
 
   test('that looks alive but whose keys were revoked counts as dead from the start', async () => {
-    const { aws, ask, tokenOf, nameIn } = await brokerWorld();
+    const { aws, ask, tokenOf, nameIn } = await setUpBroker();
     const alice = aws.addUser('alice');
     aws.identities.delete(alice.accessKeyId);
     expect(nameIn(await ask(await tokenOf(alice)))).toBe('ci');
   });
 
   test.for([0, HOUR])('that is %d ms old gets no request sent to the host that it names', async (age) => {
-    const { aws, ask, tokenOf, lines } = await brokerWorld();
+    const { aws, ask, tokenOf, lines } = await setUpBroker();
     const heard = vi.fn(() => ({ body: '' }));
     const listener = await serve(heard);
     onTestFinished(listener.close);
@@ -143,7 +143,7 @@ describe('an untraced token', () => {
   });
 
   test("that is no cloud's goes back unchanged", async () => {
-    const { aws, ask } = await brokerWorld();
+    const { aws, ask } = await setUpBroker();
     expect(await ask('service-account-token', traced())).toMatchObject({ token: 'service-account-token' });
     expect(aws.calls).toEqual([]);
   });
@@ -151,39 +151,41 @@ describe('an untraced token', () => {
 
 describe('--strict stops', () => {
   test('an expired token with no pin and a token of somebody else, but not one that it can renew', async () => {
-    const { aws, user, ask, tokenOf } = await brokerWorld({ strict: true });
-    const killed = (cause) => ({ halt: true, error: matching(cause) });
+    const { aws, user, ask, tokenOf } = await setUpBroker({ strict: true });
+    const killed = (cause) => ({ killProvider: true, error: matching(cause) });
     expect(await ask(await tokenOf(user, HOUR), beside())).toEqual(killed(/--strict forbids/));
     expect(await ask(await tokenOf(aws.addUser('alice')))).toEqual(killed(/it is for \S+alice/));
     expect(await ask(await tokenOf(user), traced())).toHaveProperty('token');
   });
 
   test('a stored token that the cluster would not let tfauth replace', async () => {
-    const { aws, user, ask, barred, tokenOf } = await brokerWorld({ strict: true });
+    const { aws, user, ask, barred, tokenOf } = await setUpBroker({ strict: true });
     barred.add(user.arn);
-    expect(await ask(await tokenOf(aws.addUser('planner'), MINUTE), traced())).toMatchObject({ halt: true });
+    expect(await ask(await tokenOf(aws.addUser('planner'), MINUTE), traced())).toMatchObject({
+      killProvider: true,
+    });
   });
 });
 
 test('helm 3 is stopped rather than given a token that the cluster refuses', async () => {
-  const { user, ask, barred, tokenOf, broker } = await brokerWorld();
+  const { user, ask, barred, tokenOf, broker } = await setUpBroker();
   barred.add(user.arn);
   expect(await ask(await tokenOf(user), { ...traced(), dropsStateOnError: true })).toMatchObject({
-    halt: true,
+    killProvider: true,
   });
   expect(broker.sessions).toMatchObject([{ killed: 'refused' }]);
 });
 
 describe('a new attempt', () => {
   test('has its own contacts and blocks, while renewals and principals count the whole run', async () => {
-    const { user, ask, begin, tokenOf, pass, broker } = await brokerWorld();
+    const { user, ask, begin, tokenOf, pass, broker } = await setUpBroker();
     const token = await tokenOf(user);
     await ask(token, traced());
     pass(11 * MINUTE);
     await ask(token, traced());
 
     const block = { ...broker.sessions[0].block };
-    begin({ blocks: new Map([['kubernetes@1', { block, logins: [], variables: [] }]]) });
+    begin({ blocks: new Map([['kubernetes@1', { block, identities: [], variables: [] }]]) });
     expect([broker.sessions, broker.renewals, await broker.principals()]).toEqual([[], 1, [user.arn]]);
     await ask(token, traced());
     expect(broker.sessions.map((session) => session.block === block)).toEqual([true]);
@@ -191,7 +193,7 @@ describe('a new attempt', () => {
   });
 
   test("remembers that a token which has since died was somebody else's", async () => {
-    const { aws, ask, begin, tokenOf, pass } = await brokerWorld();
+    const { aws, ask, begin, tokenOf, pass } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));
     await ask(token);
     pass(HOUR);
@@ -202,32 +204,35 @@ describe('a new attempt', () => {
 
 describe('a plugin', () => {
   test('with only its arguments gets a token as the traced login, unless that needs the lost secrets', async () => {
-    const { ask, nameIn, lines } = await brokerWorld();
+    const { ask, nameIn, lines } = await setUpBroker();
     expect([nameIn(await ask(undefined, traced())), lines]).toEqual(['ci', []]);
     const logins = [{ ...traced().logins[0], secrets: true }];
     expect(await ask(undefined, { ...traced(), logins })).toMatchObject({
       error: matching(/cannot evaluate/),
     });
-    expect(await ask(undefined, beside())).toEqual({ error: matching(/no credentials/), halt: false });
+    expect(await ask(undefined, beside())).toEqual({
+      error: matching(/no credentials/),
+      killProvider: false,
+    });
   });
 
   test('with only its environment gets the original back in silence', async () => {
-    const { user, broker, request, tokenOf, lines } = await brokerWorld();
+    const { user, broker, request, tokenOf, lines } = await setUpBroker();
     const token = await tokenOf(user);
     expect(await broker.answer({ ...request(token), spec: undefined })).toMatchObject({ token });
     expect(lines).toEqual([]);
   });
 
   test('with no parent mints by itself, and never guesses an identity', async () => {
-    const { aws, user, request, tokenOf, nameIn } = await brokerWorld();
+    const { aws, user, request, tokenOf, nameIn } = await setUpBroker();
     const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
     onTestFinished(() => stderr.mockRestore());
     const alice = aws.addUser('alice');
     const [alive, dead] = [await tokenOf(alice, 2 * SECOND), await tokenOf(alice, HOUR)];
 
-    expect(nameIn(await answerAlone(request(dead, traced())))).toBe('ci');
-    expect(nameIn(await answerAlone(request(await tokenOf(user, HOUR), beside())))).toBe('ci');
-    expect(await answerAlone(request(alive, traced()))).toMatchObject({ token: alive });
-    expect(await answerAlone(request(dead, beside()))).toMatchObject({ token: dead });
+    expect(nameIn(await answerStandalone(request(dead, traced())))).toBe('ci');
+    expect(nameIn(await answerStandalone(request(await tokenOf(user, HOUR), beside())))).toBe('ci');
+    expect(await answerStandalone(request(alive, traced()))).toMatchObject({ token: alive });
+    expect(await answerStandalone(request(dead, beside()))).toMatchObject({ token: dead });
   });
 });

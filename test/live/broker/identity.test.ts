@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chooseLogin } from '../../../src/live/broker/identity.ts';
+import { chooseIdentity } from '../../../src/live/broker/identity.ts';
 
 /** Each candidate is its role and how it compares: `same`, `different`, `too-late`, `fails` or `unevaluated`. */
 async function choose(original, outcomes, options = {}) {
@@ -11,51 +11,51 @@ async function choose(original, outcomes, options = {}) {
     return { outcome, theirs: { label: 'alice' }, ours: { label: 'bob' } };
   }
   const [state, stored] = original?.split(' ') ?? [];
-  const choice = await chooseLogin({
+  const choice = await chooseIdentity({
     original: state && { state, isStored: Boolean(stored), compare },
     candidates,
     strict: false,
     knowsConfiguration: true,
     ...options,
   });
-  return choice.refusal ?? `${choice.login.role}${choice.assumed ? ', assumed' : ''}`;
+  return choice.refusal ?? `${choice.identity.role}${choice.assumed ? ', assumed' : ''}`;
 }
 
 const DIFFERS = (who) => `it is for alice, but ${who} logs in as bob`;
 const matching = (pattern) => expect.stringMatching(pattern);
 
 test.for([
-  ['alive', { traced: 'same', pinned: 'same' }, 'traced'],
-  ['alive', { traced: 'different', pinned: 'same', environment: 'same' }, DIFFERS('traced')],
-  ['alive', { traced: 'unevaluated', environment: 'same' }, 'environment'],
-  ['alive', { traced: 'unevaluated', environment: 'different' }, matching(/cannot evaluate .* of traced/)],
-  ['alive stored', { traced: 'different' }, 'traced'],
-  ['died-in-run', { traced: 'too-late', pinned: 'too-late' }, 'traced'],
-  ['dead-from-start stored', { traced: 'too-late', pinned: 'too-late' }, 'traced'],
-  ['dead-from-start', { traced: 'unevaluated', default: 'same' }, matching(/cannot evaluate/)],
+  ['valid', { traced: 'same', pinned: 'same' }, 'traced'],
+  ['valid', { traced: 'different', pinned: 'same', environment: 'same' }, DIFFERS('traced')],
+  ['valid', { traced: 'unevaluated', environment: 'same' }, 'environment'],
+  ['valid', { traced: 'unevaluated', environment: 'different' }, matching(/cannot evaluate .* of traced/)],
+  ['valid stored', { traced: 'different' }, 'traced'],
+  ['expired-in-run', { traced: 'too-late', pinned: 'too-late' }, 'traced'],
+  ['expired-at-start stored', { traced: 'too-late', pinned: 'too-late' }, 'traced'],
+  ['expired-at-start', { traced: 'unevaluated', default: 'same' }, matching(/cannot evaluate/)],
   [undefined, { traced: 'same', environment: 'same' }, 'traced'],
 ])('a traced token that is %s, with %o', async ([original, outcomes, expected]) => {
   expect(await choose(original, outcomes)).toEqual(expected);
 });
 
 test.for([
-  ['alive', { pinned: 'different', default: 'fails', other: 'same' }, 'other'],
-  ['alive', { pinned: 'different', environment: 'fails' }, DIFFERS('pinned')],
-  ['alive stored', { default: 'different', environment: 'different' }, DIFFERS('default')],
-  ['alive', {}, 'tfauth has no identity to mint as'],
-  ['died-in-run', { pinned: 'too-late', environment: 'same' }, 'environment'],
-  ['died-in-run', { pinned: 'too-late', default: 'too-late' }, 'pinned, assumed'],
-  ['died-in-run', { pinned: 'different' }, DIFFERS('pinned')],
-  ['died-in-run', { default: 'too-late', environment: 'fails' }, matching(/^it died before .* Pin/)],
-  ['dead-from-start', { pinned: 'too-late', default: 'same' }, 'pinned, assumed'],
-  ['dead-from-start', { default: 'too-late', other: 'same', environment: 'same' }, 'default, assumed'],
-  ['dead-from-start', { other: 'same', environment: 'too-late' }, 'environment, assumed'],
-  ['dead-from-start', { default: 'unevaluated', environment: 'same' }, matching(/cannot evaluate/)],
+  ['valid', { pinned: 'different', default: 'fails', other: 'same' }, 'other'],
+  ['valid', { pinned: 'different', environment: 'fails' }, DIFFERS('pinned')],
+  ['valid stored', { default: 'different', environment: 'different' }, DIFFERS('default')],
+  ['valid', {}, 'tfauth has no identity to mint as'],
+  ['expired-in-run', { pinned: 'too-late', environment: 'same' }, 'environment'],
+  ['expired-in-run', { pinned: 'too-late', default: 'too-late' }, 'pinned, assumed'],
+  ['expired-in-run', { pinned: 'different' }, DIFFERS('pinned')],
+  ['expired-in-run', { default: 'too-late', environment: 'fails' }, matching(/^it expired before .* Pin/)],
+  ['expired-at-start', { pinned: 'too-late', default: 'same' }, 'pinned, assumed'],
+  ['expired-at-start', { default: 'too-late', other: 'same', environment: 'same' }, 'default, assumed'],
+  ['expired-at-start', { other: 'same', environment: 'too-late' }, 'environment, assumed'],
+  ['expired-at-start', { default: 'unevaluated', environment: 'same' }, matching(/cannot evaluate/)],
 ])('an untraced token that is %s, with %o', async ([original, outcomes, expected]) => {
   expect(await choose(original, outcomes)).toEqual(expected);
 });
 
-test.for(['alive', 'died-in-run'])(
+test.for(['valid', 'expired-in-run'])(
   'the question stays open while the likeliest login fails (%s)',
   async (state) => {
     await expect(choose(state, { default: 'fails', environment: 'different' })).rejects.toThrow('is down');
@@ -63,13 +63,13 @@ test.for(['alive', 'died-in-run'])(
 );
 
 test('--strict takes a pin or a traced login for an expired token, and guesses nothing', async () => {
-  const strictly = (outcomes) => choose('dead-from-start', outcomes, { strict: true });
+  const strictly = (outcomes) => choose('expired-at-start', outcomes, { strict: true });
   expect(await strictly({ default: 'same', environment: 'same' })).toMatch(/^--strict forbids/);
   expect(await strictly({ pinned: 'too-late', default: 'same' })).toBe('pinned, assumed');
   expect(await strictly({ traced: 'too-late' })).toBe('traced');
 });
 
 test('the environment is no fallback where the configuration may have a provider of its own', async () => {
-  const choice = await choose('dead-from-start', { environment: 'same' }, { knowsConfiguration: false });
+  const choice = await choose('expired-at-start', { environment: 'same' }, { knowsConfiguration: false });
   expect(choice).toMatch(/cannot tell whose/);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/base/duration.ts';
 import { keysOf } from '../../clouds/eks/setup.ts';
-import { assuming, brokerWorld, traced } from './setup.ts';
+import { assuming, setUpBroker, traced } from './setup.ts';
 
 // Waits and pauses pass at a hundred times their speed while `haste` is on.
 const time = vi.hoisted(() => ({ haste: false }));
@@ -16,7 +16,7 @@ const matching = (pattern) => expect.stringMatching(pattern);
 /** A provider that assumes a role, and has had its first token. */
 async function midApply(settings) {
   time.haste = false;
-  const world = await brokerWorld(settings);
+  const world = await setUpBroker(settings);
   const { aws, user, tokenOf } = world;
   const role = aws.addRole('deploy', { trusts: [user] });
   const original = await tokenOf(aws.startSession(role));
@@ -49,7 +49,7 @@ describe('an outage of STS', () => {
 
   test('that outlasts the wait is not waited out again for each request', async () => {
     time.haste = false;
-    const { aws, user, ask, tokenOf, callsOf, nameIn } = await brokerWorld();
+    const { aws, user, ask, tokenOf, callsOf, nameIn } = await setUpBroker();
     const role = aws.addRole('deploy', { trusts: [user] });
     const [token, spec] = [await tokenOf(aws.startSession(role), HOUR), traced(assuming(role))];
     const fix = aws.fail('deny');
@@ -61,7 +61,7 @@ describe('an outage of STS', () => {
 
   test('at the first request leaves the original in use, with one warning', async () => {
     time.haste = false;
-    const { aws, user, ask, tokenOf, pass, nameIn, lines } = await brokerWorld();
+    const { aws, user, ask, tokenOf, pass, nameIn, lines } = await setUpBroker();
     const role = aws.addRole('deploy', { trusts: [user] });
     const [token, spec] = [await tokenOf(aws.startSession(role)), traced(assuming(role))];
     const fix = aws.fail('deny');
@@ -78,14 +78,14 @@ describe('an outage of STS', () => {
 
 test('a token is kept fresh while no provider asks', async () => {
   const { broker, pass, first } = await midApply({ tokenLifetime: 1500 });
-  const { target } = broker.sessions[0].credential.login;
+  const { target } = broker.sessions[0].renewal.identity;
   pass(MINUTE);
-  await vi.waitUntil(() => broker.minter.cached(target).diesAt > Date.now(), { timeout: 20 * SECOND });
+  await vi.waitUntil(() => broker.minter.cached(target).validUntil > Date.now(), { timeout: 20 * SECOND });
   expect(broker.minter.cached(target).token).not.toBe(first.token);
 });
 
 test('the end of a login that cannot be renewed is announced once, a lifetime ahead', async () => {
-  const { aws, ask, pass, broker, lines } = await brokerWorld();
+  const { aws, ask, pass, broker, lines } = await setUpBroker();
   const exp = Math.floor((Date.now() + HOUR) / SECOND);
   const jwt = `e30.${Buffer.from(JSON.stringify({ exp })).toString('base64url')}.x`;
   const { arn } = aws.addRole('web', { webIdentityTokens: [jwt], sessionLifetimeMs: 20 * MINUTE });
@@ -106,7 +106,7 @@ test('the end of a login that cannot be renewed is announced once, a lifetime ah
 describe('a profile that is rewritten in mid-run', () => {
   async function loggedIn() {
     time.haste = false;
-    const world = await brokerWorld();
+    const world = await setUpBroker();
     const { aws, write, tokenOf, broker } = world;
     const role = aws.addRole('deploy');
     function logIn(as) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../../src/base/duration.ts';
-import { brokerWorld, traced } from './setup.ts';
+import { setUpBroker, traced } from './setup.ts';
 
 const matching = (pattern) => expect.stringMatching(pattern);
 
@@ -15,7 +15,7 @@ const RIGHTS = {
 };
 
 test('a token from the same keys is replaced with no request to the cluster', async () => {
-  const { user, ask, tokenOf, heard } = await brokerWorld();
+  const { user, ask, tokenOf, heard } = await setUpBroker();
   const token = await tokenOf(user, MINUTE);
   expect([(await ask(token, traced())).token === token, heard]).toEqual([false, []]);
 });
@@ -33,7 +33,7 @@ describe('a stored token', () => {
     ['none', 'none', 'planner', 0],
   ])('with the rights "%s", where the login has "%s", serves as %s', async ([had, has, name, warnings]) => {
     // Under --strict too, since the login may well have all the rights that the run needs.
-    const { aws, user, ask, limits, tokenOf, nameIn, pass, lines } = await brokerWorld({ strict: true });
+    const { aws, user, ask, limits, tokenOf, nameIn, pass, lines } = await setUpBroker({ strict: true });
     const planner = aws.addUser('planner');
     limits.set(planner.arn, RIGHTS[had]).set(user.arn, RIGHTS[has]);
     const token = await tokenOf(planner, MINUTE);
@@ -45,7 +45,7 @@ describe('a stored token', () => {
   });
 
   test('gives way as soon as its session ends', async () => {
-    const { aws, user, ask, limits, tokenOf, nameIn } = await brokerWorld();
+    const { aws, user, ask, limits, tokenOf, nameIn } = await setUpBroker();
     limits.set(user.arn, RIGHTS.edit);
     const session = aws.startSession(aws.addRole('planner'));
     const token = await tokenOf(session, MINUTE);
@@ -62,7 +62,7 @@ test.for([
 ])(
   'a token of another session serves to its end; after it, where the login has "%s", the user is %s',
   async ([has, name, warnings]) => {
-    const { aws, ask, limits, tokenOf, signerOf, pass, lines } = await brokerWorld();
+    const { aws, ask, limits, tokenOf, signerOf, pass, lines } = await setUpBroker();
     const role = aws.addRole('deploy');
     const [alice, ci] = ['alice', 'ci'].map((each) =>
       aws.startSession(role, { name: each, lifetimeMs: 2 * HOUR }),
@@ -89,7 +89,7 @@ describe("where this machine's clock is wrong", () => {
     [-10, '10m behind'],
     [20, '20m ahead of'],
   ])('by %d minutes, a good token is kept for the life that it really has', async ([minutes, words]) => {
-    const { user, ask, clock, tokenOf, lines } = await brokerWorld();
+    const { user, ask, clock, tokenOf, lines } = await setUpBroker();
     clock.skew = minutes * MINUTE;
     const token = await tokenOf(user, clock.skew);
     expect(await ask(token, { name: 'prod' })).toMatchObject({ token });
@@ -97,16 +97,16 @@ describe("where this machine's clock is wrong", () => {
   });
 
   test('helm 3 is stopped once that token has died', async () => {
-    const { user, ask, clock, tokenOf, pass } = await brokerWorld();
+    const { user, ask, clock, tokenOf, pass } = await setUpBroker();
     clock.skew = -20 * MINUTE;
     const [token, spec] = [await tokenOf(user, clock.skew), { ...traced(), dropsStateOnError: true }];
     expect(await ask(token, spec)).toMatchObject({ token });
     pass(16 * MINUTE);
-    expect(await ask(token, spec)).toMatchObject({ halt: true });
+    expect(await ask(token, spec)).toMatchObject({ killProvider: true });
   });
 
   test('a login that the cloud refuses is reported with the clock', async () => {
-    const { aws, user, ask, clock, tokenOf, lines } = await brokerWorld();
+    const { aws, user, ask, clock, tokenOf, lines } = await setUpBroker();
     clock.skew = -20 * MINUTE;
     aws.fail('deny', { action: 'ListClusters' });
     const token = await tokenOf(user, clock.skew);
@@ -116,7 +116,7 @@ describe("where this machine's clock is wrong", () => {
 });
 
 test('with STS out of reach, the cluster says that new keys are the same user', async () => {
-  const { aws, ask, tokenOf, signerOf, lines } = await brokerWorld();
+  const { aws, ask, tokenOf, signerOf, lines } = await setUpBroker();
   const role = aws.addRole('deploy');
   const [first, second] = [aws.startSession(role), aws.startSession(role)];
   aws.fail('down', { action: 'GetCallerIdentity' });

@@ -19,7 +19,7 @@ test("the broker is in a folder of this user's alone, and answers only valid req
   for (const wrong of ['', '0'.repeat(key.length)])
     await expect(ask({ path, key: wrong }, request)).rejects.toThrow();
   vi.spyOn(process.stderr, 'write').mockReturnValue(true);
-  expect(await ask({ path, key }, { env: 1 })).toMatchObject({ halt: true });
+  expect(await ask({ path, key }, { env: 1 })).toMatchObject({ killProvider: true });
   expect(answer).not.toHaveBeenCalled();
   expect(await ask({ path, key }, request)).toEqual({ token: 'minted', renewAt: 1 });
 });

@@ -13,7 +13,7 @@ const authority = createAuthority();
 const keys = authority.server();
 
 /** A keeper, an AWS account with the user `ci` in the environment, and a cluster that only judges tokens. */
-export async function brokerWorld(settings = {}) {
+export async function setUpBroker(settings = {}) {
   const clock = { skew: 0 };
   const now = () => Date.now() - clock.skew;
   const account = await world({ now });
@@ -49,7 +49,7 @@ export async function brokerWorld(settings = {}) {
   const broker = new Broker({ settings: { ...DEFAULT_SETTINGS, ...given }, reporter });
   const block = { module: {}, provider: { key: 'kubernetes', file: 'main.tf', line: 1 } };
   const blocks = new Map([
-    ['kubernetes@1', { block, logins: [], variables: [], namespaces: () => ['written'] }],
+    ['kubernetes@1', { block, identities: [], variables: [], namespaces: () => ['written'] }],
   ]);
   const begin = (more) =>
     broker.begin({

@@ -22,7 +22,7 @@ test.for([
   [10 * MINUTE, { expiresAt: HOUR }, 10 * MINUTE],
   [10 * MINUTE, {}, undefined],
 ])('a limit of %s ms on a token with %o', ([limit, facts, death]) => {
-  expect(new Timing(CLOUDS.gke, limit).deathOf(facts)).toBe(death);
+  expect(new Timing(CLOUDS.gke, limit).expiryOf(facts)).toBe(death);
 });
 
 test.for([
@@ -30,12 +30,13 @@ test.for([
   ['an old token, after a pause', 2 * MINUTE, 30 * SECOND],
   ['a dying token, before it dies', 20 * SECOND, 5 * SECOND],
   ['a token of unknown age, after a pause', undefined, 30 * SECOND],
-])('a provider asks again for %s', ([, diesAt, renewAt]) => {
-  expect(eks.renewAt(diesAt, 0)).toBe(renewAt);
+])('a provider asks again for %s', ([, validUntil, renewAt]) => {
+  expect(eks.renewAt(validUntil, 0)).toBe(renewAt);
 });
 
 test('the advertised expiry is always before the real one', () => {
   const time = fc.integer({ min: 0, max: 2 * HOUR });
-  const isEarly = (limit, diesAt, now) => new Timing(CLOUDS.gke, limit + 1).renewAt(diesAt, now) < diesAt;
+  const isEarly = (limit, validUntil, now) =>
+    new Timing(CLOUDS.gke, limit + 1).renewAt(validUntil, now) < validUntil;
   fc.assert(fc.property(time, time, time, isEarly), { seed: 1 });
 });

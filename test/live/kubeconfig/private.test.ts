@@ -3,7 +3,7 @@ import { CLOUDS } from '../../../src/clouds/registry.ts';
 import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
 import { withKubeconfigBlocks } from '../../../src/live/kubeconfig/config-path.ts';
 import { privateKubeconfig } from '../../../src/live/kubeconfig/private.ts';
-import { followersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/variables.ts';
+import { readersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/variables.ts';
 import { findKubernetesBlocks } from '../../../src/live/providers/blocks.ts';
 import { configurationOf } from '../../run/support.ts';
 
@@ -68,7 +68,7 @@ test.for([
   ['', { KUBE_HOST: 'https://staging.example' }, 'none'],
 ] as const)('a block with config_path, "%s" and %j is %s', async ([line, env, kind]) => {
   const { configuration, blocks } = await blocksOf(`config_path = "config"; ${line}`);
-  const world = {
+  const options = {
     configuration,
     clusters,
     env,
@@ -76,7 +76,7 @@ test.for([
     kubeconfigAt: () => KUBECONFIG,
   };
   const before = blocks.map((block) => ({ block, kind: 'unneeded', reason: '' }) as const);
-  expect(await withKubeconfigBlocks(before, world)).toMatchObject([{ kind }]);
+  expect(await withKubeconfigBlocks(before, options)).toMatchObject([{ kind }]);
 });
 
 test.for([
@@ -88,8 +88,8 @@ test.for([
 ] as const)(
   "the user's KUBE_CONFIG_PATH may be replaced under '%s' and %j: %s",
   async ([line, env, expected]) => {
-    const followers = followersOf((await blocksOf(line)).blocks, 'KUBE_CONFIG_PATH');
-    expect(staysOnItsCluster(followers, KUBECONFIG, clusters, env)).toBe(expected);
+    const readers = readersOf((await blocksOf(line)).blocks, 'KUBE_CONFIG_PATH');
+    expect(staysOnItsCluster(readers, KUBECONFIG, clusters, env)).toBe(expected);
   },
 );
 
@@ -102,5 +102,5 @@ test.for([
   [['', 'host = var.h; cluster_ca_certificate = var.c'], false],
 ] as const)('KUBE_CONFIG_PATH is set for the blocks %j: %s', async ([bodies, expected]) => {
   const { configuration, blocks } = await blocksOf(...bodies);
-  expect(takesConfigPath(followersOf(blocks, 'KUBE_CONFIG_PATH'), configuration, {})).toBe(expected);
+  expect(takesConfigPath(readersOf(blocks, 'KUBE_CONFIG_PATH'), configuration, {})).toBe(expected);
 });

@@ -56,8 +56,8 @@ test.for([
     {},
     /^retry: .*not known yet/,
   ],
-])('%s', async ([, text, env, verdict]) => {
-  expect((await protect(text, { env, kubeconfigs })).verdicts).toEqual([expect.stringMatching(verdict)]);
+])('%s', async ([, text, env, decision]) => {
+  expect((await protect(text, { env, kubeconfigs })).decisions).toEqual([expect.stringMatching(decision)]);
 });
 
 test('a provider is known by its source, not by its name', async () => {
@@ -72,7 +72,7 @@ test("helm in JSON takes its version's syntax, and is left alone when that is no
   const on = (version) => protect(files, { lockFile: locked('hashicorp/helm', version) });
   expect((await on('2.17.0')).text).toContain('kubernetes {');
   expect((await on('3.1.2')).text).toContain('kubernetes = merge(');
-  expect((await protect(files)).verdicts).toEqual([expect.stringMatching(/^retry: .*which syntax/)]);
+  expect((await protect(files)).decisions).toEqual([expect.stringMatching(/^retry: .*which syntax/)]);
 });
 
 test('a kubeconfig that the run may yet write is looked at when the provider starts', async () => {
@@ -137,7 +137,7 @@ describe('secrets', () => {
   ])('one that is written out is never copied: %j', async (text) => {
     const result = await protect(text);
     expect(result.protections).toHaveLength(1);
-    expect(result.text + result.verdicts).not.toContain('hunter2');
+    expect(result.text + result.decisions).not.toContain('hunter2');
   });
 
   test("a computed one, or a proxy that may hold one, stays out of the plugin's arguments", async () => {
@@ -156,8 +156,8 @@ test('names from the configuration stay text', async () => {
   const { root } = await configure((await protect({ 'a.tf.json': JSON.stringify(json) })).text);
   expect(root.providers).toMatchObject([{ name: 'kubernetes', alias: 'a"\n}\n${file("x")}' }]);
 
-  const stray = { provider: { kubernetes: { token: '${var.token}', exec: { 'a = 1\nb': 2 } } } };
-  expect((await protect({ 'a.tf.json': JSON.stringify(stray) })).text).toBe('');
+  const unknown = { provider: { kubernetes: { token: '${var.token}', exec: { 'a = 1\nb': 2 } } } };
+  expect((await protect({ 'a.tf.json': JSON.stringify(unknown) })).text).toBe('');
 });
 
 test('an untraced token does not make its block wait for a resource or for the cluster', async () => {
@@ -176,7 +176,7 @@ describe('providers that are checked against their documented schema only', asyn
     new URL('../../../fixtures/shapes/schema-only/main.tf', import.meta.url),
     'utf8',
   );
-  const { text, verdicts } = await protect(fixture);
+  const { text, decisions } = await protect(fixture);
   const { root } = await configure(text);
   const EXEC = ['api_version', 'command', 'args', 'env'];
 
@@ -203,6 +203,6 @@ describe('providers that are checked against their documented schema only', asyn
 
   test('kustomization is left to refresh and retry, and github alone', () => {
     expect(root.providers.map(({ name }) => name)).toEqual(['flux', 'argocd']);
-    expect(verdicts.slice(2)).toEqual(['retry: the kustomization provider takes no exec plugin']);
+    expect(decisions.slice(2)).toEqual(['retry: the kustomization provider takes no exec plugin']);
   });
 });

@@ -19,6 +19,6 @@ export async function protect(files, { env = {}, kubeconfigs = {}, lockFile = ''
     configuration,
     protections,
     text,
-    verdicts: protections.map(({ kind, reason }) => `${kind}: ${reason}`),
+    decisions: protections.map(({ kind, reason }) => `${kind}: ${reason}`),
   };
 }

@@ -82,7 +82,7 @@ export async function connect(
     driver: driver && String(driver.value ?? firstSet(query.context.env, 'HELM_DRIVER') ?? '').toLowerCase(),
     async own() {
       if (exec) return throughPlugin();
-      const { served, problem } = isServed ? await session.credential.getToken() : {};
+      const { served, problem } = isServed ? await session.renewal.getToken() : {};
       const isKnown = served !== undefined || gap === undefined;
       return { credential: isKnown ? 'token' : undefined, access, token: served?.token ?? token, problem };
     },
@@ -102,7 +102,7 @@ function withReport(evaluated: Inspection, { broker }: EvidenceContext, key: str
   );
   const session = here ?? (key === undefined ? reported.at(-1) : undefined);
   if (!session) return evaluated;
-  const token = session.credential.original?.token;
+  const token = session.renewal.original?.token;
   return { block, access: here ? access : session.access, token, session, wasReported: true };
 }
 
