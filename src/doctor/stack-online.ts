@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { Environment } from '../base/environment.ts';
 import { TfauthError } from '../base/errors.ts';
 import { createReporter } from '../base/reporter.ts';
@@ -6,13 +7,17 @@ import type { Options } from '../base/settings/index.ts';
 import { loadSettings } from '../base/settings/load.ts';
 import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import { findCommand } from '../terraform/command-line/command.ts';
+import { withoutStepFiles } from '../terraform/process/action-wrapper.ts';
 import { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
 import type { UnitDescription } from '../terragrunt/messages.ts';
+import { DESCRIBE_COMMAND } from '../terragrunt/protocol.ts';
+import { runStack } from '../terragrunt/stack/run.ts';
 import { readUnitSources } from '../terragrunt/unit-files.ts';
 import { checkOnline } from './online.ts';
 import { type DoctorReport, joinReports, unknownPart } from './render.ts';
-import { visitUnits } from './visit-units.ts';
+
+const PARALLELISM = 4;
 
 export interface StackCheck {
   /** The stack's folder, as the user named it. */
@@ -26,13 +31,8 @@ export interface StackCheck {
 }
 
 /** Checks each unit of the stack in this folder where Terraform would run it. */
-export async function checkStack({
-  named,
-  offline,
-  variables,
-  options,
-  env,
-}: StackCheck): Promise<DoctorReport> {
+export async function checkStack(stack: StackCheck): Promise<DoctorReport> {
+  const { named, offline, variables, options, env } = stack;
   const relay = new SignalRelay();
   const check = async ({ path, unitFolder, workingFolder, binary, args, env }: UnitDescription) => {
     try {
@@ -57,18 +57,55 @@ export async function checkStack({
       return unknownPart(path, error.message);
     }
   };
-  const reporter = createReporter('quiet', { write: () => {} }, env);
-  const tour = await visitUnits(
-    { all: !(offline.size === 1 && offline.has('.')), env, options, reporter },
-    check,
-  );
+  const { visited, exitCode, log } = await visitUnits(stack, check);
   if (relay.stopped.aborted) throw new TfauthError('interrupted');
-  if (tour.exitCode !== 0)
-    createReporter(options.log ?? 'normal', process.stderr, env).debug(tour.log.trim());
+  if (exitCode !== 0) createReporter(options.log ?? 'normal', process.stderr, env).debug(log.trim());
 
-  const visited = new Map(tour.units.map(({ path, result }) => [path, result]));
-  const why = `Terragrunt ${tour.exitCode === 0 ? 'left it out' : 'could not prepare it (run `terragrunt init` first; --verbose shows the error)'}, so only its files were read`;
+  const why = `Terragrunt ${exitCode === 0 ? 'left it out' : 'could not prepare it (run `terragrunt init` first; --verbose shows the error)'}, so only its files were read`;
   const paths = [...new Set([...offline.keys(), ...visited.keys()])].sort();
   const fallback = (path: string) => joinReports([offline.get(path) ?? [], unknownPart(path, why)].flat());
   return joinReports(paths.map((path) => visited.get(path) ?? fallback(path)));
+}
+
+/**
+ * Has Terragrunt prepare each unit (download, generate, inputs, roles), and calls `visit` in place of its command.
+ * `visit` runs in this process while the unit waits. A unit that Terragrunt could not prepare is not visited.
+ *
+ * Neither `init` nor `plan` is run, because their hooks can do anything and `init` can create a state bucket.
+ */
+async function visitUnits(
+  { offline, env, options }: StackCheck,
+  visit: (unit: UnitDescription) => Promise<DoctorReport>,
+) {
+  const isOneUnit = offline.size === 1 && offline.has('.');
+  const visits = new Map<string, Promise<DoctorReport>>();
+  const log: Buffer[] = [];
+  const keep = (chunk: Buffer) => void log.push(chunk);
+  const queue = ['--queue-ignore-errors', '--queue-exclude-external', `--parallelism=${PARALLELISM}`];
+  const { exitCode } = await runStack({
+    options,
+    reporter: createReporter('quiet', { write: () => {} }, env),
+    args: [
+      'run',
+      ...(isOneUnit ? [] : ['--all', ...queue]),
+      '--non-interactive',
+      '--no-auto-init',
+      '--',
+      DESCRIBE_COMMAND,
+    ],
+    env: withoutStepFiles(env),
+    input: '',
+    stdout: keep,
+    stderr: keep,
+    async onDescribed(unit) {
+      if (!visits.has(unit.path)) visits.set(unit.path, visit(unit));
+      await visits.get(unit.path)?.catch(() => {});
+    },
+  });
+  const reports = await Promise.all([...visits].map(async ([path, report]) => [path, await report] as const));
+  return {
+    visited: new Map(reports),
+    exitCode,
+    log: stripVTControlCharacters(Buffer.concat(log).toString()),
+  };
 }

@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { MINUTE, SECOND } from '../../base/duration.ts';
+import { MINUTE } from '../../base/duration.ts';
 import { FixedTokenError } from '../../base/errors.ts';
 import type { Inspection } from '../../diagnosis/evidence/provider.ts';
-import { probe } from '../../live/broker/probe.ts';
+import { isRefused, staysRefused } from '../../live/broker/probe.ts';
 import { tokenExpressions, tokenOrigins } from '../../live/providers/auth-sources.ts';
 import { describeBlock, type KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
@@ -10,7 +9,6 @@ import type { Run } from '../context.ts';
 import type { FailedAttempt } from '../failed-attempt.ts';
 
 const GRANT_WAIT = MINUTE;
-const PROBE_PAUSE = 2 * SECOND;
 
 /** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
 export async function checkFreshToken(
@@ -20,35 +18,27 @@ export async function checkFreshToken(
   const { configuration } = prepared.loaded;
   if (!configuration) return undefined;
   const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
+  const wait = {
+    timeout: result.mayHaveGranted ? GRANT_WAIT : 0,
+    stopped: run.stopped,
+    onWait: () =>
+      run.reporter.warn(
+        'waiting up to a minute, in case access that this run granted has yet to take effect',
+      ),
+  };
   const reasons = (await inspect()).map(async (inspection) => {
     const isRenewable =
       canChange(inspection.block, configuration, handedOut) && !(await isSpent(run, inspection));
     const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
     const token = fresh ?? (isRenewable ? undefined : inspection.token);
     if (!token) return undefined;
-    const isRefused = async () => (await probe(inspection.access, token)).outcome === 'refused';
-    if (!(await staysRefused(run, isRefused, result.mayHaveGranted ? GRANT_WAIT : 0))) return undefined;
+    if (!(await staysRefused(() => isRefused(inspection.access, token), wait))) return undefined;
     const label = describeBlock(inspection.block);
     return fresh
       ? `the cluster refuses a fresh token for ${label} too`
       : `${label} would get the same refused token again`;
   });
   return (await Promise.all(reasons)).find(Boolean);
-}
-
-/** Asks once, and then for as long as new access may need to take effect. */
-export async function staysRefused(
-  { reporter, stopped }: Pick<Run, 'reporter' | 'stopped'>,
-  isRefused: () => Promise<boolean>,
-  timeout: number,
-): Promise<boolean> {
-  const deadline = Date.now() + timeout;
-  while (await isRefused()) {
-    if (Date.now() >= deadline || stopped.aborted) return true;
-    reporter.warn('waiting up to a minute, in case access that this run granted has yet to take effect');
-    await sleep(Math.min(PROBE_PAUSE, timeout), undefined, { signal: stopped }).catch(() => {});
-  }
-  return false;
 }
 
 /** Terraform reads data sources and files again, and tfauth hands out its variables again; other variables stay. */

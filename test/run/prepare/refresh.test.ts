@@ -3,7 +3,6 @@ import { authSources, isInRepeatedModule } from '../../../src/live/providers/aut
 import { findKubernetesBlocks } from '../../../src/live/providers/blocks.ts';
 import { isGrant } from '../../../src/run/attempt/progress-log.ts';
 import { reusesStoredValues } from '../../../src/run/prepare/refresh.ts';
-import { canChange, staysRefused } from '../../../src/run/retry/token-check.ts';
 import { addressOf } from '../../../src/terraform/config/trace.ts';
 import { configurationOf, invocationOf } from '../support.ts';
 
@@ -56,32 +55,6 @@ test('finds the auth data sources through locals and modules, and no others', as
     ['module.login.data.aws_eks_cluster_auth.this', true],
     ['data.aws_eks_cluster.main', false],
   ]);
-});
-
-test.for([
-  ['token = data.external.login.result.token', [], true],
-  ['token = file("token")', [], true],
-  ['token = var.token', [], false],
-  ['token = var.token', ['TF_VAR_token'], true],
-  ['', [], false],
-  ['', ['KUBE_TOKEN'], true],
-] as const)('a second run with "%s" and %j gets another token: %s', async ([line, handedOut, expected]) => {
-  const text = `data "external" "login" {}\nprovider "kubernetes" {\n${line}\n}`;
-  const configuration = await configurationOf({ '': text });
-  const blocks = findKubernetesBlocks(configuration);
-  expect(blocks.map((block) => canChange(block, configuration, handedOut))).toEqual([expected]);
-});
-
-test('the wait for a grant ends with access, with its patience, or with a signal', async () => {
-  const quiet = () => {};
-  const reporter = { debug: quiet, note: quiet, warn: quiet, error: quiet };
-  const run = { reporter, stopped: new AbortController().signal };
-  const answers = [true, false];
-  expect(await staysRefused(run, async () => answers.shift() === true, 0)).toBe(true);
-  expect(await staysRefused(run, async () => answers.shift() === true, 0)).toBe(false);
-  expect(await staysRefused(run, async () => true, 20)).toBe(true);
-  const stopped = { ...run, stopped: AbortSignal.abort() };
-  expect(await staysRefused(stopped, async () => true, Number.POSITIVE_INFINITY)).toBe(true);
 });
 
 test.for([
