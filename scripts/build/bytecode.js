@@ -16,7 +16,7 @@ export function writeBytecode(files) {
 }
 
 function completeBytecode(source, filename) {
-  // The flag must be back before the bytecode is taken, which records the flags.
+  // Bytecode records V8's flags, so the flag must be restored before the bytecode is taken.
   setFlagsFromString('--no-lazy');
   const script = new Script(source, { filename });
   setFlagsFromString('--lazy');

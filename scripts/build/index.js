@@ -26,7 +26,7 @@ const { outputFiles, metafile } = await build({
   platform: 'node',
   target: 'node20',
   mainFields: ['module', 'main'],
-  // Its ES module has a `require` of its own, which would hide the loader's.
+  // web-tree-sitter's ES module has a `require` of its own, which would hide the loader's.
   alias: { 'web-tree-sitter': './node_modules/web-tree-sitter/web-tree-sitter.cjs' },
   plugins: [withoutIdleWork],
   define: { BUNDLE_FILE: 'chunkFile', __filename: 'chunkFile', __dirname: 'chunkFolder' },

@@ -18,7 +18,7 @@ const STEPS = {
 
 /**
  * Puts chunks that the same steps are the first to need into one file, because a file costs more to load than a
- * small chunk. Gives each file's chunks, entry points first.
+ * small chunk. Returns each file's chunks, entry points first.
  */
 export function layOut({ outputs }) {
   const needs = Object.entries(STEPS).map(([step, { modules }]) => {

@@ -1,4 +1,4 @@
-// Preloaded in a warm-up. Adds what this run compiles to the bytecode that earlier runs recorded.
+// warm-up.js preloads this file. It adds what this run compiles to the bytecode that earlier runs recorded.
 const { existsSync, readFileSync, writeFileSync } = require('node:fs');
 const { basename, join } = require('node:path');
 const vm = require('node:vm');

@@ -28,11 +28,11 @@ provider "kubernetes" {
   token                  = data.aws_eks_cluster_auth.this.token
 }
 `;
-/** None of these uses the network. Node stands in for Terraform, and runs a script named after the command. */
+/** None of these uses the network. Node acts as Terraform, and runs a script named after the command. */
 const COMMANDS = [['plan'], ['output'], ['token', 'eks', '--cluster-name', 'warm-up']];
 
 /**
- * Runs the commonest commands, and gives the bytecode of the files that they load. It holds only the functions
+ * Runs the commonest commands, and returns the bytecode of the files that they load. It holds only the functions
  * that ran, which halves it; V8 compiles any other when it is first called.
  */
 export function warmBytecode() {
