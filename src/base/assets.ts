@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** The running file of the bundle. Undefined where the source itself runs, as in unit tests. */
+/** The running file of the bundle. It is undefined where the source itself runs, as in unit tests. */
 declare const BUNDLE_FILE: string | undefined;
 
 const dist = typeof BUNDLE_FILE === 'undefined' ? undefined : dirname(BUNDLE_FILE);

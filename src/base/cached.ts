@@ -10,7 +10,7 @@ export function cached<Key, Value>(cache: Cache<Key, Value>, key: Key, make: () 
   return cache.get(key) as Value;
 }
 
-/** Makes a value when it is first asked for. For what is slow to make, and most runs never use. */
+/** Makes a value when it is first asked for, so that a run which never needs it does not pay for it. */
 export function lazily<Value extends object>(make: () => Value): () => Value {
   let value: Value | undefined;
   return () => {

@@ -3,7 +3,7 @@ export class TfauthError extends Error {
   override readonly name: string = 'TfauthError';
 }
 
-/** A login that has no other token to give, to tfauth or to Terraform, until the user changes it. */
+/** The user supplied a fixed token, so neither tfauth nor Terraform can get another one. */
 export class FixedTokenError extends TfauthError {}
 
 export function messageOf(error: unknown): string {
@@ -15,9 +15,18 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
+/** Returns undefined if `read` throws. */
+export function orUndefined<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
 const CMD_NOT_FOUND = 9009;
 
-/** On Windows a program that is not found is handed to cmd.exe, which starts, and then complains in its language. */
+/** On Windows, execa hands a missing program to cmd.exe, which starts and then fails with a localised message. */
 export function isProgramMissing(result: {
   code?: string | undefined;
   exitCode?: number | undefined;

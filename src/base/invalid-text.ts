@@ -6,7 +6,7 @@ const REPLACEMENT = '\ufffd';
 
 /**
  * Node replaces each byte of its arguments and environment that is not UTF-8, and cannot hand a child the original.
- * Gives the line that says so. It names no value, which may be a secret.
+ * Returns a warning if that has happened. The warning quotes no value, which may be a secret.
  */
 export function invalidTextWarning(args: readonly string[], env: Environment): string | undefined {
   const variables = Object.keys(env).filter((name) => `${name}=${env[name]}`.includes(REPLACEMENT));
@@ -16,7 +16,7 @@ export function invalidTextWarning(args: readonly string[], env: Environment): s
   return `${places.join(', ')}: not valid UTF-8, so Terraform gets U+FFFD in place of each invalid byte. Convert the value with iconv, or pass it in base64.`;
 }
 
-/** Valid text may hold the character too. Only Linux keeps the bytes that tell. */
+/** Valid text may contain U+FFFD too. Only Linux keeps the original bytes, which show the difference. */
 function replacedIn(source: 'environ' | 'cmdline', suspects: readonly string[]): readonly string[] {
   try {
     return suspects.length === 0 || isUtf8(readFileSync(`/proc/self/${source}`)) ? [] : suspects;

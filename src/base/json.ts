@@ -2,7 +2,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Undefined for text that is not JSON. The parser's own error would quote the text, which may be secret. */
+/** Returns undefined for text that is not JSON. The parser's own error would quote the text, which may be secret. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -11,7 +11,7 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** About how many values a JSON text has. That, and not its length, decides how much memory parsing it takes. */
+/** Estimates the number of values in a JSON text, which predicts the memory for parsing better than its length. */
 export function countValues(text: string): number {
   let [count, isInString] = [1, false];
   for (let at = 0; at < text.length; at++) {

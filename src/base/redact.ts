@@ -8,7 +8,7 @@ const SECRET_SHAPES: readonly RegExp[] = [
   /(?<=:\/\/[^/\s:@]{1,200}:)[^/\s@]+(?=@)/g,
 ];
 
-/** The last line of defence for text that may quote a library's error or a server's reply. */
+/** Removes whatever looks like a secret from text that may quote a library's error or a server's reply. */
 export function redact(text: string): string {
   return SECRET_SHAPES.reduce((result, shape) => result.replace(shape, '[redacted]'), text);
 }

@@ -4,7 +4,7 @@ import { redact } from './redact.ts';
 
 export type LogLevel = 'quiet' | 'normal' | 'verbose';
 
-/** Everything that tfauth says itself. Each line of a message is prefixed and redacted. */
+/** Prints tfauth's own messages. Each line of a message is prefixed and redacted. */
 export interface Reporter {
   /** A decision, shown under `--verbose`. */
   debug(message: string): void;
@@ -12,7 +12,7 @@ export interface Reporter {
   note(message: string): void;
   /** Something that tfauth could not do. Each distinct warning is shown once. */
   warn(message: string): void;
-  /** Shown even under `--quiet`. */
+  /** A failure, shown even under `--quiet`. */
   error(message: string): void;
 }
 
@@ -23,12 +23,12 @@ export interface Sink {
 
 export type Styles = Readonly<Record<'bold' | 'dim' | 'cyan', (line: string) => string>>;
 
-/** A private-use character. Text from outside that imitates it gets a colour for one line, and no more. */
+/** This private-use character marks a style. Outside text that imitates it can only colour one line. */
 const MARK = '\u{10fffd}';
 const STYLED = new RegExp(`${MARK}(bold|dim|cyan):(.*?)${MARK}:|${MARK}\\w*:`, 'g');
 const marked = (style: keyof Styles) => (line: string) => `${MARK}${style}:${line}${MARK}:`;
 
-/** Styles for a reporter's messages, from which real escapes are removed. They do not nest. */
+/** Messages use these styles, because a reporter removes real escape codes. The styles do not nest. */
 export const REPORTED: Styles = { bold: marked('bold'), dim: marked('dim'), cyan: marked('cyan') };
 
 export function createReporter(level: LogLevel, sink: Sink, env: Environment): Reporter {
@@ -61,7 +61,7 @@ export function paletteFor(sink: Sink, env: Environment): ChalkInstance {
   return new Chalk({ level: wanted && !env.NO_COLOR ? 1 : 0 });
 }
 
-/** Names from a configuration or a log must not drive the terminal, or a CI runner that reads the log. */
+/** Removes control characters and CI commands, so that quoted text cannot control the terminal or a CI runner. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, ' ').replace(/##(?=(vso)?\[)/gi, '## ');
 }

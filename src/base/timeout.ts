@@ -5,7 +5,7 @@ export const CLUSTER_TIMEOUT = 5 * SECOND;
 export const CLOUD_TIMEOUT = 10 * SECOND;
 export const BACKEND_TIMEOUT = 30 * SECOND;
 
-/** Starts nothing once the user has asked to stop, and stops waiting when they do, or when the time is up. */
+/** Aborts `work` and rejects when the time is up or `stopped` aborts. If it has already, `work` never starts. */
 export async function withTimeout<Result>(
   time: number,
   stopped: AbortSignal,

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync, statSync } from 'node:fs
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../duration.ts';
-import { codeOf } from '../errors.ts';
+import { codeOf, orUndefined } from '../errors.ts';
 import { ownerState, ownerTag } from '../process/id.ts';
 
 const TIMEOUT = 10 * SECOND;
@@ -15,7 +15,7 @@ export async function withLock<Result>(lock: string, change: () => Result): Prom
   for (const started = performance.now(); !take(lock); await sleep(5 + Math.random() * 20)) {
     const waited = performance.now() - started;
     if (waited > 3 * TIMEOUT) throw new Error(`another process holds ${lock}`);
-    // Another machine's clock may be ahead.
+    // A lock from a machine whose clock is ahead never looks old, so the time waited counts too.
     breakIfStale(lock, waited > 2 * TIMEOUT);
   }
   try {
@@ -32,12 +32,12 @@ function take(lock: string): boolean {
     mkdirSync(lock);
     mkdirSync(join(lock, ownerTag()));
   } catch (error) {
-    // The parent vanishes whenever its last user leaves.
+    // Another process may have just removed the empty parent folder.
     if (codeOf(error) === 'EEXIST' || (codeOf(error) === 'ENOENT' && existsSync(dirname(parent))))
       return false;
     throw error;
   }
-  // While it had no name in it, the lock may have been broken and made again by another.
+  // Before our name was in the lock, another process may have broken it and made it again.
   if (ownersOf(lock).length === 1) return true;
   free(lock, ownerTag());
   return false;
@@ -49,8 +49,8 @@ function breakIfStale(lock: string, isOverdue: boolean): void {
   if (owners.length === 0 && isOld) removeIfEmpty(lock);
   for (const owner of owners) {
     const state = ownerState(owner);
-    const isSilent = state === 'unknown' && (isOverdue || ageOf(join(lock, owner)) > TIMEOUT);
-    if (state === 'gone' || isSilent) free(lock, owner);
+    const isAbandoned = state === 'unknown' && (isOverdue || ageOf(join(lock, owner)) > TIMEOUT);
+    if (state === 'gone' || isAbandoned) free(lock, owner);
   }
 }
 
@@ -60,14 +60,10 @@ function free(lock: string, owner: string): void {
 }
 
 function ownersOf(lock: string): string[] {
-  try {
-    return readdirSync(lock);
-  } catch {
-    return [];
-  }
+  return orUndefined(() => readdirSync(lock)) ?? [];
 }
 
-/** The time since a file was changed, or none if it is gone. */
+/** The time since a file was changed, or 0 if it is gone. */
 export function ageOf(path: string): number {
   return Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
 }
@@ -76,6 +72,6 @@ export function removeIfEmpty(folder: string): void {
   try {
     rmdirSync(folder);
   } catch {
-    // Another process is using it.
+    // Another process is using the folder.
   }
 }

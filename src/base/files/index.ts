@@ -9,10 +9,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { orUndefined } from '../errors.ts';
 
 export const PARTIAL_ENDING = '.tfauth-partial';
 
-/** A reader, a crash or a full disk sees the old content or the new, never a part. */
+/** Replaces a file so that it has the old content or the new, even after a crash or on a full disk. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode?: number): void {
   const partial = join(dirname(path), `.${basename(path)}.${process.pid}${PARTIAL_ENDING}`);
   try {
@@ -33,11 +34,7 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
   }
 }
 
-/** A file's text, or nothing where it cannot be read. */
+/** A file's text, or an empty string if it cannot be read. */
 export function readOptional(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
+  return orUndefined(() => readFileSync(path, 'utf8')) ?? '';
 }

@@ -2,8 +2,9 @@ import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, parse, relative, resolve } from 'node:path';
 import { type Environment, firstSet } from '../environment.ts';
+import { orUndefined } from '../errors.ts';
 
-/** A path as the system opens it from a folder. After a symbolic link, `..` is the parent of the link's target. */
+/** Resolves a path as the system does. After a symbolic link, `..` is the parent of the link's target. */
 export function resolvePath(folder: string, path: string): string {
   // Windows removes `..` from the text, as Node does.
   if (process.platform === 'win32') return resolve(folder, path);
@@ -21,18 +22,14 @@ export function workingFolder(path = '.'): string {
   return realPath(resolvePath('.', path));
 }
 
-/** This process's folder as Terraform's `path.cwd` gives it: by the shell's name for it, which may hold a link. */
+/** The working folder as Terraform's `path.cwd` gives it: the shell's `PWD`, which may contain a symbolic link. */
 export function shellFolder({ PWD = '' }: Environment): string {
   return isAbsolute(PWD) && realPath(PWD) === workingFolder() ? PWD : workingFolder();
 }
 
 /** A path that does not exist stays as it is, for its reader to report. */
 function realPath(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return path;
-  }
+  return orUndefined(() => realpathSync(path)) ?? path;
 }
 
 /** The home folder of a process that has this environment. */
@@ -40,15 +37,13 @@ export function homeFolder(env: Environment): string {
   return firstSet(env, 'HOME', 'USERPROFILE') ?? homedir();
 }
 
-/** A path as a provider reads it: `~` is the home folder. */
+/** Resolves a path as a provider does: `~` is the home folder. */
 export function resolveUserPath(path: string, cwd: string, env: Environment): string {
-  return resolvePath(
-    cwd,
-    path.replace(/^~(?=$|[/\\])/, () => homeFolder(env)),
-  );
+  const expanded = path.replace(/^~(?=$|[/\\])/, () => homeFolder(env));
+  return resolvePath(cwd, expanded);
 }
 
-/** Short where the path lies near the folder. */
+/** The path relative to `from`, if that is shorter than the absolute path. */
 export function displayPath(path: string, from: string): string {
   const short = relative(from, path) || '.';
   return isAbsolute(short) || short.length > path.length ? path : short.replaceAll('\\', '/');

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { ownerState, ownerTag } from '../process/id.ts';
 
 const PREFIX = 'tfauth-';
-/** For when the user's own temporary folder will not do. */
+/** The fallback for when the user's temporary folder is unusable, or its path is too long for a socket. */
 export const SHORT_PARENT = '/tmp';
 
 /** A temporary folder that only this user can enter. It is made on first use, and removed at exit. */
@@ -34,7 +34,7 @@ export class TempFolder {
   };
 }
 
-/** The private folders of this user's runs that were killed outright. */
+/** The temporary folders of this user's runs that were killed outright. */
 export function abandonedFolders(): string[] {
   const parents = new Set([resolve(tmpdir()), ...(process.platform === 'win32' ? [] : [SHORT_PARENT])]);
   return [...parents].flatMap((parent) => {

@@ -28,7 +28,7 @@ export interface HttpResponse {
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
-/** One request. Redirects are not followed, so a credential goes only where it was sent. */
+/** Sends one request. Redirects are not followed, so a credential goes only where it was sent. */
 export async function send(url: URL, request: HttpRequest): Promise<HttpResponse> {
   const { method = 'GET', headers, body, route, signal } = request;
   const agent = await agentFor(url, route, signal);
@@ -54,7 +54,7 @@ export async function send(url: URL, request: HttpRequest): Promise<HttpResponse
   };
 }
 
-export async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<http.Agent> {
+async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<http.Agent> {
   const tls: ConnectionOptions = {
     rejectUnauthorized: !route.insecure,
     ...(route.ca && { ca: route.ca }),
@@ -82,7 +82,7 @@ async function proxyAgent(proxy: string, ca: string | undefined, signal: AbortSi
   return new SocksProxyAgent(proxy.replace(/^\w+/, 'socks5h'));
 }
 
-/** Loaded on first use, since most runs make no request at all. */
+/** The module is loaded on first use, since most runs make no request at all. */
 async function clientFor(url: URL) {
   return (await (url.protocol === 'https:' ? import('node:https') : import('node:http'))).default;
 }

@@ -4,7 +4,7 @@ import tls from 'node:tls';
 import type { Environment } from '../environment.ts';
 import { resolvePath } from '../files/paths.ts';
 
-/** Where a system keeps its roots. The first bundle that exists counts, and every folder. */
+/** Where a system keeps its roots. Go reads the first bundle that exists, and every folder. */
 export interface SystemStore {
   readonly bundles: readonly string[];
   readonly folders: readonly string[];
@@ -24,7 +24,7 @@ const STORE = ['darwin', 'win32'].includes(process.platform) ? { bundles: [], fo
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-/** The roots that a Go program trusts, as PEM; Node has a list of its own. */
+/** The roots that a Go program trusts, as PEM. Node's built-in list differs. */
 export async function trustedRoots(env: Environment, cwd: string, store = STORE): Promise<string> {
   const folders = (env.SSL_CERT_DIR ?? '').split(path.delimiter).filter(Boolean);
   const entries = await entriesIn(
@@ -36,7 +36,7 @@ export async function trustedRoots(env: Environment, cwd: string, store = STORE)
   // Each variable replaces only its own half of the system's store, and either half holds all of it.
   const system = env.SSL_CERT_FILE && env.SSL_CERT_DIR ? '' : systemRoots(store);
   const texts = await Promise.all([...files.map(readOrNothing), system]);
-  // Never empty, which would mean Node's own roots.
+  // The result is never empty, because Node would then use its own roots.
   return `${[...new Set(texts.join('\n').match(CERTIFICATE))].join('\n')}\n`;
 }
 

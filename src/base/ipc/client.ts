@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
 import { parseJson } from '../json.ts';
 
-/** Where a channel listens, and the key that it asks for. */
+/** Where a channel (a local socket of a tfauth process) listens, and the key that it requires. */
 export interface ChannelAddress {
   readonly path: string;
   readonly key: string;

@@ -14,8 +14,8 @@ const MAX_SOCKET_PATH = 100;
 const MAX_REQUEST_LENGTH = 16 * 1024 * 1024;
 
 /**
- * A socket in a folder that only this user can enter. Callers also need the key, which travels in the
- * environment, because anybody can open a named pipe on Windows. `gone` aborts when the caller hangs up.
+ * Opens a socket in a folder that only this user can enter. Callers also need the key, which is passed in the
+ * environment, because anybody can open a named pipe on Windows. `gone` aborts when the caller disconnects.
  */
 export async function openChannel(
   answer: (request: unknown, gone: AbortSignal) => Promise<unknown>,

@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { codeOf } from '../errors.ts';
+import { codeOf, orUndefined } from '../errors.ts';
 import { shortHash } from '../text.ts';
 
 /** Names this process in a file name, so that a later run can tell whether it has ended. */
@@ -8,7 +8,7 @@ export function ownerTag(): string {
   return `${machine()}-${process.pid}-${startTime(process.pid) ?? 0}`;
 }
 
-/** `unknown` for a process on another machine, or in another container. */
+/** The state of the process whose tag is in `name`. It is `unknown` on another machine or in another container. */
 export function ownerState(name: string): 'running' | 'gone' | 'unknown' {
   const [, itsMachine, pid, started] = /([\da-f]{6})-(\d+)-(\d+)/.exec(name) ?? [];
   if (itsMachine !== machine()) return 'unknown';
@@ -17,7 +17,7 @@ export function ownerState(name: string): 'running' | 'gone' | 'unknown' {
   } catch (error) {
     if (codeOf(error) !== 'EPERM') return 'gone';
   }
-  // Process IDs are reused.
+  // The start time tells the owner from a later process that has its ID.
   return (startTime(Number(pid)) ?? started) === started ? 'running' : 'gone';
 }
 
@@ -26,21 +26,20 @@ export function ownerPid(name: string): string | undefined {
 }
 
 function machine(): string {
-  const namespace = onLinux(() => readlinkSync('/proc/self/ns/pid'));
+  const namespace = orUndefined(() => readlinkSync('/proc/self/ns/pid'));
   return shortHash(`${hostname()} ${namespace}`);
 }
 
 function startTime(pid: number): string | undefined {
-  const fields = onLinux(() => readFileSync(`/proc/${pid}/stat`, 'utf8'))
-    ?.replace(/.*\) /s, '')
-    .split(' ');
-  return fields?.[0] === 'Z' ? 'ended' : fields?.[19];
+  const stat = procStat(pid);
+  return stat?.state === 'Z' ? 'ended' : stat?.startTime;
 }
 
-function onLinux(read: () => string): string | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
+/** Reads a process's `stat` file. Returns undefined if the process has ended, or the system is not Linux. */
+export function procStat(pid: number) {
+  const text = orUndefined(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  const [, name, rest] = /\((.*)\) (.*)/s.exec(text ?? '') ?? [];
+  if (name === undefined || rest === undefined) return undefined;
+  const fields = rest.split(' ');
+  return { name, state: fields[0], parent: Number(fields[1]), startTime: fields[19] };
 }

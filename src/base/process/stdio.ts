@@ -14,13 +14,13 @@ export async function flushed(): Promise<void> {
   await Promise.all(busy.map((stream) => new Promise((resolve) => stream.write('', resolve))));
 }
 
-/** As after `2>&1`, or at a terminal. */
+/** Whether stdout and stderr go to the same place, as after `2>&1` or at a terminal. */
 export function outputsAreJoined(): boolean {
   const [stdout, stderr] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
   return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
 }
 
-/** No terminal, and output to a file, as nohup arranges. Node forgets at start-up that SIGHUP was ignored. */
+/** Detects nohup by its streams (no terminal, output to a file), since Node resets an ignored SIGHUP at start-up. */
 export function isInBackground(): boolean {
   if (process.platform === 'win32' || [0, 1, 2].some(isatty)) return false;
   const stdout = fstatSync(1);

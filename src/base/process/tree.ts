@@ -1,17 +1,19 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
+import { orUndefined } from '../errors.ts';
+import { procStat } from './id.ts';
+import { outputOf, processTableSync } from './table.ts';
 
 export interface Process {
   readonly pid: number;
-  /** Of its executable. A title or a script's name could say anything. */
+  /** The name of the executable, because a process's title or a script's name could be anything. */
   readonly name: string;
   readonly parent: number;
 }
 
-/** The processes above this one, the nearest first, for as far as the system tells. */
+/** The ancestors of this process, nearest first, as far as the system reports them. */
 export function* processesAbove(): Generator<Process> {
-  // Windows reuses the IDs of parents that have ended, so the chain may be a ring.
+  // Windows reuses the IDs of parents that have ended, so the chain may loop.
   const seen = new Set<number>();
   for (let above = describe(process.ppid); above && !seen.has(above.pid); above = describe(above.parent)) {
     seen.add(above.pid);
@@ -19,31 +21,21 @@ export function* processesAbove(): Generator<Process> {
   }
 }
 
-/** The IDs of a process's descendants. On Windows there are none to be had in time. */
+/** The IDs of a process's descendants. The list is empty on Windows. */
 export function processesBelow(top: number): number[] {
-  const parents = parentsOfAll();
+  const all = [...processTableSync().values()];
   const family = new Set([top]);
-  for (const member of family) for (const [pid, parent] of parents) if (parent === member) family.add(pid);
+  for (const member of family) for (const { pid, parent } of all) if (parent === member) family.add(pid);
   return [...family].slice(1);
 }
 
-/** The parent of the nearest descendant whose name begins so. macOS tells only 16 characters of a name. */
+/** The parent of the nearest descendant whose name starts with `name`. macOS reports only 16 characters. */
 export function parentOfDescendant(top: number, name: string): number | undefined {
   for (const pid of processesBelow(top)) {
     const found = describe(pid);
     if (found?.name.startsWith(name.slice(0, 16))) return found.parent;
   }
   return undefined;
-}
-
-function parentsOfAll(): [pid: number, parent: number][] {
-  if (process.platform === 'win32') return [];
-  if (process.platform !== 'linux') {
-    const rows = outputOf('/bin/ps', '-A', '-o', 'pid=', '-o', 'ppid=').matchAll(/(\d+) +(\d+)/g);
-    return [...rows].map(([, pid, parent]) => [Number(pid), Number(parent)]);
-  }
-  const pids = existsSync('/proc') ? readdirSync('/proc').map(Number).filter(Boolean) : [];
-  return pids.map((pid) => [pid, Number.parseInt(parentAndProgram(pid), 10)]);
 }
 
 function describe(pid: number): Process | undefined {
@@ -54,22 +46,9 @@ function describe(pid: number): Process | undefined {
 function parentAndProgram(pid: number): string {
   if (process.platform === 'win32') {
     const query = `Get-CimInstance Win32_Process -Filter 'ProcessId=${pid}'`;
-    return outputOf(
-      'powershell',
-      '-NoProfile',
-      '-Command',
-      `${query} | % { $_.ParentProcessId, $_.Name -join ' ' }`,
-    );
+    const script = `${query} | % { $_.ParentProcessId, $_.Name -join ' ' }`;
+    return outputOf('powershell', '-NoProfile', '-Command', script);
   }
   if (process.platform !== 'linux') return outputOf('/bin/ps', '-o', 'ppid=', '-o', 'ucomm=', '-p', `${pid}`);
-  try {
-    const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-    return `${parent} ${readlinkSync(`/proc/${pid}/exe`)}`;
-  } catch {
-    return '';
-  }
-}
-
-function outputOf(program: string, ...args: readonly string[]): string {
-  return spawnSync(program, args, { encoding: 'utf8' }).stdout ?? '';
+  return orUndefined(() => `${procStat(pid)?.parent} ${readlinkSync(`/proc/${pid}/exe`)}`) ?? '';
 }

@@ -59,7 +59,7 @@ function parseYaml(text: string, path: string): unknown {
   }
 }
 
-/** A key with no value is a key left out. */
+/** Treats a key with no value as if it were left out. */
 function withoutBlanks(value: unknown, depth = 0): unknown {
   if (value === null || (typeof value === 'string' && /^(~|null|)$/.test(value))) return undefined;
   if (depth > 3) return value;

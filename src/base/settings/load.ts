@@ -14,12 +14,12 @@ export async function loadSettings(options: Options, folder: string): Promise<Se
   return { ...DEFAULT_SETTINGS, ...saved, ...chosen };
 }
 
-/** The file that a command run in the folder would find, or else the one above a link that leads there. */
+/** Searches above the real folder first, and then above the symbolic link that leads to it. */
 export function findSettingsFile(folder: string): string | undefined {
   return nearestFile(workingFolder(folder)) ?? nearestFile(resolvePath('.', folder));
 }
 
-/** Up to the repository's root. */
+/** Searches from the folder up to the repository's root. */
 function nearestFile(folder: string): string | undefined {
   const paths: string[] = [];
   for (let at = usersFolder(folder); ; at = dirname(at)) {
@@ -35,7 +35,7 @@ function isOwn(path: string): boolean {
   return !process.getuid || statSync(path).uid === process.getuid();
 }
 
-/** A downloaded module is somebody else's, and must not choose who tfauth logs in as. */
+/** Steps out of a downloaded module, which is somebody else's and must not choose the identity. */
 function usersFolder(folder: string): string {
   const steps = folder.split(sep);
   const download = steps.findIndex((step) => DOWNLOAD_FOLDERS.has(step));

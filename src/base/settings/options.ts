@@ -2,41 +2,30 @@ import { parseDuration, SECOND } from '../duration.ts';
 import { type Environment, firstSet } from '../environment.ts';
 import { TfauthError } from '../errors.ts';
 import type { LogLevel } from '../reporter.ts';
-import type { ClusterEntry } from './cluster-entry.ts';
 
 export const REFRESH_MODES = ['auto', 'always', 'never'] as const;
 export const MAX_RETRIES = 100;
 export const MIN_TOKEN_LIFETIME = 5 * SECOND;
 
-export interface Settings {
-  /** Undefined is on, except where an override could leave this machine or stay in a plan. */
+/** What can be set in the settings file as well as on the command line and in the environment. */
+export interface RunOptions {
+  /** Undefined means on, except where an override could leave this machine or stay in a plan. */
   readonly live: boolean | undefined;
   readonly retries: number;
   readonly refreshAuth: (typeof REFRESH_MODES)[number];
   readonly replan: boolean;
   readonly strict: boolean;
-  /** Milliseconds. */
+  /** In milliseconds. */
   readonly tokenLifetime: number | undefined;
-  readonly clusters: readonly ClusterEntry[];
 }
 
-/** What the command line and the environment can say. */
-export interface Options extends Partial<Omit<Settings, 'clusters'>> {
+/** What the command line and the environment can set. */
+export interface Options extends Partial<RunOptions> {
   readonly binary?: string | undefined;
   readonly config?: string | undefined;
   readonly report?: string | undefined;
   readonly log?: LogLevel | undefined;
 }
-
-export const DEFAULT_SETTINGS: Settings = {
-  live: undefined,
-  retries: 2,
-  refreshAuth: 'auto',
-  replan: false,
-  strict: false,
-  tokenLifetime: undefined,
-  clusters: [],
-};
 
 interface Form<Value> {
   readonly expected: string;
@@ -77,7 +66,7 @@ export const FORMS: { readonly [Key in keyof Options]-?: Form<NonNullable<Option
   },
 };
 
-/** `refreshAuth` is `TFAUTH_REFRESH_AUTH`. */
+/** An option's environment variable, such as `TFAUTH_REFRESH_AUTH` for `refreshAuth`. */
 export function variableFor(key: string): string {
   return `TFAUTH_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { BOOLEAN, FORMS, MAX_RETRIES, REFRESH_MODES } from './index.ts';
+import { BOOLEAN, FORMS, MAX_RETRIES, REFRESH_MODES } from './options.ts';
 
 /** YAML is read as text throughout, so that `name: 007` and `live: no` mean what they say. */
 function typed<Schema extends z.ZodMiniType>(parse: (text: string) => unknown, schema: Schema) {
@@ -29,7 +29,7 @@ const anyCloud = {
     ),
   ),
   tokenEnv: key(
-    'A variable that gets a new token before each phase.',
+    'A variable that gets a new token before each attempt.',
     text('a variable name, such as KUBE_TOKEN or TF_VAR_token', /^[A-Za-z_][\w-]*$/),
   ),
   kubeconfig: key('Adds the cluster to a private kubeconfig that stays live.', boolean),
@@ -96,7 +96,7 @@ export const settingsSchema = z.strictObject(
     ),
     live: key('Whether providers ask tfauth for their tokens.', boolean),
     retries: key(
-      'How often a phase that failed on an expired token is run again.',
+      'How often an attempt that failed on an expired token is run again.',
       typed(retries.parse, z.int(retries.expected).check(z.gte(0), z.lte(MAX_RETRIES))),
     ),
     refreshAuth: key(
@@ -106,13 +106,13 @@ export const settingsSchema = z.strictObject(
     replan: key('Lets a failed saved plan be finished by a new, checked one.', boolean),
     strict: key('Stops rather than run a token unprotected.', boolean),
     tokenLifetime: key(
-      'Treats every token as dead this long after it was made, such as 10m.',
+      'Treats every token as expired this long after it was made, such as 10m.',
       z
         .string(tokenLifetime.expected)
         .check(z.refine((value) => tokenLifetime.parse(value), tokenLifetime.expected)),
     ),
     clusters: key(
-      'Clusters to mint for before each phase, or to pin.',
+      'Clusters to mint for before each attempt, or to pin.',
       z.array(cluster, 'a list, each item starting with "- "'),
     ),
   },
