@@ -30,7 +30,7 @@ const VALUE_FLAGS = new Set(
 /** Terraform picks these out before it parses the rest. */
 const ANYWHERE = new Set(['-no-color', '-compact-warnings', '-concise']);
 
-/** Undefined when Terraform itself will reject the line. */
+/** Returns undefined when Terraform itself will reject the line. */
 export function parseInvocation(args: readonly string[], env: Environment): Invocation | undefined {
   const { rest, ...start } = findCommand(args);
   const specific = splitVariable(env[`TF_CLI_ARGS_${start.command}`]);
@@ -108,7 +108,7 @@ export function destroys(invocation: Invocation): boolean {
   return invocation.command === 'destroy' || isOn(invocation, 'destroy');
 }
 
-/** For a second command in one run: with `-state-out`, the newest state is no longer in `-state`. */
+/** Points a second command in the same run at the newest state, which `-state-out` puts in another file. */
 export function afterStateWrite(invocation: Invocation): Invocation {
   const written = flagValue(invocation, 'state-out');
   return written ? withFlags(withoutFlags(invocation, 'state'), flag('state', written)) : invocation;

@@ -2,7 +2,7 @@ export interface CommandStart {
   /** The options before the subcommand. */
   readonly global: readonly string[];
   readonly chdir: string | undefined;
-  /** Empty when there is none. */
+  /** The subcommand, or empty when there is none. */
   readonly command: string;
   readonly rest: readonly string[];
 }

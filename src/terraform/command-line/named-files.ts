@@ -9,7 +9,7 @@ export function namedFiles(invocation: Invocation): string[] {
   return flagsNamed(invocation, 'var-file', 'target-file', 'exclude-file').map(({ value = '' }) => value);
 }
 
-/** A variables file such as `<(sops -d secrets)`. A second command would find it empty, and take the defaults. */
+/** Finds a file that can be read only once, such as `<(sops -d secrets)`. A second command would find it empty. */
 export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
   return namedFiles(invocation).find(
     (name) =>

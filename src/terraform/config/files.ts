@@ -11,7 +11,7 @@ export interface SourceFile {
 }
 
 export const MAX_SOURCE_BYTES = 96 * 1024 * 1024;
-/** Its byte order mark, read as UTF-8. */
+/** The byte order mark of UTF-16, read as UTF-8. */
 const UTF16_MARK = '\ufffd\ufffd';
 
 export function isSourceName(name: string): boolean {
@@ -57,7 +57,7 @@ export class SourceTexts {
 
 function readText(path: string): string {
   const text = readFileSync(path, 'utf8');
-  // As after `>` in PowerShell. Terraform's complaint would be taken for one about the override.
+  // PowerShell's `>` writes UTF-16. Terraform's own error about it would be blamed on the override.
   if (text.startsWith(UTF16_MARK))
     throw new Error(`${basename(path)} is saved as UTF-16, and Terraform reads only UTF-8`);
   return text.replace(/^\ufeff/, '');

@@ -85,8 +85,8 @@ export async function withLocalModules(
       const source = literalString(body.attribute('source')) ?? '';
       if (configuration.childOf(module, name) || !/^\.\.?[/\\]/.test(source)) return [];
       const folder = resolvePath(module.folder, source);
-      const lineage = [module, ...callersOf(module, configuration).map((caller) => caller.module)];
-      if (lineage.some((each) => resolve(each.folder) === folder)) {
+      const ancestors = [module, ...callersOf(module, configuration).map((caller) => caller.module)];
+      if (ancestors.some((each) => resolve(each.folder) === folder)) {
         throw new UnreadableConfiguration(`the module "${childKey(module, name)}" calls itself`);
       }
       return [{ key: childKey(module, name), folder, files: readSourceFiles(folder, texts) }];
@@ -96,7 +96,7 @@ export async function withLocalModules(
   return withLocalModules({ ...sources, modules: [...sources.modules, ...found] }, flavour, depth + 1, texts);
 }
 
-/** From the module's own caller up to the root. */
+/** A module's callers, from the nearest up to the root. */
 export function callersOf(module: Module, configuration: Configuration): Caller[] {
   const caller = configuration.callerOf(module);
   return caller ? [caller, ...callersOf(caller.module, configuration)] : [];
@@ -106,7 +106,7 @@ function childKey(module: Module, name: string): string {
   return module.key === '' ? name : `${module.key}.${name}`;
 }
 
-/** Whether a root variable is one that no plan keeps. */
+/** Whether a root variable is ephemeral, so that no saved plan has its value. */
 export function isEphemeral(name: string, configuration: Configuration | undefined): boolean {
   const ephemeral = configuration?.root.block('variable', name)?.body.attribute('ephemeral');
   return Boolean(ephemeral && constantValue(ephemeral)?.value);

@@ -69,7 +69,7 @@ export class Module {
   }
 
   block(type: string, ...labels: readonly string[]): Block | undefined {
-    // A resource's type, of which a module has few.
+    // Blocks are indexed once for each resource type, of which a module has few.
     const kind = labels.slice(0, -1);
     const index = cached(this.#byLabels, [type, ...kind].join(' '), () =>
       groupBy(this.blocks(type, ...kind), (block) => block.labels.join('.')),
@@ -86,7 +86,7 @@ export class Module {
     return this.#providers();
   }
 
-  /** Those with no alias. */
+  /** The provider blocks that have no alias. */
   get defaultProviders(): readonly ProviderBlock[] {
     return this.#defaultProviders();
   }

@@ -69,7 +69,7 @@ function move(address: string, { module, block }: Statement): string | undefined
   return /^(?:$|\.)/.test(rest) || (isWhole && rest.startsWith('[')) ? prefix + to + rest : undefined;
 }
 
-/** JSON has the address as a string. */
+/** In JSON syntax, an address is written as a string. */
 function addressIn(expression: Expression | undefined): string | undefined {
   return expression && canonicalAddress(literalString(expression) ?? expression.text);
 }

@@ -18,7 +18,7 @@ export function not(test: string): string {
   return test.startsWith('!') ? test.slice(1) : `!${test}`;
 }
 
-/** Unlike `&&` in older releases, this is false as soon as one test is, even if a later one is unknown. */
+/** Unlike `&&` in older versions of Terraform, this is false as soon as one test is, even if a later one is unknown. */
 export function all(tests: readonly string[]): string {
   if (tests.includes('false')) return 'false';
   const [first = 'true', ...rest] = tests.filter((test) => test !== 'true');

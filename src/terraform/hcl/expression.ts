@@ -18,7 +18,7 @@ const TEMPLATES = new Set([
   'template_for',
 ]);
 
-/** Is told the length of each text that is made, since nested expressions repeat each other's. */
+/** Receives the length of each expression's text, to limit memory: a nested text is held again in each parent. */
 type OnText = (length: number) => void;
 
 export function toExpression(node: Node, onText: OnText, depth = 0): Expression {
@@ -126,7 +126,7 @@ function portableText(node: Node, depth = 0): string {
   if (!/[\n#]|\/[/*]/.test(source) || node.type === 'string_lit') return source;
   if (depth > 8 * MAX_NESTING) throw new UnreadableConfiguration('an expression nests too deeply');
   const gap = (from: number, to?: number) => source.slice(from, to).replace(/\s*\n\s*/g, ' ');
-  // Trimming copies a text, so only the last item is open to it.
+  // Trimming copies a string, so finished items are kept apart in `done`.
   let [done, text] = ['', ''];
   let at = 0;
   let previous = '';
@@ -137,7 +137,7 @@ function portableText(node: Node, depth = 0): string {
       done += `${text.trimEnd()},`;
       text = '';
     }
-    // A stand-in's comma is a space in the source.
+    // A comma that one of tree.ts's workarounds put in is a space in the source.
     const own = dropped ? ' ' : child.type === ',' ? ',' : portableText(child, depth + 1);
     text += gap(at, child.startIndex - node.startIndex) + own;
     at = child.endIndex - node.startIndex;

@@ -13,7 +13,7 @@ import {
   type WrittenBlock,
 } from './syntax.ts';
 
-/** So many JSON values take the memory of one syntax element. */
+/** This many JSON values take the memory of one syntax element. */
 const VALUES_PER_ELEMENT = 3;
 
 const LABEL_COUNTS: Readonly<Record<string, number>> = {
@@ -50,7 +50,7 @@ interface JsonFile {
   lineOf(keys: readonly string[]): number;
 }
 
-/** A class, because a file may have hundreds of thousands of blocks. */
+/** A class saves memory over closures, and a file may have hundreds of thousands of blocks. */
 class JsonBlock implements WrittenBlock {
   #body: Body | undefined;
 

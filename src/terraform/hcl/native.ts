@@ -15,9 +15,9 @@ import {
 } from './syntax.ts';
 import { checkSyntax, withExpression } from './tree.ts';
 
-/** So much text can take the memory of one syntax element, while its escapes are replaced. */
+/** This much text can take the memory of one syntax element, while its escapes are replaced. */
 export const ELEMENT_LENGTH = 16;
-/** What a body takes before anything in it is read. */
+/** The memory, in syntax elements, that a body takes before anything in it is read. */
 export const BODY_ELEMENTS = 4;
 
 /** The top-level blocks of a file in HCL's native syntax. A body is read when it is first asked for. */
@@ -37,7 +37,7 @@ export function parseExpression(parser: HclParser, file: string, text: string, l
   return withExpression(parser, { file, text, line }, (node) => toExpression(node, onText));
 }
 
-/** A class, because a file may have hundreds of thousands of blocks. */
+/** A class saves memory over closures, and a file may have hundreds of thousands of blocks. */
 class NativeBlock implements WrittenBlock {
   #body: Body | undefined;
 

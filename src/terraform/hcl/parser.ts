@@ -4,7 +4,7 @@ import type { Parser } from 'web-tree-sitter';
 import { assetPath } from '../../base/assets.ts';
 import { UnreadableConfiguration } from './syntax.ts';
 
-/** Of blocks, arguments and nodes of expressions. Each takes up to about 330 bytes. */
+/** The limit on blocks, arguments and nodes of expressions. Each takes up to about 330 bytes. */
 export const MAX_ELEMENTS = 1_000_000;
 
 /** Reads one configuration, and keeps count of how much of it has been read. */
@@ -13,7 +13,7 @@ export class HclParser {
 
   constructor(readonly grammar: Parser) {}
 
-  /** Called before the memory for so many elements is taken. */
+  /** Counts elements against the limit. Callers do so before they allocate them. */
   spend(elements: number, file: string): void {
     if (this.#elements + elements > MAX_ELEMENTS)
       throw new UnreadableConfiguration(
@@ -23,7 +23,7 @@ export class HclParser {
   }
 }
 
-/** V8's own, in Node 20 and in later releases. */
+/** V8's default tiering budgets, in Node 20 and in later versions. */
 const DEFAULT_BUDGETS = [1_800_000, 13_000_000];
 
 let loading: Promise<Parser> | undefined;
@@ -38,7 +38,7 @@ async function load(): Promise<Parser> {
   const runtime = readFileSync(assetPath('web-tree-sitter/web-tree-sitter.wasm'));
   const grammar = readFileSync(assetPath('@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm'));
   const usualFlags = cachedDataVersionTag();
-  // Optimising the WebAssembly would take longer than all the parsing, so put it out of reach.
+  // Optimising the WebAssembly would take longer than all the parsing, so turn it off with a huge budget.
   setTieringBudget(2 ** 31 - 1);
   try {
     await Parser.init({ wasmBinary: runtime });

@@ -29,7 +29,7 @@ const WORD = /[\w\u0080-\uffff-]+/y;
 const IN_CODE = /[[\](){}"\n]|<<-?([\w\u0080-\uffff-]+)\r?\n|(?:#|\/\/)[^\n]*|\/\*(?:.*?\*\/)?/gs;
 const IN_STRING = /\\.|\$\$\{|%%\{|[$%]\{|["\n]/g;
 const IN_HEREDOC = /\$\$\{|%%\{|[$%]\{|(?<=\n)[^\S\n]*([\w\u0080-\uffff-]+)[^\S\n]*(?=\n|$)/g;
-/** Far beyond what may be read, so that a block which is only passed over need not keep to that. */
+/** This is far above `MAX_NESTING`, which should bind only the blocks that tfauth reads, not those that it skips. */
 const MAX_OPEN = 40 * MAX_NESTING;
 
 /** The arguments and blocks of a file or of a block's body. */
@@ -61,7 +61,7 @@ export function eachPlainText(source: Source, onText: (span: Span) => void): voi
   endOf(source, 0, '\n', onText);
 }
 
-/** Where the closer stands, past all that opens and closes before it. */
+/** The offset of `closer`, after any nested brackets, strings and heredocs. */
 function endOf(source: Source, from: number, closer: string, onText?: (span: Span) => void): number {
   const { text } = source;
   // What ends each open construct: a bracket, a quote, or `<<` and a heredoc's marker.

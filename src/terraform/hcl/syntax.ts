@@ -15,7 +15,7 @@ export type Reference = Extract<Expression, { kind: 'reference' }>;
 
 /** JSON cannot tell an attribute from a nested block, so the caller says which it expects. */
 export interface Body {
-  /** Of attributes and nested blocks alike; a `dynamic` block goes by its label. */
+  /** The names of attributes and nested blocks; a `dynamic` block goes by its label. */
   readonly names: readonly string[];
   attribute(name: string): Expression | undefined;
   blocks(name: string): readonly NestedBlock[];
@@ -95,7 +95,7 @@ export function entryOf(object: Expression | undefined, key: string): Expression
   return object?.kind === 'object' ? object.entries.find(([name]) => name === key)?.[1] : undefined;
 }
 
-/** Written as null or "". */
+/** Whether the expression is written as null or "". */
 export function isBlank(expression: Expression | undefined): boolean {
   return expression?.kind === 'literal' && (expression.value ?? '') === '';
 }

@@ -5,9 +5,9 @@ export interface Token {
    */
   readonly kind: string;
   readonly text: string;
-  /** It ends by opening a bracket or an interpolation. */
+  /** The token ends by opening a bracket or an interpolation. */
   readonly opens: boolean;
-  /** It begins by closing one. */
+  /** The token begins by closing a bracket or an interpolation. */
   readonly closes: boolean;
 }
 

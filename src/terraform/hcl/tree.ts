@@ -8,7 +8,7 @@ export const MAX_EXPRESSION_LENGTH = 512 * 1024;
 const MAX_CHECKED_LENGTH = 64 * 1024;
 const PREFIX = 'value = ';
 const LONG_TEXT = 256;
-/** After this much, no escape is under way, and no other can begin. */
+/** A string can be cut at ten plain characters, because no escape is that long. */
 const PLAIN = /[^\\"$%\n]{10}/;
 
 /** Throws if a file has a mistake, also in a part that tfauth does not read. */
@@ -16,7 +16,7 @@ export function checkSyntax(parser: HclParser, source: Source): void {
   if (source.text.length <= MAX_CHECKED_LENGTH) withRoot(syntaxTree(parser, source.text), source, () => {});
 }
 
-/** Lends out an expression's node. Its memory is freed afterwards. */
+/** Calls `use` with an expression's node, and frees the tree afterwards. */
 export function withExpression<Result>(
   parser: HclParser,
   given: Source,
@@ -40,15 +40,15 @@ function withRoot<Result>(tree: Tree | null, source: Source, use: (root: Node) =
   try {
     const root = tree?.rootNode;
     if (root && !root.hasError) return use(root);
-    let culprit = root;
-    for (let next = root; next; next = next.children.find((child) => child.hasError)) culprit = next;
-    throw syntaxError(source, culprit?.startIndex ?? 0);
+    let innermost = root;
+    for (let next = root; next; next = next.children.find((child) => child.hasError)) innermost = next;
+    throw syntaxError(source, innermost?.startIndex ?? 0);
   } finally {
     tree?.delete();
   }
 }
 
-/** All but the middle of each long string, of which the grammar would make a node for every character. */
+/** Leaves out the middle of each long string, because the grammar makes a node for every character. */
 function spansToParse(source: Source): Span[] {
   const { text } = source;
   const spans: Span[] = [];
@@ -71,8 +71,8 @@ function toRange([startIndex, endIndex]: Span): Range {
   return { startIndex, endIndex, startPosition: point(startIndex), endPosition: point(endIndex) };
 }
 
-/** Valid HCL that the grammar rejects, each with a form of the same length and the same references that it takes. */
-const STAND_INS: readonly (readonly [RegExp, (text: string) => string])[] = [
+/** Valid HCL that the grammar rejects, each with a rewrite that it accepts, of the same length and references. */
+const WORKAROUNDS: readonly (readonly [RegExp, (text: string) => string])[] = [
   // 1e3
   [/\b\d+e[+-]?\d+\b/gi, (text) => '0'.repeat(text.length)],
   // a[ * ]
@@ -83,11 +83,11 @@ const STAND_INS: readonly (readonly [RegExp, (text: string) => string])[] = [
   [/[=:] *[\w-]+\r?\n\s*[ \t](?=\(.*\) *[=:])/g, (text) => `${text.slice(0, -1)},`],
 ];
 
-/** The syntax tree, with errors or without. Where it is a stand-in's, its nodes still give the original's text. */
+/** Parses the text, with the workarounds if it has errors. The nodes give the original text either way. */
 function syntaxTree({ grammar }: HclParser, text: string, includedRanges: Range[] = []): Tree | null {
   const first = grammar.parse(text, null, { includedRanges });
   if (!first?.rootNode.hasError) return first;
-  let source = STAND_INS.reduce((changed, [pattern, standIn]) => changed.replace(pattern, standIn), text);
+  let source = WORKAROUNDS.reduce((changed, [pattern, rewrite]) => changed.replace(pattern, rewrite), text);
   if (source === text) return first;
   first.delete();
   // A tree keeps this function, and asks it whenever a node's text is read.

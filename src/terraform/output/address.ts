@@ -1,6 +1,6 @@
 import type { Diagnostic } from './diagnostic.ts';
 
-/** Any script's letters, by leaving out the blocks of punctuation and box drawing: `\p{L}` is slow to compile. */
+/** A name in any script. `\p{L}` is slow to compile, so this takes all but punctuation and box drawing. */
 const NAME = String.raw`[\w\xaa\xb5\xba\xc0-\u1fff\u2071-\u218f\u2c00-\u2dff\u3005-\u{10ffff}\-]+`;
 const KEY = String.raw`(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?`;
 const MODULES = String.raw`(?:module\.${NAME}${KEY}\.)*`;

@@ -2,7 +2,7 @@ import { addressOfBlock } from './address.ts';
 import type { Diagnostic } from './diagnostic.ts';
 
 const MAX_TEXT_LENGTH = 16 * 1024;
-const MAX_DRAFT_LENGTH = 128 * 1024;
+const MAX_DIAGNOSTIC_LENGTH = 128 * 1024;
 /** On a pipe, Terraform wraps just short of 80 columns. */
 const WRAP_COLUMN = 74;
 
@@ -27,7 +27,7 @@ export class DiagnosticBuilder {
   add(line: string): void {
     this.#previous = line;
     this.#gap = line === '' ? this.#gap + 1 : 0;
-    if (this.#length > MAX_DRAFT_LENGTH) return;
+    if (this.#length > MAX_DIAGNOSTIC_LENGTH) return;
     const text = clip(line);
     this.#length += text.length + 16;
     this.#lines.push(text);
@@ -48,7 +48,7 @@ export class DiagnosticBuilder {
     return {
       severity: this.#severity,
       summary: lines.slice(0, summaryEnd).join(' ').replace(/\s+/g, ' ').trim(),
-      detail: unwrap(lines.slice(summaryEnd + length)),
+      detail: joinWrappedLines(lines.slice(summaryEnd + length)),
       ...place,
     };
   }
@@ -91,7 +91,7 @@ function readPlace(lines: readonly string[]) {
 }
 
 /** Terraform wraps only lines that are not indented. */
-function unwrap(lines: readonly string[]): string {
+function joinWrappedLines(lines: readonly string[]): string {
   const joins = (index: number) => /^\S/.test(lines[index] ?? '') && /^\S/.test(lines[index - 1] ?? '');
   return lines
     .map((line, index) => `${joins(index) ? ' ' : '\n'}${line}`)

@@ -54,7 +54,7 @@ export function readJsonLine(line: string): Diagnostic | Progress | undefined {
   return event ?? (lost ? UNREADABLE : undefined);
 }
 
-/** Spares the lines of no interest a failed validation, which is slow. */
+/** A quick test before validation, which is slow when it fails. */
 function has(value: unknown, key: string): boolean {
   return isRecord(value) && key in value;
 }

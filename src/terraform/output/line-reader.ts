@@ -3,11 +3,11 @@ import { DiagnosticBuilder } from './diagnostic-builder.ts';
 import { readJsonLine } from './json-line.ts';
 import { readProgress } from './progress.ts';
 
-/** Of a longer line, only this much is read. */
+/** Only this much of a longer line is read. */
 export const MAX_LINE_LENGTH = 1024 * 1024;
 
-/** An idle reader acts on no line without one of these. The last is `╷`, as text and as UTF-8 bytes. */
-export const LANDMARK =
+/** Between diagnostics, a line matters only if it has one of these. The last is `╷`, as text and as UTF-8 bytes. */
+export const KEYWORD =
   /Error|Warning|Failed to|\.\.\.|complete|prepared|EOT|Interrupt received|"diagnostic"|"@level":"error"|_start"|╷|\xe2\x95\xb7/;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: terminal escapes are what it matches
@@ -16,7 +16,7 @@ const HEADER = /^(Error|Warning):(?: (.*))?$/s;
 /** Before 0.15 these were printed without a header. */
 const BARE_ERROR = /^(?:Error releasing the state lock|Failed to (?:save|persist) state)\b/;
 const VALUE_BEGINS = /(?:= |^[\s+~-]*)<<-?EOT$/;
-/** A provisioner's output is not indented, and a heredoc in it has no end that Terraform would print bare. */
+/** A provisioner's output is not indented, and is prefixed on every line, so a heredoc in it would never seem to end. */
 const PROVISIONER = /^\S.*? \((?:local-exec|remote-exec|file)\):/;
 const INTERRUPTED = /^(?:\{"@level":"info","@message":"(?:\\n)?)?Interrupt received\./;
 export const TF_LOG =
@@ -27,7 +27,7 @@ const RESUMES =
 /** Turns whole lines of one stream into diagnostics and progress. */
 export class LineReader {
   readonly #listeners: Listeners;
-  #draft: DiagnosticBuilder | undefined;
+  #builder: DiagnosticBuilder | undefined;
   /** `box` follows a `╷`; `gutter` is a box whose top was cut off. */
   #frame: 'box' | 'gutter' | 'none' = 'none';
   #inValue = false;
@@ -38,14 +38,14 @@ export class LineReader {
   }
 
   get idle(): boolean {
-    return this.#draft === undefined && this.#frame === 'none';
+    return this.#builder === undefined && this.#frame === 'none';
   }
 
   get inBox(): boolean {
     return this.#frame !== 'none';
   }
 
-  /** Within a multi-line string of a plan or an output, which may hold any text. */
+  /** Whether the reader is within a multi-line string of a plan or an output, which may hold any text. */
   get inValue(): boolean {
     return this.#inValue;
   }
@@ -63,9 +63,9 @@ export class LineReader {
 
   /** Reports the diagnostic that is open, if any. Reading may go on afterwards. */
   end(): void {
-    const diagnostic = this.#draft?.finish();
+    const diagnostic = this.#builder?.finish();
     const plain = this.#frame === 'none';
-    this.#draft = undefined;
+    this.#builder = undefined;
     this.#frame = 'none';
     this.#inValue = false;
     if (!diagnostic) return;
@@ -78,30 +78,30 @@ export class LineReader {
   }
 
   #readBoxed(text: string): void {
-    const draft = this.#frame === 'box' && this.#draft ? undefined : draftFrom(text);
-    if (draft && this.#frame !== 'box') {
+    const builder = this.#frame === 'box' && this.#builder ? undefined : builderFrom(text);
+    if (builder && this.#frame !== 'box') {
       this.end();
       this.#frame = 'gutter';
     }
-    if (draft) this.#draft = draft;
-    else this.#draft?.add(text);
+    if (builder) this.#builder = builder;
+    else this.#builder?.add(text);
   }
 
   #readPlain(line: string): void {
     const plain = this.#frame === 'none';
-    const draft = plain && this.#draft?.continuesWith(line) ? undefined : draftFrom(line);
+    const builder = plain && this.#builder?.continuesWith(line) ? undefined : builderFrom(line);
     const event = line.startsWith('{') ? readJsonLine(line) : readProgress(line);
     const foreign = event !== undefined || TF_LOG.test(line) || RESUMES.test(line);
     // Where two streams share a log, other lines can land inside a box; they do not end it.
-    if (draft || (plain && foreign)) this.end();
+    if (builder || (plain && foreign)) this.end();
 
-    if (draft) this.#draft = draft;
+    if (builder) this.#builder = builder;
     else if (event && 'severity' in event) this.#listeners.diagnostic?.(event);
     else if (event) this.#listeners.progress?.(event);
     else if (INTERRUPTED.test(line)) this.#listeners.interrupt?.();
     else if (this.idle) this.#inValue = beginsValue(line);
     // A console that wraps a boxed line leaves the rest of it with no gutter.
-    else if (plain || (!foreign && /^\S/.test(line))) this.#draft?.add(line);
+    else if (plain || (!foreign && /^\S/.test(line))) this.#builder?.add(line);
   }
 }
 
@@ -122,7 +122,7 @@ function beginsValue(line: string): boolean {
   return line.endsWith('EOT') && VALUE_BEGINS.test(line.slice(-200)) && !PROVISIONER.test(line);
 }
 
-function draftFrom(text: string): DiagnosticBuilder | undefined {
+function builderFrom(text: string): DiagnosticBuilder | undefined {
   const [, label, summary = ''] = HEADER.exec(text) ?? [];
   if (label) return new DiagnosticBuilder(label === 'Error' ? 'error' : 'warning', summary);
   return BARE_ERROR.test(text) ? new DiagnosticBuilder('error', text) : undefined;

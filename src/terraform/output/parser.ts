@@ -1,5 +1,5 @@
 import type { Diagnostic, Listeners } from './diagnostic.ts';
-import { LANDMARK, LineReader, MAX_LINE_LENGTH } from './line-reader.ts';
+import { KEYWORD, LineReader, MAX_LINE_LENGTH } from './line-reader.ts';
 
 export { startsError } from './line-reader.ts';
 
@@ -11,7 +11,7 @@ const SLICE_BYTES = 64 * 1024;
  */
 export class OutputParser {
   readonly #reader: LineReader;
-  readonly #landmark = new RegExp(LANDMARK, 'g');
+  readonly #keyword = new RegExp(KEYWORD, 'g');
   /** The unfinished line, a character for each byte, so that a chunk may end anywhere. */
   #pending = '';
 
@@ -50,8 +50,8 @@ export class OutputParser {
   /** Between diagnostics, one search passes over all the lines that cannot matter. */
   #nextLine(text: string, from: number): number {
     if (!this.#reader.idle) return from;
-    this.#landmark.lastIndex = from;
-    const found = this.#landmark.exec(text);
+    this.#keyword.lastIndex = from;
+    const found = this.#keyword.exec(text);
     return found ? text.lastIndexOf('\n', found.index) + 1 : text.length;
   }
 
@@ -62,7 +62,7 @@ export class OutputParser {
   #finishLine(): void {
     const line = this.#pending;
     this.#pending = '';
-    if (!this.#reader.idle || LANDMARK.test(line)) this.#reader.read(Buffer.from(line, 'latin1').toString());
+    if (!this.#reader.idle || KEYWORD.test(line)) this.#reader.read(Buffer.from(line, 'latin1').toString());
   }
 }
 

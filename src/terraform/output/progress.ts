@@ -18,7 +18,7 @@ const STEPS: Readonly<Record<string, Omit<Progress, 'address'>>> = {
   'Import prepared': { action: 'import', stage: 'completed' },
 };
 
-/** A key can be a whole manifest, so this is generous. */
+/** An instance's key can be a whole manifest, so this is generous. */
 const MAX_LINE_LENGTH = 64 * 1024;
 const STEP = Object.keys(STEPS).join('|').replaceAll('.', String.raw`\.`);
 const LINE = new RegExp(String.raw`^(${ADDRESS})(?: \(deposed object \w+\))?: (${STEP})`, 'u');

@@ -19,9 +19,9 @@ export class UnreadablePlan extends TfauthError {}
 export class EncryptedPlan extends UnreadablePlan {}
 
 export const MAX_PLAN_BYTES = 128 * 1024 * 1024;
-/** Terraform writes about 30 bytes for each, and a plan holds its state twice. */
+/** Terraform writes about 30 bytes for each value, and a plan holds its state twice. */
 export const MAX_STATE_VALUES = 2_000_000;
-/** OpenTofu's envelope starts with what its key providers need. */
+/** In an encrypted plan, `encrypted_data` follows the key providers' metadata, within this many bytes. */
 const ENVELOPE_BYTES = 64 * 1024;
 const MANIFEST = 'tfconfig/modules.json';
 const BACKEND_FIELD = 13;
@@ -29,7 +29,7 @@ const BACKEND_FIELD = 13;
 export function readPlan(path: string): PlanArchive {
   try {
     const stats = statSync(path);
-    // To read a pipe would be to take the plan from Terraform.
+    // Reading a pipe would leave nothing in it for Terraform.
     if (!stats.isFile()) throw new Error('it is not a file');
     if (stats.size > MAX_PLAN_BYTES) throw new Error('it is larger than 128 MiB');
     return openPlan(readFileSync(path));
@@ -123,7 +123,7 @@ function verifyChecksums(zip: Uint8Array, members: Readonly<Record<string, Uint8
   }
 }
 
-/** Early releases of Node 20 have no `zlib.crc32`, but a gzip trailer holds the same sum. */
+/** Early versions of Node 20 have no `zlib.crc32`, but a gzip trailer holds the same sum. */
 function crc32(content: Uint8Array): number {
   // With room for all of it, the output is not copied a second time.
   const gzip = gzipSync(content, { level: 0, chunkSize: Math.ceil(content.length * 1.01) + 64 });

@@ -39,7 +39,7 @@ const moduleSchema = z.object({
 
 const planSchema = z.object({
   prior_state: z.optional(z.object({ values: z.optional(z.object({ root_module: z.unknown() })) })),
-  /** False for a targeted plan, on the releases that say. */
+  /** This is false for a targeted plan. Older versions leave it out. */
   complete: z.optional(z.boolean()),
   variables: z.optional(z.record(z.string(), z.object({ value: z.optional(z.unknown()) }))),
   resource_changes: z.optional(z.array(resourceChangeSchema)),

@@ -30,7 +30,7 @@ const MAX_WRAPPER_BYTES = 32 * 1024 * 1024;
 
 const printed: Printed = { stdout: [], stderr: [], errors: [] };
 
-/** The program that this one would run, if this one is an action's wrapper. */
+/** The real program behind the binary, if the binary is an action's wrapper. */
 export function wrappedProgram(binary: string, env: Environment): WrappedProgram | undefined {
   for (const { variable, file, product } of ACTIONS) {
     const path = env[variable] && findProgram(join(env[variable], file), env);
@@ -46,12 +46,12 @@ export function hasActionWrapper(env: Environment): boolean {
   return ACTIONS.some(({ variable }) => env[variable]);
 }
 
-/** Too small to be Terraform or OpenTofu itself. */
+/** Whether the binary is too small to be Terraform or OpenTofu itself. */
 export function mayBeWrapper(binary: string): boolean {
   return (statSync(binary, { throwIfNoEntry: false })?.size ?? Infinity) < MAX_WRAPPER_BYTES;
 }
 
-/** For tfauth's own calls. With the variables unset, a wrapper would print its outputs to stdout instead. */
+/** Keeps tfauth's own calls out of the step's files. If the variables were unset, a wrapper would print to stdout. */
 export function withoutStepFiles(env: Environment): Environment {
   const set = STEP_FILES.filter((name) => env[name]);
   return { ...env, ...Object.fromEntries(set.map((name) => [name, devNull])) };
@@ -76,7 +76,7 @@ export function recordErrors(reporter: Reporter): Reporter {
   };
 }
 
-/** Runs the user's command. Behind an action's wrapper, it ends the step as that would have. */
+/** Runs the user's command. Behind an action's wrapper, it sets the outputs and exit code that the wrapper would. */
 export async function asStep(binary: string, env: Environment, run: () => Promise<number>): Promise<number> {
   const program = wrappedProgram(binary, env);
   if (!program) return run();

@@ -34,7 +34,7 @@ export function locateBinary(
   );
 }
 
-/** Passes over tfauth itself, which may be linked under the name that it is looking for. */
+/** Finds a program, but never tfauth itself, which may be linked under the name that it is looking for. */
 export function findProgram(
   name: string,
   env: Environment,

@@ -7,7 +7,7 @@ export interface Captured {
   readonly stderr: string;
 }
 
-/** Runs a program on tfauth's own account: with a closed stdin, and with nothing shown to the user or the runner. */
+/** Runs a program for tfauth's own use: its stdin is closed, and neither the user nor the runner sees its output. */
 export async function captureChild(
   options: Pick<ChildOptions, 'binary' | 'args' | 'env' | 'relay' | 'input' | 'timeout'>,
 ): Promise<Captured> {

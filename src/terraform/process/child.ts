@@ -7,7 +7,7 @@ import { TfauthError } from '../../base/errors.ts';
 import type { CommandLine } from '../command-line/arguments.ts';
 import { recordOutput, wrappedProgram } from './action-wrapper.ts';
 import { ignoringHangUp } from './hang-up.ts';
-import { type Consumer, handOver, openPipes } from './pipes.ts';
+import { type Consumer, openPipes, startWatchdog } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 import { limitTime } from './time-limit.ts';
 
@@ -26,8 +26,8 @@ export interface ChildOptions extends CommandLine {
   readonly timeout?: number | undefined;
 }
 
-/** How long the output of an own call may stay open after its end. */
-const LAST_OUTPUT = 5 * SECOND;
+/** How long the output of a call of tfauth's own may stay open after its process exits. */
+const OUTPUT_GRACE = 5 * SECOND;
 
 /** Runs a program to its end and gives its exit code, as a shell would. */
 export async function runChild(options: ChildOptions): Promise<number> {
@@ -61,16 +61,16 @@ export async function runChild(options: ChildOptions): Promise<number> {
     forceKillAfterDelay: false,
   });
   const ended = relay.supervise(() => child, input === undefined);
-  const endStandby = handOver(pipes, child.pid, relay.interrupted);
-  const liftLimit = timeout && child.pid ? limitTime(child.pid, timeout) : undefined;
+  const stopWatchdog = startWatchdog(pipes, child.pid, relay.interrupted);
+  const cancelLimit = timeout && child.pid ? limitTime(child.pid, timeout) : undefined;
   const streams = [child.stdout, child.stderr, ...pipes.map(({ output }) => output)];
   if (input !== undefined) child.once('exit', () => closeLater(streams));
   const [result] = await Promise.all([
-    ended.finally(endStandby),
+    ended.finally(stopWatchdog),
     drain(child.stdout, stdout),
     drain(child.stderr, stderr),
     ...consumers.map((consumer) => drain(pipeFor(consumer)?.output, consumer)),
-  ]).finally(liftLimit);
+  ]).finally(cancelLimit);
   if (result.signal) return 128 + constants.signals[result.signal];
   if (result.exitCode === undefined)
     throw new TfauthError(`cannot run ${binary}: ${result.code ?? 'it did not start'}`);
@@ -96,7 +96,7 @@ function closeLater(streams: readonly (Readable | null)[]): void {
   const close = () => {
     for (const stream of streams) stream?.destroy();
   };
-  setTimeout(() => setImmediate(close), LAST_OUTPUT).unref();
+  setTimeout(() => setImmediate(close), OUTPUT_GRACE).unref();
 }
 
 /** Node keeps inherited descriptors from a child, which would break `-var-file=<(sops -d secrets)`. */

@@ -7,17 +7,17 @@ import { findCommand } from '../command-line/command.ts';
 const VARIABLE = 'TFAUTH_CALLERS';
 
 /**
- * A script named `terraform` may call tfauth, which would find the script again. The same command coming back
- * for the same folder and workspace shows such a loop, unless it is Terraform that brings it, from a provisioner.
+ * A script named `terraform` may call tfauth, which would find the script again. tfauth takes a second call with the
+ * same command, folder and workspace for such a loop, unless one of Terraform's provisioners made it.
  */
 export function loopGuard(args: readonly string[], env: Environment, above = processesAbove) {
   const { chdir = '', command } = findCommand(args);
   const call = [process.cwd(), chdir, command, env.TF_WORKSPACE, env.TF_DATA_DIR].join('\n');
   const variables = Object.entries(env).filter(([name]) => name.startsWith('TF_'));
   const details = shortHash(JSON.stringify([args, variables.sort()]));
-  const trail = parseJson(env[VARIABLE] ?? '');
-  const [lastCall, lastDetails, lastPid, ...binaries] = Array.isArray(trail) ? trail.map(String) : [];
-  // A call that differs in nothing would never end, whoever brings it.
+  const history = parseJson(env[VARIABLE] ?? '');
+  const [lastCall, lastDetails, lastPid, ...binaries] = Array.isArray(history) ? history.map(String) : [];
+  // An identical call would repeat for ever, even from a provisioner.
   const isLoop =
     lastCall === call && (lastDetails === details || !hasTerraformBelow(Number(lastPid), above()));
   const visited = isLoop ? binaries : [];

@@ -12,19 +12,19 @@ export interface Pipe {
   /** The child's end. */
   readonly input: number;
   readonly output: Socket;
-  /** A second reading end, for the standby. */
+  /** A second reading end, for the watchdog. */
   readonly fallback: number;
 }
 
 /** macOS never reports the end of a named pipe to Node, and Windows has none of this kind. */
 export const HAS_REAL_PIPES = process.platform === 'linux';
 
-/** Its stdin ends only when tfauth has died. A line on it means that the child is stopping already. It may be suspended. */
-const STANDBY = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; kill -CONT "$1"; cat <&3 & cat <&4`;
+/** The watchdog's stdin ends only if tfauth dies. It then resumes the child, and interrupts it unless it was sent a line. */
+const WATCHDOG = `trap '' HUP INT TERM; read -r _ || kill -INT "$1"; read -r _; kill -CONT "$1"; cat <&3 & cat <&4`;
 
 /**
  * Node's own pipes are sockets, which cannot serve as both stdout and stderr, nor be opened by name, as
- * `TF_LOG_PATH=/dev/stderr` needs. Gives none where real ones cannot be had.
+ * `TF_LOG_PATH=/dev/stderr` needs. Returns none where the system has no named pipes.
  */
 export function openPipes(count: number): Pipe[] {
   if (!HAS_REAL_PIPES || count === 0) return [];
@@ -45,25 +45,29 @@ export function openPipes(count: number): Pipe[] {
 }
 
 /**
- * Leaves the pipes to the child. If tfauth is killed outright, Terraform would die of its next write, with
- * its lock held and its state unsaved; a standby shell then interrupts it and reads on. Returns what ends that shell.
+ * If tfauth is killed outright, Terraform would die of its next write, with its lock held and its state unsaved. This
+ * starts a shell that then interrupts it and reads on, and closes tfauth's spare ends. Returns what stops that shell.
  */
-export function handOver(pipes: readonly Pipe[], pid: number | undefined, stopped: AbortSignal): () => void {
+export function startWatchdog(
+  pipes: readonly Pipe[],
+  pid: number | undefined,
+  stopped: AbortSignal,
+): () => void {
   const [first, second = first] = pipes.map(({ fallback }) => fallback);
-  const standby =
+  const watchdog =
     first === undefined || pid === undefined
       ? undefined
-      : spawn('/bin/sh', ['-c', STANDBY, 'tfauth-standby', `${pid}`], {
+      : spawn('/bin/sh', ['-c', WATCHDOG, 'tfauth-watchdog', `${pid}`], {
           stdio: ['pipe', 'ignore', 'ignore', first, second],
           env: SYSTEM_ENVIRONMENT,
           detached: true,
         }).on('error', () => {});
   for (const { input, fallback } of pipes) for (const fd of [input, fallback]) closeSync(fd);
-  standby?.stdin?.on('error', () => {});
-  const tell = () => standby?.stdin?.write('\n');
-  stopped.addEventListener('abort', tell);
+  watchdog?.stdin?.on('error', () => {});
+  const notify = () => watchdog?.stdin?.write('\n');
+  stopped.addEventListener('abort', notify);
   return () => {
-    stopped.removeEventListener('abort', tell);
-    standby?.kill('SIGKILL');
+    stopped.removeEventListener('abort', notify);
+    watchdog?.kill('SIGKILL');
   };
 }

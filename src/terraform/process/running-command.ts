@@ -1,6 +1,6 @@
 import { parentOfDescendant } from '../../base/process/tree.ts';
 
-/** The user's Terraform while it runs. A version manager may have started it, and need pass no signal on. */
+/** The user's Terraform while it runs. A version manager may have started it, and may not pass signals on. */
 export class RunningCommand {
   #terraform: number | undefined;
   #suspended: { pid: number; callers: number } | undefined;
@@ -11,7 +11,7 @@ export class RunningCommand {
     sendSignal('SIGINT', this.#pid());
   }
 
-  /** Suspends it until every caller has called what this returns. */
+  /** Suspends Terraform until every caller has called what this returns. */
   suspend(): () => void {
     const suspended = this.#suspended ?? { pid: this.#pid(), callers: 0 };
     this.#suspended = suspended;

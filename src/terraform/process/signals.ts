@@ -12,11 +12,11 @@ interface Child {
 }
 
 /** npm, `timeout` and the like deliver one signal twice. */
-const ECHO_WINDOW = 500;
-/** A supervisor that signals each process in turn needs a moment to reach the witness. */
+const DUPLICATE_WINDOW = 500;
+/** A supervisor that signals each process in turn needs a moment to reach the detector. */
 const SETTLE_TIME = 50;
-/** What tfauth's own work gets after a second request to stop, once no child is left. */
-const LAST_CHANCE = 5000;
+/** The time that tfauth's own work gets after a second request to stop, once no child is left. */
+const EXIT_DELAY = 5000;
 
 /** Keeps tfauth alive through a signal, and lets the child see each one exactly once. */
 export class SignalRelay {
@@ -25,15 +25,15 @@ export class SignalRelay {
   readonly #stopped = new AbortController();
   readonly #children = new Map<Child, GroupSignalDetector | undefined>();
   readonly #interrupted = new AbortController();
-  /** The child that is not one of tfauth's own calls. Windows can neither suspend nor interrupt it. */
-  #users: { child: Child; command: RunningCommand } | undefined;
+  /** The child that runs the user's command. Windows can neither suspend nor interrupt it. */
+  #userCommand: { child: Child; command: RunningCommand } | undefined;
   readonly #asked = new WeakSet<Child>();
   #stoppedAt = 0;
-  /** The signal that came to the whole group. Its sender can repeat it without tfauth. */
+  /** The signal that was sent to the whole group. tfauth does not relay repeats of it, which reach the child anyway. */
   #sentToGroup: StopSignal | undefined;
   #firstRelay: Promise<unknown> | undefined;
 
-  /** With `repeats` off, the child never gets the second signal that would make it quit unsaved. */
+  /** With `repeats` off, the child never gets the second signal that would make it quit without saving state. */
   constructor(
     private readonly options: { readonly repeats: boolean; readonly ignoresHangUp?: boolean } = {
       repeats: true,
@@ -45,30 +45,30 @@ export class SignalRelay {
     process.on('SIGHUP', this.ignoresHangUp ? () => {} : () => this.interrupt());
   }
 
-  /** Aborted from the first request to stop. */
+  /** This signal aborts at the first request to stop. */
   get stopped(): AbortSignal {
     return this.#stopped.signal;
   }
 
-  /** Aborted once the child has been asked to stop, also if only by tfauth. */
+  /** This signal aborts once the child has been asked to stop, even if only by tfauth. */
   get interrupted(): AbortSignal {
     return this.#interrupted.signal;
   }
 
-  /** Starts a child, and relays to it until it ends. */
-  async supervise<Result>(start: () => Child & Promise<Result>, isUsers = true): Promise<Result> {
+  /** Starts a child, and relays signals to it until it ends. */
+  async supervise<Result>(start: () => Child & Promise<Result>, isUserCommand = true): Promise<Result> {
     const child = start();
-    if (isUsers && child.pid && process.platform !== 'win32')
-      this.#users = { child, command: new RunningCommand(child.pid) };
-    // Younger than the child, so that it cannot have seen a signal that the child missed.
+    if (isUserCommand && child.pid && process.platform !== 'win32')
+      this.#userCommand = { child, command: new RunningCommand(child.pid) };
+    // Start the detector after the child: any group signal that it gets has then reached the child too.
     const detector = process.platform === 'win32' ? undefined : new GroupSignalDetector();
     this.#children.set(child, detector);
     try {
       return await child;
     } finally {
       this.#children.delete(child);
-      if (this.#users?.child === child) this.#users = undefined;
-      detector?.dismiss();
+      if (this.#userCommand?.child === child) this.#userCommand = undefined;
+      detector?.stop();
     }
   }
 
@@ -79,16 +79,16 @@ export class SignalRelay {
 
   /** Asks the user's command to stop gracefully, and lets tfauth's own work go on. Says whether it could. */
   interruptCommand(): boolean {
-    if (!this.#users || this.interrupted.aborted) return false;
+    if (!this.#userCommand || this.interrupted.aborted) return false;
     this.#interrupted.abort();
-    this.#asked.add(this.#users.child);
-    this.#users.command.interrupt();
+    this.#asked.add(this.#userCommand.child);
+    this.#userCommand.command.interrupt();
     return true;
   }
 
   /** Suspends the user's command until every caller has called what this returns. */
   suspend(): () => void {
-    return this.#users?.command.suspend() ?? (() => {});
+    return this.#userCommand?.command.suspend() ?? (() => {});
   }
 
   /** A second request would make Terraform quit without saving state. */
@@ -109,16 +109,16 @@ export class SignalRelay {
           else if (detector) this.#askOnce([child], signal);
         }),
       );
-    } else if (this.options.repeats && performance.now() - this.#stoppedAt > ECHO_WINDOW) {
+    } else if (this.options.repeats && performance.now() - this.#stoppedAt > DUPLICATE_WINDOW) {
       await this.#firstRelay;
       if (signal !== this.#sentToGroup) this.#send(signal);
       // A call that repairs the state may have started by then.
       if (this.#children.size === 0)
-        setInterval(() => this.#children.size === 0 && process.exit(1), LAST_CHANCE).unref();
+        setInterval(() => this.#children.size === 0 && process.exit(1), EXIT_DELAY).unref();
     }
   }
 
-  /** Whether this is the first request. */
+  /** Records a request to stop, and says whether it is the first. */
   #stop(): boolean {
     if (this.stopped.aborted) return false;
     this.#stoppedAt = performance.now();
@@ -133,7 +133,7 @@ export class SignalRelay {
   }
 }
 
-// A hang-up that the run outlives must not pass for a later interrupt.
+// The detector ignores SIGHUP, or a hang-up that the run survives would be mistaken for a later interrupt.
 const IN_SHELL = ['/bin/sh', '-c', `trap '' HUP; while read line; do echo; done`] as const;
 const IN_NODE = [
   process.execPath,
@@ -159,17 +159,17 @@ class GroupSignalDetector {
     this.#child.stdin?.on('error', () => {});
   }
 
-  /** Asks rather than waits, because a signalled process cannot answer however busy the machine is. */
+  /** Asks the process to echo a line. Unlike a time-out, that is reliable on a busy machine. */
   async wasSignalled(): Promise<boolean> {
     const answered = new Promise<'alive'>((resolve) =>
       this.#child.stdout?.once('data', () => resolve('alive')),
     );
     this.#child.stdin?.write('\n');
-    const fate = await Promise.race([this.#ended, answered]);
-    return fate === 'missing' ? process.stderr.isTTY === true : fate === 'died';
+    const state = await Promise.race([this.#ended, answered]);
+    return state === 'missing' ? process.stderr.isTTY === true : state === 'died';
   }
 
-  dismiss(): void {
+  stop(): void {
     this.#child.stdin?.end();
   }
 }

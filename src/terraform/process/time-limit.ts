@@ -2,7 +2,7 @@ import { SECOND } from '../../base/duration.ts';
 import { processesBelow } from '../../base/process/tree.ts';
 import { sendSignal } from './running-command.ts';
 
-/** For Terraform to stop its providers. `state pull` and `show` heed no signal that can be caught. */
+/** The time that Terraform gets to stop its providers. `state pull` and `show` ignore all but SIGKILL. */
 const GRACE = 3 * SECOND;
 
 /**
@@ -13,7 +13,7 @@ export function limitTime(pid: number, timeout: number): () => void {
   let below: number[] = [];
   let timer = setTimeout(() => {
     below = processesBelow(pid);
-    // Terraform stops its providers in order, so only the top is asked.
+    // Terraform stops its providers in order, so only the first process gets SIGTERM.
     sendSignal('SIGTERM', pid);
     timer = setTimeout(() => sendSignal('SIGKILL', pid, ...below), GRACE);
   }, timeout);

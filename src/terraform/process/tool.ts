@@ -16,7 +16,7 @@ export interface CaptureOptions {
   readonly input?: string;
   /** In milliseconds. A call that may lock or write the state has no limit, whatever this says. */
   readonly timeout?: number | undefined;
-  /** Runs after a request to stop too, for work that leaves the state in order. */
+  /** Lets the call start after a request to stop, for work that repairs the state. */
   readonly evenIfStopped?: boolean;
 }
 
@@ -26,7 +26,7 @@ type Stdin = 'passed' | 'empty' | 'endless';
 const READ_ONLY = ['version', 'fmt', 'show', 'output', 'state pull'];
 const STDIN_TIMEOUT = 10 * SECOND;
 
-/** The terraform or tofu binary, for the commands that tfauth runs on its own account. */
+/** The terraform or tofu binary, for the commands that tfauth runs for its own use. */
 export class Tool {
   #version: Promise<TerraformVersion | undefined> | undefined;
   #stdin: Promise<Stdin> | undefined;
@@ -37,7 +37,7 @@ export class Tool {
     private readonly env: Environment,
   ) {}
 
-  /** What to call it in a printed command. */
+  /** The binary's name in a printed command. */
   get name(): string {
     return basename(this.binary).replace(/\.exe$/i, '');
   }
@@ -59,13 +59,13 @@ export class Tool {
   }
 
   version(): Promise<TerraformVersion | undefined> {
-    this.#version ??= this.capture(bare('version')).then(({ stdout }) => parseVersion(stdout));
+    this.#version ??= this.capture(bareCommand('version')).then(({ stdout }) => parseVersion(stdout));
     return this.#version;
   }
 
   #run(invocation: Invocation, { env = this.env, input, timeout }: CaptureOptions): Promise<Captured> {
     return captureChild({
-      // The user's log would be overwritten.
+      // With these set, the call would overwrite the user's log.
       ...toCommandLine(invocation, { ...env, TF_LOG: undefined, TF_LOG_PATH: undefined }),
       binary: this.binary,
       relay: this.relay,
@@ -81,17 +81,19 @@ export class Tool {
     return this.#run({ ...invocation, operands }, options).finally(folder.remove);
   }
 
-  /** Asks with `fmt -`, which repeats its input, and takes no lock. */
+  /** Tests whether stdin reaches Terraform with `fmt -`, which repeats its input and takes no lock. */
   async #checkStdin(): Promise<Stdin> {
     if (!mayBeWrapper(this.binary) || wrappedProgram(this.binary, this.env)) return 'passed';
     const input = 'stdin = true';
     const began = performance.now();
-    this.#stdin ??= this.#run(bare('fmt', '-'), { input, timeout: STDIN_TIMEOUT }).then(({ stdout }) => {
-      if (stdout.includes(input)) return 'passed';
-      // An interrupt may have ended it early.
-      const hasEnded = performance.now() - began < STDIN_TIMEOUT && !this.relay.stopped.aborted;
-      return hasEnded ? 'empty' : 'endless';
-    });
+    this.#stdin ??= this.#run(bareCommand('fmt', '-'), { input, timeout: STDIN_TIMEOUT }).then(
+      ({ stdout }) => {
+        if (stdout.includes(input)) return 'passed';
+        // An interrupt may have ended `fmt` early.
+        const hasEnded = performance.now() - began < STDIN_TIMEOUT && !this.relay.stopped.aborted;
+        return hasEnded ? 'empty' : 'endless';
+      },
+    );
     return this.#stdin;
   }
 }
@@ -101,7 +103,7 @@ function mayBeKilled(invocation: Invocation): boolean {
   return READ_ONLY.includes(command) || (command === 'plan' && !isOn(invocation, 'lock', true));
 }
 
-function bare(command: string, ...operands: string[]): Invocation {
+function bareCommand(command: string, ...operands: string[]): Invocation {
   return { global: [], chdir: undefined, command, flags: [], operands };
 }
 

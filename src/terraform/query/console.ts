@@ -3,7 +3,7 @@ import { parseJson } from '../../base/json.ts';
 import { flagsNamed, type Invocation } from '../command-line/arguments.ts';
 import type { Tool } from '../process/tool.ts';
 
-/** Undefined where Terraform does not know the value, or cannot evaluate it. */
+/** An expression's value, or undefined where Terraform does not know it or cannot evaluate it. */
 export type Evaluated = { readonly value: unknown } | undefined;
 
 /** Has Terraform evaluate expressions of the root module. */

@@ -14,7 +14,8 @@ export interface Place {
   readonly address?: string | undefined;
 }
 
-export interface World {
+/** What the names in an expression refer to. */
+export interface Scope {
   readonly configuration: Configuration;
   /** What resources and data sources evaluate to, in place of what the console would read. */
   readonly objects: readonly StateObject[];
@@ -30,7 +31,7 @@ const MAX_DEPTH = 24;
 export function inRootScope(
   expression: Expression,
   place: Place,
-  world: World,
+  scope: Scope,
   depth = 0,
 ): string | undefined {
   if (depth > MAX_DEPTH) return undefined;
@@ -40,7 +41,7 @@ export function inRootScope(
     const path = pathOf(names, place.module);
     if (bindings.has(path.join('.')) || !needsBinding(path, place.module)) continue;
     const uses = references.filter((other) => path.every((name, at) => other[at] === name));
-    const value = bindingFor(path, uses, place, world, depth + 1);
+    const value = bindingFor(path, uses, place, scope, depth + 1);
     if (value === undefined) return undefined;
     bindings.set(path.join('.'), value);
   }
@@ -56,7 +57,7 @@ export function inRootScope(
   return place.module.key === '' && !roots.has('each') && !roots.has('count') ? expression.text : undefined;
 }
 
-/** As much of a reference as is bound in one piece. */
+/** The leading names of a reference that get one binding, such as `data.type.name`. */
 function pathOf(names: readonly string[], module: Module): readonly string[] {
   const [root, name = ''] = names;
   const isOutput = root === 'module' && !isRepeated(module.block('module', name));
@@ -73,27 +74,27 @@ function bindingFor(
   path: readonly string[],
   uses: readonly (readonly string[])[],
   place: Place,
-  world: World,
+  scope: Scope,
   depth: number,
 ): string | undefined {
   const [root, name = '', output = ''] = path;
   const { module, block, address } = place;
-  const lift = (expression: Expression | undefined, from: Module, owner?: Block) =>
-    expression && inRootScope(expression, { module: from, block: owner, address }, world, depth);
+  const rewrite = (expression: Expression | undefined, from: Module, owner?: Block) =>
+    expression && inRootScope(expression, { module: from, block: owner, address }, scope, depth);
   const native = module.key === '' ? path.join('.') : undefined;
   switch (root) {
     case 'local':
-      return lift(module.local(name), module) ?? native;
+      return rewrite(module.local(name), module) ?? native;
     case 'var': {
-      const caller = world.configuration.callerOf(module);
+      const caller = scope.configuration.callerOf(module);
       const given = caller?.call.body.attribute(name);
-      if (caller && given) return lift(given, caller.module, caller.call);
+      if (caller && given) return rewrite(given, caller.module, caller.call);
       return module.block('variable', name)?.body.attribute('default')?.text;
     }
     case 'module': {
-      const child = world.configuration.childOf(module, name);
+      const child = scope.configuration.childOf(module, name);
       if (!child || !output) return native;
-      return lift(child.block('output', output)?.body.attribute('value'), child) ?? native;
+      return rewrite(child.block('output', output)?.body.attribute('value'), child) ?? native;
     }
     case 'path':
       return name === 'module' ? quote(module.folder) : `path.${name}`;
@@ -101,20 +102,20 @@ function bindingFor(
     case 'count': {
       const key = instanceKey(place);
       if (key === undefined || name !== 'value') return key;
-      const collection = lift(block?.body.attribute('for_each'), module);
+      const collection = rewrite(block?.body.attribute('for_each'), module);
       return collection && `[for k, v in ${collection} : v if k == ${key}][0]`;
     }
     default:
-      return stored(path, uses, module, world) ?? native;
+      return fromState(path, uses, module, scope) ?? native;
   }
 }
 
 /** A resource or data source as state has it, with only the attributes that are used. */
-function stored(
+function fromState(
   path: readonly string[],
   uses: readonly (readonly string[])[],
   module: Module,
-  { objects }: World,
+  { objects }: Scope,
 ) {
   const address = [module.address, ...path].filter(Boolean).join('.');
   const instances = objects.filter((object) => withoutKeys(object.address) === address);

@@ -54,7 +54,7 @@ export function entryAddress(entry: Entry): string {
 }
 
 /**
- * The next version of a state, with the entries added. Undefined if it is another state than they came from.
+ * The next version of a state, with the entries added. Undefined if they came from another lineage.
  * An entry whose address another object has taken becomes deposed, as Terraform keeps what it has yet to delete.
  */
 export function withEntries(stateText: string, { lineage, resources }: Entries): string | undefined {

@@ -49,7 +49,7 @@ const stateSchema = lazily(() =>
   }),
 );
 
-/** The state that the invocation reads. Undefined when it cannot be had, or not in time. */
+/** The state that the invocation reads. Undefined when reading it fails or times out. */
 export async function readState(...source: Parameters<typeof stateText>): Promise<StateObject[] | undefined> {
   const text = await stateText(...source);
   return text === undefined ? undefined : parseState(text);
@@ -73,7 +73,7 @@ export async function stateText(
   return exitCode === 0 ? stdout.slice(Math.max(0, stdout.search(/^\{/m))) : undefined;
 }
 
-/** OpenTofu's backend and encryption may use variables. Releases that have no use for the flags reject them. */
+/** OpenTofu's backend and encryption may use variables. Versions that have no use for the flags reject them. */
 export async function stateCommand(
   tool: Tool,
   command: Invocation,
@@ -90,7 +90,7 @@ export function parseState(text: string): StateObject[] | undefined {
   return allObjects(text)?.filter(({ deposed }) => !deposed);
 }
 
-/** With the deposed ones. */
+/** Every object in a state, the deposed ones included. */
 export function allObjects(text: string): StateObject[] | undefined {
   if (text.trim() === '') return [];
   return stateSchema()
@@ -124,7 +124,7 @@ export function canonicalAddress(address: string): string {
   );
 }
 
-/** Differs after any write. The text can differ without one, as Terraform reorders its check results. */
+/** A value that changes with every write of the state. The text will not do: Terraform reorders its check results. */
 export function stateVersion(text: string): string {
   const version = z.object({ lineage: z.string(), serial: z.number() }).safeParse(parseJson(text)).data;
   return version ? `${version.lineage} ${version.serial}` : text;

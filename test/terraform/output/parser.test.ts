@@ -93,7 +93,7 @@ test.each([
   ['\nInterrupt received.\nPlease wait for Terraform to exit or data loss may occur.\n', 1],
   ['{"@level":"info","@message":"\\nInterrupt received.\\nPlease wait","type":"log"}\n', 1],
   ['a.b (local-exec): Interrupt received.\n', 0],
-])('hears an interrupt in %j %d times', (text, times) => {
+])('reports an interrupt in %j %d times', (text, times) => {
   const interrupt = vi.fn();
   new OutputParser({ interrupt }).write(Buffer.from(`first\n${text}`));
   expect(interrupt).toHaveBeenCalledTimes(times);

@@ -6,7 +6,7 @@ const consoleThat = (crashes) =>
     texts.some(crashes) ? [] : texts.map((value) => (value === 'later' ? undefined : { value })),
   );
 
-test('a question that ends the console does not cost the others their answers', async () => {
+test('an expression that crashes the console does not cost the others their values', async () => {
   const evaluate = consoleThat((text) => text === 'bad');
   expect(await bisect(evaluate, ['a', 'bad', 'b'])).toEqual([{ value: 'a' }, undefined, { value: 'b' }]);
 });

@@ -14,7 +14,7 @@ locals {
 }
 `;
 
-async function lift(text, objects = []) {
+async function rewrite(text, objects = []) {
   const module = (key, source) => ({ key, folder: key, files: [{ name: 'main.tf', text: source }] });
   const configuration = await parseConfiguration(
     { modules: [module('', ROOT), module('child', CHILD)], lockFile: '' },
@@ -25,14 +25,14 @@ async function lift(text, objects = []) {
 }
 
 test("a module's variable is bound to what its caller passes", async () => {
-  expect(await lift('var.host')).toBe(
+  expect(await rewrite('var.host')).toBe(
     '[for tfauth in [{"var"={"host"=var.endpoint}}] : [for var in [tfauth.var] : var.host][0]][0]',
   );
 });
 
 test("only the attributes that are used are copied, and only from the module's own object", async () => {
   const object = (address, value) => ({ address, attributes: { used: value, unused: 'secret' } });
-  const text = await lift('data.a.b.used', [
+  const text = await rewrite('data.a.b.used', [
     object('data.a.b', 'of-root'),
     object('module.child.data.a.b', 'of-child'),
   ]);
@@ -42,5 +42,5 @@ test("only the attributes that are used are copied, and only from the module's o
 
 test.each(['data.a.b.used', 'c.d.id', 'each.key', 'local.loop', 'var.missing'])(
   '%s, which the root would read as something else or not at all, is left unknown',
-  async (text) => expect(await lift(text)).toBeUndefined(),
+  async (text) => expect(await rewrite(text)).toBeUndefined(),
 );
