@@ -20,7 +20,7 @@ export async function dispatch(args: readonly string[]): Promise<number> {
   }
 }
 
-/** Decides whose arguments these are, before anything heavy is loaded. */
+/** Decides whether the arguments are for tfauth, Terraform or Terragrunt, before anything heavy is loaded. */
 async function route(args: readonly string[]): Promise<number> {
   const { own, rest } = splitArguments(args);
   const given = own.length > 0 ? (await import('./options.ts')).parseOptions(own) : {};
@@ -38,22 +38,22 @@ async function route(args: readonly string[]): Promise<number> {
 
   const { linkedAs, env } = startedAs(process.argv[1] ?? '', process.env);
   const chosen = { binary: linkedAs, ...options };
-  const refused = async (error: unknown) => {
+  const notStarted = async (error: unknown) => {
     if (options.report !== undefined)
-      (await import('./report-not-started.ts')).reportRefusal(rest, options.report);
+      (await import('./report-not-started.ts')).reportNotStarted(rest, options.report);
     throw error;
   };
   switch (routeOf({ args: rest, env, folder: process.cwd(), linkedAs, binary: options.binary })) {
     case 'terraform':
-      return (await import('./terraform.ts')).wrap(rest, chosen).catch(refused);
+      return (await import('./terraform.ts')).wrap(rest, chosen).catch(notStarted);
     case 'terragrunt':
-      return (await import('./terragrunt.ts')).wrapTerragrunt(rest, chosen).catch(refused);
+      return (await import('./terragrunt.ts')).wrapTerragrunt(rest, chosen).catch(notStarted);
     case 'unit':
       return (await import('../terragrunt/unit/run.ts')).runUnit(rest, env, chosen);
   }
 }
 
-/** A link named `tofu` stands for tofu. Where no shell will do, Terragrunt's shims are such links too. */
+/** Started through a link named `tofu`, tfauth wraps tofu. Where no shell is usable, Terragrunt's shims are links too. */
 function startedAs(path: string, env: Environment): { linkedAs: string | undefined; env: Environment } {
   return {
     linkedAs: ['terraform', 'tofu', 'terragrunt'].find((name) => name === basename(path)),

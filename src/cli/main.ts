@@ -19,22 +19,22 @@ async function main(): Promise<number> {
   await clearLeftovers('.', process.env);
   const exitCode = await dispatch(args);
   const option = exitCode === 1 && misplacedOption(args);
-  if (option) await say(`if ${option} was meant for tfauth, put it before the command.`);
+  if (option) await printError(`if ${option} was meant for tfauth, put it before the command.`);
   return exitCode;
 }
 
 async function reportFailure(error: unknown): Promise<number> {
   const isBug = !(error instanceof TfauthError) && error instanceof Error;
-  await say(isBug ? `internal error: ${error.stack}` : messageOf(error));
+  await printError(isBug ? `internal error: ${error.stack}` : messageOf(error));
   return 1;
 }
 
-async function say(message: string): Promise<void> {
+async function printError(message: string): Promise<void> {
   const { createReporter } = await import('../base/reporter.ts');
   createReporter('normal', process.stderr, process.env).error(message);
 }
 
-// With nothing left to wait for and no verdict, Node would exit 0.
+// If `main` never settles and nothing is left to wait for, Node would exit 0.
 process.once('beforeExit', () => process.exit(1));
 
 void main()

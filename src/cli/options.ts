@@ -67,7 +67,7 @@ export function parseOptions(words: readonly string[]): Options {
 /** Commander would print its own errors, unprefixed, and exit. */
 export function withOwnErrors(command: Command): Command {
   for (const subcommand of command.commands) withOwnErrors(subcommand);
-  // Beside long options it would give up wrapping the help.
+  // By default, Commander stops wrapping the help when an option is long.
   command.configureHelp({ minWidthToWrap: 30 });
   return command.exitOverride().configureOutput({ outputError: () => {} });
 }

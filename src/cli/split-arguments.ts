@@ -24,7 +24,7 @@ export function splitArguments(args: readonly string[]): { own: string[]; rest: 
   return { own, rest };
 }
 
-/** For a command that failed: an option of tfauth's that went to the wrapped tool, because it came too late. */
+/** Finds an option of tfauth's that came after the command, and so went to the wrapped tool. */
 export function misplacedOption(args: readonly string[]): string | undefined {
   const { rest } = splitArguments(args);
   // Terraform or Terragrunt has these two as well.
@@ -36,16 +36,16 @@ function nameOf(word: string): string {
   return word.replace(/=.*/s, '');
 }
 
-/** Cut short or mistyped, and yet far from all of Terraform's and Terragrunt's own options. */
+/** Whether the word is the option cut short or mistyped. No option of Terraform or Terragrunt comes that close. */
 function resembles(word: string, option: string): boolean {
   const letters = (text: string) => text.toLowerCase().replace(/[-_]/g, '');
   const [typed, real] = [letters(word), letters(option)];
   const isCutShort = typed.length > 4 && typed.length < real.length && real.startsWith(typed.slice(0, -1));
-  return isCutShort || isOneSlipFrom(typed, real);
+  return isCutShort || isOneTypoFrom(typed, real);
 }
 
-/** The same, but for a letter added, dropped or changed, or two swapped. */
-function isOneSlipFrom(typed: string, real: string): boolean {
+/** Whether the words differ by at most one letter added, dropped or changed, or two swapped. */
+function isOneTypoFrom(typed: string, real: string): boolean {
   let at = 0;
   while (at < real.length && typed[at] === real[at]) at++;
   const [a, b] = [typed.slice(at), real.slice(at)];

@@ -5,7 +5,7 @@ import { hasActionWrapper } from '../terraform/process/action-wrapper.ts';
 import { guardsAnything, runStack } from '../terragrunt/stack/run.ts';
 import { summarise, toReport } from '../terragrunt/stack/summary.ts';
 
-/** Runs Terragrunt in the user's place, and accounts for its units at the end. */
+/** Runs Terragrunt in the user's place, and reports on its units at the end. */
 export async function wrapTerragrunt(args: readonly string[], options: Options): Promise<number> {
   const { env } = process;
   const reporter = createReporter(options.log ?? 'normal', process.stderr, env);

@@ -7,30 +7,30 @@ export interface AdviceValues {
   readonly unit?: string | undefined;
   /** The failed run was tfauth's own, which has already said whether and how it can be repeated. */
   readonly wasGuarded?: boolean | undefined;
-  /** Such as `-chdir=infra`. */
+  /** The options before the subcommand, such as `-chdir=infra`. */
   readonly globalOptions?: readonly string[] | undefined;
   /** The run's `-var-file` options. A `-var` may be a secret, and is not repeated. */
   readonly variableOptions?: readonly string[] | undefined;
   readonly hasVariablesOnLine?: boolean | undefined;
   /** The value of `-state`. */
   readonly stateFile?: string | undefined;
-  /** Only an address that is whole, and so fit for a command. */
+  /** The address, but only if it is complete, so that a command can use it. */
   readonly address?: string | undefined;
   readonly host?: string | undefined;
   readonly cluster?: string | undefined;
   /** The cloud's name for the identity, such as a role's ARN. */
   readonly principal?: string | undefined;
-  /** The cluster's name for it. */
+  /** The cluster's name for the identity. */
   readonly user?: string | undefined;
   readonly verb?: string | undefined;
-  /** As kubectl takes it: `deployments.apps`. */
+  /** The resource as kubectl takes it, such as `deployments.apps`. */
   readonly resource?: string | undefined;
   readonly namespace?: string | undefined;
   readonly release?: string | undefined;
   readonly plugin?: string | undefined;
   readonly lockId?: string | undefined;
   readonly lockHolder?: string | undefined;
-  /** Summary and detail on one line. */
+  /** The error's summary and detail on one line. */
   readonly text: string;
 }
 

@@ -22,15 +22,15 @@ export const CAUSES = [
 
 export type Cause = (typeof CAUSES)[number];
 
-/** Whose error it is: `nobody` when it has no address. */
-type Origin = 'kubernetes' | 'cloud' | 'unrelated' | 'nobody';
+/** The kind of provider that raised an error, which is `unknown` when the error has no address. */
+type ErrorSource = 'kubernetes' | 'cloud' | 'unrelated' | 'unknown';
 
 interface Row {
   readonly cause: Cause;
   readonly text: RegExp;
-  /** Where the words alone do not settle it. */
-  readonly from?: readonly Origin[];
-  /** Looked for in the whole diagnostic. */
+  /** The row applies only to errors from these sources. */
+  readonly from?: readonly ErrorSource[];
+  /** The row does not apply if this matches anywhere in the diagnostic. */
   readonly unless?: RegExp;
 }
 
@@ -41,7 +41,7 @@ const CLOUD_PROVIDER = /^(?:aws|awscc|google(?:-beta)?|azurerm|azuread|azapi|ter
 const THIRD_PARTY =
   /(?:download|locat(?:e|ing)|load(?:ing)?|pull(?:ing)?) (?:the )?(?:chart|image)|chart repository|OCI registry|oci:\/\/|failed to (?:authorize|fetch (?:https?:|oauth|anonymous))|index\.yaml|calling webhook|(?:admission|conversion) webhook|ImagePull|chart dependenc|could not download/i;
 /** The cluster answered, and told of a connection that failed inside it. */
-const SECOND_HAND = new RegExp(
+const FAILED_INSIDE_CLUSTER = new RegExp(
   String.raw`${THIRD_PARTY.source}|probe (?:failed|errored)|trying to reach service|\(Pod\): `,
   'i',
 );
@@ -82,7 +82,7 @@ const ROWS: readonly Row[] = [
     cause: 'cloud-credentials-expired',
     text: /reauth related error|\binvalid_rapt\b|Token has been expired or revoked|ACCESS_TOKEN_EXPIRED/,
   },
-  { cause: 'cloud-credentials-expired', text: /\binvalid_grant\b/, from: ['cloud', 'nobody'] },
+  { cause: 'cloud-credentials-expired', text: /\binvalid_grant\b/, from: ['cloud', 'unknown'] },
   {
     cause: 'cloud-credentials-expired',
     text: /AADSTS(?:700024|70008[24]?|70043|7000222|50173|5013[23]|50078)\b|ExpiredAuthenticationToken/,
@@ -113,46 +113,46 @@ const ROWS: readonly Row[] = [
   },
   { cause: 'kubernetes-unauthorized', text: UNAUTHORIZED, from: ['kubernetes'], unless: THIRD_PARTY },
   // Before 0.15, many errors name no resource.
-  { cause: 'kubernetes-unauthorized', text: /^Unauthorized$/, from: ['nobody'] },
+  { cause: 'kubernetes-unauthorized', text: /^Unauthorized$/, from: ['unknown'] },
   {
     cause: 'kubernetes-unauthorized',
     text: /^Failed to (?:create|read|update|delete) (?:config ?map|cron ?job|daemon ?set|deployment|ingress|job|namespace|pod|secret|service|stateful ?set|(?:cluster ?)?role).{0,200}: Unauthorized$/i,
-    from: ['nobody'],
+    from: ['unknown'],
   },
 
   {
     cause: 'cluster-unconfigured',
     text: /http:\/\/localhost(?::80|:8080)?\/(?:apis?|version|openapi)\b/,
-    from: ['kubernetes', 'nobody'],
+    from: ['kubernetes', 'unknown'],
   },
   {
     cause: 'cluster-unconfigured',
     text: /invalid configuration: (?:no configuration has been provided|no server found for cluster|default cluster has no server)|client: no client config/,
   },
-  { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: SECOND_HAND },
+  { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: FAILED_INSIDE_CLUSTER },
   {
     cause: 'cluster-unreachable',
     text: new RegExp(
       String.raw`(?:[Kk]ubernetes (?:cluster unreachable|rest client)|/api/v1/(?:namespaces|nodes)|/apis/[\w.]+/v\d).{0,500}(?:${NO_ANSWER.source})`,
     ),
-    unless: SECOND_HAND,
+    unless: FAILED_INSIDE_CLUSTER,
   },
 ];
 
 const REFUSAL =
   /unauthori[sz]ed|unauthenticated|not authorized|AccessDenied|AuthorizationFailed|InvalidClientTokenId|\b403 Forbidden|(?:status ?(?:code)?|error|HTTP)[:= ]+40[13]\b/i;
 
-/** The summary is asked first, since in a pasted log the detail may run on into someone's prose. */
+/** The summary is matched first, since in a pasted log the detail may run on into someone's prose. */
 export function classify({ summary, detail, address }: Diagnostic): Cause {
-  const origin = originOf(address);
+  const source = sourceOf(address);
   const whole = `${summary.replace(/:$/, '')}: ${detail}`.replace(/\s+/g, ' ');
-  const rows = ROWS.filter((row) => (row.from?.includes(origin) ?? true) && !row.unless?.test(whole));
+  const rows = ROWS.filter((row) => (row.from?.includes(source) ?? true) && !row.unless?.test(whole));
   const row = rows.find(({ text }) => text.test(summary)) ?? rows.find(({ text }) => text.test(whole));
   return row?.cause ?? (REFUSAL.test(whole) ? 'other-unauthorized' : 'other');
 }
 
-function originOf(address: string | null): Origin {
-  if (address === null) return 'nobody';
+function sourceOf(address: string | null): ErrorSource {
+  if (address === null) return 'unknown';
   const provider = providerOf(address) ?? '';
   if (KUBERNETES_PROVIDER.test(provider)) return 'kubernetes';
   return CLOUD_PROVIDER.test(provider) ? 'cloud' : 'unrelated';
@@ -161,7 +161,7 @@ function originOf(address: string | null): Origin {
 const CLUSTER_SOURCE =
   /(?:^|\.)data\.(?:aws_eks_cluster|google_container_cluster|azurerm_kubernetes_cluster)\./;
 
-/** A data source found no cluster. That is tfauth's business only if the cluster's objects are in state. */
+/** A data source found no cluster. A run reports that only if the cluster's objects are in state. */
 export function isMissingCluster({ address, summary, detail }: Diagnostic): boolean {
   const notFound = /couldn't find resource|No cluster found|not ?found/i;
   return CLUSTER_SOURCE.test(address ?? '') && notFound.test(`${summary} ${detail}`);

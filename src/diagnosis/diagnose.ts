@@ -4,12 +4,12 @@ import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
 import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, isMissingCluster } from './causes.ts';
-import { commonFacts, descriptionOf, type Verdict } from './conclusions/conclusion.ts';
-import { byTextAlone, verdictAhead, verdictOn } from './conclusions/index.ts';
-import { releaseVerdict } from './conclusions/release.ts';
+import { type Conclusion, commonFacts, descriptionOf } from './conclusions/conclusion.ts';
+import { concludeFromError, concludeWithoutError, fromTextAlone } from './conclusions/index.ts';
+import { brokenRelease } from './conclusions/release.ts';
 import { isGone } from './evidence/absence.ts';
 import type { Evidence, ReleaseEvidence } from './evidence/types.ts';
-import { type Finding, findingsFor, merge, unique, withKnown } from './findings.ts';
+import { type Finding, findingsFor, mergeSteps, unique, withKnown } from './findings.ts';
 
 /** One error, with what is established about the provider blocks that it can have come through. */
 export interface Case {
@@ -20,13 +20,13 @@ export interface Case {
   readonly wasKilled?: boolean | undefined;
 }
 
-/** One finding for each cause that the evidence tells apart. Errors without any keep their general advice. */
+/** One finding for each cause that the evidence tells apart. Errors without evidence keep their general advice. */
 export function diagnose(cases: readonly Case[], known: Partial<AdviceValues>): Finding[] {
   const findings = cases.flatMap((each): Finding[] => {
-    const verdicts = verdictsOn(each, known);
-    if (verdicts.length === 0) return findingsFor([each.error], () => known);
+    const conclusions = conclusionsFor(each, known);
+    if (conclusions.length === 0) return findingsFor([each.error], () => known);
     const addresses = unique([each.error.address]);
-    return verdicts.map((verdict) => ({ ...verdict, diagnostics: [each.error], addresses }));
+    return conclusions.map((conclusion) => ({ ...conclusion, diagnostics: [each.error], addresses }));
   });
   return combine(findings);
 }
@@ -37,13 +37,13 @@ export function diagnoseWithoutError(
   releases: readonly ReleaseEvidence[],
   known: Partial<AdviceValues>,
 ): Finding[] {
-  const adviceValues = withEvidence({ ...known, text: '' }, evidence);
+  const values = withEvidence({ ...known, text: '' }, evidence);
   return [
-    verdictAhead(evidence, adviceValues),
-    ...releases.map((release) => releaseVerdict(release, evidence, adviceValues)),
+    concludeWithoutError(evidence, values),
+    ...releases.map((release) => brokenRelease(release, evidence, values)),
   ]
-    .filter((verdict) => verdict !== undefined)
-    .map((verdict) => ({ ...complete(verdict, evidence), diagnostics: [], addresses: [] }));
+    .filter((conclusion) => conclusion !== undefined)
+    .map((conclusion) => ({ ...withCommonFacts(conclusion, evidence), diagnostics: [], addresses: [] }));
 }
 
 /** Joins the findings that say the same thing. */
@@ -59,20 +59,23 @@ export function combine(findings: readonly Finding[]): Finding[] {
         diagnostics: [...new Set(group.flatMap(({ diagnostics }) => diagnostics))],
         addresses: unique(group.flatMap(({ addresses }) => addresses)),
         facts: [...facts.values()],
-        steps: merge(group.flatMap(({ steps }) => steps)),
+        steps: mergeSteps(group.flatMap(({ steps }) => steps)),
       };
     })
     .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
 }
 
-function verdictsOn({ error, suspects, release, wasKilled }: Case, known: Partial<AdviceValues>): Verdict[] {
+function conclusionsFor(
+  { error, suspects, release, wasKilled }: Case,
+  known: Partial<AdviceValues>,
+): Conclusion[] {
   const isLookup = isMissingCluster(error);
   const cause: Cause = wasKilled
     ? 'kubernetes-unauthorized'
     : isLookup
       ? 'cluster-unconfigured'
       : classify(error);
-  const told = withKnown(adviceValuesIn(error), {
+  const fromError = withKnown(adviceValuesIn(error), {
     ...known,
     release: release?.name,
     namespace: release?.namespace,
@@ -83,27 +86,29 @@ function verdictsOn({ error, suspects, release, wasKilled }: Case, known: Partia
       : suspects.length === 1 || evidence.probe?.outcome !== 'accepted';
   // Evidence about another host than the error names would mislead.
   const isAtHost = ({ host }: Evidence) =>
-    !told.host || !host || clusterUrl(host)?.host === clusterUrl(told.host)?.host;
+    !fromError.host || !host || clusterUrl(host)?.host === clusterUrl(fromError.host)?.host;
   return suspects
     .filter((evidence) => isSuspect(evidence) && (isLookup || isAtHost(evidence)))
     .flatMap((evidence) => {
-      const adviceValues = withEvidence(told, evidence);
-      const verdict =
-        verdictOn(cause, evidence, adviceValues, release) ??
-        (suspects.length === 1 ? byTextAlone(cause, adviceValues) : undefined);
-      return verdict ? [complete(verdict, { ...evidence, host: evidence.host ?? told.host })] : [];
+      const values = withEvidence(fromError, evidence);
+      const conclusion =
+        concludeFromError(cause, evidence, values, release) ??
+        (suspects.length === 1 ? fromTextAlone(cause, values) : undefined);
+      return conclusion
+        ? [withCommonFacts(conclusion, { ...evidence, host: evidence.host ?? fromError.host })]
+        : [];
     });
 }
 
-function withEvidence(adviceValues: AdviceValues, evidence: Evidence): AdviceValues {
+function withEvidence(values: AdviceValues, evidence: Evidence): AdviceValues {
   const { host, principal, cloudInfo } = evidence;
-  return withKnown(adviceValues, {
+  return withKnown(values, {
     host,
     principal,
     cluster: descriptionOf(evidence)?.name ?? cloudInfo?.name,
   });
 }
 
-function complete(verdict: Verdict, evidence: Evidence): Verdict {
-  return { ...verdict, facts: [...commonFacts(evidence), ...verdict.facts] };
+function withCommonFacts(conclusion: Conclusion, evidence: Evidence): Conclusion {
+  return { ...conclusion, facts: [...commonFacts(evidence), ...conclusion.facts] };
 }

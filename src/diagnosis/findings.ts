@@ -7,22 +7,22 @@ import { type Cause, classify } from './causes.ts';
 
 export type Fact = readonly [label: string, value: string];
 
-/** All the errors with one cause. Plain data: to sharpen one with evidence, copy it with other fields. */
+/** All the errors with one cause, and the advice for them. */
 export interface Finding {
   readonly cause: Cause;
   readonly diagnostics: readonly Diagnostic[];
   readonly addresses: readonly string[];
   readonly headline: string;
-  /** Only what is established. A label may repeat. */
+  /** Facts are established, never guessed. A label may repeat. */
   readonly facts: readonly Fact[];
   readonly steps: readonly Step[];
 }
 
 /** Names that the caller knows and the error's text may not. */
-export type Known = (diagnostic: Diagnostic) => Partial<AdviceValues>;
+export type KnownValues = (diagnostic: Diagnostic) => Partial<AdviceValues>;
 
-/** The findings worth adding to a failed run: none for failures that are not tfauth's business. */
-export function findingsFor(diagnostics: readonly Diagnostic[], known?: Known): Finding[] {
+/** The findings worth adding to a failed run: none for failures that have nothing to do with a cluster. */
+export function findingsFor(diagnostics: readonly Diagnostic[], known?: KnownValues): Finding[] {
   return allFindings(diagnostics, known).filter(
     ({ cause }) => cause !== 'other' && cause !== 'other-unauthorized',
   );
@@ -30,7 +30,7 @@ export function findingsFor(diagnostics: readonly Diagnostic[], known?: Known): 
 
 export function allFindings(
   diagnostics: readonly Diagnostic[],
-  known?: Known,
+  known?: KnownValues,
   causeOf = classify,
 ): Finding[] {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
@@ -41,11 +41,9 @@ export function allFindings(
   });
 }
 
-/** Also for errors whose real cause, by other evidence, is not the one that their words suggest. */
-export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], known?: Known): Finding {
-  const adviceValues = diagnostics.map((diagnostic) =>
-    withKnown(adviceValuesIn(diagnostic), known?.(diagnostic)),
-  );
+/** The caller names the cause, which need not be the one that the errors' words suggest. */
+export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], known?: KnownValues): Finding {
+  const values = diagnostics.map((diagnostic) => withKnown(adviceValuesIn(diagnostic), known?.(diagnostic)));
   const { headline, steps } = ADVICE[cause];
   const summaries = diagnostics.map(({ summary }) => summary);
   return {
@@ -53,20 +51,20 @@ export function findingFor(cause: Cause, diagnostics: readonly Diagnostic[], kno
     diagnostics,
     addresses: unique(diagnostics.map(({ address }) => address)),
     headline,
-    facts: cause.startsWith('other') ? labelled('error', summaries) : factsFrom(adviceValues),
-    steps: merge(adviceValues.flatMap(steps)),
+    facts: cause.startsWith('other') ? labelled('error', summaries) : factsFrom(values),
+    steps: mergeSteps(values.flatMap(steps)),
   };
 }
 
-export function withKnown(adviceValues: AdviceValues, known: Partial<AdviceValues> = {}): AdviceValues {
+export function withKnown(values: AdviceValues, known: Partial<AdviceValues> = {}): AdviceValues {
   return {
-    ...adviceValues,
+    ...values,
     ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
   };
 }
 
 export function factsFrom(all: readonly AdviceValues[]): Fact[] {
-  const fact = (label: string, pick: (adviceValues: AdviceValues) => string | undefined) =>
+  const fact = (label: string, pick: (values: AdviceValues) => string | undefined) =>
     labelled(label, all.map(pick));
   return [
     ...fact('cluster', ({ cluster, host }) => cluster ?? host),
@@ -86,8 +84,8 @@ function labelled(label: string, values: readonly (string | undefined)[]): Fact[
   return unique(values).map((value) => [label, value]);
 }
 
-/** Says each thing once, with the commands of all the errors that it was said for. */
-export function merge(steps: readonly Step[]): Step[] {
+/** Joins the steps that have the same text, and keeps the commands of all of them. */
+export function mergeSteps(steps: readonly Step[]): Step[] {
   const byText = new Map<string, { step: Step; commands: Set<string> }>();
   for (const step of steps) {
     const key = `${step.text}${step.snippet ?? ''}`;

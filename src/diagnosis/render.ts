@@ -51,7 +51,7 @@ function placeOf({ unit, address, file, line }: Diagnostic): string {
   return [unit && `[${unit}]`, address, address && source ? `(${source})` : source].filter(Boolean).join(' ');
 }
 
-/** An expired token can fail hundreds of resources at once. */
+/** Shows only a few values for each label, because an expired token can fail hundreds of resources at once. */
 function shorten(facts: readonly Fact[]): Fact[] {
   return [...new Set(facts.map(([label]) => label))].flatMap((label) => {
     const values = facts.filter(([name]) => name === label).map(([, value]) => safe(value));

@@ -34,7 +34,7 @@ test.each([
   ['--refresh', '--refresh-auth'],
   ['--reprot', '--report'],
   ['--quite', '--quiet'],
-])('%s is a slip for %s', (typed, meant) => {
+])('%s is a typo for %s', (typed, meant) => {
   expect(() => split(`${typed} plan`)).toThrow(`Did you mean ${meant}?`);
 });
 

@@ -306,7 +306,7 @@ test('evidence about another host than the error names is not used', () => {
   expect(textOf(findings)).toMatch(/could not be reached.*abc\.gr7/);
 });
 
-test('two blocks with one fault share a finding, and an innocent one is left out', () => {
+test('two blocks with one fault share a finding, and a healthy one is left out', () => {
   const block = (name, evidence) => ({ ...BLOCK, provider: `provider "${name}" (main.tf:1)`, ...evidence });
   const suspects = [block('helm', refused), block('kubernetes', refused), block('kubectl', accepted)];
   const [finding, ...others] = diagnose([{ error: error('Unauthorized'), suspects }], {});
@@ -343,7 +343,7 @@ test.each([
   expect(printed.map((command) => command.replace(/ --namespace=apps .*/, ''))).toEqual(commands);
 });
 
-test('a release that is seen to be sound is never offered for removal', () => {
+test('a release that is seen to be healthy is never offered for removal', () => {
   const stuck = error('another operation (install/upgrade/rollback) is in progress', 'helm_release.a');
   const said = (failure, isInState) => findingsOf(failure, accepted, {}, release(isInState, 'deployed'));
   expect(textOf(said(stuck, true))).toContain('not pending now');

@@ -34,11 +34,11 @@ export function doctorCommand(options: Options): Command {
         import('../../doctor/render.ts'),
       ]);
       const isVerbose = verbose || options.log === 'verbose';
-      const checkup = await runDoctor(args, offline, isVerbose ? { ...options, log: 'verbose' } : options);
+      const report = await runDoctor(args, offline, isVerbose ? { ...options, log: 'verbose' } : options);
       const text = json
-        ? reportAsJson(checkup, isVerbose)
-        : reportAsText(checkup, isVerbose, paletteFor(process.stdout, process.env));
+        ? reportAsJson(report, isVerbose)
+        : reportAsText(report, isVerbose, paletteFor(process.stdout, process.env));
       process.stdout.write(`${text}\n`);
-      process.exitCode = checkup.findings.length > 0 ? 1 : 0;
+      process.exitCode = report.findings.length > 0 ? 1 : 0;
     });
 }

@@ -20,7 +20,7 @@ const COMMANDS: Loaders = {
   restore: async (options) => (await import('./restore.ts')).restoreCommand(options),
 };
 
-/** `token`, `doctor`, `explain`, `restore` and the help. A command sets `process.exitCode` to fail without an error. */
+/** Runs one of tfauth's own commands, or the help. A command sets `process.exitCode` to fail without an error. */
 export async function runOwnCommand(args: readonly string[], options: Options): Promise<number> {
   const program = await withCommands(createProgram(), COMMANDS, options, args);
   try {

@@ -4,100 +4,98 @@ import { type Advice, describeEks, doctor, importCommand, type Step, terraform }
 
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
-  steps: (adviceValues) => [
-    applyClusterFirst(adviceValues),
+  steps: (values) => [
+    applyClusterFirst(values),
     {
       text: 'If it may have been deleted instead, this asks its cloud, and lists what is left of it in state:',
-      commands: [doctor(adviceValues)],
+      commands: [doctor(values)],
     },
   ],
 };
 
 export const unreachable: Advice = {
   headline: 'The cluster could not be reached',
-  steps: (adviceValues) => [
-    { guess: true, text: whyUnreachable(adviceValues.text) },
+  steps: (values) => [
+    { guess: true, text: whyUnreachable(values.text) },
     {
       text: 'A fresh token will not help. Try the endpoint from where Terraform runs:',
-      commands: [
-        shellCommand(['curl', '--max-time', '10', `${adviceValues.host ?? 'https://HOST'}/version`]),
-      ],
+      commands: [shellCommand(['curl', '--max-time', '10', `${values.host ?? 'https://HOST'}/version`])],
     },
   ],
 };
 
 export const awsAuthMissing: Advice = {
   headline: 'The aws-auth ConfigMap could not be read',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       text: 'Older providers say that it does not exist whenever they fail to read it. First see whether the endpoint answers from where Terraform runs:',
       commands: ['kubectl get configmap aws-auth --namespace=kube-system'],
     },
     {
       text: 'If it is really missing, see how the cluster authenticates. In mode API the map is ignored: use aws_eks_access_entry. Otherwise EKS makes it with the first managed node group or Fargate profile, so depend on that.',
-      commands: [describeEks(adviceValues, 'accessConfig')],
+      commands: [describeEks(values, 'accessConfig')],
     },
   ],
 };
 
 export const awsAuthExists: Advice = {
   headline: 'The aws-auth ConfigMap exists, but is not in state',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       text: 'EKS creates it with the first managed node group or Fargate profile. Import it, and check that the next plan keeps the node roles:',
-      commands: [importCommand(adviceValues, 'kube-system/aws-auth')],
+      commands: [importCommand(values, 'kube-system/aws-auth')],
     },
   ],
 };
 
 export const releaseStuck: Advice = {
   headline: 'A Helm release is marked as pending',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       guess: true,
       text: 'An earlier run was cut short. Make sure that nothing else is deploying the release.',
     },
-    findRelease(adviceValues, '--pending'),
+    findRelease(values, '--pending'),
     {
       text: 'If it is pending-upgrade or pending-rollback, go back a revision:',
-      commands: [helm('rollback', adviceValues)],
+      commands: [helm('rollback', values)],
     },
     {
       text: 'If it is pending-install, remove it and its objects, then apply again:',
-      commands: [helm('uninstall', adviceValues)],
+      commands: [helm('uninstall', values)],
     },
   ],
 };
 
 export const nameInUse: Advice = {
   headline: 'A Helm release is in the cluster, but not in state',
-  steps(adviceValues) {
-    const { namespace = 'NAMESPACE', release = 'RELEASE' } = adviceValues;
+  steps(values) {
+    const { namespace = 'NAMESPACE', release = 'RELEASE' } = values;
     return [
-      findRelease(adviceValues, '--deployed', '--failed', '--pending'),
+      findRelease(values, '--deployed', '--failed', '--pending'),
       {
         text: 'If it is deployed and belongs to this configuration, import it:',
-        commands: [importCommand(adviceValues, `${namespace}/${release}`)],
+        commands: [importCommand(values, `${namespace}/${release}`)],
       },
       {
         text: 'If its install never finished, remove it and its objects, then apply again:',
-        commands: [helm('uninstall', adviceValues)],
+        commands: [helm('uninstall', values)],
       },
     ];
   },
 };
 
-export function applyClusterFirst(adviceValues: AdviceValues): Step {
+export function applyClusterFirst(values: AdviceValues): Step {
   return {
     guess: true,
     text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
-    commands: [terraform(adviceValues, 'apply', '-target=CLUSTER_ADDRESS')],
+    commands: [terraform(values, 'apply', '-target=CLUSTER_ADDRESS')],
   };
 }
 
 /** With the host named, a kubeconfig that points at another cluster fails instead of changing that one. */
-export function helm(verb: string, adviceValues: AdviceValues, ...rest: readonly string[]): string {
-  const { release = 'RELEASE', namespace = 'NAMESPACE', host } = adviceValues;
+export function helm(verb: string, values: AdviceValues, ...rest: readonly string[]): string {
+  const { release = 'RELEASE', namespace = 'NAMESPACE', host } = values;
   const where = [`--namespace=${namespace}`, ...(host ? [`--kube-apiserver=${host}`] : [])];
   return shellCommand(['helm', verb, release, ...rest, ...where]);
 }
@@ -114,9 +112,9 @@ export function whyUnreachable(text: string): string {
 }
 
 /** Most of Helm's errors name no release, and a guessed name has no place in `helm uninstall`. */
-function findRelease(adviceValues: AdviceValues, ...filters: readonly string[]): Step {
-  if (adviceValues.release && adviceValues.namespace)
-    return { text: 'See its status:', commands: [helm('status', adviceValues)] };
+function findRelease(values: AdviceValues, ...filters: readonly string[]): Step {
+  if (values.release && values.namespace)
+    return { text: 'See its status:', commands: [helm('status', values)] };
   const commands = [shellCommand(['helm', 'list', '--all-namespaces', ...filters])];
   return { text: 'Find its name, namespace and status:', commands };
 }

@@ -14,7 +14,7 @@ export interface Step {
 
 export interface Advice {
   readonly headline: string;
-  steps(adviceValues: AdviceValues): readonly Step[];
+  steps(values: AdviceValues): readonly Step[];
 }
 
 /** A Terraform command as this user would type it, in the unit's folder if there is one. */
@@ -28,7 +28,7 @@ export function terraform(
   return `(cd ${folder} && ${shellCommand(['terragrunt', ...words])})`;
 }
 
-/** For the same configuration as the command that failed. */
+/** The `doctor` command for the configuration that failed. */
 export function doctor({ unit, globalOptions = [], variableOptions = [] }: AdviceValues): string {
   const place = unit === undefined || unit === '.' ? globalOptions : [`-chdir=${unit}`];
   return shellCommand(['tfauth', 'doctor', ...place, ...variableOptions]);
@@ -38,18 +38,18 @@ export function describeEks({ cluster = 'CLUSTER' }: AdviceValues, query: string
   return shellCommand(['aws', 'eks', 'describe-cluster', '--name', cluster, '--query', `cluster.${query}`]);
 }
 
-export function importCommand(adviceValues: AdviceValues, id: string): string {
-  const { address = 'ADDRESS', variableOptions = [] } = adviceValues;
-  return terraform(adviceValues, 'import', ...variableOptions, ...stateOption(adviceValues), address, id);
+export function importCommand(values: AdviceValues, id: string): string {
+  const { address = 'ADDRESS', variableOptions = [] } = values;
+  return terraform(values, 'import', ...variableOptions, ...stateOption(values), address, id);
 }
 
 /** A backup, then `state rm`. A stamp in the backup's name keeps a second try from overwriting the first. */
-export function forgetCommands(
-  adviceValues: AdviceValues,
+export function stateRmCommands(
+  values: AdviceValues,
   addresses: readonly string[],
   stamp?: string,
 ): string[] {
-  const { unit, stateFile, globalOptions = [] } = adviceValues;
+  const { unit, stateFile, globalOptions = [] } = values;
   const name = ['backup', unit !== '.' && unit?.replace(/\W/g, '-'), stamp].filter(Boolean).join('-');
   const folder = globalOptions.find((option) => option.startsWith('-chdir='))?.slice('-chdir='.length);
   // `state pull` takes no -state.
@@ -59,8 +59,8 @@ export function forgetCommands(
         isAbsolute(stateFile) ? stateFile : join(folder ?? '.', stateFile),
         `${name}.tfstate`,
       ])
-    : `${terraform(adviceValues, 'state', 'pull')} > ${name}.tfstate`;
-  return [backup, terraform(adviceValues, 'state', 'rm', ...stateOption(adviceValues), ...addresses)];
+    : `${terraform(values, 'state', 'pull')} > ${name}.tfstate`;
+  return [backup, terraform(values, 'state', 'rm', ...stateOption(values), ...addresses)];
 }
 
 function stateOption({ stateFile }: AdviceValues): string[] {

@@ -6,13 +6,13 @@ const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'de
 
 export const unauthorized: Advice = {
   headline: 'The cluster refused the token',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       guess: true,
       text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
-      commands: [doctor(adviceValues)],
+      commands: [doctor(values)],
     },
-    ...(adviceValues.wasGuarded
+    ...(values.wasGuarded
       ? []
       : [
           {
@@ -21,7 +21,7 @@ export const unauthorized: Advice = {
         ]),
     {
       text: 'If it is refused, give the identity access. On EKS, add an entry, then the policy that it should have:',
-      commands: accessEntry(adviceValues),
+      commands: accessEntry(values),
     },
   ],
 };
@@ -42,7 +42,7 @@ export const anonymous: Advice = {
 
 export const forbidden: Advice = {
   headline: 'The identity is known, but lacks a right',
-  steps: (adviceValues) => [{ text: 'A fresh token will not help.' }, grant(adviceValues)],
+  steps: (values) => [{ text: 'A fresh token will not help.' }, grant(values)],
 };
 
 const TFAUTH_MISSING: Step = {
@@ -54,8 +54,8 @@ const TFAUTH_FAILED =
 
 export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
-  steps(adviceValues) {
-    const { text, plugin } = adviceValues;
+  steps(values) {
+    const { text, plugin } = values;
     if (/apiVersion|API version/.test(text)) {
       const snippet = 'api_version = "client.authentication.k8s.io/v1beta1"';
       return [
@@ -76,7 +76,7 @@ export const execPlugin: Advice = {
     }
     const isMissing = /not found|no such file/.test(text);
     if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
-      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(adviceValues)] }];
+      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(values)] }];
     if (isMissing) {
       const commands = [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])];
       return [
@@ -89,7 +89,7 @@ export const execPlugin: Advice = {
     return [
       {
         text: "Terraform hides the plugin's own message. To see it, run this in the same environment:",
-        commands: [doctor(adviceValues)],
+        commands: [doctor(values)],
       },
     ];
   },

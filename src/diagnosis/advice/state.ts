@@ -2,34 +2,34 @@ import { type Advice, terraform } from './commands.ts';
 
 export const notSaved: Advice = {
   headline: 'The state was not saved',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       text: 'Do not apply again yet: that would fork the state. Terraform leaves it in errored.tfstate, or failing that prints it; in CI, keep that file before the job ends. Fix access to the backend, then:',
-      commands: [terraform(adviceValues, 'state', 'push', 'errored.tfstate')],
+      commands: [terraform(values, 'state', 'push', 'errored.tfstate')],
     },
   ],
 };
 
 export const locked: Advice = {
   headline: 'The state lock could not be taken or released',
-  steps: (adviceValues) => [
-    ...(/Expired|AccessDenied|Unauthorized|invalid_grant|AADSTS/.test(adviceValues.text)
+  steps: (values) => [
+    ...(/Expired|AccessDenied|Unauthorized|invalid_grant|AADSTS/.test(values.text)
       ? [{ guess: true, text: "The backend's own login failed. Log in again first." }]
       : []),
     { text: 'If another run holds the lock, wait for it: -lock-timeout=10m does so.' },
     {
       text: 'Only when you are sure that no run holds it:',
-      commands: [terraform(adviceValues, 'force-unlock', adviceValues.lockId ?? 'LOCK_ID')],
+      commands: [terraform(values, 'force-unlock', values.lockId ?? 'LOCK_ID')],
     },
   ],
 };
 
 export const planStale: Advice = {
   headline: 'The saved plan no longer matches the state',
-  steps: (adviceValues) => [
+  steps: (values) => [
     {
       text: 'The state changed after the plan was made, as it does when a plan is partly applied. Plan again with the same options, and review the result:',
-      commands: [terraform(adviceValues, 'plan', '-out=tfplan')],
+      commands: [terraform(values, 'plan', '-out=tfplan')],
     },
   ],
 };

@@ -5,14 +5,14 @@ import type { Evidence } from '../evidence/types.ts';
 import type { Fact, Finding } from '../findings.ts';
 
 /** What the evidence says of one error. */
-export type Verdict = Pick<Finding, 'cause' | 'headline' | 'facts' | 'steps'>;
+export type Conclusion = Pick<Finding, 'cause' | 'headline' | 'facts' | 'steps'>;
 
-/** The facts that every verdict begins with. */
+/** The facts that every conclusion begins with. */
 export function commonFacts(evidence: Evidence): Fact[] {
   const { provider, host, cloudInfo, principal, token, otherSigner } = evidence;
   const name = descriptionOf(evidence)?.name ?? cloudInfo?.name;
   const skew = skewOf(evidence);
-  return known([
+  return knownFacts([
     ['provider', provider.replace(/^provider "([^"]*)"/, '$1')],
     ['cluster', name && host ? `${name} (${host})` : (name ?? host)],
     ['principal', principal],
@@ -22,7 +22,9 @@ export function commonFacts(evidence: Evidence): Fact[] {
   ]);
 }
 
-export function known(facts: readonly (readonly [string, string | 0 | false | null | undefined])[]): Fact[] {
+export function knownFacts(
+  facts: readonly (readonly [string, string | 0 | false | null | undefined])[],
+): Fact[] {
   return facts.flatMap(([label, value]) => (value ? [[label, value] as const] : []));
 }
 

@@ -1,12 +1,12 @@
 import { shellCommand, shellWord } from '../../base/shell.ts';
 import type { Step } from '../advice/commands.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { descriptionOf, known, type Verdict } from './conclusion.ts';
+import { type Conclusion, descriptionOf, knownFacts } from './conclusion.ts';
 
-/** How to let into an EKS cluster a principal that it refuses. */
-export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'> {
+/** How to give access to a principal that an EKS cluster refuses. */
+export function grantEksAccess(evidence: Evidence): Pick<Conclusion, 'facts' | 'steps'> {
   const { authenticationMode: mode, entry, problem } = evidence.cloudInfo ?? {};
-  const facts = known([
+  const facts = knownFacts([
     ['auth mode', mode],
     ['entry', mode !== 'CONFIG_MAP' && (entry === null ? 'none for this principal' : entry)],
     ['cloud', problem],
@@ -19,8 +19,8 @@ export function admitToEks(evidence: Evidence): Pick<Verdict, 'facts' | 'steps'>
   return { facts, steps };
 }
 
-/** For a principal that has an entry, and too few rights. */
-export function widenEntry(evidence: Evidence): Step[] {
+/** The advice for a principal that has an access entry, but too few rights. */
+export function attachPolicy(evidence: Evidence): Step[] {
   if (!evidence.cloudInfo?.entry) return [];
   return [
     {
@@ -84,11 +84,11 @@ function fullArn({ principal = 'ROLE_ARN', cloudInfo }: Evidence): string {
   return `"$(aws iam get-role --role-name ${shellWord(role)} --query Role.Arn --output text)"`;
 }
 
-/** For a cluster that answers, and accepts the block's identity. */
-export function awsAuth({ hasAwsAuth, cloudInfo }: Evidence): Verdict | undefined {
+/** Explains a missing aws-auth ConfigMap in a cluster that accepts the block's identity. */
+export function awsAuth({ hasAwsAuth, cloudInfo }: Evidence): Conclusion | undefined {
   const cause = 'aws-auth-missing';
   const mode = cloudInfo?.authenticationMode;
-  const facts = known([
+  const facts = knownFacts([
     ['endpoint', 'answers'],
     ['aws-auth', hasAwsAuth !== undefined && (hasAwsAuth ? 'exists now' : 'does not exist')],
     ['auth mode', mode],

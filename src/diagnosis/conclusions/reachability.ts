@@ -1,12 +1,12 @@
 import { plural } from '../../base/text.ts';
 import type { Unreachable } from '../../kubernetes/api.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
-import { forgetCommands, type Step, terraform } from '../advice/commands.ts';
+import { type Step, stateRmCommands, terraform } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import { isSurelyGone } from '../evidence/absence.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { descriptionOf, isOtherCluster, known, type Verdict } from './conclusion.ts';
+import { type Conclusion, descriptionOf, isOtherCluster, knownFacts } from './conclusion.ts';
 
 const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, asInGo: string]>> = {
   dns: ['its name does not resolve', 'no such host'],
@@ -16,7 +16,7 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
   network: ['cannot be reached', 'i/o timeout'],
 };
 
-export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Cause): Verdict {
+export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Conclusion {
   const { cloudInfo, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
@@ -24,12 +24,12 @@ export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Caus
     text: isSure
       ? 'Its objects went with it. Back the state up, then forget them:'
       : 'Only when you are sure that it was deleted, back the state up, then forget its objects:',
-    commands: forgetCommands(adviceValues, objects ?? ['ADDRESS'], stamp),
+    commands: stateRmCommands(values, objects ?? ['ADDRESS'], stamp),
   };
   return {
     cause,
     headline: isSure ? 'The cluster is gone' : 'The cluster may be gone',
-    facts: known([
+    facts: knownFacts([
       [
         'cloud',
         `${cloudInfo?.cloud.toUpperCase()} has no such cluster${cloudInfo?.region ? ` in ${cloudInfo.region}` : ''}`,
@@ -42,7 +42,7 @@ export function gone(evidence: Evidence, adviceValues: AdviceValues, cause: Caus
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
         : forget,
-      ...(/(?:^|\.)data\.(?:aws|google|azurerm)_/.test(adviceValues.address ?? '') ? [STILL_READ] : []),
+      ...(/(?:^|\.)data\.(?:aws|google|azurerm)_/.test(values.address ?? '') ? [STILL_READ] : []),
     ],
   };
 }
@@ -58,14 +58,9 @@ const STILL_READ: Step = {
 
 export function upcoming(
   { address, action }: NonNullable<Evidence['upcoming']>,
-  adviceValues: AdviceValues,
-): Verdict {
-  const first = terraform(
-    adviceValues,
-    'apply',
-    ...(adviceValues.variableOptions ?? []),
-    `-target=${address}`,
-  );
+  values: AdviceValues,
+): Conclusion {
+  const first = terraform(values, 'apply', ...(values.variableOptions ?? []), `-target=${address}`);
   const warning = {
     text: 'Everything in the cluster will be lost. If that is not what you want, undo the change that forces the replacement.',
   };
@@ -80,16 +75,16 @@ export function upcoming(
   };
 }
 
-export function unanswered(evidence: Evidence, probe: Unreachable, adviceValues: AdviceValues): Verdict {
+export function noAnswer(evidence: Evidence, probe: Unreachable, values: AdviceValues): Conclusion {
   const { cloudInfo } = evidence;
   const cluster = descriptionOf(evidence);
-  const [, tryIt] = unreachable.steps(adviceValues);
+  const [, tryIt] = unreachable.steps(values);
   const guess = { guess: true, text: whyUnreachable(SYMPTOMS[probe.reason][1]) };
   const reason = establishedReason(evidence, probe);
   return {
     cause: 'cluster-unreachable',
     headline: unreachable.headline,
-    facts: known([
+    facts: knownFacts([
       ['endpoint', symptomOf(evidence)],
       ['status', cluster?.status],
       ['access', cluster?.publicEndpoint === false && 'private endpoint only'],
@@ -104,11 +99,11 @@ export function unanswered(evidence: Evidence, probe: Unreachable, adviceValues:
     ]),
     steps: reason
       ? [reason]
-      : [cluster?.publicEndpoint && probe.reason !== 'tls' ? ON_THE_WAY : guess, tryIt ?? []].flat(),
+      : [cluster?.publicEndpoint && probe.reason !== 'tls' ? NETWORK_FAULT : guess, tryIt ?? []].flat(),
   };
 }
 
-const ON_THE_WAY: Step = {
+const NETWORK_FAULT: Step = {
   guess: true,
   text: 'A firewall, a proxy or a tunnel on the way is at fault, since the endpoint is public.',
 };

@@ -5,29 +5,29 @@ import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import type { Fact } from '../findings.ts';
-import type { Verdict } from './conclusion.ts';
+import type { Conclusion } from './conclusion.ts';
 
-/** Undefined when nothing is known to be wrong with the release. */
-export function releaseVerdict(
+/** Explains a release that is pending, or missing from state. Returns undefined for any other. */
+export function brokenRelease(
   release: ReleaseEvidence,
   evidence: Evidence,
-  adviceValues: AdviceValues,
-): Verdict | undefined {
+  values: AdviceValues,
+): Conclusion | undefined {
   const { name, namespace, revisions = [], isInState } = release;
   const last = revisions.at(-1);
   if (!last || last.status === 'uninstalled') return undefined;
-  const facts = [standing(release, evidence)];
-  const adoption = isInState === false ? [adopt(release, adviceValues)] : [];
+  const facts = [latestRevision(release, evidence)];
+  const importing = isInState === false ? [importStep(release, values)] : [];
   if (!/^pending-|^uninstalling$/.test(last.status))
     return isInState === false
-      ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: adoption }
+      ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: importing }
       : undefined;
 
-  // A failed revision may be serving, and hold data, so it is better than none.
+  // A failed revision may be serving, and hold data, so a rollback to it is safer than an uninstall.
   const finished =
     revisions.findLast(({ status }) => status === 'deployed' || status === 'superseded') ??
     revisions.findLast(({ status }) => status === 'failed');
-  const names = { ...adviceValues, release: name, namespace, host: evidence.host };
+  const names = { ...values, release: name, namespace, host: evidence.host };
   const repair: Step[] =
     finished && last.status !== 'uninstalling'
       ? [
@@ -35,7 +35,7 @@ export function releaseVerdict(
             text: `If nothing is, go back to the last ${finished.status === 'failed' ? 'finished' : 'good'} revision:`,
             commands: [helm('rollback', names, String(finished.number))],
           },
-          ...adoption,
+          ...importing,
         ]
       : [
           {
@@ -50,28 +50,27 @@ export function releaseVerdict(
   return { cause: 'helm-release-stuck', headline: releaseStuck.headline, facts, steps: [caution, ...repair] };
 }
 
-/** For an error about a release whose history shows nothing to roll back or remove. */
-export function soundRelease(
+/** Explains an error about a release whose history shows nothing to roll back or remove. */
+export function healthyRelease(
   cause: Cause,
   release: ReleaseEvidence,
   evidence: Evidence,
-  adviceValues: AdviceValues,
-): Verdict | undefined {
+  values: AdviceValues,
+): Conclusion | undefined {
   const { revisions, isInState } = release;
   if (!revisions?.length) return undefined;
-  const facts = [standing(release, evidence)];
+  const facts = [latestRevision(release, evidence)];
   if (cause === 'helm-release-stuck' || revisions.at(-1)?.status === 'uninstalled') {
     const steps = [{ guess: true, text: 'Something else was working on it, and has finished. Run again.' }];
     return { cause, headline: 'The Helm release is not pending now', facts, steps };
   }
-  if (!isInState)
-    return { cause, headline: nameInUse.headline, facts, steps: [adopt(release, adviceValues)] };
+  if (!isInState) return { cause, headline: nameInUse.headline, facts, steps: [importStep(release, values)] };
   const text =
     'Two resources share the name, or create_before_destroy would install it twice. Give each release a name of its own, and do not import this one.';
   return { cause, headline: 'The Helm release is in state already', facts, steps: [{ guess: true, text }] };
 }
 
-function standing({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: Evidence): Fact {
+function latestRevision({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: Evidence): Fact {
   const [last] = revisions
     .slice(-1)
     .map(
@@ -81,9 +80,9 @@ function standing({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: 
   return ['release', `${namespace}/${name}: ${last}`];
 }
 
-function adopt({ name, namespace, address }: ReleaseEvidence, adviceValues: AdviceValues): Step {
+function importStep({ name, namespace, address }: ReleaseEvidence, values: AdviceValues): Step {
   return {
-    text: `If it belongs to this configuration, import it${adviceValues.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
-    commands: [importCommand({ ...adviceValues, address }, `${namespace}/${name}`)],
+    text: `If it belongs to this configuration, import it${values.hasVariablesOnLine ? ', adding your -var options' : ''}:`,
+    commands: [importCommand({ ...values, address }, `${namespace}/${name}`)],
   };
 }

@@ -3,29 +3,33 @@ import { execPlugin, loginExpired } from '../advice/identity.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import { classify } from '../causes.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { descriptionOf, isOtherCluster, known, skewOf, type Verdict } from './conclusion.ts';
-import { admitToEks } from './eks-access.ts';
+import { type Conclusion, descriptionOf, isOtherCluster, knownFacts, skewOf } from './conclusion.ts';
+import { grantEksAccess } from './eks-access.ts';
 
 const cause = 'kubernetes-unauthorized';
 
 /** Tells apart the faults that a cluster answers with the same 401. */
-export function refusal(evidence: Evidence, adviceValues: AdviceValues): Verdict | undefined {
+export function unauthorized(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
   const { credential, probe, token } = evidence;
   const isNew = credential === 'fresh' || credential === 'exec';
-  if (probe?.outcome === 'accepted') return isNew ? deadToken(evidence) : undefined;
+  if (probe?.outcome === 'accepted') return isNew ? expiredToken(evidence) : undefined;
   if (probe?.outcome === 'refused' && skewOf(evidence) && evidence.cloud === 'eks') return SKEWED_CLOCK;
-  if (!isNew && token?.isExpired) return noLogin(evidence, adviceValues) ?? deadToken(evidence);
-  if (probe?.outcome !== 'refused') return noLogin(evidence, adviceValues);
-  if (!isNew && !(evidence.cloud && token))
-    return noLogin(evidence, adviceValues) ?? fixedCredential(evidence);
-  return evidence.cloud === 'eks' && isOtherCluster(evidence) ? wrongName(evidence) : stranger(evidence);
+  if (!isNew && token?.isExpired) return loginFailed(evidence, values) ?? expiredToken(evidence);
+  if (probe?.outcome !== 'refused') return loginFailed(evidence, values);
+  if (!isNew && !(evidence.cloud && token)) return loginFailed(evidence, values) ?? fixedCredential(evidence);
+  return evidence.cloud === 'eks' && isOtherCluster(evidence)
+    ? wrongName(evidence)
+    : unknownIdentity(evidence);
 }
 
-/** No new credential could be made. */
-export function noLogin({ loginProblem, plugin }: Evidence, adviceValues: AdviceValues): Verdict | undefined {
+/** Explains why no new credential could be made, if that is so. */
+export function loginFailed(
+  { loginProblem, plugin }: Evidence,
+  values: AdviceValues,
+): Conclusion | undefined {
   if (loginProblem === undefined) return undefined;
-  const facts = known([['login', loginProblem]]);
-  const told = { ...adviceValues, plugin, text: loginProblem };
+  const facts = knownFacts([['login', loginProblem]]);
+  const loginValues = { ...values, plugin, text: loginProblem };
   if (
     classify({ severity: 'error', summary: loginProblem, detail: '', address: null }) ===
     'cloud-credentials-expired'
@@ -34,19 +38,19 @@ export function noLogin({ loginProblem, plugin }: Evidence, adviceValues: Advice
       cause: 'cloud-credentials-expired',
       headline: loginExpired.headline,
       facts,
-      steps: loginExpired.steps(told),
+      steps: loginExpired.steps(loginValues),
     };
   if (plugin === undefined) {
     const text = 'Fix the login, or pin the identity for this host in .tfauth.yaml.';
     return { cause, headline: 'No new token can be made', facts, steps: [{ text }] };
   }
   const steps = /^\S+ was not found/.test(loginProblem)
-    ? execPlugin.steps(told)
+    ? execPlugin.steps(loginValues)
     : [{ text: "That is the plugin's own message, which Terraform hides. Fix what it names." }];
   return { cause: 'exec-plugin', headline: execPlugin.headline, facts, steps };
 }
 
-const SKEWED_CLOCK: Verdict = {
+const SKEWED_CLOCK: Conclusion = {
   cause,
   headline: "This machine's clock is wrong",
   facts: [],
@@ -58,7 +62,7 @@ const SKEWED_CLOCK: Verdict = {
   ],
 };
 
-function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict {
+function expiredToken({ token, probe, credential, unprotected }: Evidence): Conclusion {
   const isAccepted = probe?.outcome === 'accepted';
   const steps: Step[] = [
     ...(token?.isExpired
@@ -78,12 +82,14 @@ function deadToken({ token, probe, credential, unprotected }: Evidence): Verdict
     headline: token?.isExpired
       ? 'The token had expired'
       : 'The cluster refused a token, but accepts a new one',
-    facts: known([['new token', isAccepted && `accepted${probe.username ? ` as ${probe.username}` : ''}`]]),
+    facts: knownFacts([
+      ['new token', isAccepted && `accepted${probe.username ? ` as ${probe.username}` : ''}`],
+    ]),
     steps,
   };
 }
 
-function fixedCredential({ credential, cloud }: Evidence): Verdict {
+function fixedCredential({ credential, cloud }: Evidence): Conclusion {
   const what = credential === 'certificate' ? 'client certificate' : 'token';
   return {
     cause,
@@ -100,12 +106,12 @@ function fixedCredential({ credential, cloud }: Evidence): Verdict {
   };
 }
 
-function wrongName(evidence: Evidence): Verdict {
+function wrongName(evidence: Evidence): Conclusion {
   const { name, host } = descriptionOf(evidence) ?? {};
   return {
     cause,
     headline: 'The token is signed for another cluster',
-    facts: known([['signed for', host ? `${name} (${host})` : name]]),
+    facts: knownFacts([['signed for', host ? `${name} (${host})` : name]]),
     steps: [
       {
         text: "An EKS token names its cluster. Take the token's name, the host and the CA from the same one.",
@@ -120,16 +126,16 @@ const GUESSES = {
   other: "The plugin's identity has no access to this cluster, or its token is for another one.",
 };
 
-function stranger(evidence: Evidence): Verdict {
+function unknownIdentity(evidence: Evidence): Conclusion {
   const { cloud, credential } = evidence;
   const { facts, steps } =
     cloud === 'eks'
-      ? admitToEks(evidence)
+      ? grantEksAccess(evidence)
       : { facts: [], steps: [{ guess: true, text: GUESSES[cloud ?? 'other'] }] };
   return {
     cause,
     headline: 'The cluster does not know this identity',
-    facts: [...known([['new token', credential !== 'token' && 'refused too']]), ...facts],
+    facts: [...knownFacts([['new token', credential !== 'token' && 'refused too']]), ...facts],
     steps,
   };
 }

@@ -24,11 +24,11 @@ export interface Evidence {
   readonly loginProblem?: string | undefined;
   /** The command of the block's own exec plugin. */
   readonly plugin?: string | undefined;
-  /** Who the aws provider is, when the block's own plugin signs as somebody else. */
+  /** The aws provider's principal, when the block's own plugin signs as somebody else. */
   readonly otherSigner?: { readonly principal: string; readonly isAccepted: boolean } | undefined;
   readonly cloudInfo?: CloudClusterInfo | undefined;
   readonly hasAwsAuth?: boolean | undefined;
-  /** The resource that the host comes from, when a plan would make it anew. */
+  /** The resource that the host comes from, when a plan would create or replace it. */
   readonly upcoming?: { readonly address: string; readonly action: 'created' | 'replaced' } | undefined;
   /** When the cluster is gone: the resources in state that were in it. */
   readonly objects?: readonly string[] | undefined;
@@ -58,7 +58,7 @@ export interface ReleaseEvidence {
   readonly name: string;
   readonly namespace: string;
   readonly isInState: boolean | undefined;
-  /** Oldest first. Undefined when they could not be read. */
+  /** The revisions, oldest first, or undefined when they could not be read. */
   readonly revisions: readonly Revision[] | undefined;
 }
 

@@ -8,7 +8,7 @@ import { type Cause, classify, isMissingCluster } from '../causes.ts';
 import { allFindings, findingFor } from '../findings.ts';
 import { adviceText, renderFinding } from '../render.ts';
 import { MAX_LOG_BYTES, tooLarge } from './lines.ts';
-import { type Log, readLog } from './read.ts';
+import { type ParsedLog, readLog } from './read.ts';
 
 type Stdin = AsyncIterable<Uint8Array> & { readonly isTTY?: boolean };
 
@@ -20,7 +20,7 @@ const PROBLEMS: Readonly<Record<string, string>> = {
 };
 
 /** Reads the file, or standard input when there is none or it is `-`. */
-export async function loadLog(file: string | undefined, stdin: Stdin): Promise<Log> {
+export async function loadLog(file: string | undefined, stdin: Stdin): Promise<ParsedLog> {
   if (file === undefined && stdin.isTTY) {
     throw new TfauthError(
       'no log to explain. Name a file, or pipe one in: terraform apply 2>&1 | tfauth explain',
@@ -38,16 +38,16 @@ export async function loadLog(file: string | undefined, stdin: Stdin): Promise<L
   }
 }
 
-/** One block for each cause. */
-export function explainAsText({ errors, tool }: Log, palette: ChalkInstance): string {
+/** The text has one block for each cause. */
+export function explainAsText({ errors, tool }: ParsedLog, palette: ChalkInstance): string {
   const blocks = allFindings(errors, () => ({ tool }), causeOf).map((finding) =>
     renderFinding(finding, palette),
   );
   return blocks.join('\n\n') || 'No errors found. Terraform prints them to stderr, so save a log with 2>&1.';
 }
 
-/** One item for each error. */
-export function explainAsJson({ errors, tool }: Log): string {
+/** The JSON has one item for each error. */
+export function explainAsJson({ errors, tool }: ParsedLog): string {
   const failures = errors.map((error) => {
     const cause = causeOf(error);
     return {
@@ -60,7 +60,7 @@ export function explainAsJson({ errors, tool }: Log): string {
   return JSON.stringify({ version: 1, failures }, null, 2);
 }
 
-/** A run is silent about a missing cluster unless state has its objects. A log cannot show that, and was asked about. */
+/** A run reports a missing cluster only if state has its objects. A log does not show state, so this always does. */
 function causeOf(error: Diagnostic): Cause {
   const cause = classify(error);
   return cause === 'other' && isMissingCluster(error) ? 'cluster-unconfigured' : cause;

@@ -11,7 +11,7 @@ export async function eachLine(bytes: Bytes, onLine: (line: string) => void): Pr
   let pending = '';
   let afterReturn = false;
   for await (const text of decode(bytes)) {
-    // Both line ends, even doubled as `\r\r\n`, make one break, wherever a chunk ends.
+    // `\r\n`, and even `\r\r\n`, is one line break, also when a chunk ends inside it.
     const fresh: string = afterReturn ? text.replace(/^\r*\n?/, '') : text;
     afterReturn = fresh === '' ? afterReturn && !text.endsWith('\n') : fresh.endsWith('\r');
     const pieces = fresh.split(/\r+\n?|\n/);
@@ -61,7 +61,7 @@ function encodingOf(bytes: Buffer): string {
   if (magic.startsWith('fffe')) return 'utf-16le';
   if (magic.startsWith('feff')) return 'utf-16be';
 
-  // With no mark, UTF-16 shows in the zero half of every ASCII character.
+  // With no byte order mark, UTF-16 shows in the zero half of every ASCII character.
   const sample = bytes.subarray(0, SAMPLE_BYTES);
   const zeros = (parity: number) => sample.filter((byte, index) => byte === 0 && index % 2 === parity).length;
   if (zeros(1) - zeros(0) > sample.length / 8) return 'utf-16le';

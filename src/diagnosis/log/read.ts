@@ -3,10 +3,10 @@ import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { clip } from '../../terraform/output/diagnostic-builder.ts';
 import { eachLine } from './lines.ts';
 import { LogStream } from './stream.ts';
-import { type LogLine, unwrap } from './strip-prefixes.ts';
+import { type LogLine, stripPrefixes } from './strip-prefixes.ts';
 
 export const MAX_ERRORS = 10_000;
-/** Of all the errors' texts together. */
+/** The limit on the length of all the errors together. */
 export const MAX_ERROR_LENGTH = 32 * 1024 * 1024;
 const MAX_OPEN_STREAMS = 1000;
 /** A line of an open error keeps its whole chunk of the log in memory, so no error may stay open for longer. */
@@ -16,18 +16,18 @@ const MAX_OPEN_LENGTH = 64 * 1024 * 1024;
 const SUMMARY =
   /^\s*(?:\* )?(?:Failed to execute .{1,2000}?|\S+ invocation failed) in (.{1,1000}?)(?: stderr=)?$/;
 
-export interface Log {
+export interface ParsedLog {
   /** Each error once, however often the log repeats it. */
   readonly errors: readonly Diagnostic[];
   readonly tool: 'terraform' | 'tofu' | 'terragrunt';
 }
 
 /** Reads a saved log as it streams by. */
-export async function readLog(bytes: Parameters<typeof eachLine>[0]): Promise<Log> {
+export async function readLog(bytes: Parameters<typeof eachLine>[0]): Promise<ParsedLog> {
   const reader = new LogReader();
   await eachLine(bytes, (raw) => {
-    for (const line of unwrap(raw)) reader.read(line);
-    reader.passed(raw.length);
+    for (const line of stripPrefixes(raw)) reader.read(line);
+    reader.countLine(raw.length);
   });
   return reader.finish();
 }
@@ -38,7 +38,7 @@ class LogReader {
   readonly #repeats = new Map<string, Diagnostic>();
   readonly #streams = new Map<string, LogStream>();
   #plain = this.#stream(this.#errors, undefined);
-  #tool: Log['tool'] = 'terraform';
+  #tool: ParsedLog['tool'] = 'terraform';
   #errorLength = 0;
   #openLength = 0;
 
@@ -61,7 +61,7 @@ class LogReader {
   }
 
   /** Counts a line of the log, whether or not it was read. */
-  passed(length: number): void {
+  countLine(length: number): void {
     this.#openLength = this.#streams.size === 0 && this.#plain.idle ? 0 : this.#openLength + length;
     if (this.#openLength <= MAX_OPEN_LENGTH) return;
     this.#endUnits();
@@ -69,15 +69,15 @@ class LogReader {
     this.#openLength = 0;
   }
 
-  finish(): Log {
+  finish(): ParsedLog {
     this.#endUnits();
     this.#plain.end();
     const errors = [...this.#errors.values()];
-    // The summary spells units and blank lines in its own way, so a repeat is known by less.
-    const gist = ({ address, summary }: Diagnostic) => `${address} ${summary.slice(0, 60)}`;
-    const seen = new Set(errors.map(gist));
+    // Terragrunt's summary changes unit names and blank lines, so repeats are matched on address and summary alone.
+    const keyOf = ({ address, summary }: Diagnostic) => `${address} ${summary.slice(0, 60)}`;
+    const seen = new Set(errors.map(keyOf));
     return {
-      errors: [...errors, ...[...this.#repeats.values()].filter((error) => !seen.has(gist(error)))],
+      errors: [...errors, ...[...this.#repeats.values()].filter((error) => !seen.has(keyOf(error)))],
       tool: this.#tool,
     };
   }
@@ -105,7 +105,7 @@ class LogReader {
         detail: clip(found.detail),
         ...(unit && { unit }),
       };
-      // A copy, since a slice of a line would keep its whole chunk in memory.
+      // The error is copied through JSON, since a slice of a line would keep its whole chunk in memory.
       const key = JSON.stringify(error);
       if (into.has(key)) return;
       into.set(key, JSON.parse(key));

@@ -3,7 +3,7 @@ import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { LineReader, MAX_LINE_LENGTH } from '../../terraform/output/line-reader.ts';
 import type { LogLine } from './strip-prefixes.ts';
 
-/** Lines of a CI runner, a shell, Terragrunt or tfauth, some of which pass for Terraform's errors. */
+/** Lines of a CI runner, a shell, Terragrunt or tfauth, some of which look like Terraform's errors. */
 const NOT_TERRAFORM =
   /^\s*(?:(?:Error: |::error::)?(?:Process completed with exit code|(?:Terraform|OpenTofu) exited with code|The process '.*' failed with exit code)|exit status \d+$|tfauth:|##\[|::\w+|\$ |<\/?(?:details|pre|summary)>)/;
 const FENCE = /^\s*(?:```+|~~~+)/;

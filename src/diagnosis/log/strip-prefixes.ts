@@ -11,7 +11,7 @@ export interface LogLine {
 }
 
 /** Colour codes whose escape character was lost or spelt out, and byte order marks of joined files. */
-const DEBRIS =
+const STRAY_CODES =
   /(?:[←␛\uFFFD]|\^\[|\\(?:u001[bB]|033|x1[bB]|e))?\[(?:\d\d?(?:;\d{1,3}){0,5}m(?!\d+s)|0K)|[\0\uFEFF]/g;
 const JENKINS_NOTE = /ha:\/{4}[\w+/=]+/g;
 
@@ -43,11 +43,11 @@ const MANGLED: readonly (readonly [RegExp, string])[] = [
   [/Γò╡|ÔòÁ|тХ╡|â•µ|â\x95µ/g, '╵'],
   [/Γö£|Ôö£|тФЬ|â”œ|â\x94\x9c/g, '├'],
 ];
-/** Where the characters are lost, the three cannot be told apart, and the box is read as plain text. */
+/** Where the characters are lost, `│`, `╷` and `╵` cannot be told apart, and the box is read as plain text. */
 const LOST_GUTTER = /^(?:[?\uFFFD]{1,3}|\|)(?: |$)/;
 
-/** Most often one line; none for a debug line; several for a record of Terragrunt's JSON log. */
-export function unwrap(raw: string): LogLine[] {
+/** Returns one line as a rule, none for a debug line, and several for a record of Terragrunt's JSON log. */
+export function stripPrefixes(raw: string): LogLine[] {
   let text = repair(raw);
   let quoted = false;
   for (let count = 0; count < MAX_PREFIXES; count++) {
@@ -66,7 +66,10 @@ export function unwrap(raw: string): LogLine[] {
 }
 
 function repair(raw: string): string {
-  const text = withoutEscapes(raw).replace(JENKINS_NOTE, '').replace(DEBRIS, '').replaceAll('\u00a0', ' ');
+  const text = withoutEscapes(raw)
+    .replace(JENKINS_NOTE, '')
+    .replace(STRAY_CODES, '')
+    .replaceAll('\u00a0', ' ');
   return /[ΓÔтâ]/.test(text)
     ? MANGLED.reduce((line, [wrong, right]) => line.replace(wrong, right), text)
     : text;
