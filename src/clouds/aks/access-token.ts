@@ -1,6 +1,6 @@
 import type { CallContext } from '../http.ts';
+import type { Login } from './auth.ts';
 import type { Endpoints } from './endpoints.ts';
-import type { Login } from './login.ts';
 
 export interface AccessToken {
   readonly token: string;

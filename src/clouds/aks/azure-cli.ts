@@ -5,7 +5,7 @@ import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import { type CallContext, parseReply } from '../http.ts';
 import type { AccessToken } from './access-token.ts';
-import type { CliLogin } from './login.ts';
+import type { CliLogin } from './auth.ts';
 import { readToken } from './token.ts';
 
 const Reply = z.object({ accessToken: z.string(), subscription: z.optional(z.string()) });

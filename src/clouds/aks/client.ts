@@ -3,9 +3,9 @@ import { TfauthError } from '../../base/errors.ts';
 import type { CloudClient, CloudRequest, ClusterDescription, MintedToken, TokenInfo } from '../cloud.ts';
 import { type CallContext, callCloud } from '../http.ts';
 import { accessToken } from './access-token.ts';
+import { chooseLogin } from './auth.ts';
+import { settingsOf, spelled } from './config.ts';
 import { endpointsOf } from './endpoints.ts';
-import { chooseLogin } from './login.ts';
-import { settingsOf, spelled } from './settings.ts';
 import { AKS_AUDIENCE, readToken } from './token.ts';
 
 /** It keeps nothing between calls: token files are rotated, and assertions are soon spent. */

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
-import { type Settings, spelled } from './settings.ts';
+import { type Settings, spelled } from './config.ts';
 
 /** Base URLs, without a trailing slash. */
 export interface Endpoints {

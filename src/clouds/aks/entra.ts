@@ -11,7 +11,7 @@ import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
 import type { AccessToken } from './access-token.ts';
-import type { ApplicationLogin } from './login.ts';
+import type { ApplicationLogin } from './auth.ts';
 import { pipelineAssertion } from './pipeline-assertion.ts';
 
 type HttpClient = NonNullable<ClientSecretCredentialOptions['httpClient']>;

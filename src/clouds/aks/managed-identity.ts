@@ -4,8 +4,8 @@ import { TfauthError } from '../../base/errors.ts';
 import { httpUrl } from '../../base/http/url.ts';
 import { type CallContext, callCloud, DIRECT, describeFailure, parseReply } from '../http.ts';
 import type { AccessToken } from './access-token.ts';
-import type { ManagedIdentityLogin } from './login.ts';
-import { spelled } from './settings.ts';
+import type { ManagedIdentityLogin } from './auth.ts';
+import { spelled } from './config.ts';
 import { readToken } from './token.ts';
 
 const Reply = z.object({ access_token: z.string().check(z.minLength(1)), expires_in: z.coerce.number() });

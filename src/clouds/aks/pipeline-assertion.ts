@@ -2,8 +2,8 @@ import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import { httpUrl } from '../../base/http/url.ts';
 import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
-import type { PipelineLogin } from './login.ts';
-import { spelled } from './settings.ts';
+import type { PipelineLogin } from './auth.ts';
+import { spelled } from './config.ts';
 
 const Assertion = z.string().check(z.minLength(1));
 

@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import forge from 'node-forge';
 import { TfauthError } from '../../base/errors.ts';
-import { spelled } from './settings.ts';
+import { spelled } from './config.ts';
 
 /** The RSA key of a PKCS#12 archive and the certificate that belongs to it, as PEM. */
 export function pemOf(archive: Buffer, password: string): string {

@@ -1,8 +1,8 @@
 import { SECOND } from '../../base/duration.ts';
 import type { CloudClient, CloudRequest, MintedToken } from '../cloud.ts';
+import { readSettings, stsEndpoint } from './config.ts';
 import { isFolderBound, sessionFor } from './credentials/cache.ts';
 import { chooseLogin } from './credentials/chain.ts';
-import { readSettings, stsEndpoint } from './settings.ts';
 import { signToken } from './sign.ts';
 import { TOKEN_LIFETIME } from './token.ts';
 

@@ -8,11 +8,11 @@ import {
 import { TfauthError } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
+import { endpointOf, readSettings } from './config.ts';
 import { loginKey, sessionFor } from './credentials/cache.ts';
 import { chooseLogin } from './credentials/chain.ts';
 import { regionOfCluster } from './endpoints.ts';
 import { callFailed, quietly, sdkConfig } from './sdk.ts';
-import { endpointOf, readSettings } from './settings.ts';
 import { SharedWork } from './shared-work.ts';
 import { principalOf } from './token.ts';
 

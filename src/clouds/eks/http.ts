@@ -2,8 +2,8 @@ import { firstSet } from '../../base/environment.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import type { Route } from '../../base/http/send.ts';
 import { type Call, type CloudResponse, callCloud } from '../http.ts';
+import type { Settings } from './config.ts';
 import { expandPath, readText } from './files.ts';
-import type { Settings } from './settings.ts';
 
 /** Calls an AWS API by the route that the aws provider would take. */
 export function callAws(

@@ -1,9 +1,9 @@
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, TokenInfo } from '../cloud.ts';
+import { readSettings, type Settings, stsEndpoint } from './config.ts';
 import type { Keys } from './credentials/types.ts';
 import { isStsHost } from './endpoints.ts';
 import { callAws } from './http.ts';
-import { readSettings, type Settings, stsEndpoint } from './settings.ts';
 import { signToken } from './sign.ts';
 import { CLUSTER_HEADER, presignedUrl, principalOf, readToken } from './token.ts';
 

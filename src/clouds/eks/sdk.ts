@@ -1,8 +1,8 @@
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
+import type { Endpoint, Settings } from './config.ts';
 import type { Keys } from './credentials/types.ts';
 import { callAws } from './http.ts';
-import type { Endpoint, Settings } from './settings.ts';
 
 interface SdkRequest {
   readonly method: string;

@@ -1,7 +1,7 @@
 import { createHash, createHmac, type Hash, type Hmac } from 'node:crypto';
 import { SignatureV4 } from '@smithy/signature-v4';
+import type { Endpoint } from './config.ts';
 import type { Keys } from './credentials/types.ts';
-import type { Endpoint } from './settings.ts';
 import { CLUSTER_HEADER, TOKEN_PREFIX } from './token.ts';
 
 /** A token is a presigned `GetCallerIdentity` request, which the cluster sends on to STS. */

@@ -3,9 +3,9 @@ import { FixedTokenError, messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { CloudClient, CloudRequest } from '../cloud.ts';
 import { findCluster } from './clusters.ts';
-import { type FixedToken, logIn } from './credentials/login.ts';
+import { type ProviderSettings, providerSettings, TOKEN_VARIABLE } from './config.ts';
+import { type FixedToken, logIn } from './credentials/chain.ts';
 import type { AccessToken, Session } from './session.ts';
-import { type ProviderSettings, providerSettings, TOKEN_VARIABLE } from './settings.ts';
 import { identifyToken, standingIfKnown } from './token-info.ts';
 
 const RENEWABLE_LOGINS =

@@ -3,9 +3,9 @@ import { TfauthError } from '../../base/errors.ts';
 import type { ClusterDescription, ClusterRef } from '../cloud.ts';
 import { parseReply } from '../http.ts';
 import { describeCluster, type GkeCluster, gkeCluster, hasEndpoint } from './cluster-description.ts';
+import type { ProviderSettings } from './config.ts';
 import { callGoogle, ResponseError, step } from './http.ts';
 import type { Session } from './session.ts';
-import type { ProviderSettings } from './settings.ts';
 
 const CLUSTER_ID = /^projects\/([^/]+)\/(?:locations|zones)\/([^/]+)\/clusters\/([^/]+)$/;
 

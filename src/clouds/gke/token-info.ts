@@ -4,9 +4,9 @@ import { withTimeout } from '../../base/timeout.ts';
 import type { Principal, TokenInfo } from '../cloud.ts';
 import { parseReply } from '../http.ts';
 import { callGke } from './clusters.ts';
+import type { ProviderSettings } from './config.ts';
 import { callGoogle, ResponseError, step } from './http.ts';
 import type { Session } from './session.ts';
-import type { ProviderSettings } from './settings.ts';
 
 const tokenInfo = z.object({
   expires_in: z.coerce.number(),

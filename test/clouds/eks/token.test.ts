@@ -2,10 +2,10 @@ import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../../src/base/duration.ts';
 import { client } from '../../../src/clouds/eks/client.ts';
+import { readSettings } from '../../../src/clouds/eks/config.ts';
 import { routeTo } from '../../../src/clouds/eks/http.ts';
 import { trustedUrl } from '../../../src/clouds/eks/identify.ts';
 import { eks } from '../../../src/clouds/eks/index.ts';
-import { readSettings } from '../../../src/clouds/eks/settings.ts';
 import { world } from './setup.ts';
 
 const encode = (url) => `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`;

@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { withTimeout } from '../../../base/timeout.ts';
-import { type Settings, stsEndpoint } from '../settings.ts';
+import { type Settings, stsEndpoint } from '../config.ts';
 import { SharedWork } from '../shared-work.ts';
 import { type Login, rootOf, type Session } from './types.ts';
 

@@ -3,9 +3,9 @@ import { type Environment, firstSet } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import { httpUrl } from '../../../base/http/url.ts';
 import { DIRECT } from '../../http.ts';
+import type { Settings } from '../config.ts';
 import { readText } from '../files.ts';
 import { callAws, routeTo } from '../http.ts';
-import type { Settings } from '../settings.ts';
 import { parseSession } from './reply.ts';
 import type { Session } from './types.ts';
 

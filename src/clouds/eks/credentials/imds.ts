@@ -4,8 +4,8 @@ import { TfauthError } from '../../../base/errors.ts';
 import { httpUrl } from '../../../base/http/url.ts';
 import { withTimeout } from '../../../base/timeout.ts';
 import { DIRECT } from '../../http.ts';
+import type { Settings } from '../config.ts';
 import { callAws } from '../http.ts';
-import type { Settings } from '../settings.ts';
 import { parseSession } from './reply.ts';
 import type { Session } from './types.ts';
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
-import type { Settings } from '../settings.ts';
+import type { Settings } from '../config.ts';
 import { parseSession } from './reply.ts';
 import type { ProcessLogin, Session } from './types.ts';
 

@@ -1,6 +1,6 @@
 import type { Environment } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import type { Settings } from '../settings.ts';
+import type { Settings } from '../config.ts';
 import type { Section } from '../shared-config.ts';
 import { environmentKeys, environmentWebIdentity, machineLogin } from './environment.ts';
 import type { Login, Role } from './types.ts';

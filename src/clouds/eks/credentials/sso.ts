@@ -7,9 +7,9 @@ import { writeAtomically } from '../../../base/files/index.ts';
 import { parseJson } from '../../../base/json.ts';
 import { shellCommand } from '../../../base/shell.ts';
 import { isBusy } from '../../http.ts';
+import { endpointOf, type Settings } from '../config.ts';
 import { awsHome, readTextIfPresent } from '../files.ts';
 import { callAws } from '../http.ts';
-import { endpointOf, type Settings } from '../settings.ts';
 import { parseTime, type Session, type SsoLogin } from './types.ts';
 
 const CachedToken = z.looseObject({

@@ -6,9 +6,9 @@ import {
 } from '@aws-sdk/client-sts';
 import { TfauthError } from '../../../base/errors.ts';
 import { claimedTime, jwtClaims } from '../../jwt.ts';
+import { type Settings, stsEndpoint } from '../config.ts';
 import { readText } from '../files.ts';
 import { callFailed, quietly, sdkConfig } from '../sdk.ts';
-import { type Settings, stsEndpoint } from '../settings.ts';
 import type { Keys, Role, Session, WebIdentityLogin } from './types.ts';
 
 /** What the provider asks for when a role has no `duration`. */

@@ -5,7 +5,7 @@ import { TfauthError } from '../../../base/errors.ts';
 import { parseReply } from '../../http.ts';
 import { callGoogle, step } from '../http.ts';
 import type { Session } from '../session.ts';
-import type { CredentialSource, ExternalAccount } from './file.ts';
+import type { CredentialSource, ExternalAccount } from './schema.ts';
 
 const VERIFICATION_URL = 'https://sts.{region}.amazonaws.com?Action=GetCallerIdentity&Version=2011-06-15';
 const REMEDY = 'set AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the instance a role';

@@ -1,16 +1,11 @@
 import { IdentityPoolClient } from 'google-auth-library';
 import { claimedTime, jwtClaims } from '../../jwt.ts';
+import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ExternalCredentials, type ProviderSettings } from '../config.ts';
 import { step } from '../http.ts';
 import type { AccessToken, Session } from '../session.ts';
-import {
-  CLOUD_SCOPE,
-  DEFAULT_UNIVERSE,
-  type ExternalCredentials,
-  type ProviderSettings,
-} from '../settings.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
-import type { ExternalAccount } from './file.ts';
 import { impersonate, impersonationUrl } from './impersonation.ts';
+import type { ExternalAccount } from './schema.ts';
 import { subjectToken } from './subject-token.ts';
 
 type Pool = Omit<ExternalAccount, 'credential_source'>;

@@ -5,9 +5,9 @@ import { TfauthError } from '../../../base/errors.ts';
 import { parseJson } from '../../../base/json.ts';
 import { redact } from '../../../base/redact.ts';
 import type { Session } from '../session.ts';
-import type { CredentialSource, ExternalAccount } from './file.ts';
-import { readText } from './files.ts';
 import { accountIn } from './impersonation.ts';
+import { readText } from './read-file.ts';
+import type { CredentialSource, ExternalAccount } from './schema.ts';
 
 type Program = NonNullable<CredentialSource['executable']>;
 

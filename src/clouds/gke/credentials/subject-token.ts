@@ -4,8 +4,8 @@ import { parseJson } from '../../../base/json.ts';
 import { callGoogle, step } from '../http.ts';
 import type { Session } from '../session.ts';
 import { awsSubjectToken } from './aws-subject.ts';
-import type { CredentialSource, ExternalAccount } from './file.ts';
-import { readText } from './files.ts';
+import { readText } from './read-file.ts';
+import type { CredentialSource, ExternalAccount } from './schema.ts';
 
 /** The outside proof of identity. The library's own suppliers read this process's environment and folder. */
 export async function subjectToken(account: ExternalAccount, session: Session): Promise<string> {

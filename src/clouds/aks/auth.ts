@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { ArgumentName } from './arguments.ts';
-import { type Settings, spelled } from './settings.ts';
+import { type Settings, spelled } from './config.ts';
 
 export type Login = ApplicationLogin | ManagedIdentityLogin | CliLogin;
 

@@ -1,14 +1,14 @@
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ProviderSettings } from '../config.ts';
 import type { AccessToken, Session } from '../session.ts';
-import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ProviderSettings } from '../settings.ts';
 import { standingIfKnown } from '../token-info.ts';
 import { federateOnce } from './federation.ts';
-import { type CredentialsFile, parseCredentials } from './file.ts';
-import { logInWithFile } from './file-login.ts';
-import { exists, gcloudDefaultsFile, pathOrContents, readText, shownPath } from './files.ts';
+import { logInWithFile } from './from-file.ts';
 import { type Impersonation, impersonate, impersonationUrl } from './impersonation.ts';
 import { metadataToken } from './metadata.ts';
+import { exists, gcloudDefaultsFile, pathOrContents, readText, shownPath } from './read-file.ts';
+import { type CredentialsFile, parseCredentials } from './schema.ts';
 
 /** A token that the user supplied, which tfauth can use and cannot renew. */
 export interface FixedToken {

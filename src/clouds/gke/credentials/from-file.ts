@@ -2,13 +2,13 @@ import { createPrivateKey } from 'node:crypto';
 import { ExternalAccountAuthorizedUserClient, JWT, JWTAccess, UserRefreshClient } from 'google-auth-library';
 import { HOUR, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { CLOUD_SCOPE, DEFAULT_UNIVERSE } from '../config.ts';
 import { step } from '../http.ts';
 import type { AccessToken, Session } from '../session.ts';
-import { CLOUD_SCOPE, DEFAULT_UNIVERSE } from '../settings.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 import { federate } from './federation.ts';
-import type { CredentialsFile, ServiceAccountKey } from './file.ts';
 import { impersonate } from './impersonation.ts';
+import type { CredentialsFile, ServiceAccountKey } from './schema.ts';
 
 const TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const LOG_IN_AGAIN = 'run "gcloud auth application-default login"';
