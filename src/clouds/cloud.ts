@@ -97,13 +97,16 @@ export interface Principal {
   readonly label: string;
 }
 
-export interface MintedToken {
+export interface AccessToken {
   readonly token: string;
-  readonly issuedAt: number;
   /** When the cluster stops accepting it, with no margin; never later than the session that signed it. */
   readonly expiresAt: number;
   /** Set when the login behind the token ends at a known time and cannot be renewed. */
   readonly loginEndsAt?: number | undefined;
+}
+
+export interface MintedToken extends AccessToken {
+  readonly issuedAt: number;
   /** Set when the working folder may have decided the identity: a relative path, a credential program. */
   readonly folderBound?: boolean | undefined;
   /** The name that the token signs, so that those who share it need not search for the cluster. */

@@ -1,18 +1,18 @@
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { ArgumentName } from './arguments.ts';
-import { type Settings, spelled } from './config.ts';
+import { type AzureConfig, displayName } from './config.ts';
 
-export type Login = ApplicationLogin | ManagedIdentityLogin | CliLogin;
+export type Auth = ApplicationAuth | ManagedIdentityAuth | CliAuth;
 
-export type ApplicationLogin = { readonly tenantId: string; readonly clientId: string } & (
+export type ApplicationAuth = { readonly tenantId: string; readonly clientId: string } & (
   | { readonly method: 'certificate'; readonly archive: Buffer; readonly password: string }
   | { readonly method: 'secret'; readonly secret: string }
   | { readonly method: 'assertion'; readonly assertion: string; readonly fixed: boolean }
-  | PipelineLogin
+  | PipelineAuth
 );
 
-export interface PipelineLogin {
+export interface PipelineAuth {
   readonly method: 'pipeline';
   readonly requestUrl: string;
   readonly requestToken: string;
@@ -20,14 +20,14 @@ export interface PipelineLogin {
   readonly serviceConnectionId: string;
 }
 
-export interface ManagedIdentityLogin {
+export interface ManagedIdentityAuth {
   readonly method: 'managed identity';
   readonly clientId: string;
   readonly endpoint: string;
   readonly apiVersion: string;
 }
 
-export interface CliLogin {
+export interface CliAuth {
   readonly method: 'cli';
   readonly tenantId: string;
   readonly subscriptionId: string;
@@ -36,63 +36,65 @@ export interface CliLogin {
 const INSTANCE_METADATA = 'http://169.254.169.254/metadata/identity/oauth2/token';
 
 /** The one method that the azurerm provider would use: the first that is fully configured. */
-export function chooseLogin(settings: Settings, env: Environment): Login {
-  const given = gather(settings, env);
+export function chooseAuth(config: AzureConfig, env: Environment): Auth {
+  const given = gather(config, env);
   const { tenantId, clientId } = given;
-  const application = tenantId && clientId ? applicationLogin(settings, given) : undefined;
+  const application = tenantId && clientId ? applicationAuth(config, given) : undefined;
   if (application) return application;
-  if (settings.flag('use_msi')) {
-    const endpoint = settings.text('msi_endpoint') || INSTANCE_METADATA;
-    const apiVersion = settings.text('msi_api_version') || '2018-02-01';
+  if (config.flag('use_msi')) {
+    const endpoint = config.text('msi_endpoint') || INSTANCE_METADATA;
+    const apiVersion = config.text('msi_api_version') || '2018-02-01';
     return { method: 'managed identity', clientId, endpoint, apiVersion };
   }
-  if (settings.flag('use_cli', true)) {
-    return { method: 'cli', tenantId, subscriptionId: settings.text('subscription_id') };
+  if (config.flag('use_cli', true)) {
+    return { method: 'cli', tenantId, subscriptionId: config.text('subscription_id') };
   }
   throw new TfauthError(
-    `no Azure login is configured and use_cli is off; set ${spelled('tenant_id')} and ` +
-      `${spelled('client_id')} with a certificate, a secret or use_oidc, or set use_msi`,
+    `no Azure login is configured and use_cli is off; set ${displayName('tenant_id')} and ` +
+      `${displayName('client_id')} with a certificate, a secret or use_oidc, or set use_msi`,
   );
 }
 
-function applicationLogin(settings: Settings, given: Given): ApplicationLogin | undefined {
+function applicationAuth(config: AzureConfig, given: Given): ApplicationAuth | undefined {
   const { tenantId, clientId, secret, assertion } = given;
   const ids = { tenantId, clientId };
-  const archive = certificateArchive(settings);
+  const archive = certificateArchive(config);
   if (archive) {
-    return { ...ids, method: 'certificate', archive, password: settings.text('client_certificate_password') };
+    return { ...ids, method: 'certificate', archive, password: config.text('client_certificate_password') };
   }
   if (secret) return { ...ids, method: 'secret', secret };
-  if (!settings.flag('use_oidc') && !settings.flag('use_aks_workload_identity')) return undefined;
+  if (!config.flag('use_oidc') && !config.flag('use_aks_workload_identity')) return undefined;
   // Whoever wrote a token file may write it again, so only an inline assertion is known to end.
-  if (assertion)
-    return { ...ids, method: 'assertion', assertion, fixed: !!settings.text('oidc_token').trim() };
+  if (assertion) return { ...ids, method: 'assertion', assertion, fixed: !!config.text('oidc_token').trim() };
 
-  const requestUrl = settings.text('oidc_request_url').trim();
-  const requestToken = settings.text('oidc_request_token').trim();
-  const serviceConnectionId = settings.text('ado_pipeline_service_connection_id').trim();
+  const requestUrl = config.text('oidc_request_url').trim();
+  const requestToken = config.text('oidc_request_token').trim();
+  const serviceConnectionId = config.text('ado_pipeline_service_connection_id').trim();
   if (!requestUrl || !requestToken) return undefined;
   return { ...ids, method: 'pipeline', requestUrl, requestToken, serviceConnectionId };
 }
 
-function certificateArchive(settings: Settings): Buffer | undefined {
-  const inline = settings.text('client_certificate');
+function certificateArchive(config: AzureConfig): Buffer | undefined {
+  const inline = config.text('client_certificate');
   if (inline) return Buffer.from(inline, 'base64');
-  const path = settings.text('client_certificate_path');
-  return path.trim() ? settings.file(path, spelled('client_certificate_path')) : undefined;
+  const path = config.text('client_certificate_path');
+  return path.trim() ? config.file(path, displayName('client_certificate_path')) : undefined;
 }
 
 type Given = Readonly<Record<'tenantId' | 'clientId' | 'secret' | 'assertion', string>>;
-type Offer = readonly [source: string, value: string | undefined];
+type Candidate = readonly [source: string, value: string | undefined];
 
 /** The values that can be given in several ways, all of which must agree. */
-function gather(settings: Settings, env: Environment): Given {
-  const workload = settings.flag('use_aks_workload_identity') ? env : {};
-  const inline = (name: ArgumentName): Offer => [spelled(name), settings.text(name).trim() || undefined];
-  const variable = (name: string): Offer => [name, workload[name] || undefined];
-  const fileAt = ([source, path]: Offer): Offer => [
+function gather(config: AzureConfig, env: Environment): Given {
+  const workload = config.flag('use_aks_workload_identity') ? env : {};
+  const inline = (name: ArgumentName): Candidate => [
+    displayName(name),
+    config.text(name).trim() || undefined,
+  ];
+  const variable = (name: string): Candidate => [name, workload[name] || undefined];
+  const fileAt = ([source, path]: Candidate): Candidate => [
     `the file that ${source} names`,
-    path && settings.file(path, source).toString().trim(),
+    path && config.file(path, source).toString().trim(),
   ];
   return {
     tenantId: agreed(inline('tenant_id'), variable('AZURE_TENANT_ID')),
@@ -106,10 +108,10 @@ function gather(settings: Settings, env: Environment): Given {
   };
 }
 
-function agreed(...offers: readonly Offer[]): string {
-  const [, value = ''] = offers
-    .filter(([, offered]) => offered !== undefined)
-    .reduce<Offer>(
+function agreed(...candidates: readonly Candidate[]): string {
+  const [, value = ''] = candidates
+    .filter(([, given]) => given !== undefined)
+    .reduce<Candidate>(
       (earlier, later) => {
         if (!earlier[1] || earlier[1] === later[1]) return later;
         throw new TfauthError(`${earlier[0]} differs from ${later[0]}; remove one, or make them agree`);

@@ -3,25 +3,25 @@ import { execa } from 'execa';
 import * as z from 'zod/mini';
 import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
+import type { AccessToken } from '../cloud.ts';
 import { type CallContext, parseReply } from '../http.ts';
-import type { AccessToken } from './access-token.ts';
-import type { CliLogin } from './auth.ts';
+import type { CliAuth } from './auth.ts';
 import { readToken } from './token.ts';
 
 const Reply = z.object({ accessToken: z.string(), subscription: z.optional(z.string()) });
 
 /** AzureCliCredential runs `az` in this process's environment and cannot be aborted, so it is not used. */
 export async function cliToken(
-  login: CliLogin,
+  auth: CliAuth,
   resource: string,
   context: CallContext,
-): Promise<AccessToken> {
+): Promise<AccessToken & { readonly subscriptionId: string | undefined }> {
   const inCloudShell = context.env.AZUREPS_HOST_ENVIRONMENT?.startsWith('cloud-shell/');
   // az takes one or the other, and in Cloud Shell no tenant.
-  const account = login.subscriptionId
-    ? ['--subscription', login.subscriptionId]
-    : login.tenantId && !inCloudShell
-      ? ['--tenant', login.tenantId]
+  const account = auth.subscriptionId
+    ? ['--subscription', auth.subscriptionId]
+    : auth.tenantId && !inCloudShell
+      ? ['--tenant', auth.tenantId]
       : [];
   const words = ['account', 'get-access-token', '--scope', `${resource}/.default`, ...account];
   const reply = parseReply(Reply, await az([...words, '--output', 'json'], context), 'az');

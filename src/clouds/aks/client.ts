@@ -1,11 +1,17 @@
 import { isAbsolute } from 'node:path';
 import { TfauthError } from '../../base/errors.ts';
-import type { CloudClient, CloudRequest, ClusterDescription, MintedToken, TokenInfo } from '../cloud.ts';
+import type {
+  AccessToken,
+  CloudClient,
+  CloudRequest,
+  ClusterDescription,
+  MintedToken,
+  TokenInfo,
+} from '../cloud.ts';
 import { type CallContext, callCloud } from '../http.ts';
-import { accessToken } from './access-token.ts';
-import { chooseLogin } from './auth.ts';
-import { settingsOf, spelled } from './config.ts';
-import { endpointsOf } from './endpoints.ts';
+import { type Auth, chooseAuth } from './auth.ts';
+import { displayName, readAzureConfig } from './config.ts';
+import { type Endpoints, endpointsOf } from './endpoints.ts';
 import { AKS_AUDIENCE, readToken } from './token.ts';
 
 /** It keeps nothing between calls: token files are rotated, and assertions are soon spent. */
@@ -14,20 +20,19 @@ export const aksClient: CloudClient = { mint, identify, describe };
 async function mint(request: CloudRequest): Promise<MintedToken> {
   const context = contextOf(request);
   const { env } = context;
-  const settings = settingsOf(request.identity);
-  const login = chooseLogin(settings, env);
+  const config = readAzureConfig(request.identity);
+  const auth = chooseAuth(config, env);
   // az and managed identity may give a token from their caches; asking again would not bring a younger one.
   const issuedAt = Date.now();
-  const endpoints = () => endpointsOf(settings, context);
-  const { token, expiresAt } = await accessToken(login, { resource: AKS_AUDIENCE, endpoints }, context);
-  const localProfile = login.method === 'cli' && !!env.AZURE_CONFIG_DIR && !isAbsolute(env.AZURE_CONFIG_DIR);
+  const endpoints = () => endpointsOf(config, context);
+  const { token, expiresAt } = await accessToken(auth, { resource: AKS_AUDIENCE, endpoints }, context);
+  const localProfile = auth.method === 'cli' && !!env.AZURE_CONFIG_DIR && !isAbsolute(env.AZURE_CONFIG_DIR);
   return {
     token,
     issuedAt,
     expiresAt,
-    loginEndsAt:
-      login.method === 'assertion' && login.fixed ? readToken(login.assertion).expiresAt : undefined,
-    folderBound: settings.usedFolder() || localProfile,
+    loginEndsAt: auth.method === 'assertion' && auth.fixed ? readToken(auth.assertion).expiresAt : undefined,
+    folderBound: config.usedFolder() || localProfile,
   };
 }
 
@@ -36,21 +41,22 @@ async function identify(token: string, request: CloudRequest): Promise<TokenInfo
   const facts = readToken(token);
   if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, expired: false };
   const context = contextOf(request);
-  const { authority } = await endpointsOf(settingsOf(request.identity), context);
+  const { authority } = await endpointsOf(readAzureConfig(request.identity), context);
   const url = new URL(`${authority}/common/v2.0/.well-known/openid-configuration`);
   const { headers } = await callCloud(url, { service: 'Entra ID' }, context);
   return { ...facts, expired: facts.expiresAt <= Date.parse(headers.date ?? '') };
 }
 
 async function describe(request: CloudRequest): Promise<ClusterDescription | undefined> {
-  const settings = settingsOf(request.identity);
+  const config = readAzureConfig(request.identity);
   const context = contextOf(request);
-  const login = chooseLogin(settings, context.env);
-  const endpoints = await endpointsOf(settings, context);
+  const auth = chooseAuth(config, context.env);
+  const endpoints = await endpointsOf(config, context);
   const target = { resource: endpoints.resourceManager, endpoints: async () => endpoints };
-  const access = await accessToken(login, target, context);
-  const subscriptionId = settings.text('subscription_id') || access.subscriptionId;
-  if (!subscriptionId) throw new TfauthError(`set ${spelled('subscription_id')} to look up an AKS cluster`);
+  const access = await accessToken(auth, target, context);
+  const subscriptionId = config.text('subscription_id') || access.subscriptionId;
+  if (!subscriptionId)
+    throw new TfauthError(`set ${displayName('subscription_id')} to look up an AKS cluster`);
   const { describeCluster } = await import('./resource-manager.ts');
   return describeCluster(request.cluster, {
     base: endpoints.resourceManager,
@@ -62,4 +68,18 @@ async function describe(request: CloudRequest): Promise<ClusterDescription | und
 
 function contextOf({ identity: { env, cwd }, signal }: CloudRequest): CallContext {
   return { env, cwd, signal };
+}
+
+/** A token for one resource. Only the library that the method needs is loaded. */
+async function accessToken(
+  auth: Auth,
+  { resource, endpoints }: { resource: string; endpoints: () => Promise<Endpoints> },
+  context: CallContext,
+): Promise<AccessToken & { readonly subscriptionId?: string | undefined }> {
+  if (auth.method === 'cli') return (await import('./azure-cli.ts')).cliToken(auth, resource, context);
+  if (auth.method === 'managed identity') {
+    return (await import('./managed-identity.ts')).managedIdentityToken(auth, resource, context);
+  }
+  const [{ applicationToken }, { authority }] = await Promise.all([import('./entra.ts'), endpoints()]);
+  return applicationToken(auth, { authority, resource }, context);
 }

@@ -7,7 +7,7 @@ import type { Identity } from '../cloud.ts';
 import type { ArgumentName } from './arguments.ts';
 
 /** The azurerm provider's arguments, each with the environment variables that it falls back to. */
-export interface Settings {
+export interface AzureConfig {
   /** Empty when it is not set. */
   text(name: ArgumentName): string;
   flag(name: ArgumentName, fallback?: boolean): boolean;
@@ -27,7 +27,7 @@ const VARIABLES: Partial<Record<ArgumentName, readonly string[]>> = {
   ],
 };
 
-export function settingsOf(identity: Identity): Settings {
+export function readAzureConfig(identity: Identity): AzureConfig {
   let usedFolder = false;
   const text = (name: ArgumentName): string => {
     // As in the provider, an argument set to "" hides its variable, and null does not.
@@ -42,7 +42,7 @@ export function settingsOf(identity: Identity): Settings {
       if (value === '') return fallback;
       if (/^(1|t|true)$/i.test(value)) return true;
       if (/^(0|f|false)$/i.test(value)) return false;
-      throw new TfauthError(`${spelled(name)} must be true or false, not ${JSON.stringify(value)}`);
+      throw new TfauthError(`${displayName(name)} must be true or false, not ${JSON.stringify(value)}`);
     },
     file(path, source) {
       usedFolder ||= !isAbsolute(path);
@@ -59,7 +59,7 @@ export function settingsOf(identity: Identity): Settings {
 }
 
 /** An argument as an error names it, since the user may know it by either name. */
-export function spelled(name: ArgumentName): string {
+export function displayName(name: ArgumentName): string {
   return `${name} (${variablesOf(name)[0]})`;
 }
 

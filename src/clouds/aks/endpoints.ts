@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
-import { type Settings, spelled } from './config.ts';
+import { type AzureConfig, displayName } from './config.ts';
 
 /** Base URLs, without a trailing slash. */
 export interface Endpoints {
@@ -37,29 +37,29 @@ const BaseUrl = z.url({ protocol: /^https$/ });
 const Metadata = z.object({ authentication: z.object({ loginEndpoint: BaseUrl }), resourceManager: BaseUrl });
 
 /** The Azure cloud that `metadata_host` describes, else the one that `environment` names. */
-export async function endpointsOf(settings: Settings, context: CallContext): Promise<Endpoints> {
-  const host = settings.text('metadata_host');
-  return host ? discover(host, context) : namedEnvironment(settings.text('environment') || 'public');
+export async function endpointsOf(config: AzureConfig, context: CallContext): Promise<Endpoints> {
+  const host = config.text('metadata_host');
+  return host ? discover(host, context) : namedEnvironment(config.text('environment') || 'public');
 }
 
 export function namedEnvironment(name: string): Endpoints {
   const endpoints = ENVIRONMENTS.get(name.trim().toLowerCase());
   if (endpoints) return endpoints;
   throw new TfauthError(
-    `${spelled('environment')} must be public, usgovernment or china, not ${JSON.stringify(name)}`,
+    `${displayName('environment')} must be public, usgovernment or china, not ${JSON.stringify(name)}`,
   );
 }
 
 async function discover(host: string, context: CallContext): Promise<Endpoints> {
   const address = `https://${host}/metadata/endpoints?api-version=2022-09-01`;
   if (host.includes('://') || !URL.canParse(address)) {
-    throw new TfauthError(`${spelled('metadata_host')} must be a host name, not ${JSON.stringify(host)}`);
+    throw new TfauthError(`${displayName('metadata_host')} must be a host name, not ${JSON.stringify(host)}`);
   }
   const service = 'the Azure metadata service';
   const response = await callCloud(new URL(address), { service }, context);
   if (response.status !== 200) {
     throw new TfauthError(
-      `${host} did not describe an Azure cloud (${describeFailure(response)}); check ${spelled('metadata_host')}`,
+      `${host} did not describe an Azure cloud (${describeFailure(response)}); check ${displayName('metadata_host')}`,
     );
   }
   const { authentication, resourceManager } = parseReply(Metadata, response.body, service);

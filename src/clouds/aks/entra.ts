@@ -9,9 +9,9 @@ import * as z from 'zod/mini';
 import { SECOND } from '../../base/duration.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
+import type { AccessToken } from '../cloud.ts';
 import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
-import type { AccessToken } from './access-token.ts';
-import type { ApplicationLogin } from './auth.ts';
+import type { ApplicationAuth } from './auth.ts';
 import { pipelineAssertion } from './pipeline-assertion.ts';
 
 type HttpClient = NonNullable<ClientSecretCredentialOptions['httpClient']>;
@@ -35,20 +35,20 @@ const REMEDIES: Readonly<Record<string, string>> = {
 
 /** A new token for an application. Each call has a credential of its own, so MSAL has nothing cached. */
 export async function applicationToken(
-  login: ApplicationLogin,
+  auth: ApplicationAuth,
   { authority, resource }: { authority: string; resource: string },
   context: CallContext,
 ): Promise<AccessToken> {
   // MSAL rewords whatever the transport throws.
   let failure: unknown;
-  const httpClient = transport(`${authority}/${login.tenantId}`, (body, url) =>
-    exchange(login, url, body, context).catch((error: unknown) => {
+  const httpClient = transport(`${authority}/${auth.tenantId}`, (body, url) =>
+    exchange(auth, url, body, context).catch((error: unknown) => {
       failure = error;
       throw error;
     }),
   );
   try {
-    const credential = await credentialFor(login, context, {
+    const credential = await credentialFor(auth, context, {
       authorityHost: authority,
       disableInstanceDiscovery: true,
       httpClient,
@@ -61,28 +61,28 @@ export async function applicationToken(
   } catch (error) {
     const cause = failure ?? error;
     if (cause instanceof TfauthError) throw cause;
-    throw new TfauthError(`cannot log in to Entra ID as ${login.clientId}: ${redact(messageOf(cause))}`);
+    throw new TfauthError(`cannot log in to Entra ID as ${auth.clientId}: ${redact(messageOf(cause))}`);
   }
 }
 
 async function credentialFor(
-  login: ApplicationLogin,
+  auth: ApplicationAuth,
   context: CallContext,
   options: ClientSecretCredentialOptions,
 ): Promise<TokenCredential> {
-  const { tenantId, clientId } = login;
-  if (login.method === 'secret') return new ClientSecretCredential(tenantId, clientId, login.secret, options);
-  if (login.method === 'certificate') {
-    const certificate = (await import('./pkcs12.ts')).pemOf(login.archive, login.password);
+  const { tenantId, clientId } = auth;
+  if (auth.method === 'secret') return new ClientSecretCredential(tenantId, clientId, auth.secret, options);
+  if (auth.method === 'certificate') {
+    const certificate = (await import('./pkcs12.ts')).pemOf(auth.archive, auth.password);
     const withChain = { ...options, sendCertificateChain: true };
     return new ClientCertificateCredential(tenantId, clientId, { certificate }, withChain);
   }
-  const assertion = login.method === 'assertion' ? login.assertion : await pipelineAssertion(login, context);
+  const assertion = auth.method === 'assertion' ? auth.assertion : await pipelineAssertion(auth, context);
   return new ClientAssertionCredential(tenantId, clientId, async () => assertion, options);
 }
 
 async function exchange(
-  login: ApplicationLogin,
+  auth: ApplicationAuth,
   url: URL,
   body: string,
   context: CallContext,
@@ -96,7 +96,7 @@ async function exchange(
   const refusal = describeFailure(response);
   const remedy = REMEDIES[/AADSTS\d+/.exec(refusal)?.[0] ?? ''];
   throw new TfauthError(
-    `Entra ID gave application ${login.clientId} no token (${refusal})${remedy ? `; ${remedy}` : ''}`,
+    `Entra ID gave application ${auth.clientId} no token (${refusal})${remedy ? `; ${remedy}` : ''}`,
   );
 }
 

@@ -2,8 +2,8 @@ import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
 import { httpUrl } from '../../base/http/url.ts';
 import { type CallContext, callCloud, describeFailure, parseReply } from '../http.ts';
-import type { PipelineLogin } from './auth.ts';
-import { spelled } from './config.ts';
+import type { PipelineAuth } from './auth.ts';
+import { displayName } from './config.ts';
 
 const Assertion = z.string().check(z.minLength(1));
 
@@ -14,7 +14,7 @@ const GITHUB = {
     z.object({ value: Assertion }),
     z.transform(({ value }) => value),
   ),
-  remedy: `give the job "permissions: id-token: write", or on Azure DevOps set ${spelled('ado_pipeline_service_connection_id')}`,
+  remedy: `give the job "permissions: id-token: write", or on Azure DevOps set ${displayName('ado_pipeline_service_connection_id')}`,
 };
 
 const AZURE_DEVOPS = {
@@ -28,10 +28,10 @@ const AZURE_DEVOPS = {
 };
 
 /** A new assertion from the CI system. One lives for minutes, so none is ever kept. */
-export async function pipelineAssertion(login: PipelineLogin, context: CallContext): Promise<string> {
-  const { requestUrl, requestToken, serviceConnectionId } = login;
+export async function pipelineAssertion(auth: PipelineAuth, context: CallContext): Promise<string> {
+  const { requestUrl, requestToken, serviceConnectionId } = auth;
   const { service, method, reply, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;
-  const url = httpUrl(requestUrl, spelled('oidc_request_url'));
+  const url = httpUrl(requestUrl, displayName('oidc_request_url'));
   const defaults = {
     audience: 'api://AzureADTokenExchange',
     ...(serviceConnectionId && { 'api-version': '7.1', serviceConnectionId }),

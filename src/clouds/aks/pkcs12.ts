@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import forge from 'node-forge';
 import { TfauthError } from '../../base/errors.ts';
-import { spelled } from './config.ts';
+import { displayName } from './config.ts';
 
 /** The RSA key of a PKCS#12 archive and the certificate that belongs to it, as PEM. */
 export function pemOf(archive: Buffer, password: string): string {
@@ -30,7 +30,7 @@ function open(archive: Buffer, password: string): forge.pkcs12.Pkcs12Pfx {
   } catch {
     throw new TfauthError(
       'cannot open the Azure client certificate; it must be a PKCS#12 (.pfx) archive, in base64 when ' +
-        `inline, and ${spelled('client_certificate_password')} must be its password`,
+        `inline, and ${displayName('client_certificate_password')} must be its password`,
     );
   }
 }

@@ -1,8 +1,8 @@
 import { SECOND } from '../../base/duration.ts';
 import type { CloudClient, CloudRequest, MintedToken } from '../cloud.ts';
-import { readSettings, stsEndpoint } from './config.ts';
-import { isFolderBound, sessionFor } from './credentials/cache.ts';
-import { chooseLogin } from './credentials/chain.ts';
+import { readAwsConfig, stsEndpoint } from './config.ts';
+import { credentialsFor, isFolderBound } from './credentials/cache.ts';
+import { chooseSource } from './credentials/chain.ts';
 import { signToken } from './sign.ts';
 import { TOKEN_LIFETIME } from './token.ts';
 
@@ -13,20 +13,20 @@ export const client: CloudClient = {
 };
 
 async function mint(request: CloudRequest): Promise<MintedToken> {
-  const settings = readSettings(request);
-  const sts = stsEndpoint(settings);
-  const login = chooseLogin(settings);
+  const config = readAwsConfig(request);
+  const sts = stsEndpoint(config);
+  const source = chooseSource(config);
   const id = await clusterId(request);
-  const session = await sessionFor(login, settings, request.signal, TOKEN_LIFETIME);
-  const { expiresAt = Infinity, renewableUntil } = session;
+  const credentials = await credentialsFor(source, config, request.signal, TOKEN_LIFETIME);
+  const { expiresAt = Infinity, renewableUntil } = credentials;
   // A signature holds whole seconds.
   const issuedAt = Math.floor(Date.now() / SECOND) * SECOND;
   return {
-    token: await signToken(session, sts, id, issuedAt),
+    token: await signToken(credentials, sts, id, issuedAt),
     issuedAt,
     expiresAt: Math.min(issuedAt + TOKEN_LIFETIME, expiresAt),
     loginEndsAt: renewableUntil === undefined ? undefined : Math.max(renewableUntil, expiresAt),
-    folderBound: isFolderBound(login, settings),
+    folderBound: isFolderBound(source, config),
     clusterName: id,
   };
 }

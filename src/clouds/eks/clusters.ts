@@ -8,11 +8,11 @@ import {
 import { TfauthError } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
-import { endpointOf, readSettings } from './config.ts';
-import { loginKey, sessionFor } from './credentials/cache.ts';
-import { chooseLogin } from './credentials/chain.ts';
+import { endpointOf, readAwsConfig } from './config.ts';
+import { cacheKey, credentialsFor } from './credentials/cache.ts';
+import { chooseSource } from './credentials/chain.ts';
 import { regionOfCluster } from './endpoints.ts';
-import { callFailed, quietly, sdkConfig } from './sdk.ts';
+import { callFailed, sdkOptions, withoutNodeWarning } from './sdk.ts';
 import { SharedWork } from './shared-work.ts';
 import { principalOf } from './token.ts';
 
@@ -141,18 +141,18 @@ interface EksApi {
 }
 
 export function eksApi(request: CloudRequest): EksApi {
-  const settings = readSettings(request);
-  const region = regionOfCluster(request.cluster.host) ?? settings.region;
+  const config = readAwsConfig(request);
+  const region = regionOfCluster(request.cluster.host) ?? config.region;
   if (!region)
     throw new TfauthError("the EKS cluster's region is unknown. Set AWS_REGION, or region in .tfauth.yaml");
-  const endpoint = endpointOf(settings, 'eks', region);
-  const login = chooseLogin(settings);
+  const endpoint = endpointOf(config, 'eks', region);
+  const source = chooseSource(config);
   return {
-    key: `${loginKey(login, settings)} ${endpoint.url} ${region}`,
+    key: `${cacheKey(source, config)} ${endpoint.url} ${region}`,
     region,
     async connect(signal) {
-      const session = await sessionFor(login, settings, signal);
-      return quietly(() => new EKSClient(sdkConfig(settings, endpoint, session, signal)));
+      const credentials = await credentialsFor(source, config, signal);
+      return withoutNodeWarning(() => new EKSClient(sdkOptions(config, endpoint, credentials, signal)));
     },
   };
 }

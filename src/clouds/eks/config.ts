@@ -7,7 +7,7 @@ import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './end
 import { readSharedConfig, type Section, type SharedConfig } from './shared-config.ts';
 
 /** Everything that the aws provider would have read before it logs in. */
-export interface Settings {
+export interface AwsConfig {
   readonly args: Arguments;
   readonly env: Environment;
   readonly cwd: string;
@@ -19,7 +19,7 @@ export interface Settings {
   readonly stsRegion: string;
 }
 
-export function readSettings({ identity, cluster }: Omit<CloudRequest, 'signal'>): Settings {
+export function readAwsConfig({ identity, cluster }: Omit<CloudRequest, 'signal'>): AwsConfig {
   const { env, cwd } = identity;
   const args = new Arguments(identity.arguments);
   const shared = readSharedConfig(args, env, cwd);
@@ -40,33 +40,33 @@ export interface Endpoint {
   readonly region: string;
 }
 
-export function stsEndpoint(settings: Settings): Endpoint {
-  return endpointOf(settings, 'sts', settings.stsRegion);
+export function stsEndpoint(config: AwsConfig): Endpoint {
+  return endpointOf(config, 'sts', config.stsRegion);
 }
 
-export function endpointOf(settings: Settings, service: Service, region: string): Endpoint {
+export function endpointOf(config: AwsConfig, service: Service, region: string): Endpoint {
   if (!/^[a-z][a-z0-9-]{0,62}$/.test(region)) {
     throw new TfauthError(`${JSON.stringify(region)} is not an AWS region. Use a name such as eu-west-1`);
   }
   const variant = {
-    fips: switchedOn(settings, 'use_fips_endpoint'),
-    dualStack: switchedOn(settings, 'use_dualstack_endpoint'),
+    fips: switchedOn(config, 'use_fips_endpoint'),
+    dualStack: switchedOn(config, 'use_dualstack_endpoint'),
   };
   const signingRegion = region === GLOBAL_REGION ? 'us-east-1' : region;
   const host = serviceHost(service, variant.fips || variant.dualStack ? signingRegion : region, variant);
-  const url = httpUrl(customEndpoint(settings, service) ?? `https://${host}`, `the AWS ${service} endpoint`);
+  const url = httpUrl(customEndpoint(config, service) ?? `https://${host}`, `the AWS ${service} endpoint`);
   return { url, region: signingRegion };
 }
 
-function customEndpoint(settings: Settings, service: Service): string | undefined {
-  const { args, env, profile, shared } = settings;
+function customEndpoint(config: AwsConfig, service: Service): string | undefined {
+  const { args, env, profile, shared } = config;
   const explicit = args
     .blocks('endpoints')
     .map((block) => block.text(service))
     .find(Boolean);
   if (explicit) return explicit;
   const deprecated = service === 'sts' ? firstSet(env, 'TF_AWS_STS_ENDPOINT', 'AWS_STS_ENDPOINT') : undefined;
-  if (switchedOn(settings, 'ignore_configured_endpoint_urls')) return deprecated;
+  if (switchedOn(config, 'ignore_configured_endpoint_urls')) return deprecated;
   return (
     firstSet(env, `AWS_ENDPOINT_URL_${service.toUpperCase()}`, 'AWS_ENDPOINT_URL') ??
     deprecated ??
@@ -76,7 +76,7 @@ function customEndpoint(settings: Settings, service: Service): string | undefine
 }
 
 /** The provider cannot tell `false` from unset, so only `true` overrides the environment. */
-function switchedOn({ args, env, profile }: Settings, name: string): boolean {
+function switchedOn({ args, env, profile }: AwsConfig, name: string): boolean {
   const inherited = firstSet(env, `AWS_${name.toUpperCase()}`) ?? profile[name];
   return args.flag(name) || inherited?.toLowerCase() === 'true';
 }

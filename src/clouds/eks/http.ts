@@ -2,26 +2,26 @@ import { firstSet } from '../../base/environment.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import type { Route } from '../../base/http/send.ts';
 import { type Call, type CloudResponse, callCloud } from '../http.ts';
-import type { Settings } from './config.ts';
+import type { AwsConfig } from './config.ts';
 import { expandPath, readText } from './files.ts';
 
 /** Calls an AWS API by the route that the aws provider would take. */
 export function callAws(
   url: URL,
   call: Call,
-  settings: Settings,
+  config: AwsConfig,
   signal: AbortSignal,
 ): Promise<CloudResponse> {
-  const { env, cwd } = settings;
+  const { env, cwd } = config;
   const caOptions = 'custom_ca_bundle, AWS_CA_BUNDLE or SSL_CERT_FILE';
   return callCloud(
     url,
-    { ...call, route: call.route ?? routeTo(url, settings), caOptions },
+    { ...call, route: call.route ?? routeTo(url, config), caOptions },
     { env, cwd, signal },
   );
 }
 
-export function routeTo(url: URL, { args, env, cwd, profile }: Settings): Route {
+export function routeTo(url: URL, { args, env, cwd, profile }: AwsConfig): Route {
   const inherited = proxySettings(env);
   const bundle = args.text('custom_ca_bundle') ?? firstSet(env, 'AWS_CA_BUNDLE') ?? profile.ca_bundle;
   const proxy = proxyFor(url, {

@@ -1,6 +1,6 @@
 import { TfauthError } from '../../base/errors.ts';
 import type { CloudRequest, TokenInfo } from '../cloud.ts';
-import { readSettings, type Settings, stsEndpoint } from './config.ts';
+import { type AwsConfig, readAwsConfig, stsEndpoint } from './config.ts';
 import type { Keys } from './credentials/types.ts';
 import { isStsHost } from './endpoints.ts';
 import { callAws } from './http.ts';
@@ -19,28 +19,28 @@ export async function identify(
   request: CloudRequest,
   clusterId: (request: CloudRequest) => Promise<string>,
 ): Promise<TokenInfo> {
-  const settings = readSettings(request);
-  const url = trustedUrl(token, settings);
-  const arn = await callerOf(url, await clusterId(request), settings, request.signal);
+  const config = readAwsConfig(request);
+  const url = trustedUrl(token, config);
+  const arn = await callerOf(url, await clusterId(request), config, request.signal);
   return arn
     ? { ...readToken(token), principal: principalOf(arn), expired: false }
     : { ...readToken(token), expired: true };
 }
 
 /** Whether STS takes these keys now. No permission is needed to ask. */
-export async function acceptsKeys(keys: Keys, settings: Settings, signal: AbortSignal): Promise<boolean> {
-  const token = await signToken(keys, stsEndpoint(settings), NO_CLUSTER, Date.now());
-  return (await callerOf(trustedUrl(token, settings), NO_CLUSTER, settings, signal)) !== undefined;
+export async function acceptsKeys(keys: Keys, config: AwsConfig, signal: AbortSignal): Promise<boolean> {
+  const token = await signToken(keys, stsEndpoint(config), NO_CLUSTER, Date.now());
+  return (await callerOf(trustedUrl(token, config), NO_CLUSTER, config, signal)) !== undefined;
 }
 
 /** The ARN that signed the request. Undefined when the request or its keys have expired. */
 async function callerOf(
   url: URL,
   id: string,
-  settings: Settings,
+  config: AwsConfig,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const reply = await callAws(url, { headers: { [CLUSTER_HEADER]: id } }, settings, signal);
+  const reply = await callAws(url, { headers: { [CLUSTER_HEADER]: id } }, config, signal);
   const arn = field(reply.body, 'Arn');
   if (reply.status === 200 && arn) return arn;
   const code = /^\w{1,64}$/.exec(field(reply.body, 'Code') ?? '')?.[0] ?? `HTTP ${reply.status}`;
@@ -55,7 +55,7 @@ async function callerOf(
 }
 
 /** The token's URL, if it only asks who signed it, and asks a host that tfauth has its own reason to trust. */
-export function trustedUrl(token: string, settings: Settings): URL {
+export function trustedUrl(token: string, config: AwsConfig): URL {
   const url = presignedUrl(token);
   const names = [...(url?.searchParams.keys() ?? [])];
   if (
@@ -66,7 +66,7 @@ export function trustedUrl(token: string, settings: Settings): URL {
   ) {
     throw new TfauthError('the token is not a valid EKS token. Check where its value comes from');
   }
-  const own = stsEndpoint(settings);
+  const own = stsEndpoint(config);
   const path = (of: URL) => of.pathname.replace(/\/$/, '');
   const isOwn = url.origin === own.url.origin && path(url) === path(own.url);
   const isGenuine = url.protocol === 'https:' && url.pathname === '/' && isStsHost(url.host, own.region);

@@ -1,6 +1,6 @@
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
-import type { Endpoint, Settings } from './config.ts';
+import type { AwsConfig, Endpoint } from './config.ts';
 import type { Keys } from './credentials/types.ts';
 import { callAws } from './http.ts';
 
@@ -15,7 +15,7 @@ interface SdkRequest {
 const QUIET = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
 
 /** Builds an SDK client without its warning about Node 20. No process can start while the variable is set. */
-export function quietly<Client>(create: () => Client): Client {
+export function withoutNodeWarning<Client>(create: () => Client): Client {
   const before = process.env[QUIET];
   process.env[QUIET] = 'true';
   try {
@@ -27,8 +27,8 @@ export function quietly<Client>(create: () => Client): Client {
 }
 
 /** Sets every option that the SDK would otherwise take from this process's environment and home folder. */
-export function sdkConfig(
-  settings: Settings,
+export function sdkOptions(
+  config: AwsConfig,
   endpoint: Endpoint,
   keys: Keys | undefined,
   signal: AbortSignal,
@@ -56,7 +56,7 @@ export function sdkConfig(
           )
           .join('&');
         const text = body === undefined ? undefined : Buffer.from(body).toString();
-        const reply = await callAws(url, { method, headers, body: text, once: true }, settings, signal);
+        const reply = await callAws(url, { method, headers, body: text, once: true }, config, signal);
         return {
           response: { statusCode: reply.status, headers: reply.headers, body: Buffer.from(reply.body) },
         };
@@ -65,7 +65,7 @@ export function sdkConfig(
   };
 }
 
-const LOGIN_ERRORS =
+const CREDENTIAL_ERRORS =
   /^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
 
 /** An SDK error in tfauth's words. `whenDenied` is the remedy for a missing permission. */
@@ -76,6 +76,6 @@ export function callFailed(error: unknown, action: string, whenDenied: string): 
   const detail = redact(messageOf(error).split('\n')[0] ?? '').replace(/\.$/, '');
   let remedy = 'Check the settings, or try again later';
   if (/^(?:AccessDenied|InvalidIdentityToken)/.test(name)) remedy = whenDenied;
-  if (LOGIN_ERRORS.test(name)) remedy = 'Log in to AWS again, and check the clock';
+  if (CREDENTIAL_ERRORS.test(name)) remedy = 'Log in to AWS again, and check the clock';
   return new TfauthError(`cannot ${action}: ${name}: ${detail}. ${remedy}`);
 }

@@ -1,63 +1,64 @@
 import { HOUR } from '../../base/duration.ts';
 import { FixedTokenError, messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
-import type { CloudClient, CloudRequest } from '../cloud.ts';
+import type { AccessToken, CloudClient, CloudRequest } from '../cloud.ts';
 import { findCluster } from './clusters.ts';
-import { type ProviderSettings, providerSettings, TOKEN_VARIABLE } from './config.ts';
+import { type GoogleConfig, readGoogleConfig, TOKEN_VARIABLE } from './config.ts';
 import { type FixedToken, logIn } from './credentials/chain.ts';
-import type { AccessToken, Session } from './session.ts';
-import { identifyToken, standingIfKnown } from './token-info.ts';
+import type { Context } from './http.ts';
+import { identifyToken, tokenInfoIfKnown } from './token-info.ts';
 
-const RENEWABLE_LOGINS =
+const USE_RENEWABLE =
   'give the provider a login in its place (credentials, application defaults or workload identity federation), ' +
   'with impersonate_service_account to act as another account';
 
 export function createGkeClient(): CloudClient {
   return {
     mint: (request) =>
-      withSession(request, async (settings, session) => {
+      withContext(request, async (config, context) => {
         const issuedAt = Date.now();
-        const access = await logIn(settings, session);
+        const access = await logIn(config, context);
         if ('origin' in access && access.token === request.replacing) {
-          throw spent(access, `, which cannot be renewed; ${RENEWABLE_LOGINS}`);
+          throw fixedTokenError(access, `, which cannot be renewed; ${USE_RENEWABLE}`);
         }
-        const minted = 'origin' in access ? await whileAlive(access, settings, session) : access;
-        return { ...minted, issuedAt, folderBound: session.folderBound };
+        const minted = 'origin' in access ? await checkFixedToken(access, config, context) : access;
+        return { ...minted, issuedAt, folderBound: context.folderBound };
       }),
     identify: (token, request) =>
-      withSession(request, (settings, session) => identifyToken(token, settings, session)),
+      withContext(request, (config, context) => identifyToken(token, config, context)),
     describe: (request) =>
-      withSession(request, async (settings, session) => {
-        const { token } = await logIn(settings, session);
-        return findCluster(request.cluster, token, settings, session);
+      withContext(request, async (config, context) => {
+        const { token } = await logIn(config, context);
+        return findCluster(request.cluster, token, config, context);
       }),
   };
 }
 
-async function whileAlive(
+async function checkFixedToken(
   fixed: FixedToken,
-  settings: ProviderSettings,
-  session: Session,
+  config: GoogleConfig,
+  context: Context,
 ): Promise<AccessToken> {
   // The provider would use it unasked, so Google's silence is no reason to hold it back.
-  const { expired, expiresAt } = (await standingIfKnown(fixed.token, settings, session)) ?? {};
-  if (expired) throw spent(fixed, ` that Google no longer accepts; replace it, or ${RENEWABLE_LOGINS}`);
+  const { expired, expiresAt } = (await tokenInfoIfKnown(fixed.token, config, context)) ?? {};
+  if (expired)
+    throw fixedTokenError(fixed, ` that Google no longer accepts; replace it, or ${USE_RENEWABLE}`);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
 }
 
 /** The provider's own argument may come from a data source, and so be another in the next command. */
-function spent({ origin }: FixedToken, rest: string): TfauthError {
+function fixedTokenError({ origin }: FixedToken, rest: string): TfauthError {
   const message = `${origin} is a fixed token${rest}`;
   return origin === TOKEN_VARIABLE ? new FixedTokenError(message) : new TfauthError(message);
 }
 
-async function withSession<T>(
+async function withContext<T>(
   { identity, signal }: CloudRequest,
-  action: (settings: ProviderSettings, session: Session) => Promise<T>,
+  action: (config: GoogleConfig, context: Context) => Promise<T>,
 ): Promise<T> {
   try {
     signal.throwIfAborted();
-    return await action(providerSettings(identity), { env: identity.env, cwd: identity.cwd, signal });
+    return await action(readGoogleConfig(identity), { env: identity.env, cwd: identity.cwd, signal });
   } catch (error) {
     if (error instanceof TfauthError) throw error;
     if (signal.aborted)

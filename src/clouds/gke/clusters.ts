@@ -1,13 +1,45 @@
 import * as z from 'zod/mini';
 import { TfauthError } from '../../base/errors.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import type { ClusterDescription, ClusterRef } from '../cloud.ts';
 import { parseReply } from '../http.ts';
-import { describeCluster, type GkeCluster, gkeCluster, hasEndpoint } from './cluster-description.ts';
-import type { ProviderSettings } from './config.ts';
-import { callGoogle, ResponseError, step } from './http.ts';
-import type { Session } from './session.ts';
+import type { GoogleConfig } from './config.ts';
+import { type Context, callGoogle, ResponseError, step } from './http.ts';
 
 const CLUSTER_ID = /^projects\/([^/]+)\/(?:locations|zones)\/([^/]+)\/clusters\/([^/]+)$/;
+
+const text = z.optional(z.string());
+const flag = z.optional(z.boolean());
+const addresses = { publicEndpoint: text, privateEndpoint: text };
+const networks = z.optional(
+  z.object({ enabled: flag, cidrBlocks: z.optional(z.array(z.object({ cidrBlock: z.string() }))) }),
+);
+
+/** `controlPlaneEndpointsConfig` supersedes the two settings before it; GKE may send either or both. */
+const gkeCluster = z.object({
+  name: z.string(),
+  location: text,
+  status: text,
+  endpoint: text,
+  masterAuth: z.optional(z.object({ clusterCaCertificate: text })),
+  privateClusterConfig: z.optional(z.object({ ...addresses, enablePrivateEndpoint: flag })),
+  masterAuthorizedNetworksConfig: networks,
+  controlPlaneEndpointsConfig: z.optional(
+    z.object({
+      dnsEndpointConfig: z.optional(z.object({ endpoint: text, allowExternalTraffic: flag })),
+      ipEndpointsConfig: z.optional(
+        z.object({
+          ...addresses,
+          enabled: flag,
+          enablePublicEndpoint: flag,
+          authorizedNetworksConfig: networks,
+        }),
+      ),
+    }),
+  ),
+});
+
+type GkeCluster = z.infer<typeof gkeCluster>;
 
 const clusterList = z.object({
   clusters: z.optional(z.array(gkeCluster)),
@@ -18,10 +50,10 @@ const clusterList = z.object({
 export async function findCluster(
   wanted: ClusterRef,
   token: string,
-  settings: ProviderSettings,
-  session: Session,
+  config: GoogleConfig,
+  context: Context,
 ): Promise<ClusterDescription | undefined> {
-  const [, project = settings.project, location = wanted.location, name = wanted.name] =
+  const [, project = config.project, location = wanted.location, name = wanted.name] =
     CLUSTER_ID.exec(wanted.name ?? '') ?? [];
   if (!name && !wanted.host) throw new TfauthError('cannot look up a GKE cluster without its name or host');
   if (!project) {
@@ -33,9 +65,9 @@ export async function findCluster(
   const remedy = 'check the project, and that this identity holds roles/container.clusterViewer there';
   const cluster = await step(`read the GKE clusters of ${project}`, remedy, async () => {
     if (!name || !location)
-      return pick(await callGke(`${parent}/clusters`, token, settings, session), { ...wanted, name });
+      return pick(await callGke(`${parent}/clusters`, token, config, context), { ...wanted, name });
     try {
-      const reply = await callGke(`${parent}/clusters/${encodeURIComponent(name)}`, token, settings, session);
+      const reply = await callGke(`${parent}/clusters/${encodeURIComponent(name)}`, token, config, context);
       return parseReply(gkeCluster, reply, 'the GKE API');
     } catch (error) {
       if (error instanceof ResponseError && error.errorCode === 'NOT_FOUND') return undefined;
@@ -48,14 +80,14 @@ export async function findCluster(
 export async function callGke(
   resource: string,
   token: string,
-  { containerEndpoint, billingProject }: ProviderSettings,
-  session: Session,
+  { containerEndpoint, billingProject }: GoogleConfig,
+  context: Context,
 ): Promise<string> {
   const headers = {
     authorization: `Bearer ${token}`,
     ...(billingProject && { 'x-goog-user-project': billingProject }),
   };
-  return callGoogle(`${containerEndpoint.replace(/\/$/, '')}/${resource}`, { headers }, session);
+  return callGoogle(`${containerEndpoint.replace(/\/$/, '')}/${resource}`, { headers }, context);
 }
 
 function pick(reply: string, { name, host }: ClusterRef): GkeCluster | undefined {
@@ -72,4 +104,48 @@ function pick(reply: string, { name, host }: ClusterRef): GkeCluster | undefined
     throw new TfauthError(`GKE could not list the clusters in ${missingZones.join(', ')}; try again later`);
   }
   return found[0];
+}
+
+/** A cluster has up to three endpoints. This describes the one at `host`, else the one that GKE puts first. */
+export function describeCluster(cluster: GkeCluster, host: string | undefined): ClusterDescription {
+  const { dnsEndpointConfig: dns, ipEndpointsConfig: ip } = cluster.controlPlaneEndpointsConfig ?? {};
+  const endpoint = host && hasEndpoint(cluster, host) ? withoutScheme(host) : cluster.endpoint;
+  const common = {
+    name: cluster.name,
+    status: cluster.status ?? 'STATUS_UNSPECIFIED',
+    host: endpoint ? `https://${endpoint}` : undefined,
+  };
+  // The DNS endpoint has a certificate from a public CA, and no allow-list.
+  if (endpoint && endpoint === dns?.endpoint)
+    return { ...common, publicEndpoint: dns.allowExternalTraffic ?? false };
+
+  const legacy = cluster.privateClusterConfig;
+  const isPrivate = endpoint !== undefined && endpoint === (ip?.privateEndpoint ?? legacy?.privateEndpoint);
+  const hasPublic = ip?.enabled !== false && (ip?.enablePublicEndpoint ?? !legacy?.enablePrivateEndpoint);
+  const publicEndpoint = hasPublic && !isPrivate;
+  const allowed = ip?.authorizedNetworksConfig ?? cluster.masterAuthorizedNetworksConfig;
+  const ca = cluster.masterAuth?.clusterCaCertificate;
+  return {
+    ...common,
+    ca: ca && Buffer.from(ca, 'base64').toString(),
+    publicEndpoint,
+    allowedRanges:
+      publicEndpoint && allowed?.enabled
+        ? (allowed.cidrBlocks ?? []).map((block) => block.cidrBlock)
+        : undefined,
+  };
+}
+
+function hasEndpoint(cluster: GkeCluster, host: string): boolean {
+  const { dnsEndpointConfig: dns, ipEndpointsConfig: ip } = cluster.controlPlaneEndpointsConfig ?? {};
+  const pairs = [ip, cluster.privateClusterConfig].flatMap((pair) => [
+    pair?.publicEndpoint,
+    pair?.privateEndpoint,
+  ]);
+  return [cluster.endpoint, dns?.endpoint, ...pairs].includes(withoutScheme(host));
+}
+
+/** GKE writes endpoints with no scheme. */
+function withoutScheme(host: string): string {
+  return clusterUrl(host)?.host ?? host;
 }

@@ -45,13 +45,13 @@ const providerArguments = z.object({
 export type ExternalCredentials = z.infer<typeof externalCredentials>;
 
 /** `origin` names the argument or variable, for messages. A `value` is a path or the contents. */
-export type LoginChoice =
+export type CredentialsChoice =
   | { readonly kind: 'external'; readonly block: ExternalCredentials }
   | { readonly kind: 'token' | 'credentials'; readonly origin: string; readonly value: string }
   | { readonly kind: 'defaults' };
 
-export interface ProviderSettings {
-  readonly login: LoginChoice;
+export interface GoogleConfig {
+  readonly credentials: CredentialsChoice;
   readonly impersonate: { readonly account: string; readonly delegates: readonly string[] } | undefined;
   /** What google_service_account_access_token asks for with the provider's token. */
   readonly tokenSource: Impersonation | undefined;
@@ -63,10 +63,10 @@ export interface ProviderSettings {
 }
 
 /** What the google provider makes of its arguments and environment. */
-export function providerSettings(identity: Identity): ProviderSettings {
+export function readGoogleConfig(identity: Identity): GoogleConfig {
   const { env } = identity;
   const given = parseArguments(identity);
-  const login = chooseLogin(given, identity);
+  const credentials = chooseCredentials(given, identity);
   const account = given.impersonate_service_account || firstSet(env, 'GOOGLE_IMPERSONATE_SERVICE_ACCOUNT');
   const delegates = given.impersonate_service_account_delegates ?? [];
   const universe = given.universe_domain || DEFAULT_UNIVERSE;
@@ -78,13 +78,13 @@ export function providerSettings(identity: Identity): ProviderSettings {
     `https://iamcredentials.${universe}/v1/`;
   const source = given.token_source;
   return {
-    login,
+    credentials,
     tokenSource: source && {
       url: `${iamEndpoint.replace(/(\/v\w+)?\/?$/, '')}/v1/projects/-/serviceAccounts/${source.target_service_account}:generateAccessToken`,
       delegates: source.delegates ?? [],
       scopes: source.scopes.map(fullScope),
     },
-    impersonate: account && login.kind !== 'external' ? { account, delegates } : undefined,
+    impersonate: account && credentials.kind !== 'external' ? { account, delegates } : undefined,
     scopes: given.scopes?.length ? given.scopes : [CLOUD_SCOPE, EMAIL_SCOPE],
     universe,
     project: given.project?.toString() || firstSet(env, ...PROJECT_VARIABLES),
@@ -104,7 +104,7 @@ function parseArguments(identity: Identity): z.infer<typeof providerArguments> {
   throw new TfauthError(`the google provider's ${name} is missing or has the wrong type; check its block`);
 }
 
-function chooseLogin(given: z.infer<typeof providerArguments>, { env }: Identity): LoginChoice {
+function chooseCredentials(given: z.infer<typeof providerArguments>, { env }: Identity): CredentialsChoice {
   const block = given.external_credentials?.[0];
   if (block) return { kind: 'external', block };
   const candidates: (readonly ['token' | 'credentials', string, string | null | undefined])[] = [

@@ -1,8 +1,19 @@
 import { TfauthError } from '../../base/errors.ts';
 import { httpUrl } from '../../base/http/url.ts';
 import { redact } from '../../base/redact.ts';
-import { type Call, type CloudResponse, callCloud, isBusy, UnreachableError } from '../http.ts';
-import type { Session } from './session.ts';
+import {
+  type Call,
+  type CallContext,
+  type CloudResponse,
+  callCloud,
+  isBusy,
+  UnreachableError,
+} from '../http.ts';
+
+export interface Context extends CallContext {
+  /** Whatever reads a relative path or runs a program sets this. */
+  folderBound?: boolean;
+}
 
 /** A response other than success. */
 export class ResponseError extends TfauthError {
@@ -19,9 +30,9 @@ export class ResponseError extends TfauthError {
 }
 
 /** Returns the body of a successful response, and rejects any other. */
-export async function callGoogle(address: string, call: Call, session: Session): Promise<string> {
+export async function callGoogle(address: string, call: Call, context: Context): Promise<string> {
   const url = httpUrl(address, `"${redact(address.split('?')[0] ?? '')}" in the Google settings`);
-  const response = await callCloud(url, call, session);
+  const response = await callCloud(url, call, context);
   if (response.status >= 200 && response.status < 300) return response.body;
   throw new ResponseError(url, response);
 }

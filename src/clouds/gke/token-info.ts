@@ -4,9 +4,9 @@ import { withTimeout } from '../../base/timeout.ts';
 import type { Principal, TokenInfo } from '../cloud.ts';
 import { parseReply } from '../http.ts';
 import { callGke } from './clusters.ts';
-import type { ProviderSettings } from './config.ts';
+import type { GoogleConfig } from './config.ts';
+import type { Context } from './http.ts';
 import { callGoogle, ResponseError, step } from './http.ts';
-import type { Session } from './session.ts';
 
 const tokenInfo = z.object({
   expires_in: z.coerce.number(),
@@ -16,38 +16,34 @@ const tokenInfo = z.object({
 });
 
 /** Who a token stands for and how long it has left, in Google's own words. */
-export function identifyToken(
-  token: string,
-  settings: ProviderSettings,
-  session: Session,
-): Promise<TokenInfo> {
+export function identifyToken(token: string, config: GoogleConfig, context: Context): Promise<TokenInfo> {
   return step('ask Google about a token', 'check that any proxy lets Google be reached', async () => {
-    const standing = await askTokenInfo(token, settings, session);
+    const info = await askTokenInfo(token, config, context);
     // tokeninfo may not know a federated token that is alive, so its refusal alone proves nothing.
-    return standing ?? { expired: await gkeRefuses(token, settings, session) };
+    return info ?? { expired: await gkeRefuses(token, config, context) };
   });
 }
 
 /** For an early warning only, so worth neither a failure nor a long wait. */
-export function standingIfKnown(
+export function tokenInfoIfKnown(
   token: string,
-  settings: ProviderSettings,
-  session: Session,
+  config: GoogleConfig,
+  context: Context,
 ): Promise<TokenInfo | undefined> {
-  return withTimeout(3 * SECOND, session.signal, (signal) =>
-    identifyToken(token, settings, { ...session, signal }),
+  return withTimeout(3 * SECOND, context.signal, (signal) =>
+    identifyToken(token, config, { ...context, signal }),
   ).catch(() => undefined);
 }
 
 async function askTokenInfo(
   token: string,
-  { universe }: ProviderSettings,
-  session: Session,
+  { universe }: GoogleConfig,
+  context: Context,
 ): Promise<TokenInfo | undefined> {
   const askedAt = Date.now();
   const request = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
   try {
-    const body = await callGoogle(`https://oauth2.${universe}/tokeninfo`, request, session);
+    const body = await callGoogle(`https://oauth2.${universe}/tokeninfo`, request, context);
     const info = parseReply(tokenInfo, body, "Google's tokeninfo");
     return { expired: false, expiresAt: askedAt + info.expires_in * SECOND, principal: principalOf(info) };
   } catch (error) {
@@ -57,10 +53,10 @@ async function askTokenInfo(
 }
 
 /** Google checks who is calling before what they ask for, so any other refusal means a live token. */
-async function gkeRefuses(token: string, settings: ProviderSettings, session: Session): Promise<boolean> {
-  const resource = `projects/${encodeURIComponent(settings.project ?? '-')}/locations/-/clusters`;
+async function gkeRefuses(token: string, config: GoogleConfig, context: Context): Promise<boolean> {
+  const resource = `projects/${encodeURIComponent(config.project ?? '-')}/locations/-/clusters`;
   try {
-    await callGke(resource, token, settings, session);
+    await callGke(resource, token, config, context);
     return false;
   } catch (error) {
     if (error instanceof ResponseError && error.errorCode && error.status < 429) return error.status === 401;

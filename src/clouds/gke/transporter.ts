@@ -1,8 +1,9 @@
 import { type Credentials, gaxios } from 'google-auth-library';
 import * as z from 'zod/mini';
+import type { AccessToken } from '../cloud.ts';
 import { parseReply } from '../http.ts';
+import type { Context } from './http.ts';
 import { callGoogle } from './http.ts';
-import type { AccessToken, Session } from './session.ts';
 
 const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });
 
@@ -11,13 +12,13 @@ const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry
  * redirects, and can be told to log tokens.
  */
 export class Transporter extends gaxios.Gaxios {
-  readonly #session: Session;
+  readonly #context: Context;
   readonly #address: string | undefined;
 
   /** `address` replaces an endpoint that the library has built in. */
-  constructor(session: Session, address?: string) {
+  constructor(context: Context, address?: string) {
     super();
-    this.#session = session;
+    this.#context = context;
     this.#address = address;
   }
 
@@ -28,7 +29,7 @@ export class Transporter extends gaxios.Gaxios {
     headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
     const body = isForm ? data.toString() : JSON.stringify(data);
     const address = this.#address ?? String(url);
-    const response = await callGoogle(address, { method, headers, body }, this.#session);
+    const response = await callGoogle(address, { method, headers, body }, this.#context);
     const reply = parseReply(z.looseObject({}), response, new URL(address).host);
     return { status: 200, data: reply } as gaxios.GaxiosResponse<T>;
   }

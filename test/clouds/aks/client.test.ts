@@ -319,8 +319,8 @@ describe('errors', () => {
 
 describe('identify', () => {
   it('needs no request for a token that is alive', async () => {
-    const standing = await client.identify(azure.token(app).token, request({}));
-    expect(standing).toMatchObject({
+    const info = await client.identify(azure.token(app).token, request({}));
+    expect(info).toMatchObject({
       expired: false,
       principal: { id: `${azure.tenantId}/${app.objectId}` },
     });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../../src/base/duration.ts';
 import { client } from '../../../src/clouds/eks/client.ts';
-import { readSettings } from '../../../src/clouds/eks/config.ts';
+import { readAwsConfig } from '../../../src/clouds/eks/config.ts';
 import { routeTo } from '../../../src/clouds/eks/http.ts';
 import { trustedUrl } from '../../../src/clouds/eks/identify.ts';
 import { eks } from '../../../src/clouds/eks/index.ts';
@@ -27,9 +27,8 @@ test.each([
 });
 
 test('only genuine STS hosts of the partition are trusted with a token', async () => {
-  const settings = readSettings((await world()).request());
-  const check = (base, query = 'Action=GetCallerIdentity') =>
-    trustedUrl(encode(`${base}?${query}`), settings);
+  const config = readAwsConfig((await world()).request());
+  const check = (base, query = 'Action=GetCallerIdentity') => trustedUrl(encode(`${base}?${query}`), config);
   for (const host of ['sts.amazonaws.com', 'sts.us-west-2.amazonaws.com', 'sts-fips.us-east-1.api.aws']) {
     expect(check(`https://${host}/`).host).toBe(host);
   }
@@ -75,7 +74,7 @@ test('identify names the role, and calls a token dead only when STS does', async
 test('proxy arguments beat the environment', async () => {
   const { request } = await world();
   const proxy = (args, HTTPS_PROXY) =>
-    routeTo(new URL('https://sts.example'), readSettings(request({ args, env: { HTTPS_PROXY } }))).proxy;
+    routeTo(new URL('https://sts.example'), readAwsConfig(request({ args, env: { HTTPS_PROXY } }))).proxy;
   expect(proxy({ https_proxy: 'http://a' }, 'http://b')).toBe('http://a');
   expect(proxy({ http_proxy: 'http://a' }, 'http://b')).toBe('http://b');
   expect(proxy({ http_proxy: 'http://a' }, '')).toBe('http://a');

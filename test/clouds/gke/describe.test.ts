@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { describeCluster } from '../../../src/clouds/gke/cluster-description.ts';
+import { describeCluster } from '../../../src/clouds/gke/clusters.ts';
 import { LOCATION, PROJECT } from '../../lab/google/index.ts';
 import { failure, setUp } from './setup.ts';
 

@@ -12,9 +12,9 @@ test('a live token has a principal and an expiry, and needs no login', async () 
   google.directory.tokenLifetime = 600_000;
   for (const { email, token } of [google.serviceAccount('deploy'), google.user('dev@example.com')]) {
     const grant = google.directory.grants.get(token());
-    const standing = await identify(grant.token);
-    expect(standing).toMatchObject({ expired: false, principal: { id: email, label: email } });
-    expect(Math.abs(standing.expiresAt - grant.expiresAt)).toBeLessThan(30_000);
+    const info = await identify(grant.token);
+    expect(info).toMatchObject({ expired: false, principal: { id: email, label: email } });
+    expect(Math.abs(info.expiresAt - grant.expiresAt)).toBeLessThan(30_000);
   }
   expect(google.calls.map((call) => call.url.href)).toEqual(
     Array(2).fill('https://oauth2.googleapis.com/tokeninfo'),
@@ -31,8 +31,8 @@ test('without the email scope, a service account is the number that the cluster 
 
 test("without the email scope, a person is not mistaken for gcloud's shared client", async () => {
   const { google, identify } = await setUpIdentify();
-  const standing = await identify(google.user('dev@example.com').token([CLOUD_SCOPE]));
-  expect(standing).toMatchObject({ expired: false, principal: undefined });
+  const info = await identify(google.user('dev@example.com').token([CLOUD_SCOPE]));
+  expect(info).toMatchObject({ expired: false, principal: undefined });
 });
 
 test('an expired or unknown token has expired', async () => {

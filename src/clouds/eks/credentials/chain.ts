@@ -2,49 +2,52 @@ import { parseDuration, SECOND } from '../../../base/duration.ts';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import type { Arguments } from '../arguments.ts';
-import type { Settings } from '../config.ts';
+import type { AwsConfig } from '../config.ts';
 import { expandPath } from '../files.ts';
 import { environmentKeys, environmentWebIdentity } from './environment.ts';
-import { cliProfileLogin, providerProfileLogin, requireProfile } from './profile.ts';
-import type { Login, Role } from './types.ts';
+import { cliProfileSource, providerProfileSource, requireProfile } from './profile.ts';
+import type { CredentialSource, Role } from './types.ts';
 
 /** The login that Terraform's aws provider would use, or the AWS CLI where the arguments stand for its flags. */
-export function chooseLogin(settings: Settings): Login {
-  const blocks = settings.args.blocks('assume_role');
+export function chooseSource(config: AwsConfig): CredentialSource {
+  const blocks = config.args.blocks('assume_role');
   // The provider skips a lone block without a role, which lets a variable switch it off.
   const chain = blocks.length === 1 && !blocks[0]?.text('role_arn') ? [] : blocks;
-  const base = settings.args.flag('as_aws_cli') ? cliLogin(settings) : providerLogin(settings);
-  return chain.reduce<Login>((source, block) => ({ kind: 'role', role: roleOf(block), source }), base);
+  const base = config.args.flag('as_aws_cli') ? cliSource(config) : providerSource(config);
+  return chain.reduce<CredentialSource>(
+    (source, block) => ({ kind: 'role', role: roleOf(block), source }),
+    base,
+  );
 }
 
-function providerLogin(settings: Settings): Login {
-  const { args, env } = settings;
-  const explicit = argumentKeys(args) ?? argumentWebIdentity(settings);
+function providerSource(config: AwsConfig): CredentialSource {
+  const { args, env } = config;
+  const explicit = argumentKeys(args) ?? argumentWebIdentity(config);
   if (explicit) return explicit;
-  requireProfile(settings);
-  if (args.text('profile')) return providerProfileLogin(settings);
-  return environmentKeys(env) ?? environmentWebIdentity(env) ?? providerProfileLogin(settings);
+  requireProfile(config);
+  if (args.text('profile')) return providerProfileSource(config);
+  return environmentKeys(env) ?? environmentWebIdentity(env) ?? providerProfileSource(config);
 }
 
-function cliLogin(settings: Settings): Login {
-  requireProfile(settings);
-  if (settings.args.text('profile')) return cliProfileLogin(settings, {});
-  return environmentKeys(settings.env) ?? cliProfileLogin(settings, settings.env);
+function cliSource(config: AwsConfig): CredentialSource {
+  requireProfile(config);
+  if (config.args.text('profile')) return cliProfileSource(config, {});
+  return environmentKeys(config.env) ?? cliProfileSource(config, config.env);
 }
 
-function argumentKeys(args: Arguments): Login | undefined {
+function argumentKeys(args: Arguments): CredentialSource | undefined {
   const [accessKeyId, secretAccessKey, sessionToken] = ['access_key', 'secret_key', 'token'].map((name) =>
     args.text(name),
   );
   if (accessKeyId && secretAccessKey)
-    return { kind: 'keys', session: { accessKeyId, secretAccessKey, sessionToken } };
+    return { kind: 'keys', credentials: { accessKeyId, secretAccessKey, sessionToken } };
   if (!accessKeyId && !secretAccessKey && !sessionToken) return undefined;
   throw new TfauthError(
     'the aws provider has only part of a key. Set both access_key and secret_key, or neither',
   );
 }
 
-function argumentWebIdentity({ args, env }: Settings): Login | undefined {
+function argumentWebIdentity({ args, env }: AwsConfig): CredentialSource | undefined {
   const [block] = args.blocks('assume_role_with_web_identity');
   if (!block) return undefined;
   const role = roleOf(block);

@@ -3,36 +3,36 @@ import { type Environment, firstSet } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import { httpUrl } from '../../../base/http/url.ts';
 import { DIRECT } from '../../http.ts';
-import type { Settings } from '../config.ts';
+import type { AwsConfig } from '../config.ts';
 import { readText } from '../files.ts';
 import { callAws, routeTo } from '../http.ts';
-import { parseSession } from './reply.ts';
-import type { Session } from './types.ts';
+import type { AwsCredentials } from './types.ts';
+import { parseCredentials } from './types.ts';
 
 const ECS_HOST = '169.254.170.2';
 const LOCAL_HOSTS = [ECS_HOST, '169.254.170.23', '[fd00:ec2::23]', 'localhost', '[::1]'];
 
 /** The role of an ECS task, a CodeBuild job or an EKS pod identity. */
-export async function containerSession(settings: Settings, signal: AbortSignal): Promise<Session> {
-  const { env, cwd } = settings;
+export async function containerCredentials(config: AwsConfig, signal: AbortSignal): Promise<AwsCredentials> {
+  const { env, cwd } = config;
   const url = containerUrl(env);
   const file = firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE');
   const authorization = file
     ? readText(cwd, file, 'the container authorization token').trim()
     : firstSet(env, 'AWS_CONTAINER_AUTHORIZATION_TOKEN');
-  const route = isLocal(url) ? DIRECT : routeTo(url, settings);
+  const route = isLocal(url) ? DIRECT : routeTo(url, config);
   const failed = (reason: string) =>
     new TfauthError(
       `${url.host} gave no container credentials (${reason}). Check the role of the task or pod`,
     );
 
   const headers: Record<string, string> = authorization ? { authorization } : {};
-  const reply = await callAws(url, { headers, route }, settings, signal).catch((error) => {
+  const reply = await callAws(url, { headers, route }, config, signal).catch((error) => {
     throw failed(codeOf(error) ?? 'no answer');
   });
-  const session = reply.status === 200 ? parseSession(reply.body) : undefined;
-  if (!session) throw failed(`HTTP ${reply.status}`);
-  return session;
+  const credentials = reply.status === 200 ? parseCredentials(reply.body) : undefined;
+  if (!credentials) throw failed(`HTTP ${reply.status}`);
+  return credentials;
 }
 
 export function containerUrl(env: Environment): URL {

@@ -1,8 +1,8 @@
 import { type Environment, firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { type Login, parseTime } from './types.ts';
+import { type CredentialSource, parseTime } from './types.ts';
 
-export function environmentKeys(env: Environment): Login | undefined {
+export function environmentKeys(env: Environment): CredentialSource | undefined {
   const accessKeyId = firstSet(env, 'AWS_ACCESS_KEY_ID', 'AWS_ACCESS_KEY');
   const secretAccessKey = firstSet(env, 'AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY');
   if (!accessKeyId || !secretAccessKey) return undefined;
@@ -11,11 +11,11 @@ export function environmentKeys(env: Environment): Login | undefined {
   const expiresAt = sessionToken ? parseTime(env.AWS_CREDENTIAL_EXPIRATION) : undefined;
   return {
     kind: 'keys',
-    session: { accessKeyId, secretAccessKey, sessionToken, expiresAt, renewableUntil: expiresAt },
+    credentials: { accessKeyId, secretAccessKey, sessionToken, expiresAt, renewableUntil: expiresAt },
   };
 }
 
-export function environmentWebIdentity(env: Environment): Login | undefined {
+export function environmentWebIdentity(env: Environment): CredentialSource | undefined {
   const file = firstSet(env, 'AWS_WEB_IDENTITY_TOKEN_FILE');
   if (!file) return undefined;
   const arn = firstSet(env, 'AWS_ROLE_ARN');
@@ -28,7 +28,7 @@ export function environmentWebIdentity(env: Environment): Login | undefined {
 }
 
 /** The last resort: the role of the container or instance that this runs on. */
-export function machineLogin(env: Environment): Login {
+export function machineSource(env: Environment): CredentialSource {
   const inContainer = firstSet(
     env,
     'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI',

@@ -1,22 +1,22 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
-import type { Settings } from '../config.ts';
-import { parseSession } from './reply.ts';
-import type { ProcessLogin, Session } from './types.ts';
+import type { AwsConfig } from '../config.ts';
+import type { AwsCredentials, ProcessSource } from './types.ts';
+import { parseCredentials } from './types.ts';
 
 const MAX_OUTPUT = 1024 * 1024;
 const HAS_GROUPS = process.platform !== 'win32';
 
 /** Runs a profile's `credential_process`. Its command line and output can hold secrets, so neither is quoted. */
-export function processSession(
-  login: ProcessLogin,
-  { env, cwd }: Settings,
+export function processCredentials(
+  source: ProcessSource,
+  { env, cwd }: AwsConfig,
   signal: AbortSignal,
-): Promise<Session> {
+): Promise<AwsCredentials> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Detached, it has no terminal to prompt on, and can be ended together with its children.
-    const child = spawn(login.command, {
+    const child = spawn(source.command, {
       shell: true,
       env,
       cwd,
@@ -27,7 +27,7 @@ export function processSession(
     const fail = (problem: string) =>
       reject(
         new TfauthError(
-          `the credential_process of the AWS profile "${login.profile}" ${problem}. ` +
+          `the credential_process of the AWS profile "${source.profile}" ${problem}. ` +
             'Run it yourself to see why; it must work without a prompt',
         ),
       );
@@ -48,8 +48,8 @@ export function processSession(
     child.on('close', (code, killedBy) => {
       signal.removeEventListener('abort', abort);
       if (code !== 0) return fail(killedBy ? `was ended by ${killedBy}` : `exited with ${code}`);
-      const session = parseSession(output);
-      return session ? resolve(session) : fail('did not print credentials as JSON');
+      const credentials = parseCredentials(output);
+      return credentials ? resolve(credentials) : fail('did not print credentials as JSON');
     });
   });
 }

@@ -1,79 +1,83 @@
 import type { Environment } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import type { Settings } from '../config.ts';
+import type { AwsConfig } from '../config.ts';
 import type { Section } from '../shared-config.ts';
-import { environmentKeys, environmentWebIdentity, machineLogin } from './environment.ts';
-import type { Login, Role } from './types.ts';
+import { environmentKeys, environmentWebIdentity, machineSource } from './environment.ts';
+import type { CredentialSource, Role } from './types.ts';
 
 interface Profile {
   readonly name: string;
   readonly values: Section;
-  readonly settings: Settings;
+  readonly config: AwsConfig;
 }
 
 /** A profile that was asked for and is missing is an error, never a reason to log in as someone else. */
-export function requireProfile(settings: Settings): void {
-  if (settings.profileName) find(settings, settings.profileName);
+export function requireProfile(config: AwsConfig): void {
+  if (config.profileName) find(config, config.profileName);
 }
 
-export function providerProfileLogin(settings: Settings): Login {
-  return providerLogin(chosen(settings), []) ?? machineLogin(settings.env);
+export function providerProfileSource(config: AwsConfig): CredentialSource {
+  return providerSource(chosen(config), []) ?? machineSource(config.env);
 }
 
 /** The AWS CLI ranks a web identity in `env` below the profile's role, and above the rest of the profile. */
-export function cliProfileLogin(settings: Settings, env: Environment): Login {
-  return cliLogin(chosen(settings), [], env) ?? machineLogin(settings.env);
+export function cliProfileSource(config: AwsConfig, env: Environment): CredentialSource {
+  return cliSource(chosen(config), [], env) ?? machineSource(config.env);
 }
 
-function providerLogin(profile: Profile, seen: readonly string[]): Login | undefined {
-  const { name, values, settings } = profile;
+function providerSource(profile: Profile, seen: readonly string[]): CredentialSource | undefined {
+  const { name, values, config } = profile;
   const own = () => webIdentity(profile) ?? sso(profile) ?? program(profile);
   // A profile can be its own source, for the keys that it holds.
   if (seen.includes(name)) return keys(profile) ?? own();
   const ownKeys = keys(profile);
   if (values.source_profile && !(ownKeys && seen.length > 0)) {
-    const source = providerLogin(find(settings, values.source_profile), [...seen, name]);
+    const source = providerSource(find(config, values.source_profile), [...seen, name]);
     return assume(profile, source);
   }
-  const source = ownKeys ?? credentialSource(profile) ?? own();
+  const source = ownKeys ?? namedSource(profile) ?? own();
   if (!values.role_arn || source?.kind === 'web-identity') return source;
-  return assume(profile, source ?? machineLogin(settings.env));
+  return assume(profile, source ?? machineSource(config.env));
 }
 
-function cliLogin(profile: Profile, seen: readonly string[], env: Environment): Login | undefined {
-  const { name, values, settings } = profile;
+function cliSource(
+  profile: Profile,
+  seen: readonly string[],
+  env: Environment,
+): CredentialSource | undefined {
+  const { name, values, config } = profile;
   const ownKeys = keys(profile);
   if (seen.length > 0 && ownKeys) return ownKeys;
   if (seen.includes(name)) return undefined;
   if (values.role_arn && !values.web_identity_token_file) {
     const source = values.source_profile
-      ? cliLogin(find(settings, values.source_profile), [...seen, name], {})
-      : credentialSource(profile);
+      ? cliSource(find(config, values.source_profile), [...seen, name], {})
+      : namedSource(profile);
     return assume(profile, source);
   }
   return environmentWebIdentity(env) ?? webIdentity(profile) ?? sso(profile) ?? ownKeys ?? program(profile);
 }
 
-function chosen(settings: Settings): Profile {
-  return { name: settings.profileName ?? 'default', values: settings.profile, settings };
+function chosen(config: AwsConfig): Profile {
+  return { name: config.profileName ?? 'default', values: config.profile, config };
 }
 
-function find(settings: Settings, name: string): Profile {
-  const values = settings.shared.sections.get(`profile ${name}`);
-  if (values) return { name, values, settings };
-  const files = settings.shared.files.join(' or ');
+function find(config: AwsConfig, name: string): Profile {
+  const values = config.shared.sections.get(`profile ${name}`);
+  if (values) return { name, values, config };
+  const files = config.shared.files.join(' or ');
   throw new TfauthError(`the AWS profile "${name}" is not in ${files}. Add it, or choose another profile`);
 }
 
-function assume(profile: Profile, source: Login | undefined): Login {
+function assume(profile: Profile, source: CredentialSource | undefined): CredentialSource {
   if (!source) {
-    throw faulty(
+    throw profileError(
       profile,
       'has nothing to assume its role with. Point source_profile at a profile with a login',
     );
   }
   if (profile.values.mfa_serial) {
-    throw faulty(
+    throw profileError(
       profile,
       'needs an MFA code, and tfauth never prompts. Export the keys of an MFA session instead',
     );
@@ -91,57 +95,60 @@ function roleOf(profile: Profile): Role {
   };
 }
 
-function keys({ values }: Profile): Login | undefined {
+function keys({ values }: Profile): CredentialSource | undefined {
   const { aws_access_key_id: accessKeyId, aws_secret_access_key: secretAccessKey } = values;
   if (!accessKeyId || !secretAccessKey) return undefined;
-  return { kind: 'keys', session: { accessKeyId, secretAccessKey, sessionToken: values.aws_session_token } };
+  return {
+    kind: 'keys',
+    credentials: { accessKeyId, secretAccessKey, sessionToken: values.aws_session_token },
+  };
 }
 
-function credentialSource(profile: Profile): Login | undefined {
+function namedSource(profile: Profile): CredentialSource | undefined {
   const source = profile.values.credential_source;
   if (source === undefined) return undefined;
   required(profile, 'role_arn');
   if (source === 'Ec2InstanceMetadata') return { kind: 'instance' };
   if (source === 'EcsContainer') return { kind: 'container' };
   if (source !== 'Environment') {
-    throw faulty(
+    throw profileError(
       profile,
       'has an unknown credential_source. Use Environment, Ec2InstanceMetadata or EcsContainer',
     );
   }
-  const login = environmentKeys(profile.settings.env);
-  if (login) return login;
-  throw faulty(
+  const fromEnvironment = environmentKeys(profile.config.env);
+  if (fromEnvironment) return fromEnvironment;
+  throw profileError(
     profile,
     'takes its keys from the environment. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY',
   );
 }
 
-function webIdentity(profile: Profile): Login | undefined {
+function webIdentity(profile: Profile): CredentialSource | undefined {
   const file = profile.values.web_identity_token_file;
   return file ? { kind: 'web-identity', role: roleOf(profile), token: { file } } : undefined;
 }
 
-function sso(profile: Profile): Login | undefined {
-  const { name, values, settings } = profile;
+function sso(profile: Profile): CredentialSource | undefined {
+  const { name, values, config } = profile;
   if (!values.sso_account_id && !values.sso_role_name) return undefined;
-  const session = settings.shared.sections.get(`sso-session ${values.sso_session}`);
-  if (values.sso_session && !session) {
-    throw faulty(profile, `names a missing [sso-session ${values.sso_session}]. Run aws configure sso`);
+  const section = config.shared.sections.get(`sso-session ${values.sso_session}`);
+  if (values.sso_session && !section) {
+    throw profileError(profile, `names a missing [sso-session ${values.sso_session}]. Run aws configure sso`);
   }
   return {
     kind: 'sso',
     profile: name,
     cacheName: values.sso_session ?? required(profile, 'sso_start_url'),
-    region: session?.sso_region ?? required(profile, 'sso_region'),
+    region: section?.sso_region ?? required(profile, 'sso_region'),
     accountId: required(profile, 'sso_account_id'),
     roleName: required(profile, 'sso_role_name'),
   };
 }
 
-function program(profile: Profile): Login | undefined {
+function program(profile: Profile): CredentialSource | undefined {
   if (profile.values.login_session) {
-    throw faulty(
+    throw profileError(
       profile,
       'uses aws login, which tfauth cannot renew. Use a profile whose credential_process runs ' +
         'aws configure export-credentials for it',
@@ -154,9 +161,9 @@ function program(profile: Profile): Login | undefined {
 function required(profile: Profile, key: string): string {
   const value = profile.values[key];
   if (value) return value;
-  throw faulty(profile, `is incomplete. Add ${key} to it`);
+  throw profileError(profile, `is incomplete. Add ${key} to it`);
 }
 
-function faulty({ name }: Profile, problem: string): TfauthError {
+function profileError({ name }: Profile, problem: string): TfauthError {
   return new TfauthError(`the AWS profile "${name}" ${problem}`);
 }

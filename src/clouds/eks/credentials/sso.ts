@@ -7,10 +7,10 @@ import { writeAtomically } from '../../../base/files/index.ts';
 import { parseJson } from '../../../base/json.ts';
 import { shellCommand } from '../../../base/shell.ts';
 import { isBusy } from '../../http.ts';
-import { endpointOf, type Settings } from '../config.ts';
+import { type AwsConfig, endpointOf } from '../config.ts';
 import { awsHome, readTextIfPresent } from '../files.ts';
 import { callAws } from '../http.ts';
-import { parseTime, type Session, type SsoLogin } from './types.ts';
+import { type AwsCredentials, parseTime, type SsoSource } from './types.ts';
 
 const CachedToken = z.looseObject({
   accessToken: z.string(),
@@ -36,51 +36,55 @@ const RoleReply = z.object({
 });
 
 /** Trades the token that `aws sso login` cached for a role's session. */
-export async function ssoSession(login: SsoLogin, settings: Settings, signal: AbortSignal): Promise<Session> {
-  const token = await currentToken(login, settings, signal);
-  const url = serviceUrl(settings, 'sso', login.region, 'federation/credentials');
-  url.search = String(new URLSearchParams({ account_id: login.accountId, role_name: login.roleName }));
+export async function ssoCredentials(
+  source: SsoSource,
+  config: AwsConfig,
+  signal: AbortSignal,
+): Promise<AwsCredentials> {
+  const token = await currentToken(source, config, signal);
+  const url = serviceUrl(config, 'sso', source.region, 'federation/credentials');
+  url.search = String(new URLSearchParams({ account_id: source.accountId, role_name: source.roleName }));
   const headers = { 'x-amz-sso_bearer_token': token.accessToken };
-  const reply = await callAws(url, { headers }, settings, signal);
-  if (reply.status === 401) throw logInAgain(login, 'is no longer accepted');
+  const reply = await callAws(url, { headers }, config, signal);
+  if (reply.status === 401) throw logInAgain(source, 'is no longer accepted');
   const granted = RoleReply.safeParse(parseJson(reply.body)).data?.roleCredentials;
   if (!granted) {
     const remedy = reply.status === 403 ? 'Check that the role is assigned to you' : 'Try again later';
     throw new TfauthError(
-      `AWS SSO gave no session for ${login.roleName} in account ${login.accountId} (HTTP ${reply.status}). ${remedy}`,
+      `AWS SSO gave no session for ${source.roleName} in account ${source.accountId} (HTTP ${reply.status}). ${remedy}`,
     );
   }
   const { expiration, ...keys } = granted;
   return { ...keys, expiresAt: expiration, renewableUntil: canRefresh(token) ? undefined : expiryOf(token) };
 }
 
-async function currentToken(login: SsoLogin, settings: Settings, signal: AbortSignal): Promise<CachedToken> {
-  const name = `${createHash('sha1').update(login.cacheName).digest('hex')}.json`;
-  const file = resolve(settings.cwd, join(awsHome(settings.env), '.aws', 'sso', 'cache', name));
+async function currentToken(source: SsoSource, config: AwsConfig, signal: AbortSignal): Promise<CachedToken> {
+  const name = `${createHash('sha1').update(source.cacheName).digest('hex')}.json`;
+  const file = resolve(config.cwd, join(awsHome(config.env), '.aws', 'sso', 'cache', name));
   const cached = CachedToken.safeParse(
-    parseJson(readTextIfPresent(settings.cwd, file, 'the SSO cache') ?? ''),
+    parseJson(readTextIfPresent(config.cwd, file, 'the SSO cache') ?? ''),
   ).data;
-  if (!cached) throw logInAgain(login, 'is missing');
+  if (!cached) throw logInAgain(source, 'is missing');
   if (expiryOf(cached) > Date.now() + MINUTE) return cached;
 
-  const refreshed = canRefresh(cached) ? await refresh(cached, login, settings, signal) : undefined;
+  const refreshed = canRefresh(cached) ? await refresh(cached, source, config, signal) : undefined;
   if (refreshed) save(file, refreshed);
   const token = refreshed ?? cached;
-  if (expiryOf(token) <= Date.now()) throw logInAgain(login, 'has expired');
+  if (expiryOf(token) <= Date.now()) throw logInAgain(source, 'has expired');
   return token;
 }
 
 async function refresh(
   token: CachedToken,
-  login: SsoLogin,
-  settings: Settings,
+  source: SsoSource,
+  config: AwsConfig,
   signal: AbortSignal,
 ): Promise<CachedToken | undefined> {
   const { clientId, clientSecret, refreshToken } = token;
-  const url = serviceUrl(settings, 'sso_oidc', login.region, 'token');
+  const url = serviceUrl(config, 'sso_oidc', source.region, 'token');
   const headers = { 'content-type': 'application/json' };
   const body = JSON.stringify({ grantType: 'refresh_token', clientId, clientSecret, refreshToken });
-  const reply = await callAws(url, { method: 'POST', headers, body }, settings, signal);
+  const reply = await callAws(url, { method: 'POST', headers, body }, config, signal);
   if (isBusy(reply.status)) {
     throw new TfauthError(`AWS SSO could not renew the login (HTTP ${reply.status}). Try again later`);
   }
@@ -104,8 +108,8 @@ function save(file: string, token: CachedToken): void {
   }
 }
 
-function serviceUrl(settings: Settings, service: 'sso' | 'sso_oidc', region: string, path: string): URL {
-  const { url } = endpointOf(settings, service, region);
+function serviceUrl(config: AwsConfig, service: 'sso' | 'sso_oidc', region: string, path: string): URL {
+  const { url } = endpointOf(config, service, region);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
   return url;
 }
@@ -118,7 +122,7 @@ function expiryOf(token: CachedToken): number {
   return parseTime(token.expiresAt) ?? 0;
 }
 
-function logInAgain({ profile }: SsoLogin, state: string): TfauthError {
+function logInAgain({ profile }: SsoSource, state: string): TfauthError {
   const command = shellCommand(['aws', 'sso', 'login', '--profile', profile]);
   return new TfauthError(`the SSO login of the AWS profile "${profile}" ${state}. Run: ${command}`);
 }

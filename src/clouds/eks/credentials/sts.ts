@@ -6,10 +6,10 @@ import {
 } from '@aws-sdk/client-sts';
 import { TfauthError } from '../../../base/errors.ts';
 import { claimedTime, jwtClaims } from '../../jwt.ts';
-import { type Settings, stsEndpoint } from '../config.ts';
+import { type AwsConfig, stsEndpoint } from '../config.ts';
 import { readText } from '../files.ts';
-import { callFailed, quietly, sdkConfig } from '../sdk.ts';
-import type { Keys, Role, Session, WebIdentityLogin } from './types.ts';
+import { callFailed, sdkOptions, withoutNodeWarning } from '../sdk.ts';
+import type { AwsCredentials, Keys, Role, WebIdentitySource } from './types.ts';
 
 /** What the provider asks for when a role has no `duration`. */
 const DEFAULT_SECONDS = 900;
@@ -18,10 +18,10 @@ const DEFAULT_SESSION_NAME = `tfauth-${Date.now()}`;
 
 export async function assumeRole(
   role: Role,
-  source: Session,
-  settings: Settings,
+  caller: AwsCredentials,
+  config: AwsConfig,
   signal: AbortSignal,
-): Promise<Session> {
+): Promise<AwsCredentials> {
   const command = new AssumeRoleCommand({
     ...roleInput(role),
     DurationSeconds: role.seconds ?? DEFAULT_SECONDS,
@@ -31,8 +31,8 @@ export async function assumeRole(
     TransitiveTagKeys: unlessEmpty(role.transitiveTagKeys),
   });
   try {
-    const { Credentials } = await stsClient(settings, source, signal).send(command, { abortSignal: signal });
-    return toSession(Credentials, source.renewableUntil);
+    const { Credentials } = await stsClient(config, caller, signal).send(command, { abortSignal: signal });
+    return toCredentials(Credentials, caller.renewableUntil);
   } catch (error) {
     throw callFailed(
       error,
@@ -43,32 +43,32 @@ export async function assumeRole(
 }
 
 export async function assumeWebIdentity(
-  { role, token }: WebIdentityLogin,
-  settings: Settings,
+  { role, token }: WebIdentitySource,
+  config: AwsConfig,
   signal: AbortSignal,
-): Promise<Session> {
+): Promise<AwsCredentials> {
   // A file is read each time, because its owner rotates it.
   const text =
-    'text' in token ? token.text : readText(settings.cwd, token.file, 'the web identity token').trim();
+    'text' in token ? token.text : readText(config.cwd, token.file, 'the web identity token').trim();
   const command = new AssumeRoleWithWebIdentityCommand({
     ...roleInput(role),
     DurationSeconds: role.seconds,
     WebIdentityToken: text,
   });
   try {
-    const { Credentials } = await stsClient(settings, undefined, signal).send(command, {
+    const { Credentials } = await stsClient(config, undefined, signal).send(command, {
       abortSignal: signal,
     });
-    return toSession(Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
+    return toCredentials(Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
   } catch (error) {
     const remedy = "Check that the role's trust policy accepts the token's issuer, audience and subject";
     throw callFailed(error, `assume ${role.arn} with a web identity`, remedy);
   }
 }
 
-function stsClient(settings: Settings, keys: Keys | undefined, signal: AbortSignal): STSClient {
-  const config = sdkConfig(settings, stsEndpoint(settings), keys, signal);
-  return quietly(() => new STSClient({ ...config, sigv4aSigningRegionSet: ['*'] }));
+function stsClient(config: AwsConfig, keys: Keys | undefined, signal: AbortSignal): STSClient {
+  const options = sdkOptions(config, stsEndpoint(config), keys, signal);
+  return withoutNodeWarning(() => new STSClient({ ...options, sigv4aSigningRegionSet: ['*'] }));
 }
 
 function roleInput(role: Role) {
@@ -84,7 +84,10 @@ function unlessEmpty<Item>(items: readonly Item[] | undefined): Item[] | undefin
   return items?.length ? [...items] : undefined;
 }
 
-function toSession(credentials: Credentials | undefined, renewableUntil: number | undefined): Session {
+function toCredentials(
+  credentials: Credentials | undefined,
+  renewableUntil: number | undefined,
+): AwsCredentials {
   if (!credentials?.AccessKeyId || !credentials.SecretAccessKey || !credentials.Expiration) {
     throw new TfauthError('STS answered without credentials. Check the STS endpoint and the proxy settings');
   }

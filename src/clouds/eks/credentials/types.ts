@@ -1,10 +1,12 @@
+import { isRecord, parseJson } from '../../../base/json.ts';
+
 export interface Keys {
   readonly accessKeyId: string;
   readonly secretAccessKey: string;
   readonly sessionToken?: string | undefined;
 }
 
-export interface Session extends Keys {
+export interface AwsCredentials extends Keys {
   readonly expiresAt?: number | undefined;
   /** Set when no session can be had after this time without the user. */
   readonly renewableUntil?: number | undefined;
@@ -23,22 +25,22 @@ export interface Role {
 }
 
 /** How to get a session. Plain data, so that equal logins can share one. */
-export type Login =
-  | { readonly kind: 'keys'; readonly session: Session }
-  | { readonly kind: 'role'; readonly role: Role; readonly source: Login }
-  | WebIdentityLogin
-  | SsoLogin
-  | ProcessLogin
+export type CredentialSource =
+  | { readonly kind: 'keys'; readonly credentials: AwsCredentials }
+  | { readonly kind: 'role'; readonly role: Role; readonly source: CredentialSource }
+  | WebIdentitySource
+  | SsoSource
+  | ProcessSource
   | { readonly kind: 'container' }
   | { readonly kind: 'instance' };
 
-export interface WebIdentityLogin {
+export interface WebIdentitySource {
   readonly kind: 'web-identity';
   readonly role: Role;
   readonly token: { readonly text: string } | { readonly file: string };
 }
 
-export interface SsoLogin {
+export interface SsoSource {
   readonly kind: 'sso';
   readonly profile: string;
   /** The session's name, or the start URL in a profile that has none. */
@@ -48,18 +50,30 @@ export interface SsoLogin {
   readonly roleName: string;
 }
 
-export interface ProcessLogin {
+export interface ProcessSource {
   readonly kind: 'process';
   readonly profile: string;
   readonly command: string;
 }
 
-export function rootOf(login: Login): Login {
-  return login.kind === 'role' ? rootOf(login.source) : login;
+export function rootOf(source: CredentialSource): CredentialSource {
+  return source.kind === 'role' ? rootOf(source.source) : source;
 }
 
-export function parseTime(text: string | null | undefined): number | undefined {
+export function parseTime(text: string | undefined): number | undefined {
   // Older AWS CLIs end their times with `UTC`.
   const time = Date.parse(text?.replace(/UTC$/, 'Z') ?? '');
   return Number.isNaN(time) ? undefined : time;
+}
+
+/** Parses the JSON in which credential programs and metadata services return credentials. */
+export function parseCredentials(text: string): AwsCredentials | undefined {
+  const reply = parseJson(text);
+  const field = (name: string) =>
+    (isRecord(reply) && typeof reply[name] === 'string' && reply[name]) || undefined;
+  const [accessKeyId, secretAccessKey] = [field('AccessKeyId'), field('SecretAccessKey')];
+  const expiresAt = parseTime(field('Expiration'));
+  if (!isRecord(reply) || !accessKeyId || !secretAccessKey) return undefined;
+  if (reply.Expiration && expiresAt === undefined) return undefined;
+  return { accessKeyId, secretAccessKey, sessionToken: field('SessionToken') ?? field('Token'), expiresAt };
 }

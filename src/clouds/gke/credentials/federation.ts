@@ -1,8 +1,9 @@
 import { IdentityPoolClient } from 'google-auth-library';
+import type { AccessToken } from '../../cloud.ts';
 import { claimedTime, jwtClaims } from '../../jwt.ts';
-import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ExternalCredentials, type ProviderSettings } from '../config.ts';
+import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ExternalCredentials, type GoogleConfig } from '../config.ts';
+import type { Context } from '../http.ts';
 import { step } from '../http.ts';
-import type { AccessToken, Session } from '../session.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 import { impersonate, impersonationUrl } from './impersonation.ts';
 import type { ExternalAccount } from './schema.ts';
@@ -14,17 +15,17 @@ type Pool = Omit<ExternalAccount, 'credential_source'>;
 export async function federate(
   account: ExternalAccount,
   scopes: readonly string[],
-  session: Session,
+  context: Context,
 ): Promise<AccessToken> {
   const remedy = "check the pool's provider and attribute condition, and that the subject token is current";
-  return exchange(account, { subject: await subjectToken(account, session), scopes, remedy }, session);
+  return exchange(account, { subject: await subjectToken(account, context), scopes, remedy }, context);
 }
 
 /** The provider's `external_credentials` block, whose one identity token is all that there will be. */
 export async function federateOnce(
   block: ExternalCredentials,
-  { scopes, universe }: ProviderSettings,
-  session: Session,
+  { scopes, universe }: GoogleConfig,
+  context: Context,
 ): Promise<AccessToken> {
   const pool: Pool = {
     type: 'external_account',
@@ -35,7 +36,7 @@ export async function federateOnce(
   };
   const remedy =
     'the identity_token of external_credentials cannot be renewed, so check that it is current and meant for this audience';
-  const access = await exchange(pool, { subject: block.identity_token, scopes, remedy }, session);
+  const access = await exchange(pool, { subject: block.identity_token, scopes, remedy }, context);
   const subjectEnd = claimedTime(jwtClaims(block.identity_token).exp);
   return { ...access, loginEndsAt: subjectEnd && Math.max(subjectEnd, access.expiresAt) };
 }
@@ -43,7 +44,7 @@ export async function federateOnce(
 async function exchange(
   pool: Pool,
   { subject, scopes, remedy }: { subject: string; scopes: readonly string[]; remedy: string },
-  session: Session,
+  context: Context,
 ): Promise<AccessToken> {
   const url = pool.service_account_impersonation_url;
   const client = new RoutedPoolClient({
@@ -55,13 +56,13 @@ async function exchange(
     workforce_pool_user_project: pool.workforce_pool_user_project,
     scopes: url ? [CLOUD_SCOPE] : [...scopes],
     subject_token_supplier: { getSubjectToken: async () => subject },
-    transporter: new Transporter(session),
+    transporter: new Transporter(context),
   });
   await step(`log in to ${pool.audience}`, remedy, () => client.getAccessToken());
   const federated = issuedToken(client.credentials);
   if (!url) return federated;
   const lifetimeSeconds = pool.service_account_impersonation?.token_lifetime_seconds;
-  return impersonate(federated.token, { url, delegates: [], scopes, lifetimeSeconds }, session);
+  return impersonate(federated.token, { url, delegates: [], scopes, lifetimeSeconds }, context);
 }
 
 class RoutedPoolClient extends IdentityPoolClient {

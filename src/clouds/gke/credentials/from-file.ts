@@ -2,9 +2,10 @@ import { createPrivateKey } from 'node:crypto';
 import { ExternalAccountAuthorizedUserClient, JWT, JWTAccess, UserRefreshClient } from 'google-auth-library';
 import { HOUR, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import type { AccessToken } from '../../cloud.ts';
 import { CLOUD_SCOPE, DEFAULT_UNIVERSE } from '../config.ts';
+import type { Context } from '../http.ts';
 import { step } from '../http.ts';
-import type { AccessToken, Session } from '../session.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 import { federate } from './federation.ts';
 import { impersonate } from './impersonation.ts';
@@ -17,19 +18,19 @@ const LOG_IN_AGAIN = 'run "gcloud auth application-default login"';
 export async function logInWithFile(
   file: CredentialsFile,
   scopes: readonly string[],
-  session: Session,
+  context: Context,
 ): Promise<AccessToken> {
   switch (file.type) {
     case 'service_account':
-      return logInWithKey(file, scopes, session);
+      return logInWithKey(file, scopes, context);
     case 'external_account':
-      return federate(file, scopes, session);
+      return federate(file, scopes, context);
     case 'authorized_user': {
       const client = new UserRefreshClient({
         clientId: file.client_id,
         clientSecret: file.client_secret,
         refreshToken: file.refresh_token,
-        transporter: new Transporter(session, file.token_uri || TOKEN_URL),
+        transporter: new Transporter(context, file.token_uri || TOKEN_URL),
       });
       const { credentials } = await step('renew your Google login', LOG_IN_AGAIN, () =>
         client.refreshAccessToken(),
@@ -41,14 +42,14 @@ export async function logInWithFile(
         ...file,
         audience: '',
         token_info_url: '',
-        transporter: new Transporter(session),
+        transporter: new Transporter(context),
       });
       return step('renew your Google workforce login', LOG_IN_AGAIN, () => client.newToken());
     }
     case 'impersonated_service_account': {
-      const { token } = await logInWithFile(file.source_credentials, [CLOUD_SCOPE], session);
+      const { token } = await logInWithFile(file.source_credentials, [CLOUD_SCOPE], context);
       const url = file.service_account_impersonation_url;
-      return impersonate(token, { url, delegates: file.delegates ?? [], scopes }, session);
+      return impersonate(token, { url, delegates: file.delegates ?? [], scopes }, context);
     }
   }
 }
@@ -56,7 +57,7 @@ export async function logInWithFile(
 async function logInWithKey(
   key: ServiceAccountKey,
   scopes: readonly string[],
-  session: Session,
+  context: Context,
 ): Promise<AccessToken> {
   checkKey(key);
   if ((key.universe_domain || DEFAULT_UNIVERSE) !== DEFAULT_UNIVERSE) return selfSigned(key, scopes);
@@ -66,7 +67,7 @@ async function logInWithKey(
     key: key.private_key,
     scopes: [...scopes],
     additionalClaims: { aud: key.audience || tokenUrl },
-    transporter: new Transporter(session, tokenUrl),
+    transporter: new Transporter(context, tokenUrl),
   });
   const remedy =
     "check that the key and its account are still enabled, and that this machine's clock is right";

@@ -1,6 +1,7 @@
 import { Impersonated, OAuth2Client } from 'google-auth-library';
+import type { AccessToken } from '../../cloud.ts';
+import type { Context } from '../http.ts';
 import { step } from '../http.ts';
-import type { AccessToken, Session } from '../session.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 
 export interface Impersonation {
@@ -11,10 +12,10 @@ export interface Impersonation {
 }
 
 /** Trades the caller's token for a service account's. */
-export function impersonate(caller: string, target: Impersonation, session: Session): Promise<AccessToken> {
+export function impersonate(caller: string, target: Impersonation, context: Context): Promise<AccessToken> {
   const sourceClient = new OAuth2Client({
     credentials: { access_token: caller },
-    transporter: new Transporter(session, target.url),
+    transporter: new Transporter(context, target.url),
   });
   const client = new Impersonated({
     sourceClient,

@@ -4,12 +4,12 @@ import { SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { parseJson } from '../../../base/json.ts';
 import { redact } from '../../../base/redact.ts';
-import type { Session } from '../session.ts';
+import type { Context } from '../http.ts';
 import { accountIn } from './impersonation.ts';
 import { readText } from './read-file.ts';
-import type { CredentialSource, ExternalAccount } from './schema.ts';
+import type { ExternalAccount, SubjectSource } from './schema.ts';
 
-type Program = NonNullable<CredentialSource['executable']>;
+type Program = NonNullable<SubjectSource['executable']>;
 
 const programReply = z.object({
   version: z.literal(1),
@@ -24,26 +24,26 @@ const programReply = z.object({
 export async function programSubjectToken(
   account: ExternalAccount,
   program: Program,
-  session: Session,
+  context: Context,
 ): Promise<string> {
-  if (session.env.GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES !== '1') {
+  if (context.env.GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES !== '1') {
     throw new TfauthError(
       'the Google credentials name a program to run; set GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1 to allow it',
     );
   }
-  session.folderBound = true;
+  context.folderBound = true;
   const saved =
-    program.output_file && (await readText(program.output_file, 'output_file', session).catch(() => ''));
+    program.output_file && (await readText(program.output_file, 'output_file', context).catch(() => ''));
   const kept = programReply.safeParse(parseJson(saved ?? '')).data;
-  const reusable = kept?.expiration_time === undefined ? undefined : liveToken(kept);
+  const reusable = kept?.expiration_time === undefined ? undefined : currentToken(kept);
   if (reusable) return reusable;
 
   const [name = '', ...args] = program.command.trim().split(/\s+/);
   const result = await execa(name, args, {
-    cwd: session.cwd,
+    cwd: context.cwd,
     extendEnv: false,
     env: {
-      ...session.env,
+      ...context.env,
       GOOGLE_EXTERNAL_ACCOUNT_AUDIENCE: account.audience,
       GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE: account.subject_token_type,
       GOOGLE_EXTERNAL_ACCOUNT_INTERACTIVE: '0',
@@ -53,11 +53,11 @@ export async function programSubjectToken(
     stdin: 'ignore',
     stderr: 'ignore',
     timeout: program.timeout_millis ?? 30 * SECOND,
-    cancelSignal: session.signal,
+    cancelSignal: context.signal,
     reject: false,
   });
   const reply = programReply.safeParse(parseJson(result.stdout ?? '')).data;
-  const token = reply && !result.failed ? liveToken(reply) : undefined;
+  const token = reply && !result.failed ? currentToken(reply) : undefined;
   if (token) return token;
   const ending =
     result.timedOut || result.isCanceled ? 'took too long' : (result.code ?? `exit code ${result.exitCode}`);
@@ -67,7 +67,7 @@ export async function programSubjectToken(
   );
 }
 
-function liveToken(reply: z.infer<typeof programReply>): string | undefined {
+function currentToken(reply: z.infer<typeof programReply>): string | undefined {
   const expired = reply.expiration_time !== undefined && reply.expiration_time * SECOND <= Date.now();
   return reply.success && !expired ? reply.id_token || reply.saml_response : undefined;
 }

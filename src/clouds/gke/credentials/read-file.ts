@@ -4,34 +4,34 @@ import type { Environment } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import { homeFolder, resolvePath } from '../../../base/files/paths.ts';
 import { decodeText } from '../../../base/text.ts';
-import type { Session } from '../session.ts';
+import type { Context } from '../http.ts';
 
 /** The provider's rule for `credentials` and `access_token`: a file if there is one, else the text itself. */
-export async function pathOrContents(value: string, origin: string, session: Session): Promise<string> {
-  const file = /^~[/\\]/.test(value) ? path.join(homeFolder(session.env), value.slice(2)) : value;
-  return (await exists(file, session)) ? readText(file, origin, session) : value;
+export async function pathOrContents(value: string, origin: string, context: Context): Promise<string> {
+  const file = /^~[/\\]/.test(value) ? path.join(homeFolder(context.env), value.slice(2)) : value;
+  return (await exists(file, context)) ? readText(file, origin, context) : value;
 }
 
-export async function readText(file: string, origin: string, session: Session): Promise<string> {
-  if (!path.isAbsolute(file)) session.folderBound = true;
+export async function readText(file: string, origin: string, context: Context): Promise<string> {
+  if (!path.isAbsolute(file)) context.folderBound = true;
   try {
-    return decodeText(await readFile(resolvePath(session.cwd, file), { signal: session.signal }));
+    return decodeText(await readFile(resolvePath(context.cwd, file), { signal: context.signal }));
   } catch (error) {
-    session.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     throw new TfauthError(
       `cannot read ${shownPath(file)}, named by ${origin} (${codeOf(error)}); check the path and its permissions`,
     );
   }
 }
 
-export function exists(file: string, session: Session): Promise<boolean> {
-  return stat(resolvePath(session.cwd, file)).then(Boolean, () => false);
+export function exists(file: string, context: Context): Promise<boolean> {
+  return stat(resolvePath(context.cwd, file)).then(Boolean, () => false);
 }
 
 /** Where `gcloud auth application-default login` writes. Like the provider, this ignores CLOUDSDK_CONFIG. */
 export function gcloudDefaultsFile(env: Environment): string {
-  const settings = process.platform === 'win32' ? (env.APPDATA ?? '') : path.join(homeFolder(env), '.config');
-  return path.join(settings, 'gcloud', 'application_default_credentials.json');
+  const config = process.platform === 'win32' ? (env.APPDATA ?? '') : path.join(homeFolder(env), '.config');
+  return path.join(config, 'gcloud', 'application_default_credentials.json');
 }
 
 /** People put keys where paths belong, so only what is plainly a path is shown. */

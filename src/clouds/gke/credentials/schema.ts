@@ -77,7 +77,7 @@ const credentialsFile = z.discriminatedUnion('type', [...direct, impersonated]);
 export type CredentialsFile = z.infer<typeof credentialsFile>;
 export type ServiceAccountKey = z.infer<typeof serviceAccount>;
 export type ExternalAccount = z.infer<typeof externalAccount>;
-export type CredentialSource = z.infer<typeof credentialSource>;
+export type SubjectSource = z.infer<typeof credentialSource>;
 
 /** Errors name a field and never quote a value. */
 export function parseCredentials(text: string, origin: string): CredentialsFile {
