@@ -6,7 +6,7 @@ export type CloudName = ClusterEntry['cloud'];
 /** What tfauth knows of a cloud without loading its SDK. */
 export interface Cloud {
   readonly name: CloudName;
-  /** Matches this cloud's tokens and no others. Written for both RE2 and JavaScript. */
+  /** Matches this cloud's tokens and no others. It must be valid in both RE2 and JavaScript. */
   readonly tokenPattern: string;
   /** How long a fresh token usually lives, in milliseconds. */
   readonly tokenLifetime: number;
@@ -14,15 +14,15 @@ export interface Cloud {
   readonly providerTypes: readonly string[];
   /** The arguments of those providers that decide the identity, or how the cloud is reached. */
   readonly identityArguments: ArgumentSchema;
-  /** Data sources and ephemeral resources that hand out a token. */
+  /** Data sources and ephemeral resources that return a token. */
   readonly tokenSources: readonly TokenSource[];
   /** Types of the data sources and resources that describe a cluster. */
   readonly clusterTypes: readonly string[];
   /** Types of the resources that give an identity access to a cluster. */
   readonly grantTypes: readonly string[];
-  /** What the token says of itself. The token is untrusted; this never throws. */
+  /** Reads what the token says of itself. The token is untrusted, and this never throws. */
   read(token: string): TokenFacts;
-  /** A settings entry as provider arguments. */
+  /** Translates an entry of `.tfauth.yaml` into provider arguments. */
   pin(entry: ClusterEntry): Pin;
   load(): Promise<CloudClient>;
 }
@@ -40,7 +40,7 @@ export interface TokenSource {
   readonly tokenAttribute: string;
   /** Attributes of the source that minting needs, by their key in `ClusterRef`. */
   readonly cluster: { readonly [key in keyof ClusterRef]?: string };
-  /** Set when the token is another account's than its provider's: the source's arguments that say whose. */
+  /** The arguments that name the token's account, where that differs from the provider's. */
   readonly identityArguments?: Readonly<Record<string, 'plain'>>;
 }
 
@@ -76,7 +76,7 @@ export interface CloudRequest {
   readonly identity: Identity;
   readonly cluster: ClusterRef;
   readonly signal: AbortSignal;
-  /** The token that the caller has already. A login that has only this one to give rejects. */
+  /** The token that the caller already has. Minting rejects if this fixed token is the only one available. */
   readonly replacing?: string | undefined;
 }
 
@@ -86,42 +86,42 @@ export interface TokenFacts {
   readonly expiresAt?: number | undefined;
   /** Who the token stands for. */
   readonly principal?: Principal | undefined;
-  /** Two tokens with one signer stand for one principal. Never shown. */
+  /** Two tokens with one signer have one principal. The signer is never shown. */
   readonly signer?: string | undefined;
 }
 
 export interface Principal {
-  /** Equal for one principal, however it logged in: a role's ARN without the session, an object ID. */
+  /** The same however the principal logged in, such as a role's ARN without its session, or an object ID. */
   readonly id: string;
-  /** What a person would recognise. */
+  /** The name to show in messages. */
   readonly label: string;
 }
 
 export interface AccessToken {
   readonly token: string;
-  /** When the cluster stops accepting it, with no margin; never later than the session that signed it. */
+  /** When the token stops being accepted, with no margin. It never outlives the credentials that signed it. */
   readonly expiresAt: number;
-  /** Set when the login behind the token ends at a known time and cannot be renewed. */
+  /** When the user must log in again, if the credentials expire at a known time and cannot be renewed. */
   readonly loginEndsAt?: number | undefined;
 }
 
 export interface MintedToken extends AccessToken {
   readonly issuedAt: number;
-  /** Set when the working folder may have decided the identity: a relative path, a credential program. */
+  /** Whether the working folder may have decided the principal, by a relative path or a credential program. */
   readonly folderBound?: boolean | undefined;
-  /** The name that the token signs, so that those who share it need not search for the cluster. */
+  /** The cluster name that the token signs, so that runs which share the token need not look it up. */
   readonly clusterName?: string | undefined;
 }
 
-/** A token's standing with its cloud. `dead` is only ever the cloud's own word. */
+/** What a cloud says about a token. `expired` is true only if the cloud itself says so. */
 export type TokenInfo = TokenFacts & { readonly expired: boolean };
 
 export interface ClusterDescription {
   readonly name: string;
   readonly host?: string | undefined;
-  /** PEM. */
+  /** The CA certificate as PEM. */
   readonly ca?: string | undefined;
-  /** The cloud's own word, such as `ACTIVE` or `DELETING`. */
+  /** The status as the cloud reports it, such as `ACTIVE` or `DELETING`. */
   readonly status: string;
   readonly publicEndpoint?: boolean | undefined;
   /** Present when the public endpoint answers only these ranges. */
@@ -130,10 +130,10 @@ export interface ClusterDescription {
 
 /** Every method rejects with a `TfauthError` that names the cause and the remedy, and holds no secret. */
 export interface CloudClient {
-  /** A token as new as the cloud will give. Logins behind it are cached and renewed as needed. */
+  /** Returns the newest token that the cloud will give. The credentials behind it are renewed as needed. */
   mint(request: CloudRequest): Promise<MintedToken>;
   /** Asks the cloud about any token, at the cloud's own endpoint and never at one that only the token names. */
   identify(token: string, request: CloudRequest): Promise<TokenInfo>;
-  /** Finds the cluster by name, else by host. Undefined when the cloud says that there is none. */
+  /** Finds the cluster by name, else by host. Returns undefined when the cloud says that there is none. */
   describe(request: CloudRequest): Promise<ClusterDescription | undefined>;
 }

@@ -9,7 +9,7 @@ import { redact } from '../base/redact.ts';
 export { clusterUrl };
 
 export interface ClusterAccess {
-  /** As a provider takes it: the scheme may be missing, and a path may follow. */
+  /** The host as a provider takes it: the scheme may be missing, and a path may follow. */
   readonly host: string;
   readonly route: Route;
   /** What the provider trusts when the route has no CA. */
@@ -46,7 +46,7 @@ export type ProbeResult =
 export interface Answered extends Answer {
   readonly outcome: 'answered';
   readonly status: number;
-  /** Parsed JSON, not validated; undefined when the reply is not JSON. */
+  /** The parsed JSON, which is not validated. It is undefined when the reply is not JSON. */
   readonly body: unknown;
 }
 
@@ -65,17 +65,20 @@ const review = lazily(() =>
 const failure = lazily(() => z.object({ kind: z.literal('Status'), message: z.optional(z.string()) }));
 const versions = lazily(() => z.object({ kind: z.literal('APIVersions') }));
 
-/** Asks a cluster who it takes the token for. Stores nothing there, and never rejects. */
+/** Asks a cluster which user the token belongs to. This stores nothing there, and never rejects. */
 export async function probeCluster(
   access: ClusterAccess,
   token: string | undefined,
   signal: AbortSignal,
 ): Promise<ProbeResult> {
   let reply = await ask(access, token, REVIEW_PATH, signal, { body: REVIEW });
-  // Before 1.28 there is no review; discovery is open to all who are logged in.
+  // Kubernetes before 1.28 has no SelfSubjectReview, but every authenticated user may read `/api`.
   if (reply.outcome === 'answered' && reply.status === 404) reply = await ask(access, token, '/api', signal);
   if (reply.outcome !== 'answered') return reply;
-  return { ...judge(reply, Boolean(token || access.route.clientCertificate)), clockSkew: reply.clockSkew };
+  return {
+    ...readProbe(reply, Boolean(token || access.route.clientCertificate)),
+    clockSkew: reply.clockSkew,
+  };
 }
 
 /** Reads a path such as `/api/v1/namespaces?limit=1`. Never rejects. */
@@ -99,7 +102,7 @@ export function clusterReview(
   return ask(access, token, path, signal, { body: JSON.stringify(review) });
 }
 
-/** Lists objects' metadata without their contents, which for a secret is none of tfauth's business. */
+/** Lists objects' metadata only, so that tfauth never receives the contents of a secret. */
 export function clusterList(
   access: ClusterAccess,
   token: string | undefined,
@@ -119,7 +122,7 @@ export function isSameHost(a: string | undefined, b: string | undefined): boolea
   return normalHost(a) !== undefined && normalHost(a) === normalHost(b);
 }
 
-function judge({ status, body }: Answered, hasCredential: boolean): ProbeResult {
+function readProbe({ status, body }: Answered, hasCredential: boolean): ProbeResult {
   if (status === 401) return { outcome: hasCredential ? 'refused' : 'anonymous' };
   const user = status < 300 ? review().safeParse(body).data?.status.userInfo : undefined;
   // A firewall or a proxy says 403 too, but not in the API server's format.
@@ -156,15 +159,10 @@ async function ask(
       ...(token && { authorization: `Bearer ${token}` }),
     };
     const trusted = { ...route, ca: route.ca || (await roots()) };
-    const response = await send(url, {
-      method: body ? 'POST' : 'GET',
-      headers,
-      body,
-      route: trusted,
-      signal,
-    });
+    const method = body ? 'POST' : 'GET';
+    const response = await send(url, { method, headers, body, route: trusted, signal });
     const date = Date.parse(response.headers.date ?? '');
-    // The header drops the fraction of its second.
+    // The Date header is rounded down to a second, which is 500 ms on average.
     const clockSkew = Number.isNaN(date) ? undefined : Date.now() - date - 500;
     return { outcome: 'answered', status: response.status, body: parseJson(response.body), clockSkew };
   } catch (error) {

@@ -1,10 +1,10 @@
 import { formatDuration, MINUTE } from '../base/duration.ts';
 import type { ProbeResult } from './api.ts';
 
-/** The clouds allow for this much, and so does the margin before a token's end. */
+/** The clouds tolerate this much clock skew, and so does the margin before a token's expiry. */
 export const TOLERATED_SKEW = 5 * MINUTE;
 
-/** Says so when the date of the cluster's reply is too far from this machine's. */
+/** Returns a message if the cluster's clock is too far from this machine's. */
 export function clockProblem({ clockSkew = 0 }: ProbeResult): string | undefined {
   if (Math.abs(clockSkew) <= TOLERATED_SKEW) return undefined;
   const side = clockSkew > 0 ? 'ahead of' : 'behind';

@@ -6,7 +6,7 @@ import { type ClusterAccess, clusterList, clusterReview } from './api.ts';
 /** A sample of what a user may do. No API lists the rights that a cloud's own authorizer gives. */
 export interface Rights {
   readonly isAdministrator: boolean;
-  /** The namespaces in which it may create a ConfigMap. */
+  /** The namespaces in which the user may create a ConfigMap. */
   readonly writes: readonly string[];
   readonly reads: boolean;
 }
@@ -15,7 +15,7 @@ interface Action {
   readonly verb: string;
   readonly resource: string;
   readonly group?: string;
-  /** Absent for all of them. */
+  /** An absent namespace means all namespaces. */
   readonly namespace?: string;
 }
 
@@ -23,7 +23,7 @@ const REVIEW_PATH = 'apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 const MAX_NAMESPACES = 50;
 const TIMEOUT = 5 * SECOND;
 
-const verdict = lazily(() => z.object({ status: z.object({ allowed: z.boolean() }) }));
+const accessReview = lazily(() => z.object({ status: z.object({ allowed: z.boolean() }) }));
 const namespaceList = lazily(() =>
   z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })) }),
 );
@@ -32,7 +32,7 @@ export function isAdministrator(access: ClusterAccess, token: string): Promise<b
   return isAllowed(access, token, { verb: '*', group: '*', resource: '*' });
 }
 
-/** Both tokens' rights in the same namespaces: those given, and those that either can list. */
+/** Samples both tokens' rights in the same namespaces: those given, and those that either can list. */
 export async function rightsOf(
   access: ClusterAccess,
   tokens: readonly [string, string],
@@ -66,7 +66,7 @@ async function namespacesSeenBy(access: ClusterAccess, token: string): Promise<s
   return items?.map(({ metadata }) => metadata.name) ?? [];
 }
 
-/** Every user may ask this of itself, and the cluster stores nothing. No answer counts as no. */
+/** Every user may review their own access, and the cluster stores nothing. A failed request counts as a denial. */
 async function isAllowed(access: ClusterAccess, token: string, action: Action): Promise<boolean> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
@@ -74,5 +74,5 @@ async function isAllowed(access: ClusterAccess, token: string, action: Action): 
     spec: { resourceAttributes: action },
   };
   const reply = await clusterReview(access, token, REVIEW_PATH, review, AbortSignal.timeout(TIMEOUT));
-  return reply.outcome === 'answered' && verdict().safeParse(reply.body).data?.status.allowed === true;
+  return reply.outcome === 'answered' && accessReview().safeParse(reply.body).data?.status.allowed === true;
 }

@@ -1,9 +1,8 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { readdirSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename } from 'node:path';
 import { orUndefined } from '../errors.ts';
-import { readOptional } from '../files/index.ts';
 import { procStat } from './id.ts';
 
 export interface RunningProcess {
@@ -58,11 +57,12 @@ function fromProc(): RunningProcess[] {
   return pids.flatMap((pid) => {
     const stat = procStat(pid);
     if (!stat) return [];
+    const words = () => orUndefined(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8')) ?? '';
     return {
       pid,
       parent: stat.parent,
       name: stat.name,
-      commandLine: () => readOptional(`/proc/${pid}/cmdline`).replace(/\0$/, '').replaceAll('\0', ' '),
+      commandLine: () => words().replace(/\0$/, '').replaceAll('\0', ' '),
       folder: () => orUndefined(() => readlinkSync(`/proc/${pid}/cwd`)),
       age: now - Number(stat.startTime) * TICK,
     };

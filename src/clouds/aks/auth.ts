@@ -16,7 +16,7 @@ export interface PipelineAuth {
   readonly method: 'pipeline';
   readonly requestUrl: string;
   readonly requestToken: string;
-  /** Set on Azure DevOps, empty on GitHub Actions. */
+  /** The ID is set on Azure DevOps, and empty on GitHub Actions. */
   readonly serviceConnectionId: string;
 }
 
@@ -35,7 +35,7 @@ export interface CliAuth {
 
 const INSTANCE_METADATA = 'http://169.254.169.254/metadata/identity/oauth2/token';
 
-/** The one method that the azurerm provider would use: the first that is fully configured. */
+/** Chooses the method that the azurerm provider would use: the first that is fully configured. */
 export function chooseAuth(config: AzureConfig, env: Environment): Auth {
   const given = gather(config, env);
   const { tenantId, clientId } = given;
@@ -84,7 +84,7 @@ function certificateArchive(config: AzureConfig): Buffer | undefined {
 type Given = Readonly<Record<'tenantId' | 'clientId' | 'secret' | 'assertion', string>>;
 type Candidate = readonly [source: string, value: string | undefined];
 
-/** The values that can be given in several ways, all of which must agree. */
+/** Collects the values that can be given in several ways. As in the provider, the ways must agree. */
 function gather(config: AzureConfig, env: Environment): Given {
   const workload = config.flag('use_aks_workload_identity') ? env : {};
   const inline = (name: ArgumentName): Candidate => [

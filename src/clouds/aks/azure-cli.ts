@@ -17,7 +17,7 @@ export async function cliToken(
   context: CallContext,
 ): Promise<AccessToken & { readonly subscriptionId: string | undefined }> {
   const inCloudShell = context.env.AZUREPS_HOST_ENVIRONMENT?.startsWith('cloud-shell/');
-  // az takes one or the other, and in Cloud Shell no tenant.
+  // az takes a subscription or a tenant but not both, and takes no tenant in Cloud Shell.
   const account = auth.subscriptionId
     ? ['--subscription', auth.subscriptionId]
     : auth.tenantId && !inCloudShell
@@ -25,7 +25,7 @@ export async function cliToken(
       : [];
   const words = ['account', 'get-access-token', '--scope', `${resource}/.default`, ...account];
   const reply = parseReply(Reply, await az([...words, '--output', 'json'], context), 'az');
-  // Older releases print the expiry in local time only.
+  // The expiry is read from the token, because older releases print it in local time only.
   const { expiresAt } = readToken(reply.accessToken);
   if (!expiresAt) throw new TfauthError('az printed something that is not an Entra token; run `az login`');
   return { token: reply.accessToken, expiresAt, subscriptionId: reply.subscription };

@@ -14,7 +14,7 @@ import { displayName, readAzureConfig } from './config.ts';
 import { type Endpoints, endpointsOf } from './endpoints.ts';
 import { AKS_AUDIENCE, readToken } from './token.ts';
 
-/** It keeps nothing between calls: token files are rotated, and assertions are soon spent. */
+/** The client caches nothing, because token files are rotated and assertions soon expire. */
 export const aksClient: CloudClient = { mint, identify, describe };
 
 async function mint(request: CloudRequest): Promise<MintedToken> {
@@ -36,7 +36,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   };
 }
 
-/** Entra cannot be asked about a token. It can be asked the time, in case this machine's clock is ahead. */
+/** Entra has no API to inspect a token. An expiry is confirmed by Entra's clock, in case this machine's is ahead. */
 async function identify(token: string, request: CloudRequest): Promise<TokenInfo> {
   const facts = readToken(token);
   if (facts.expiresAt === undefined || facts.expiresAt > Date.now()) return { ...facts, expired: false };
@@ -70,7 +70,7 @@ function contextOf({ identity: { env, cwd }, signal }: CloudRequest): CallContex
   return { env, cwd, signal };
 }
 
-/** A token for one resource. Only the library that the method needs is loaded. */
+/** Gets a token for one resource. Only the library that the method needs is loaded. */
 async function accessToken(
   auth: Auth,
   { resource, endpoints }: { resource: string; endpoints: () => Promise<Endpoints> },

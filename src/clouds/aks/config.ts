@@ -8,7 +8,7 @@ import type { ArgumentName } from './arguments.ts';
 
 /** The azurerm provider's arguments, each with the environment variables that it falls back to. */
 export interface AzureConfig {
-  /** Empty when it is not set. */
+  /** Returns an empty string for an argument that is not set. */
   text(name: ArgumentName): string;
   flag(name: ArgumentName, fallback?: boolean): boolean;
   /** `source` is the argument or variable that gave the path. */
@@ -58,7 +58,7 @@ export function readAzureConfig(identity: Identity): AzureConfig {
   };
 }
 
-/** An argument as an error names it, since the user may know it by either name. */
+/** Names an argument together with its variable, since the user may know it by either. */
 export function displayName(name: ArgumentName): string {
   return `${name} (${variablesOf(name)[0]})`;
 }

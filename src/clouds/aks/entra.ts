@@ -33,13 +33,13 @@ const REMEDIES: Readonly<Record<string, string>> = {
   AADSTS700213: "add a federated credential for the assertion's subject to the application",
 };
 
-/** A new token for an application. Each call has a credential of its own, so MSAL has nothing cached. */
+/** Gets a new token for an application. Each call builds a new credential object, so MSAL has nothing cached. */
 export async function applicationToken(
   auth: ApplicationAuth,
   { authority, resource }: { authority: string; resource: string },
   context: CallContext,
 ): Promise<AccessToken> {
-  // MSAL rewords whatever the transport throws.
+  // MSAL rewords whatever the transport throws, so the original error is kept here.
   let failure: unknown;
   const httpClient = transport(`${authority}/${auth.tenantId}`, (body, url) =>
     exchange(auth, url, body, context).catch((error: unknown) => {
@@ -101,7 +101,7 @@ async function exchange(
 }
 
 /**
- * Lets the library make the one request that the azurerm provider makes, and no other. Left alone, it would
+ * Lets the library make the one request that the azurerm provider makes, and no other. By default it would
  * run discovery first, and this process's AZURE_* and proxy variables could send the credential elsewhere.
  */
 function transport(tenantUrl: string, post: (body: string, url: URL) => Promise<CloudResponse>): HttpClient {

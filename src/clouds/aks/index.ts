@@ -9,7 +9,7 @@ export const aks: Cloud = {
   tokenLifetime: HOUR,
   providerTypes: ['azurerm'],
   identityArguments: IDENTITY_ARGUMENTS,
-  // azurerm hands out no Entra token: one reaches a block from a program or a variable, or not at all.
+  // azurerm has no data source for an Entra token, so a block gets one only from a program or a variable.
   tokenSources: [],
   clusterTypes: ['azurerm_kubernetes_cluster'],
   grantTypes: ['azurerm_role_assignment', 'azuread_group_member'],

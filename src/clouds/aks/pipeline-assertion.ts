@@ -27,7 +27,7 @@ const AZURE_DEVOPS = {
   remedy: 'pass SYSTEM_ACCESSTOKEN to the step, and check that the pipeline may use the service connection',
 };
 
-/** A new assertion from the CI system. One lives for minutes, so none is ever kept. */
+/** Gets a new OIDC assertion from the CI system. An assertion lasts only minutes, so it is not cached. */
 export async function pipelineAssertion(auth: PipelineAuth, context: CallContext): Promise<string> {
   const { requestUrl, requestToken, serviceConnectionId } = auth;
   const { service, method, reply, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;

@@ -21,8 +21,8 @@ function open(archive: Buffer, password: string): forge.pkcs12.Pkcs12Pfx {
     try {
       return forge.pkcs12.pkcs12FromAsn1(parse(), false, password);
     } catch {
-      // AES archives take the password as UTF-8 and their MAC takes it as UTF-16, but forge has one
-      // spelling for both. A wrong password still fails without the MAC, at decryption.
+      // AES archives take the password as UTF-8 and their MAC takes it as UTF-16, but forge uses one
+      // encoding for both. A wrong password still fails without the MAC, at decryption.
       const pfx = parse();
       pfx.value = pfx.value.slice(0, 2);
       return forge.pkcs12.pkcs12FromAsn1(pfx, false, forge.util.encodeUtf8(password));

@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
-import { TfauthError } from '../../base/errors.ts';
+import { orUndefined, TfauthError } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import type { ClusterDescription, ClusterRef } from '../cloud.ts';
 import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
@@ -99,7 +99,7 @@ async function list(subscription: Subscription): Promise<Cluster[]> {
   return clusters;
 }
 
-/** The CA comes only inside a kubeconfig, which takes a right of its own and a cluster that is up. */
+/** The CA comes only inside a kubeconfig, which needs a separate permission and a running cluster. */
 async function connection(cluster: Cluster, subscription: Subscription) {
   const url = `${subscription.base}${cluster.id}/listClusterUserCredential?${VERSION}`;
   const response = await ask('POST', url, subscription);
@@ -133,11 +133,7 @@ function decoded(base64: string): string {
   return Buffer.from(base64, 'base64').toString();
 }
 
-/** The parser's errors and warnings quote the text, which may hold the cluster's keys. */
+/** Hides the parser's errors and warnings, which quote the text and so may show the cluster's keys. */
 function yaml(text: string): unknown {
-  try {
-    return parse(text, { logLevel: 'error' });
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => parse(text, { logLevel: 'error' }));
 }

@@ -6,7 +6,7 @@ import { claimedTime, jwtClaims } from '../jwt.ts';
 export const AKS_AUDIENCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
 
 const BASE64URL = '[A-Za-z0-9_-]';
-const AUDIENCE_CLAIM = spellings(`"aud":"${AKS_AUDIENCE}"`).join('|');
+const AUDIENCE_CLAIM = encodings(`"aud":"${AKS_AUDIENCE}"`).join('|');
 
 /** HCL cannot decode base64url, so the pattern looks for the audience claim in its encoded form. */
 export const TOKEN_PATTERN = `^eyJ${BASE64URL}+[.]${BASE64URL}*(?:${AUDIENCE_CLAIM})${BASE64URL}*[.]${BASE64URL}+$`;
@@ -14,7 +14,7 @@ export const TOKEN_PATTERN = `^eyJ${BASE64URL}+[.]${BASE64URL}*(?:${AUDIENCE_CLA
 /** Entra dates a token this long before it was made. */
 const BACKDATING = 5 * MINUTE;
 
-/** What a JWT claims. Nothing is verified. */
+/** Reads the times and the principal that a token claims. Nothing is verified. */
 export function readToken(token: string): TokenFacts {
   const claims = jwtClaims(token);
   const [tenant, object] = [text(claims.tid), text(claims.oid)];
@@ -34,7 +34,7 @@ function text(claim: unknown): string | undefined {
 }
 
 /** The base64url characters that depend on `ascii` alone, for each of the three offsets that it may have. */
-function spellings(ascii: string): string[] {
+function encodings(ascii: string): string[] {
   return [0, 1, 2].map((offset) =>
     Buffer.from(' '.repeat(offset) + ascii)
       .toString('base64url')

@@ -19,7 +19,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   const id = await clusterId(request);
   const credentials = await credentialsFor(source, config, request.signal, TOKEN_LIFETIME);
   const { expiresAt = Infinity, renewableUntil } = credentials;
-  // A signature holds whole seconds.
+  // A signature's date has whole seconds only.
   const issuedAt = Math.floor(Date.now() / SECOND) * SECOND;
   return {
     token: await signToken(credentials, sts, id, issuedAt),
@@ -31,7 +31,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   };
 }
 
-/** What a token for this cluster signs. */
+/** The name or ID of the cluster, which a token for it must sign. */
 async function clusterId(request: CloudRequest): Promise<string> {
   return request.cluster.name || (await import('./clusters.ts')).clusterIdByHost(request);
 }

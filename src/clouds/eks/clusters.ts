@@ -18,7 +18,7 @@ import { principalOf } from './token.ts';
 
 const CALLS_AT_ONCE = 5;
 
-/** Clusters seen so far, by API and host. An endpoint never passes to another cluster. */
+/** The clusters seen so far, by API and host. AWS never reuses an endpoint for another cluster. */
 const seen = new Map<string, Cluster>();
 const searches = new SharedWork<Cluster | undefined>('the EKS API');
 
@@ -39,7 +39,7 @@ export async function describeCluster(request: CloudRequest): Promise<ClusterDes
   };
 }
 
-/** What tokens for the cluster at the request's host sign: its name, or its ID if it runs on Outposts. */
+/** Finds what a token must sign for the cluster at the request's host: its name, or its ID on Outposts. */
 export async function clusterIdByHost(request: CloudRequest): Promise<string> {
   const host = requireHost(request);
   const api = eksApi(request);
@@ -52,7 +52,7 @@ export async function clusterIdByHost(request: CloudRequest): Promise<string> {
   );
 }
 
-/** The cluster as it is now. */
+/** Describes the cluster afresh, by name or else by host. */
 function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | undefined> {
   const { name } = request.cluster;
   const target = name ? `name ${name}` : requireHost(request);
@@ -85,7 +85,7 @@ async function search(api: EksApi, client: EKSClient, host: string): Promise<Clu
     }
   };
   await Promise.all(Array.from({ length: CALLS_AT_ONCE }, work));
-  // A cluster that could not be read may be the one, so "none" would be a guess.
+  // A cluster that could not be read may be the wanted one, so "not found" would be a guess.
   if (!match && failures.length > 0) throw failures[0];
   return match;
 }
@@ -103,11 +103,11 @@ export interface EksAccess {
   readonly region: string;
   /** `API`, `API_AND_CONFIG_MAP` or `CONFIG_MAP`. */
   readonly authenticationMode: string;
-  /** The ARN in the principal's access entry, path included. Absent when it has none, as always under `CONFIG_MAP`. */
+  /** The ARN in the principal's access entry, path included. It is absent if there is none, as under `CONFIG_MAP`. */
   readonly entry?: string | undefined;
 }
 
-/** How a cluster admits principals, and whether this one has an access entry. Undefined when there is no cluster. */
+/** Reads a cluster's authentication mode and a principal's access entry. Returns undefined if there is no cluster. */
 export async function readAccess(
   request: CloudRequest,
   principalArn: string,
@@ -134,7 +134,7 @@ export async function readAccess(
 
 /** The EKS API of one region, as one identity. */
 interface EksApi {
-  /** Equal where the API would give the same answers. */
+  /** Two APIs with the same key give the same answers. */
   readonly key: string;
   readonly region: string;
   connect(signal: AbortSignal): Promise<EKSClient>;

@@ -6,13 +6,13 @@ import { Arguments } from './arguments.ts';
 import { GLOBAL_REGION, regionOfCluster, type Service, serviceHost } from './endpoints.ts';
 import { readSharedConfig, type Section, type SharedConfig } from './shared-config.ts';
 
-/** Everything that the aws provider would have read before it logs in. */
+/** Everything that the aws provider reads before it looks for credentials. */
 export interface AwsConfig {
   readonly args: Arguments;
   readonly env: Environment;
   readonly cwd: string;
   readonly shared: SharedConfig;
-  /** The chosen profile's name, unless it is the default for want of a choice. */
+  /** The profile that the user named. If there is none, `profile` is the default profile. */
   readonly profileName: string | undefined;
   readonly profile: Section;
   readonly region: string | undefined;

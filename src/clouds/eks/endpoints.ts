@@ -38,7 +38,7 @@ const LABELS: Readonly<Record<Service, string>> = {
   sso: 'portal.sso',
   sso_oidc: 'oidc',
 };
-// Strict, because others can own names under amazonaws.com: `sts.s3-us-west-2` would be a bucket.
+// The pattern is strict because others can own names under amazonaws.com: `sts.s3-us-west-2` would be a bucket.
 const REGION = /^(?:[a-z]{2}|eusc-[a-z]{2})(?:-gov|-iso[a-z]?)?-[a-z]+-\d+$/;
 
 export function serviceHost(service: Service, region: string, { fips, dualStack }: Variant): string {

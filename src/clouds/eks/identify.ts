@@ -10,7 +10,7 @@ import { CLUSTER_HEADER, presignedUrl, principalOf, readToken } from './token.ts
 const PARAMETERS =
   /^(?:Action|Version|X-Amz-(?:Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
 const EXPIRED = /^(?:ExpiredToken(?:Exception)?|RequestExpired|InvalidClientTokenId)$/;
-/** No cluster can have this name, so a token that signs it opens none. */
+/** No cluster can have this name, so a token that signs it gives access to none. */
 const NO_CLUSTER = '-';
 
 /** Sends the token's request to STS, as the cluster would. */
@@ -27,13 +27,13 @@ export async function identify(
     : { ...readToken(token), expired: true };
 }
 
-/** Whether STS takes these keys now. No permission is needed to ask. */
+/** Whether STS accepts these keys now. No permission is needed to ask. */
 export async function acceptsKeys(keys: Keys, config: AwsConfig, signal: AbortSignal): Promise<boolean> {
   const token = await signToken(keys, stsEndpoint(config), NO_CLUSTER, Date.now());
   return (await callerOf(trustedUrl(token, config), NO_CLUSTER, config, signal)) !== undefined;
 }
 
-/** The ARN that signed the request. Undefined when the request or its keys have expired. */
+/** Returns the ARN that signed the request, or undefined when the request or its keys have expired. */
 async function callerOf(
   url: URL,
   id: string,
@@ -54,7 +54,7 @@ async function callerOf(
   );
 }
 
-/** The token's URL, if it only asks who signed it, and asks a host that tfauth has its own reason to trust. */
+/** Returns the token's URL if it is a plain GetCallerIdentity request to AWS's STS or the configured one. */
 export function trustedUrl(token: string, config: AwsConfig): URL {
   const url = presignedUrl(token);
   const names = [...(url?.searchParams.keys() ?? [])];

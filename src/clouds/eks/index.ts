@@ -1,4 +1,3 @@
-import type { EksEntry } from '../../base/settings/cluster-entry.ts';
 import type { Cloud } from '../cloud.ts';
 import { readToken, TOKEN_LIFETIME } from './token.ts';
 
@@ -57,7 +56,7 @@ export const eks: Cloud = {
   grantTypes: ['aws_eks_access_entry', 'aws_eks_access_policy_association'],
   read: readToken,
   pin(entry) {
-    const { region, profile, roleArn, sessionName, externalId } = entry.cloud === 'eks' ? entry : NO_ENTRY;
+    const { region, profile, roleArn, sessionName, externalId } = entry.cloud === 'eks' ? entry : {};
     const role = { role_arn: roleArn, session_name: sessionName, external_id: externalId };
     return {
       arguments: {
@@ -71,5 +70,3 @@ export const eks: Cloud = {
   },
   load: async () => (await import('./client.ts')).client,
 };
-
-const NO_ENTRY: EksEntry = { cloud: 'eks' };

@@ -14,7 +14,7 @@ interface SdkRequest {
 
 const QUIET = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
 
-/** Builds an SDK client without its warning about Node 20. No process can start while the variable is set. */
+/** Builds an SDK client without its warning about Node 20. `create` is synchronous, so no child inherits the variable. */
 export function withoutNodeWarning<Client>(create: () => Client): Client {
   const before = process.env[QUIET];
   process.env[QUIET] = 'true';
@@ -68,7 +68,7 @@ export function sdkOptions(
 const CREDENTIAL_ERRORS =
   /^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
 
-/** An SDK error in tfauth's words. `whenDenied` is the remedy for a missing permission. */
+/** Rewords an SDK error. `whenDenied` is the remedy for a missing permission. */
 export function callFailed(error: unknown, action: string, whenDenied: string): TfauthError {
   if (error instanceof TfauthError) return error;
   const name = error instanceof Error ? error.name : 'Error';

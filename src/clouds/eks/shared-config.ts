@@ -7,13 +7,13 @@ import { awsHome, expandPath, readTextIfPresent } from './files.ts';
 export type Section = Readonly<Record<string, string | undefined>>;
 
 export interface SharedConfig {
-  /** By heading: `profile NAME`, `sso-session NAME` or `services NAME`. */
+  /** The sections by heading: `profile NAME`, `sso-session NAME` or `services NAME`. */
   readonly sections: ReadonlyMap<string, Section>;
   readonly files: readonly string[];
   readonly folderBound: boolean;
 }
 
-/** Reads the shared config and credentials files. Later files win, and credentials files win over both. */
+/** Reads the shared config and credentials files. Later files win, and credentials files beat config files. */
 export function readSharedConfig(args: Arguments, env: Environment, cwd: string): SharedConfig {
   const paths = (given: string[], variable: string, name: string) =>
     (given.length > 0 ? given : [firstSet(env, variable) ?? join(awsHome(env), '.aws', name)]).map((path) =>
@@ -30,7 +30,7 @@ export function readSharedConfig(args: Arguments, env: Environment, cwd: string)
   const merge = (path: string, headingOf: (name: string) => string) => {
     for (const [name, section] of parseIni(readTextIfPresent(cwd, path, 'the AWS settings file') ?? '')) {
       const heading = headingOf(name);
-      // A session token belongs to the keys beside it.
+      // New keys must not inherit the session token of the keys that they replace.
       const staleToken = section.aws_access_key_id ? { aws_session_token: undefined } : {};
       sections.set(heading, { ...sections.get(heading), ...staleToken, ...section });
     }

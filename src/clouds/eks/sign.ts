@@ -17,7 +17,7 @@ export async function signToken(keys: Keys, sts: Endpoint, clusterId: string, at
       query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
       headers: { host: url.host, [CLUSTER_HEADER]: clusterId },
     },
-    // What the AWS CLI sends. Clusters refuse the signer's default of an hour.
+    // The AWS CLI sends 60 seconds too. Clusters refuse the signer's default of an hour.
     { expiresIn: 60, signingDate: new Date(at) },
   );
   const search = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);

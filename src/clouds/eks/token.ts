@@ -2,7 +2,7 @@ import { MINUTE } from '../../base/duration.ts';
 import type { Principal, TokenFacts } from '../cloud.ts';
 
 export const TOKEN_PREFIX = 'k8s-aws-v1.';
-/** Counted from the signing date. The cluster ignores `X-Amz-Expires`. */
+/** The lifetime counts from the signing date. The cluster ignores `X-Amz-Expires`. */
 export const TOKEN_LIFETIME = 15 * MINUTE;
 /** The signed header that ties a token to one cluster. */
 export const CLUSTER_HEADER = 'x-k8s-aws-id';
@@ -23,11 +23,8 @@ export function readToken(token: string): TokenFacts {
 /** The request inside a token. Whoever wrote the token chose every part of it, the host included. */
 export function presignedUrl(token: string): URL | undefined {
   if (token.length > MAX_TOKEN_LENGTH || !token.startsWith(TOKEN_PREFIX)) return undefined;
-  try {
-    return new URL(Buffer.from(token.slice(TOKEN_PREFIX.length), 'base64url').toString());
-  } catch {
-    return undefined;
-  }
+  const url = Buffer.from(token.slice(TOKEN_PREFIX.length), 'base64url').toString();
+  return URL.canParse(url) ? new URL(url) : undefined;
 }
 
 function parseSigningDate(text: string): number | undefined {
@@ -37,7 +34,7 @@ function parseSigningDate(text: string): number | undefined {
   return iso !== text && date.toJSON() === iso ? date.getTime() : undefined;
 }
 
-/** One principal however its ARN is written: with a session by STS, with a path by IAM. */
+/** Normalises a role's ARN, which STS writes with a session and IAM with a path. */
 export function principalOf(arn: string): Principal {
   const [, partition, account, kind, rest = ''] =
     /^arn:([^:]+):(?:iam|sts)::([^:]*):(assumed-role|role)\/(.+)$/.exec(arn) ?? [];

@@ -39,14 +39,14 @@ async function checkFixedToken(
   config: GoogleConfig,
   context: Context,
 ): Promise<AccessToken> {
-  // The provider would use it unasked, so Google's silence is no reason to hold it back.
+  // The provider would use the token unchecked, so it is still returned if Google does not answer.
   const { expired, expiresAt } = (await tokenInfoIfKnown(fixed.token, config, context)) ?? {};
   if (expired)
     throw fixedTokenError(fixed, ` that Google no longer accepts; replace it, or ${USE_RENEWABLE}`);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
 }
 
-/** The provider's own argument may come from a data source, and so be another in the next command. */
+/** Only the variable is sure to stay fixed. The provider's argument may come from a data source, and change. */
 function fixedTokenError({ origin }: FixedToken, rest: string): TfauthError {
   const message = `${origin} is a fixed token${rest}`;
   return origin === TOKEN_VARIABLE ? new FixedTokenError(message) : new TfauthError(message);

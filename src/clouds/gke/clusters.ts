@@ -15,7 +15,7 @@ const networks = z.optional(
   z.object({ enabled: flag, cidrBlocks: z.optional(z.array(z.object({ cidrBlock: z.string() }))) }),
 );
 
-/** `controlPlaneEndpointsConfig` supersedes the two settings before it; GKE may send either or both. */
+/** `controlPlaneEndpointsConfig` supersedes the two fields before it; GKE may send either or both. */
 const gkeCluster = z.object({
   name: z.string(),
   location: text,
@@ -46,7 +46,7 @@ const clusterList = z.object({
   missingZones: z.optional(z.array(z.string())),
 });
 
-/** Looks in the provider's project, unless the name is a cluster's whole ID. */
+/** Looks for a cluster in the provider's project, unless the name is a cluster's whole ID. */
 export async function findCluster(
   wanted: ClusterRef,
   token: string,

@@ -53,7 +53,7 @@ export type CredentialsChoice =
 export interface GoogleConfig {
   readonly credentials: CredentialsChoice;
   readonly impersonate: { readonly account: string; readonly delegates: readonly string[] } | undefined;
-  /** What google_service_account_access_token asks for with the provider's token. */
+  /** The impersonation that google_service_account_access_token adds to the provider's token. */
   readonly tokenSource: Impersonation | undefined;
   readonly scopes: readonly string[];
   readonly universe: string;
@@ -62,7 +62,7 @@ export interface GoogleConfig {
   readonly containerEndpoint: string;
 }
 
-/** What the google provider makes of its arguments and environment. */
+/** Reads the arguments and the environment as the google provider does. */
 export function readGoogleConfig(identity: Identity): GoogleConfig {
   const { env } = identity;
   const given = parseArguments(identity);

@@ -15,16 +15,16 @@ const tokenInfo = z.object({
   azp: z.optional(z.string()),
 });
 
-/** Who a token stands for and how long it has left, in Google's own words. */
+/** Asks Google for a token's principal and expiry. */
 export function identifyToken(token: string, config: GoogleConfig, context: Context): Promise<TokenInfo> {
   return step('ask Google about a token', 'check that any proxy lets Google be reached', async () => {
     const info = await askTokenInfo(token, config, context);
-    // tokeninfo may not know a federated token that is alive, so its refusal alone proves nothing.
+    // tokeninfo may not know a valid federated token, so its refusal alone proves nothing.
     return info ?? { expired: await gkeRefuses(token, config, context) };
   });
 }
 
-/** For an early warning only, so worth neither a failure nor a long wait. */
+/** Serves only to warn of an expiry early, so it neither fails nor waits long. */
 export function tokenInfoIfKnown(
   token: string,
   config: GoogleConfig,
@@ -52,7 +52,7 @@ async function askTokenInfo(
   }
 }
 
-/** Google checks who is calling before what they ask for, so any other refusal means a live token. */
+/** Google checks who is calling before what they ask for, so any other refusal means that the token is valid. */
 async function gkeRefuses(token: string, config: GoogleConfig, context: Context): Promise<boolean> {
   const resource = `projects/${encodeURIComponent(config.project ?? '-')}/locations/-/clusters`;
   try {

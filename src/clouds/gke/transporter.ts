@@ -8,8 +8,8 @@ import { callGoogle } from './http.ts';
 const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });
 
 /**
- * Carries the library's requests. Its own transport takes proxies from this process's environment, follows
- * redirects, and can be told to log tokens.
+ * Sends the requests of google-auth-library, whose own transport takes proxies from this process's environment,
+ * follows redirects, and can be told to log tokens.
  */
 export class Transporter extends gaxios.Gaxios {
   readonly #context: Context;
@@ -35,7 +35,7 @@ export class Transporter extends gaxios.Gaxios {
   }
 }
 
-/** The library passes on whatever the server said, unchecked. */
+/** Validates a token, which the library passes on from the server unchecked. */
 export function issuedToken(credentials: Credentials): AccessToken {
   const { access_token, expiry_date } = parseReply(issued, credentials, "Google's token service");
   return { token: access_token, expiresAt: expiry_date };

@@ -318,7 +318,7 @@ describe('errors', () => {
 });
 
 describe('identify', () => {
-  it('needs no request for a token that is alive', async () => {
+  it('needs no request for a token that is still valid', async () => {
     const info = await client.identify(azure.token(app).token, request({}));
     expect(info).toMatchObject({
       expired: false,
@@ -327,7 +327,7 @@ describe('identify', () => {
     expect(paths()).toEqual([]);
   });
 
-  it("calls a token dead only by Entra's clock", async () => {
+  it("calls a token expired only by Entra's clock", async () => {
     azure.lifetimes.token = -60_000;
     const { token } = azure.token(app);
     expect(await client.identify(token, request({}))).toMatchObject({ expired: true });

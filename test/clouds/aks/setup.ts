@@ -6,7 +6,7 @@ import { afterAll, beforeEach } from 'vitest';
 import { aks } from '../../../src/clouds/aks/index.ts';
 import { startAzure } from '../../lab/azure/index.ts';
 
-/** A stand-in Azure, a working folder and the client, for one test file. */
+/** A mock Azure, a working folder and the client, for one test file. */
 export async function setUp() {
   const azure = await startAzure();
   const cwd = mkdtempSync(join(tmpdir(), 'tfauth-aks-'));

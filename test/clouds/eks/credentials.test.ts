@@ -12,7 +12,7 @@ afterEach(() => {
   vi.unstubAllEnvs();
 });
 
-test("logins rank as in the provider, whatever this process's environment says", async () => {
+test("credential sources rank as in the provider, whatever this process's environment says", async () => {
   const w = await world();
   const { keyArguments, webBlock, keyEnv, webEnv } = competingLogins(w);
   vi.stubEnv('AWS_PROFILE', 'absent');
@@ -30,7 +30,7 @@ test("logins rank as in the provider, whatever this process's environment says",
   expect(process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED).toBeUndefined();
 });
 
-test('faulty settings are errors, never another identity', async () => {
+test('a faulty configuration is an error, never another identity', async () => {
   const w = await world();
   competingLogins(w);
   for (const [args, message] of [

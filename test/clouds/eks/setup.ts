@@ -18,7 +18,7 @@ export async function world(options = {}) {
     await Promise.all([aws.close(), logins.close()]);
     rmSync(home, { recursive: true, force: true });
   });
-  // Anything that strays from the stand-ins meets this proxy, which tunnels nothing.
+  // A request that misses the mocks goes to this proxy, which tunnels nothing.
   const env = { ...aws.env, ...logins.env, HOME: home, USERPROFILE: home, HTTPS_PROXY: logins.url };
   const request = (given = {}) => ({
     identity: { arguments: given.args ?? {}, env: { ...env, ...given.env }, cwd: home },
@@ -53,7 +53,7 @@ export async function world(options = {}) {
   };
 }
 
-/** Every kind of login at once, each as a principal of its own. */
+/** Every credential source at once, each as a principal of its own. */
 export function competingLogins({ aws, write }) {
   const [argument, variable, named, self] = ['argument', 'variable', 'named', 'self'].map((n) =>
     aws.addUser(n),

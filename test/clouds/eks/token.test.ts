@@ -52,7 +52,7 @@ test('only genuine STS hosts of the partition are trusted with a token', async (
   }
 });
 
-test('identify names the role, and calls a token dead only when STS does', async () => {
+test('identify names the role, and calls a token expired only when STS does', async () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   const [{ aws, mint, request }, other] = [await world(), await world()];
   const { token } = await mint({ env: aws.startSession(aws.addRole('deploy', { path: '/team/' })).env });

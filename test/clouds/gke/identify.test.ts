@@ -7,7 +7,7 @@ async function setUpIdentify() {
   return { ...lab, identify: (token, args = {}) => lab.client.identify(token, lab.request(args)) };
 }
 
-test('a live token has a principal and an expiry, and needs no login', async () => {
+test('a valid token has a principal and an expiry, and needs no login', async () => {
   const { google, identify } = await setUpIdentify();
   google.directory.tokenLifetime = 600_000;
   for (const { email, token } of [google.serviceAccount('deploy'), google.user('dev@example.com')]) {
@@ -43,7 +43,7 @@ test('an expired or unknown token has expired', async () => {
   expect(await identify('ya29.unknown')).toEqual({ expired: true });
 });
 
-test('a federated token that tokeninfo does not know is dead only when the GKE API says so', async () => {
+test('a federated token that tokeninfo does not know has expired only when the GKE API says so', async () => {
   const { google, identify, mint } = await setUpIdentify();
   const { token } = await mint({ credentials: JSON.stringify(google.workforceUser('dev')) });
   expect(await identify(token)).toEqual({ expired: false });
@@ -52,7 +52,7 @@ test('a federated token that tokeninfo does not know is dead only when the GKE A
   expect(await identify(token)).toEqual({ expired: true });
 });
 
-test("a refusal that is not Google's does not make a token dead", async () => {
+test("a refusal that is not Google's does not make a token expired", async () => {
   const { google, identify } = await setUpIdentify();
   google.failNext('container', { status: 401, body: 'Sign in to the proxy' });
   expect(await failure(identify('ya29.unknown'))).toContain('container.googleapis.com answered 401');

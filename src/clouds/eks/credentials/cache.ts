@@ -12,17 +12,17 @@ interface CacheEntry {
   readonly obtainedAt: number;
 }
 
-/** Enough life for a call to AWS. */
+/** Credentials must last this long to be used for a call to AWS. */
 const ONE_CALL = MINUTE;
-/** How long a renewal may take while the session in hand would still do. */
+/** How long a renewal may take while the cached credentials are still usable. */
 const TIMEOUT = 5 * SECOND;
-/** An expiry that passed this recently may still lie ahead by AWS's clock. */
+/** An expiry that passed this recently may still be in the future by AWS's clock. */
 const CLOCK_TOLERANCE = 5 * MINUTE;
 
 const cache = new Map<string, CacheEntry>();
 const renewals = new SharedWork<AwsCredentials>('the AWS login');
 
-/** A session that lasts for `needed` more milliseconds, or as long as the login allows. */
+/** Returns credentials that last for `needed` more milliseconds, or as long as their source allows. */
 export async function credentialsFor(
   source: CredentialSource,
   config: AwsConfig,
@@ -45,17 +45,17 @@ export async function credentialsFor(
   try {
     return await withTimeout(TIMEOUT, signal, renew);
   } catch (error) {
-    // A shorter token rides out an outage.
+    // During an outage, a token with a shorter life is better than none.
     if (signal.aborted || remaining(before.credentials) <= 0) throw error;
     return before.credentials;
   }
 }
 
-/** Equal only where the same login would give the same principal. */
+/** Two sources have the same key only if they give the same principal. */
 export function cacheKey(source: CredentialSource, config: AwsConfig): string {
   const { kind } = rootOf(source);
   const { env, cwd, args, profile } = config;
-  // A program can read any variable.
+  // A credential program can read any variable.
   const relevant = Object.entries(env).filter(
     ([name]) => kind === 'process' || /^(?:AWS_|HOME$|USERPROFILE$)/.test(name),
   );
@@ -107,7 +107,7 @@ async function obtain(
   }
 }
 
-/** A session too short ever to last that long is still shared while it is as good as new. */
+/** Credentials whose whole life is shorter than `needed` are still reused while they are almost new. */
 function lastsFor({ credentials, obtainedAt }: CacheEntry, needed: number): boolean {
   const life = (credentials.expiresAt ?? Infinity) - obtainedAt;
   return remaining(credentials) >= Math.min(needed, life * 0.99);
@@ -117,7 +117,7 @@ function remaining({ expiresAt = Infinity }: AwsCredentials): number {
   return expiresAt - Date.now();
 }
 
-/** The stated expiry may be left over from an earlier login, and the provider ignores it, so STS has the last word. */
+/** Asks STS about credentials that seem expired: their stated expiry may be stale, and the provider ignores it. */
 async function unexpired(
   credentials: AwsCredentials,
   config: AwsConfig,

@@ -8,7 +8,7 @@ import { environmentKeys, environmentWebIdentity } from './environment.ts';
 import { cliProfileSource, providerProfileSource, requireProfile } from './profile.ts';
 import type { CredentialSource, Role } from './types.ts';
 
-/** The login that Terraform's aws provider would use, or the AWS CLI where the arguments stand for its flags. */
+/** Chooses the credential source as the aws provider does, or as the AWS CLI does if `as_aws_cli` is set. */
 export function chooseSource(config: AwsConfig): CredentialSource {
   const blocks = config.args.blocks('assume_role');
   // The provider skips a lone block without a role, which lets a variable switch it off.

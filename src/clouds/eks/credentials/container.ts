@@ -12,7 +12,7 @@ import { parseCredentials } from './types.ts';
 const ECS_HOST = '169.254.170.2';
 const LOCAL_HOSTS = [ECS_HOST, '169.254.170.23', '[fd00:ec2::23]', 'localhost', '[::1]'];
 
-/** The role of an ECS task, a CodeBuild job or an EKS pod identity. */
+/** Gets the credentials of an ECS task, a CodeBuild job or an EKS pod identity. */
 export async function containerCredentials(config: AwsConfig, signal: AbortSignal): Promise<AwsCredentials> {
   const { env, cwd } = config;
   const url = containerUrl(env);

@@ -7,7 +7,7 @@ export function environmentKeys(env: Environment): CredentialSource | undefined 
   const secretAccessKey = firstSet(env, 'AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY');
   if (!accessKeyId || !secretAccessKey) return undefined;
   const sessionToken = firstSet(env, 'AWS_SESSION_TOKEN');
-  // Permanent keys do not expire, so an expiry beside them is left over from another login.
+  // Permanent keys do not expire, so an expiry beside them is left over from earlier credentials.
   const expiresAt = sessionToken ? parseTime(env.AWS_CREDENTIAL_EXPIRATION) : undefined;
   return {
     kind: 'keys',
@@ -27,7 +27,7 @@ export function environmentWebIdentity(env: Environment): CredentialSource | und
   };
 }
 
-/** The last resort: the role of the container or instance that this runs on. */
+/** The last source in the chain: the role of the container or instance that tfauth runs on. */
 export function machineSource(env: Environment): CredentialSource {
   const inContainer = firstSet(
     env,

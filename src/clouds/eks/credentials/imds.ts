@@ -10,10 +10,10 @@ import type { AwsCredentials } from './types.ts';
 import { parseCredentials } from './types.ts';
 
 const ROLES = '/latest/meta-data/iam/security-credentials/';
-/** Away from EC2 nothing answers at all. */
+/** Outside EC2, the metadata address neither answers nor refuses. */
 const TIMEOUT = 2 * SECOND;
 
-/** The role of the EC2 instance that this runs on. */
+/** Gets the credentials of the EC2 instance that tfauth runs on. */
 export async function instanceCredentials(config: AwsConfig, signal: AbortSignal): Promise<AwsCredentials> {
   const base = metadataUrl(config);
   if (!base) throw noCredentials('instance metadata is switched off');
@@ -36,16 +36,16 @@ export async function instanceCredentials(config: AwsConfig, signal: AbortSignal
   return credentials;
 }
 
-/** Undefined when the settings forbid asking. */
+/** Returns undefined if the configuration switches instance metadata off. */
 export function metadataUrl({ args, env, profile }: AwsConfig): URL | undefined {
   if (args.flag('skip_metadata_api_check') ?? env.AWS_EC2_METADATA_DISABLED?.toLowerCase() === 'true')
     return undefined;
-  const context = (name: string, ...older: string[]) =>
+  const option = (name: string, ...older: string[]) =>
     args.text(name) ?? firstSet(env, `AWS_${name.toUpperCase()}`, ...older) ?? profile[name];
-  const ipv6 = context('ec2_metadata_service_endpoint_mode')?.toLowerCase() === 'ipv6';
+  const ipv6 = option('ec2_metadata_service_endpoint_mode')?.toLowerCase() === 'ipv6';
   const standard = ipv6 ? 'http://[fd00:ec2::254]' : 'http://169.254.169.254';
   return httpUrl(
-    context('ec2_metadata_service_endpoint', 'AWS_METADATA_URL') ?? standard,
+    option('ec2_metadata_service_endpoint', 'AWS_METADATA_URL') ?? standard,
     'the EC2 metadata endpoint',
   );
 }

@@ -15,7 +15,7 @@ export function processCredentials(
 ): Promise<AwsCredentials> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    // Detached, it has no terminal to prompt on, and can be ended together with its children.
+    // A detached program has no terminal to prompt on, and can be ended together with its children.
     const child = spawn(source.command, {
       shell: true,
       env,
@@ -59,6 +59,6 @@ function kill(child: ChildProcess): void {
     if (HAS_GROUPS && child.pid) process.kill(-child.pid, 'SIGKILL');
     else child.kill();
   } catch {
-    // It has already gone.
+    // The program has already ended.
   }
 }

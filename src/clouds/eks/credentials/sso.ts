@@ -35,7 +35,7 @@ const RoleReply = z.object({
   }),
 });
 
-/** Trades the token that `aws sso login` cached for a role's session. */
+/** Exchanges the token that `aws sso login` cached for a role's credentials. */
 export async function ssoCredentials(
   source: SsoSource,
   config: AwsConfig,
@@ -99,7 +99,7 @@ async function refresh(
   };
 }
 
-/** Refreshing can retire the old refresh token, so the provider and the AWS CLI must get the new one. */
+/** Refreshing can revoke the old refresh token, so the provider and the AWS CLI must get the new one. */
 function save(file: string, token: CachedToken): void {
   try {
     writeAtomically(file, JSON.stringify(token), 0o600);

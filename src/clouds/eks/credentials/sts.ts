@@ -11,9 +11,9 @@ import { readText } from '../files.ts';
 import { callFailed, sdkOptions, withoutNodeWarning } from '../sdk.ts';
 import type { AwsCredentials, Keys, Role, WebIdentitySource } from './types.ts';
 
-/** What the provider asks for when a role has no `duration`. */
+/** The duration that the provider asks for when a role has no `duration`. */
 const DEFAULT_SECONDS = 900;
-/** One name for the whole run, since a session's name can be part of its Kubernetes user name. */
+/** The name is the same for the whole run, since a session's name can be part of its Kubernetes user name. */
 const DEFAULT_SESSION_NAME = `tfauth-${Date.now()}`;
 
 export async function assumeRole(
@@ -47,7 +47,7 @@ export async function assumeWebIdentity(
   config: AwsConfig,
   signal: AbortSignal,
 ): Promise<AwsCredentials> {
-  // A file is read each time, because its owner rotates it.
+  // A file is read each time, because the token in it is rotated.
   const text =
     'text' in token ? token.text : readText(config.cwd, token.file, 'the web identity token').trim();
   const command = new AssumeRoleWithWebIdentityCommand({

@@ -8,7 +8,7 @@ export interface Keys {
 
 export interface AwsCredentials extends Keys {
   readonly expiresAt?: number | undefined;
-  /** Set when no session can be had after this time without the user. */
+  /** After this time, if it is set, the user must log in again to get new credentials. */
   readonly renewableUntil?: number | undefined;
 }
 
@@ -24,7 +24,7 @@ export interface Role {
   readonly transitiveTagKeys?: readonly string[];
 }
 
-/** How to get a session. Plain data, so that equal logins can share one. */
+/** Where credentials come from. A source is plain data, so that it can be part of a cache key. */
 export type CredentialSource =
   | { readonly kind: 'keys'; readonly credentials: AwsCredentials }
   | { readonly kind: 'role'; readonly role: Role; readonly source: CredentialSource }
@@ -43,7 +43,7 @@ export interface WebIdentitySource {
 export interface SsoSource {
   readonly kind: 'sso';
   readonly profile: string;
-  /** The session's name, or the start URL in a profile that has none. */
+  /** The SSO session's name, or the start URL in a profile that has none. */
   readonly cacheName: string;
   readonly region: string;
   readonly accountId: string;

@@ -17,7 +17,7 @@ export interface FixedToken {
   readonly origin: string;
 }
 
-/** Logs in as the provider does: its own credentials, then impersonation on top, then the token source's. */
+/** Logs in as the provider does: with its credentials, then its impersonation, then that of the token source. */
 export async function logIn(config: GoogleConfig, context: Context): Promise<AccessToken | FixedToken> {
   const provider = await providerToken(config, context);
   return config.tokenSource ? actAs(config.tokenSource, provider, config, context) : provider;

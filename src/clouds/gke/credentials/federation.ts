@@ -11,7 +11,7 @@ import { subjectToken } from './subject-token.ts';
 
 type Pool = Omit<ExternalAccount, 'credential_source'>;
 
-/** Workload identity federation from a credentials file, with a new subject token each time. */
+/** Logs in by the workload identity federation of a credentials file, with a new subject token each time. */
 export async function federate(
   account: ExternalAccount,
   scopes: readonly string[],
@@ -21,7 +21,7 @@ export async function federate(
   return exchange(account, { subject: await subjectToken(account, context), scopes, remedy }, context);
 }
 
-/** The provider's `external_credentials` block, whose one identity token is all that there will be. */
+/** Logs in by the provider's `external_credentials` block, whose identity token cannot be renewed. */
 export async function federateOnce(
   block: ExternalCredentials,
   { scopes, universe }: GoogleConfig,

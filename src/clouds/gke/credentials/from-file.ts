@@ -74,7 +74,7 @@ async function logInWithKey(
   return issuedToken(await step(`log in as ${key.client_email}`, remedy, () => client.authorize()));
 }
 
-/** Other universes have no token endpoint: the signed JWT is the token. */
+/** A universe domain other than googleapis.com has no token endpoint: the signed JWT is the token. */
 function selfSigned(key: ServiceAccountKey, scopes: readonly string[]): AccessToken {
   const expiresAt = Date.now() + HOUR - SECOND;
   const signer = new JWTAccess(key.client_email, key.private_key, key.private_key_id);
@@ -92,7 +92,7 @@ function checkKey(key: ServiceAccountKey): void {
   }
 }
 
-/** The library keeps this login's expiry to itself. */
+/** The library's public methods do not return the expiry of a workforce token. */
 class WorkforceClient extends ExternalAccountAuthorizedUserClient {
   async newToken(): Promise<AccessToken> {
     return issuedToken(await this.refreshAccessTokenAsync());

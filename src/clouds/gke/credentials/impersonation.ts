@@ -11,7 +11,7 @@ export interface Impersonation {
   readonly lifetimeSeconds?: number | undefined;
 }
 
-/** Trades the caller's token for a service account's. */
+/** Exchanges the caller's token for a service account's. */
 export function impersonate(caller: string, target: Impersonation, context: Context): Promise<AccessToken> {
   const sourceClient = new OAuth2Client({
     credentials: { access_token: caller },
@@ -24,7 +24,7 @@ export function impersonate(caller: string, target: Impersonation, context: Cont
     lifetime: target.lifetimeSeconds,
   });
   const remedy =
-    'check that the login behind it is alive, and holds roles/iam.serviceAccountTokenCreator ' +
+    'check that the login behind it is valid, and holds roles/iam.serviceAccountTokenCreator ' +
     (target.delegates.length > 0 ? 'along the chain of delegates' : 'on that account');
   return step(`impersonate ${accountIn(target.url) ?? 'the service account'}`, remedy, async () =>
     issuedToken((await client.refreshAccessToken()).credentials),

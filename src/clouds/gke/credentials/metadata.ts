@@ -9,7 +9,7 @@ import type { Context } from '../http.ts';
 import { callGoogle, ResponseError, step } from '../http.ts';
 
 const DEFAULT_HOST = '169.254.169.254';
-/** Away from Google Cloud the default address often neither answers nor refuses. */
+/** Outside Google Cloud, the default address often neither answers nor refuses. */
 const TIMEOUT = 5 * SECOND;
 const FLAVOR = { 'metadata-flavor': 'Google' };
 const NO_CREDENTIALS =
@@ -17,7 +17,7 @@ const NO_CREDENTIALS =
 
 const tokenReply = z.object({ access_token: z.string().check(z.minLength(1)), expires_in: z.number() });
 
-/** The machine's own service account: the last resort. The library would ask by this process's environment. */
+/** Gets a token for the machine's service account. The library is not used, as it reads `process.env`. */
 export function metadataToken(scopes: readonly string[], context: Context): Promise<AccessToken> {
   const named = firstSet(context.env, 'GCE_METADATA_HOST');
   if (!named && context.env.METADATA_SERVER_DETECTION?.toLowerCase() === 'none')

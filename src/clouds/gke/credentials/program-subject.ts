@@ -20,7 +20,7 @@ const programReply = z.object({
   message: z.optional(z.string()),
 });
 
-/** A subject token from the program that a credentials file names, or from the answer that it saved. */
+/** Gets a subject token from the program that a credentials file names, or from the answer that it saved. */
 export async function programSubjectToken(
   account: ExternalAccount,
   program: Program,

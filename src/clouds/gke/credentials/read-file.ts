@@ -6,7 +6,7 @@ import { homeFolder, resolvePath } from '../../../base/files/paths.ts';
 import { decodeText } from '../../../base/text.ts';
 import type { Context } from '../http.ts';
 
-/** The provider's rule for `credentials` and `access_token`: a file if there is one, else the text itself. */
+/** Reads `credentials` or `access_token` as the provider does: as a file if there is one, else as the text itself. */
 export async function pathOrContents(value: string, origin: string, context: Context): Promise<string> {
   const file = /^~[/\\]/.test(value) ? path.join(homeFolder(context.env), value.slice(2)) : value;
   return (await exists(file, context)) ? readText(file, origin, context) : value;

@@ -79,7 +79,7 @@ export type ServiceAccountKey = z.infer<typeof serviceAccount>;
 export type ExternalAccount = z.infer<typeof externalAccount>;
 export type SubjectSource = z.infer<typeof credentialSource>;
 
-/** Errors name a field and never quote a value. */
+/** Parses a credentials file. An error names the field and never quotes its value. */
 export function parseCredentials(text: string, origin: string): CredentialsFile {
   const result = credentialsFile.safeParse(parseJson(text));
   if (result.success) return result.data;

@@ -13,7 +13,7 @@ const AWS_REMEDY = 'set AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
 
 const roleKeys = z.object({ AccessKeyId: z.string(), SecretAccessKey: z.string(), Token: z.string() });
 
-/** The outside proof of identity. The library's own suppliers read this process's environment and folder. */
+/** Gets the other issuer's token to exchange. The library's suppliers would use this process's environment and folder. */
 export async function subjectToken(account: ExternalAccount, context: Context): Promise<string> {
   const source = account.credential_source;
   const { file, url, headers, executable } = source;
