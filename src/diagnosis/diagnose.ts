@@ -1,5 +1,5 @@
 import { groupBy } from '../base/groups.ts';
-import { clusterUrl } from '../kubernetes/api.ts';
+import { clusterUrl } from '../base/http/url.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { ADVICE } from './advice/index.ts';
 import { type AdviceValues, adviceValuesIn } from './advice-values.ts';

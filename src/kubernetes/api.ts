@@ -6,8 +6,6 @@ import { clusterUrl } from '../base/http/url.ts';
 import { parseJson } from '../base/json.ts';
 import { redact } from '../base/redact.ts';
 
-export { clusterUrl };
-
 export interface ClusterAccess {
   /** The host as a provider takes it: the scheme may be missing, and a path may follow. */
   readonly host: string;

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { clusterUrl } from '../../kubernetes/api.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import type { Evidence } from './types.ts';
 
 /** An EKS host name resolves everywhere for as long as its cluster exists, even a private cluster. */

@@ -1,6 +1,6 @@
+import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
 import type { Cloud, ClusterRef } from '../../clouds/cloud.ts';
-import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import { constantIdentity, copyIdentity } from '../../live/override/identity-args.ts';
 import { tokenOrigins } from '../../live/providers/auth-sources.ts';

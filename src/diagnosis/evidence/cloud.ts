@@ -1,9 +1,9 @@
 import { messageOf } from '../../base/errors.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { principalOf } from '../../clouds/eks/token.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import { clusterUrl } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';

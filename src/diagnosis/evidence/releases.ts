@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
+import { clusterUrl } from '../../base/http/url.ts';
 import { CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
-import { type ClusterReply, clusterList, clusterUrl } from '../../kubernetes/api.ts';
+import { type ClusterReply, clusterList } from '../../kubernetes/api.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import type { EvidenceContext } from './context.ts';

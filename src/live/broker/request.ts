@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { lazily } from '../../base/cached.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import { parseJson } from '../../base/json.ts';
-import { type ClusterAccess, clusterUrl } from '../../kubernetes/api.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
 const schemas = lazily(() => {

@@ -1,6 +1,6 @@
+import { clusterUrl } from '../../../base/http/url.ts';
 import { hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
 import { dataSourcesOf } from '../../../diagnosis/evidence/owners.ts';
-import { clusterUrl } from '../../../kubernetes/api.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { connectionOf } from '../../../live/providers/connection.ts';
 import type { Configuration } from '../../../terraform/config/index.ts';

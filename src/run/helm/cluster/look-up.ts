@@ -1,10 +1,11 @@
 import { SECOND } from '../../../base/duration.ts';
+import { clusterUrl } from '../../../base/http/url.ts';
 import { isRecord } from '../../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../../base/timeout.ts';
 import { classify } from '../../../diagnosis/causes.ts';
 import type { Login } from '../../../diagnosis/evidence/credential.ts';
 import { type HelmRecord, listRecords, type RecordKind } from '../../../diagnosis/evidence/releases.ts';
-import { type ClusterReply, clusterUrl } from '../../../kubernetes/api.ts';
+import type { ClusterReply } from '../../../kubernetes/api.ts';
 import type { Run } from '../../context.ts';
 import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Connection } from './connection.ts';
