@@ -54,13 +54,9 @@ export function parseOptions(words: readonly string[]): Options {
     throw usageError(error);
   }
   const { verbose, quiet, ...given } = program.opts<Record<string, string | boolean>>();
-  const options = Object.entries(given).map(([key, value]) => {
-    return parseOption(
-      key as keyof Options,
-      String(value),
-      `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`,
-    );
-  });
+  const options = Object.entries(given).map(([key, value]) =>
+    parseOption(key as keyof Options, String(value), `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`),
+  );
   return Object.assign(verbose || quiet ? { log: verbose ? 'verbose' : 'quiet' } : {}, ...options);
 }
 

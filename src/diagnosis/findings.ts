@@ -86,16 +86,10 @@ function labelled(label: string, values: readonly (string | undefined)[]): Fact[
 
 /** Joins the steps that have the same text, and keeps the commands of all of them. */
 export function mergeSteps(steps: readonly Step[]): Step[] {
-  const byText = new Map<string, { step: Step; commands: Set<string> }>();
-  for (const step of steps) {
-    const key = `${step.text}${step.snippet ?? ''}`;
-    const entry = byText.get(key) ?? { step, commands: new Set<string>() };
-    for (const command of step.commands ?? []) entry.commands.add(command);
-    byText.set(key, entry);
-  }
-  return [...byText.values()].map(({ step, commands }) =>
-    commands.size > 0 ? { ...step, commands: [...commands] } : step,
-  );
+  return [...groupBy(steps, ({ text, snippet = '' }) => text + snippet).values()].map((group) => {
+    const commands = unique(group.flatMap((step) => step.commands ?? []));
+    return commands.length > 0 ? { ...group[0], commands } : group[0];
+  });
 }
 
 export function unique(values: readonly (string | null | undefined)[]): string[] {

@@ -1,3 +1,4 @@
+import { groupBy } from '../base/groups.ts';
 import { redact } from '../base/redact.ts';
 import { printable, type Styles } from '../base/reporter.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
@@ -53,18 +54,13 @@ function placeOf({ unit, address, file, line }: Diagnostic): string {
 
 /** Shows only a few values for each label, because an expired token can fail hundreds of resources at once. */
 function shorten(facts: readonly Fact[]): Fact[] {
-  return [...new Set(facts.map(([label]) => label))].flatMap((label) => {
-    const values = facts.filter(([name]) => name === label).map(([, value]) => safe(value));
-    const shown =
-      values.length > MAX_VALUES
-        ? [...values.slice(0, MAX_VALUES - 1), `and ${values.length - MAX_VALUES + 1} more`]
-        : values;
-    return shown.map(
-      (value, index): Fact => [
-        index === 0 ? label : '',
-        value.length > MAX_VALUE_LENGTH ? `${value.slice(0, MAX_VALUE_LENGTH)}…` : value,
-      ],
-    );
+  const clip = (text: string) =>
+    text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}…` : text;
+  return [...groupBy(facts, ([label]) => label)].flatMap(([label, group]) => {
+    const values = group.map(([, value]) => clip(safe(value)));
+    const more = `and ${values.length - MAX_VALUES + 1} more`;
+    const shown = values.length > MAX_VALUES ? [...values.slice(0, MAX_VALUES - 1), more] : values;
+    return shown.map((value, index): Fact => [index === 0 ? label : '', value]);
   });
 }
 

@@ -52,6 +52,12 @@ export function foldersAbove(folder: string): string[] {
   return above;
 }
 
+/** The folders that `find_in_parent_folders` searches, which go on past a repository's root. */
+export function parentsOf(folder: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder ? [] : [parent, ...parentsOf(parent)];
+}
+
 export function entriesOf(folder: string) {
   try {
     return readdirSync(folder, { withFileTypes: true });

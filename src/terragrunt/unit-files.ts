@@ -8,7 +8,7 @@ import { parseNative } from '../terraform/hcl/native.ts';
 import { type HclParser, loadParser } from '../terraform/hcl/parser.ts';
 import { type Block, type Body, type Expression, literalString } from '../terraform/hcl/syntax.ts';
 import { checkSyntax } from '../terraform/hcl/tree.ts';
-import { foldersAbove } from './folders.ts';
+import { foldersAbove, parentsOf } from './folders.ts';
 
 export const UNIT_FILE = 'terragrunt.hcl';
 
@@ -126,7 +126,10 @@ function evaluatePath(expression: Expression, unit: string, fileFolder: string):
   const [argument] = parts;
   const repository = () => foldersAbove(unit).at(-1) ?? unit;
   const functions: Record<string, () => string | undefined> = {
-    find_in_parent_folders: () => findAbove(unit, argument ?? UNIT_FILE),
+    find_in_parent_folders: () =>
+      parentsOf(unit)
+        .map((parent) => join(parent, argument ?? UNIT_FILE))
+        .find((path) => existsSync(path)),
     dirname: () => argument && dirname(argument),
     get_terragrunt_dir: () => unit,
     get_original_terragrunt_dir: () => unit,
@@ -135,12 +138,6 @@ function evaluatePath(expression: Expression, unit: string, fileFolder: string):
     get_path_to_repo_root: repository,
   };
   return Object.hasOwn(functions, expression.name) ? functions[expression.name]?.() : undefined;
-}
-
-function findAbove(folder: string, name: string): string | undefined {
-  const parent = dirname(folder);
-  if (parent === folder) return undefined;
-  return existsSync(join(parent, name)) ? join(parent, name) : findAbove(parent, name);
 }
 
 const HEREDOC = /^\(<<-?(\w+)\r?\n(.*\n)\s*\1\s*\)$/s;

@@ -52,13 +52,10 @@ export function stateRmCommands(
   const { unit, stateFile, globalOptions = [] } = values;
   const name = ['backup', unit !== '.' && unit?.replace(/\W/g, '-'), stamp].filter(Boolean).join('-');
   const folder = globalOptions.find((option) => option.startsWith('-chdir='))?.slice('-chdir='.length);
+  const path = stateFile && (isAbsolute(stateFile) ? stateFile : join(folder ?? '.', stateFile));
   // `state pull` takes no -state.
-  const backup = stateFile
-    ? shellCommand([
-        'cp',
-        isAbsolute(stateFile) ? stateFile : join(folder ?? '.', stateFile),
-        `${name}.tfstate`,
-      ])
+  const backup = path
+    ? shellCommand(['cp', path, `${name}.tfstate`])
     : `${terraform(values, 'state', 'pull')} > ${name}.tfstate`;
   return [backup, terraform(values, 'state', 'rm', ...stateOption(values), ...addresses)];
 }

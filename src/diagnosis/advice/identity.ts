@@ -4,6 +4,10 @@ import { type Advice, doctor, type Step } from './commands.ts';
 
 const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
+const RUN_THROUGH_TFAUTH: Step = {
+  text: 'If it is accepted, run the command again through tfauth, which renews the token as it goes.',
+};
+
 export const unauthorized: Advice = {
   headline: 'The cluster refused the token',
   steps: (values) => [
@@ -12,13 +16,7 @@ export const unauthorized: Advice = {
       text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
       commands: [doctor(values)],
     },
-    ...(values.wasGuarded
-      ? []
-      : [
-          {
-            text: 'If it is accepted, run the command again through tfauth, which renews the token as it goes.',
-          },
-        ]),
+    ...(values.wasGuarded ? [] : [RUN_THROUGH_TFAUTH]),
     {
       text: 'If it is refused, give the identity access. On EKS, add an entry, then the policy that it should have:',
       commands: accessEntry(values),
@@ -54,46 +52,37 @@ const TFAUTH_FAILED =
 
 export const execPlugin: Advice = {
   headline: "The provider's credential plugin did not give a token",
-  steps(values) {
-    const { text, plugin } = values;
-    if (/apiVersion|API version/.test(text)) {
-      const snippet = 'api_version = "client.authentication.k8s.io/v1beta1"';
-      return [
-        {
-          text: 'The plugin and the provider speak different versions. Update the plugin, and in the exec block set:',
-          snippet,
-        },
-      ];
-    }
-    if (/[Aa]uth (?:Provider|plugin)/.test(text)) {
-      const commands = ['tfauth token --help'];
-      return [
-        {
-          text: 'The kubeconfig uses a built-in login that was removed. Replace it with an exec plugin, such as:',
-          commands,
-        },
-      ];
-    }
-    const isMissing = /not found|no such file/.test(text);
-    if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
-      return [isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(values)] }];
-    if (isMissing) {
-      const commands = [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])];
-      return [
-        {
-          text: "The plugin is not on Terraform's PATH. Install it, or let the exec block call `tfauth token`. To check:",
-          commands,
-        },
-      ];
-    }
-    return [
-      {
-        text: "Terraform hides the plugin's own message. To see it, run this in the same environment:",
-        commands: [doctor(values)],
-      },
-    ];
-  },
+  steps: (values) => [pluginStep(values)],
 };
+
+function pluginStep(values: AdviceValues): Step {
+  const { text, plugin } = values;
+  if (/apiVersion|API version/.test(text)) {
+    return {
+      text: 'The plugin and the provider speak different versions. Update the plugin, and in the exec block set:',
+      snippet: 'api_version = "client.authentication.k8s.io/v1beta1"',
+    };
+  }
+  if (/[Aa]uth (?:Provider|plugin)/.test(text)) {
+    return {
+      text: 'The kubeconfig uses a built-in login that was removed. Replace it with an exec plugin, such as:',
+      commands: ['tfauth token --help'],
+    };
+  }
+  const isMissing = /not found|no such file/.test(text);
+  if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
+    return isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(values)] };
+  if (isMissing) {
+    return {
+      text: "The plugin is not on Terraform's PATH. Install it, or let the exec block call `tfauth token`. To check:",
+      commands: [shellCommand(['command', '-v', plugin ?? 'PLUGIN'])],
+    };
+  }
+  return {
+    text: "Terraform hides the plugin's own message. To see it, run this in the same environment:",
+    commands: [doctor(values)],
+  };
+}
 
 export const loginExpired: Advice = {
   headline: 'The cloud login has ended',
@@ -123,17 +112,10 @@ function accessEntry({ cluster = 'CLUSTER', principal = 'ROLE_ARN' }: AdviceValu
   const entry = ['--cluster-name', cluster, '--principal-arn', principal];
   const partition = /^arn:([\w-]+):/.exec(principal)?.[1] ?? 'aws';
   const policy = ['--policy-arn', `arn:${partition}:eks::aws:cluster-access-policy/POLICY`];
+  const eks = (verb: string, ...rest: string[]) => shellCommand(['aws', 'eks', verb, ...entry, ...rest]);
   return [
-    shellCommand(['aws', 'eks', 'create-access-entry', ...entry]),
-    shellCommand([
-      'aws',
-      'eks',
-      'associate-access-policy',
-      ...entry,
-      ...policy,
-      '--access-scope',
-      'type=cluster',
-    ]),
+    eks('create-access-entry'),
+    eks('associate-access-policy', ...policy, '--access-scope', 'type=cluster'),
   ];
 }
 
@@ -147,19 +129,13 @@ function grant({ user, verb, resource, namespace }: AdviceValues): Step {
   const scope = namespace ? [`--namespace=${namespace}`] : [];
   const name = `terraform-${resource.replace('/', '-')}`;
   const verbs = [...new Set([...MANAGING_VERBS, verb])].join(',');
+  const create = (type: string, ...rest: string[]) =>
+    shellCommand(['kubectl', 'create', type, name, ...rest, ...scope]);
   return {
     text: 'If Terraform should manage these objects, an administrator can allow it:',
     commands: [
-      shellCommand(['kubectl', 'create', kind, name, `--verb=${verbs}`, `--resource=${resource}`, ...scope]),
-      shellCommand([
-        'kubectl',
-        'create',
-        `${kind}binding`,
-        name,
-        `--${kind}=${name}`,
-        `--user=${user}`,
-        ...scope,
-      ]),
+      create(kind, `--verb=${verbs}`, `--resource=${resource}`),
+      create(`${kind}binding`, `--${kind}=${name}`, `--user=${user}`),
     ],
   };
 }

@@ -71,13 +71,9 @@ export function healthyRelease(
 }
 
 function latestRevision({ name, namespace, revisions = [] }: ReleaseEvidence, { at }: Evidence): Fact {
-  const [last] = revisions
-    .slice(-1)
-    .map(
-      ({ status, number, createdAt }) =>
-        `${status}, revision ${number}, ${formatDuration(at - createdAt)} old`,
-    );
-  return ['release', `${namespace}/${name}: ${last}`];
+  const last = revisions.at(-1);
+  const state = last && `${last.status}, revision ${last.number}, ${formatDuration(at - last.createdAt)} old`;
+  return ['release', `${namespace}/${name}: ${state}`];
 }
 
 function importStep({ name, namespace, address }: ReleaseEvidence, values: AdviceValues): Step {

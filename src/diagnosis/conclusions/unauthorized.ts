@@ -30,16 +30,9 @@ export function loginFailed(
   if (loginProblem === undefined) return undefined;
   const facts = knownFacts([['login', loginProblem]]);
   const loginValues = { ...values, plugin, text: loginProblem };
-  if (
-    classify({ severity: 'error', summary: loginProblem, detail: '', address: null }) ===
-    'cloud-credentials-expired'
-  )
-    return {
-      cause: 'cloud-credentials-expired',
-      headline: loginExpired.headline,
-      facts,
-      steps: loginExpired.steps(loginValues),
-    };
+  const problem = classify({ severity: 'error', summary: loginProblem, detail: '', address: null });
+  if (problem === 'cloud-credentials-expired')
+    return { cause: problem, headline: loginExpired.headline, facts, steps: loginExpired.steps(loginValues) };
   if (plugin === undefined) {
     const text = 'Fix the login, or pin the identity for this host in .tfauth.yaml.';
     return { cause, headline: 'No new token can be made', facts, steps: [{ text }] };

@@ -76,12 +76,12 @@ export function expressionsIn(body: Body, isWanted = (_name: string) => true, de
   return body.names.filter(isWanted).flatMap((name) => {
     const attribute = body.attribute(name);
     if (attribute) return [attribute];
-    return body.blocks(name).flatMap((block) => {
-      return [
+    return body
+      .blocks(name)
+      .flatMap((block) => [
         ...(block.dynamic ? [block.dynamic.forEach] : []),
         ...expressionsIn(block.body, isWanted, depth + 1),
-      ];
-    });
+      ]);
   });
 }
 

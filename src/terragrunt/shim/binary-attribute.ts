@@ -1,6 +1,6 @@
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { readOptional } from '../../base/files/index.ts';
-import { entriesOf, foldersAbove, foldersBelow } from '../folders.ts';
+import { entriesOf, foldersAbove, foldersBelow, parentsOf } from '../folders.ts';
 
 /** A `terraform_binary` attribute. */
 export interface BinaryAttribute {
@@ -41,10 +41,4 @@ export function isPath(program: string): boolean {
 
 export function isTfauth(program: string): boolean {
   return /^tfauth(\.\w+)?$/.test(basename(program));
-}
-
-/** `find_in_parent_folders` does not stop at a repository's root. */
-function parentsOf(folder: string): string[] {
-  const parent = dirname(folder);
-  return parent === folder ? [] : [parent, ...parentsOf(parent)];
 }
