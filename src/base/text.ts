@@ -16,3 +16,8 @@ export function shortHash(text: string): string {
   const hash = [...text].reduce((sum, each) => (sum * 131 + each.charCodeAt(0)) % 16_777_213, 0);
   return hash.toString(16).padStart(6, '0');
 }
+
+/** Parses a boolean as the providers do, after Go's `strconv.ParseBool`. */
+export function parseGoBoolean(text: string): boolean | undefined {
+  return /^(1|t|true)$/i.test(text) ? true : /^(0|f|false)$/i.test(text) ? false : undefined;
+}

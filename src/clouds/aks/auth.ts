@@ -109,14 +109,12 @@ function gather(config: AzureConfig, env: Environment): Given {
 }
 
 function agreed(...candidates: readonly Candidate[]): string {
-  const [, value = ''] = candidates
-    .filter(([, given]) => given !== undefined)
-    .reduce<Candidate>(
-      (earlier, later) => {
-        if (!earlier[1] || earlier[1] === later[1]) return later;
-        throw new TfauthError(`${earlier[0]} differs from ${later[0]}; remove one, or make them agree`);
-      },
-      ['', undefined],
-    );
+  let [source, value] = ['', ''];
+  for (const [other, given] of candidates) {
+    if (given === undefined) continue;
+    if (value && value !== given)
+      throw new TfauthError(`${source} differs from ${other}; remove one, or make them agree`);
+    [source, value] = [other, given];
+  }
   return value;
 }

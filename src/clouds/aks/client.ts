@@ -25,7 +25,7 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   // az and managed identity may give a token from their caches; asking again would not bring a younger one.
   const issuedAt = Date.now();
   const endpoints = () => endpointsOf(config, context);
-  const { token, expiresAt } = await accessToken(auth, { resource: AKS_AUDIENCE, endpoints }, context);
+  const { token, expiresAt } = await accessToken(auth, AKS_AUDIENCE, endpoints, context);
   const localProfile = auth.method === 'cli' && !!env.AZURE_CONFIG_DIR && !isAbsolute(env.AZURE_CONFIG_DIR);
   return {
     token,
@@ -52,18 +52,13 @@ async function describe(request: CloudRequest): Promise<ClusterDescription | und
   const context = contextOf(request);
   const auth = chooseAuth(config, context.env);
   const endpoints = await endpointsOf(config, context);
-  const target = { resource: endpoints.resourceManager, endpoints: async () => endpoints };
-  const access = await accessToken(auth, target, context);
+  const access = await accessToken(auth, endpoints.resourceManager, async () => endpoints, context);
   const subscriptionId = config.text('subscription_id') || access.subscriptionId;
   if (!subscriptionId)
     throw new TfauthError(`set ${displayName('subscription_id')} to look up an AKS cluster`);
   const { describeCluster } = await import('./resource-manager.ts');
-  return describeCluster(request.cluster, {
-    base: endpoints.resourceManager,
-    subscriptionId,
-    token: access.token,
-    context,
-  });
+  const base = endpoints.resourceManager;
+  return describeCluster(request.cluster, { base, subscriptionId, token: access.token, context });
 }
 
 function contextOf({ identity: { env, cwd }, signal }: CloudRequest): CallContext {
@@ -73,7 +68,8 @@ function contextOf({ identity: { env, cwd }, signal }: CloudRequest): CallContex
 /** Gets a token for one resource. Only the library that the method needs is loaded. */
 async function accessToken(
   auth: Auth,
-  { resource, endpoints }: { resource: string; endpoints: () => Promise<Endpoints> },
+  resource: string,
+  endpoints: () => Promise<Endpoints>,
   context: CallContext,
 ): Promise<AccessToken & { readonly subscriptionId?: string | undefined }> {
   if (auth.method === 'cli') return (await import('./azure-cli.ts')).cliToken(auth, resource, context);

@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { firstSet } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
+import { parseGoBoolean } from '../../base/text.ts';
 import type { Identity } from '../cloud.ts';
 import type { ArgumentName } from './arguments.ts';
 
@@ -39,9 +40,8 @@ export function readAzureConfig(identity: Identity): AzureConfig {
     text,
     flag(name, fallback = false) {
       const value = text(name);
-      if (value === '') return fallback;
-      if (/^(1|t|true)$/i.test(value)) return true;
-      if (/^(0|f|false)$/i.test(value)) return false;
+      const flag = value === '' ? fallback : parseGoBoolean(value);
+      if (flag !== undefined) return flag;
       throw new TfauthError(`${displayName(name)} must be true or false, not ${JSON.stringify(value)}`);
     },
     file(path, source) {

@@ -5,32 +5,24 @@ import { type CallContext, callCloud, describeFailure, parseReply } from '../htt
 import type { PipelineAuth } from './auth.ts';
 import { displayName } from './config.ts';
 
-const Assertion = z.string().check(z.minLength(1));
-
 const GITHUB = {
   service: 'the GitHub Actions OIDC service',
   method: 'GET',
-  reply: z.pipe(
-    z.object({ value: Assertion }),
-    z.transform(({ value }) => value),
-  ),
+  field: 'value',
   remedy: `give the job "permissions: id-token: write", or on Azure DevOps set ${displayName('ado_pipeline_service_connection_id')}`,
 };
 
 const AZURE_DEVOPS = {
   service: 'the Azure DevOps OIDC service',
   method: 'POST',
-  reply: z.pipe(
-    z.object({ oidcToken: Assertion }),
-    z.transform(({ oidcToken }) => oidcToken),
-  ),
+  field: 'oidcToken',
   remedy: 'pass SYSTEM_ACCESSTOKEN to the step, and check that the pipeline may use the service connection',
 };
 
 /** Gets a new OIDC assertion from the CI system. An assertion lasts only minutes, so it is not cached. */
 export async function pipelineAssertion(auth: PipelineAuth, context: CallContext): Promise<string> {
   const { requestUrl, requestToken, serviceConnectionId } = auth;
-  const { service, method, reply, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;
+  const { service, method, field, remedy } = serviceConnectionId ? AZURE_DEVOPS : GITHUB;
   const url = httpUrl(requestUrl, displayName('oidc_request_url'));
   const defaults = {
     audience: 'api://AzureADTokenExchange',
@@ -45,6 +37,7 @@ export async function pipelineAssertion(auth: PipelineAuth, context: CallContext
     'content-type': 'application/json',
   };
   const response = await callCloud(url, { service, method, headers }, context);
-  if (response.status === 200) return parseReply(reply, response.body, service);
+  const reply = z.object({ [field]: z.string().check(z.minLength(1)) });
+  if (response.status === 200) return String(parseReply(reply, response.body, service)[field]);
   throw new TfauthError(`${service} gave no assertion (${describeFailure(response)}); ${remedy}`);
 }

@@ -1,14 +1,12 @@
 import { TfauthError } from '../../base/errors.ts';
+import { parseGoBoolean } from '../../base/text.ts';
 
 /** Typed access to a provider block's values. As in the provider, null and empty mean unset. */
 export class Arguments {
-  readonly #values: object;
-  readonly #prefix: string;
-
-  constructor(values: object, prefix = '') {
-    this.#values = values;
-    this.#prefix = prefix;
-  }
+  constructor(
+    private readonly values: object,
+    private readonly prefix = '',
+  ) {}
 
   text(name: string): string | undefined {
     const value = this.#get(name);
@@ -18,9 +16,8 @@ export class Arguments {
   flag(name: string): boolean | undefined {
     const value = this.#get(name);
     if (value === undefined) return undefined;
-    const text = this.#scalar(name, value, 'true or false');
-    if (/^(?:true|t|1)$/i.test(text)) return true;
-    if (/^(?:false|f|0)$/i.test(text)) return false;
+    const flag = parseGoBoolean(this.#scalar(name, value, 'true or false'));
+    if (flag !== undefined) return flag;
     throw this.invalid(name, 'true or false');
   }
 
@@ -39,17 +36,17 @@ export class Arguments {
   blocks(name: string): Arguments[] {
     return this.#items(name).map((item) => {
       if (typeof item !== 'object') throw this.invalid(name, 'a block');
-      return new Arguments(item, `${this.#prefix}${name}.`);
+      return new Arguments(item, `${this.prefix}${name}.`);
     });
   }
 
   /** The value is not quoted, since it may be a secret. */
   invalid(name: string, expected: string): TfauthError {
-    return new TfauthError(`the aws provider's ${this.#prefix}${name} must be ${expected}`);
+    return new TfauthError(`the aws provider's ${this.prefix}${name} must be ${expected}`);
   }
 
   #get(name: string): NonNullable<unknown> | undefined {
-    const value: unknown = Reflect.get(this.#values, name);
+    const value: unknown = Reflect.get(this.values, name);
     return value === null || value === '' ? undefined : value;
   }
 

@@ -168,11 +168,9 @@ async function clusterNamed(client: EKSClient, name: string): Promise<Cluster | 
   }
 }
 
-async function allPages(
-  page: (
-    nextToken: string | undefined,
-  ) => Promise<[items: string[] | undefined, nextToken: string | undefined]>,
-): Promise<string[]> {
+type Page = [items: string[] | undefined, nextToken: string | undefined];
+
+async function allPages(page: (nextToken: string | undefined) => Promise<Page>): Promise<string[]> {
   const all: string[] = [];
   let nextToken: string | undefined;
   do {

@@ -7,20 +7,15 @@ export interface Variant {
   readonly dualStack: boolean;
 }
 
-interface Partition {
-  readonly regionPrefix: string;
-  readonly domain: string;
-  readonly dualStackDomain: string;
-}
-
 /** The region that stands for STS's one global endpoint. */
 export const GLOBAL_REGION = 'aws-global';
 
-const partition = (regionPrefix: string, domain: string, dualStackDomain: string): Partition => ({
-  regionPrefix,
-  domain,
-  dualStackDomain,
-});
+type Partition = ReturnType<typeof partition>;
+
+function partition(regionPrefix: string, domain: string, dualStackDomain: string) {
+  return { regionPrefix, domain, dualStackDomain };
+}
+
 const COMMERCIAL = partition('', 'amazonaws.com', 'api.aws');
 const GOVCLOUD = partition('us-gov-', 'amazonaws.com', 'api.aws');
 const PARTITIONS = [

@@ -50,10 +50,8 @@ function parseIni(text: string): [heading: string, section: Section][] {
     if (/^[#;]/.test(line)) continue;
     const heading = /^\[([^\]]*)\]/.exec(line)?.[1];
     if (heading !== undefined) {
-      sections.push([
-        heading.trim().replace(/^(\S+)\s+(.*)$/, (_, kind, name) => `${kind} ${unquote(name)}`),
-        {},
-      ]);
+      const plain = heading.trim().replace(/^(\S+)\s+(.*)$/, (_, kind, name) => `${kind} ${unquote(name)}`);
+      sections.push([plain, {}]);
       parent = undefined;
       continue;
     }
@@ -61,12 +59,8 @@ function parseIni(text: string): [heading: string, section: Section][] {
     const section = sections.at(-1)?.[1];
     if (separator < 1 || !section) continue;
     const key = line.slice(0, separator).trim().toLowerCase();
-    const value = unquote(
-      line
-        .slice(separator + 1)
-        .replace(/\s[#;].*/, '')
-        .trim(),
-    );
+    const rest = line.slice(separator + 1);
+    const value = unquote(rest.replace(/\s[#;].*/, '').trim());
     const indent = raw.search(/\S/);
     if (parent && indent > parent.indent) {
       section[`${parent.key}.${key}`] = value;

@@ -9,11 +9,9 @@ interface Job<Result> {
 /** Runs equal requests once while they overlap. The work is aborted when its last caller gives up. */
 export class SharedWork<Result> {
   readonly #jobs = new Map<string, Job<Result>>();
-  readonly #what: string;
 
-  constructor(what: string) {
-    this.#what = what;
-  }
+  /** `what` names the work in the error of a caller that gives up. */
+  constructor(private readonly what: string) {}
 
   async run(
     key: string,
@@ -48,6 +46,6 @@ export class SharedWork<Result> {
   }
 
   #gaveUp(): TfauthError {
-    return new TfauthError(`gave up waiting for ${this.#what}. Check the network and the proxy settings`);
+    return new TfauthError(`gave up waiting for ${this.what}. Check the network and the proxy settings`);
   }
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { parseGoBoolean } from '../../base/text.ts';
 import type { Identity } from '../cloud.ts';
 import type { Impersonation } from './credentials/impersonation.ts';
 import { fullScope } from './scopes.ts';
@@ -70,7 +71,7 @@ export function readGoogleConfig(identity: Identity): GoogleConfig {
   const account = given.impersonate_service_account || firstSet(env, 'GOOGLE_IMPERSONATE_SERVICE_ACCOUNT');
   const delegates = given.impersonate_service_account_delegates ?? [];
   const universe = given.universe_domain || DEFAULT_UNIVERSE;
-  const billed = /^(1|t|true)$/i.test(String(given.user_project_override ?? env.USER_PROJECT_OVERRIDE));
+  const billed = parseGoBoolean(String(given.user_project_override ?? env.USER_PROJECT_OVERRIDE));
   const billingProject = given.billing_project?.toString() || firstSet(env, 'GOOGLE_BILLING_PROJECT');
   const iamEndpoint =
     given.iam_credentials_custom_endpoint ||

@@ -5,8 +5,7 @@ import type { Principal, TokenInfo } from '../cloud.ts';
 import { parseReply } from '../http.ts';
 import { callGke } from './clusters.ts';
 import type { GoogleConfig } from './config.ts';
-import type { Context } from './http.ts';
-import { callGoogle, ResponseError, step } from './http.ts';
+import { type Context, callGoogle, ResponseError, step } from './http.ts';
 
 const tokenInfo = z.object({
   expires_in: z.coerce.number(),

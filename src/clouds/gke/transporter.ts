@@ -2,8 +2,7 @@ import { type Credentials, gaxios } from 'google-auth-library';
 import * as z from 'zod/mini';
 import type { AccessToken } from '../cloud.ts';
 import { parseReply } from '../http.ts';
-import type { Context } from './http.ts';
-import { callGoogle } from './http.ts';
+import { type Context, callGoogle } from './http.ts';
 
 const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry_date: z.number() });
 
@@ -12,14 +11,12 @@ const issued = z.object({ access_token: z.string().check(z.minLength(1)), expiry
  * follows redirects, and can be told to log tokens.
  */
 export class Transporter extends gaxios.Gaxios {
-  readonly #context: Context;
-  readonly #address: string | undefined;
-
   /** `address` replaces an endpoint that the library has built in. */
-  constructor(context: Context, address?: string) {
+  constructor(
+    private readonly context: Context,
+    private readonly address?: string,
+  ) {
     super();
-    this.#context = context;
-    this.#address = address;
   }
 
   override async request<T>(options: gaxios.GaxiosOptions = {}): gaxios.GaxiosPromise<T> {
@@ -28,8 +25,8 @@ export class Transporter extends gaxios.Gaxios {
     const headers = Object.fromEntries(gaxios.Gaxios.mergeHeaders(options.headers));
     headers['content-type'] = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
     const body = isForm ? data.toString() : JSON.stringify(data);
-    const address = this.#address ?? String(url);
-    const response = await callGoogle(address, { method, headers, body }, this.#context);
+    const address = this.address ?? String(url);
+    const response = await callGoogle(address, { method, headers, body }, this.context);
     const reply = parseReply(z.looseObject({}), response, new URL(address).host);
     return { status: 200, data: reply } as gaxios.GaxiosResponse<T>;
   }

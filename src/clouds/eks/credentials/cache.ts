@@ -127,11 +127,8 @@ async function unexpired(
   const { acceptsKeys } = await import('../identify.ts');
   if (await acceptsKeys(credentials, config, signal).catch(() => false)) {
     const mayBeTrue = remaining(credentials) > -CLOCK_TOLERANCE;
-    return {
-      ...credentials,
-      expiresAt: mayBeTrue ? Date.now() + ONE_CALL : undefined,
-      renewableUntil: undefined,
-    };
+    const expiresAt = mayBeTrue ? Date.now() + ONE_CALL : undefined;
+    return { ...credentials, expiresAt, renewableUntil: undefined };
   }
   const ended = new Date(credentials.expiresAt ?? 0).toISOString();
   throw new TfauthError(`the AWS session expired at ${ended}. Log in to AWS again, and check the clock`);

@@ -6,8 +6,7 @@ import { DIRECT } from '../../http.ts';
 import type { AwsConfig } from '../config.ts';
 import { readText } from '../files.ts';
 import { callAws, routeTo } from '../http.ts';
-import type { AwsCredentials } from './types.ts';
-import { parseCredentials } from './types.ts';
+import { type AwsCredentials, parseCredentials } from './types.ts';
 
 const ECS_HOST = '169.254.170.2';
 const LOCAL_HOSTS = [ECS_HOST, '169.254.170.23', '[fd00:ec2::23]', 'localhost', '[::1]'];

@@ -9,10 +9,8 @@ export function environmentKeys(env: Environment): CredentialSource | undefined 
   const sessionToken = firstSet(env, 'AWS_SESSION_TOKEN');
   // Permanent keys do not expire, so an expiry beside them is left over from earlier credentials.
   const expiresAt = sessionToken ? parseTime(env.AWS_CREDENTIAL_EXPIRATION) : undefined;
-  return {
-    kind: 'keys',
-    credentials: { accessKeyId, secretAccessKey, sessionToken, expiresAt, renewableUntil: expiresAt },
-  };
+  const keys = { accessKeyId, secretAccessKey, sessionToken };
+  return { kind: 'keys', credentials: { ...keys, expiresAt, renewableUntil: expiresAt } };
 }
 
 export function environmentWebIdentity(env: Environment): CredentialSource | undefined {
@@ -20,19 +18,12 @@ export function environmentWebIdentity(env: Environment): CredentialSource | und
   if (!file) return undefined;
   const arn = firstSet(env, 'AWS_ROLE_ARN');
   if (!arn) throw new TfauthError('AWS_WEB_IDENTITY_TOKEN_FILE is set without a role. Set AWS_ROLE_ARN too');
-  return {
-    kind: 'web-identity',
-    role: { arn, sessionName: firstSet(env, 'AWS_ROLE_SESSION_NAME') },
-    token: { file },
-  };
+  const role = { arn, sessionName: firstSet(env, 'AWS_ROLE_SESSION_NAME') };
+  return { kind: 'web-identity', role, token: { file } };
 }
 
 /** The last source in the chain: the role of the container or instance that tfauth runs on. */
 export function machineSource(env: Environment): CredentialSource {
-  const inContainer = firstSet(
-    env,
-    'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI',
-    'AWS_CONTAINER_CREDENTIALS_FULL_URI',
-  );
+  const inContainer = env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI || env.AWS_CONTAINER_CREDENTIALS_FULL_URI;
   return { kind: inContainer ? 'container' : 'instance' };
 }

@@ -6,8 +6,7 @@ import { withTimeout } from '../../../base/timeout.ts';
 import { DIRECT } from '../../http.ts';
 import type { AwsConfig } from '../config.ts';
 import { callAws } from '../http.ts';
-import type { AwsCredentials } from './types.ts';
-import { parseCredentials } from './types.ts';
+import { type AwsCredentials, parseCredentials } from './types.ts';
 
 const ROLES = '/latest/meta-data/iam/security-credentials/';
 /** Outside EC2, the metadata address neither answers nor refuses. */

@@ -1,8 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import type { AwsConfig } from '../config.ts';
-import type { AwsCredentials, ProcessSource } from './types.ts';
-import { parseCredentials } from './types.ts';
+import { type AwsCredentials, type ProcessSource, parseCredentials } from './types.ts';
 
 const MAX_OUTPUT = 1024 * 1024;
 const HAS_GROUPS = process.platform !== 'win32';

@@ -71,16 +71,12 @@ function find(config: AwsConfig, name: string): Profile {
 
 function assume(profile: Profile, source: CredentialSource | undefined): CredentialSource {
   if (!source) {
-    throw profileError(
-      profile,
-      'has nothing to assume its role with. Point source_profile at a profile with a login',
-    );
+    const remedy = 'Point source_profile at a profile with a login';
+    throw profileError(profile, `has nothing to assume its role with. ${remedy}`);
   }
   if (profile.values.mfa_serial) {
-    throw profileError(
-      profile,
-      'needs an MFA code, and tfauth never prompts. Export the keys of an MFA session instead',
-    );
+    const remedy = 'Export the keys of an MFA session instead';
+    throw profileError(profile, `needs an MFA code, and tfauth never prompts. ${remedy}`);
   }
   return { kind: 'role', role: roleOf(profile), source };
 }
@@ -111,17 +107,13 @@ function namedSource(profile: Profile): CredentialSource | undefined {
   if (source === 'Ec2InstanceMetadata') return { kind: 'instance' };
   if (source === 'EcsContainer') return { kind: 'container' };
   if (source !== 'Environment') {
-    throw profileError(
-      profile,
-      'has an unknown credential_source. Use Environment, Ec2InstanceMetadata or EcsContainer',
-    );
+    const remedy = 'Use Environment, Ec2InstanceMetadata or EcsContainer';
+    throw profileError(profile, `has an unknown credential_source. ${remedy}`);
   }
   const fromEnvironment = environmentKeys(profile.config.env);
   if (fromEnvironment) return fromEnvironment;
-  throw profileError(
-    profile,
-    'takes its keys from the environment. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY',
-  );
+  const remedy = 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY';
+  throw profileError(profile, `takes its keys from the environment. ${remedy}`);
 }
 
 function webIdentity(profile: Profile): CredentialSource | undefined {
@@ -148,11 +140,8 @@ function sso(profile: Profile): CredentialSource | undefined {
 
 function program(profile: Profile): CredentialSource | undefined {
   if (profile.values.login_session) {
-    throw profileError(
-      profile,
-      'uses aws login, which tfauth cannot renew. Use a profile whose credential_process runs ' +
-        'aws configure export-credentials for it',
-    );
+    const remedy = 'Use a profile whose credential_process runs aws configure export-credentials for it';
+    throw profileError(profile, `uses aws login, which tfauth cannot renew. ${remedy}`);
   }
   const command = profile.values.credential_process;
   return command ? { kind: 'process', profile: profile.name, command } : undefined;

@@ -61,9 +61,8 @@ export async function ssoCredentials(
 async function currentToken(source: SsoSource, config: AwsConfig, signal: AbortSignal): Promise<CachedToken> {
   const name = `${createHash('sha1').update(source.cacheName).digest('hex')}.json`;
   const file = resolve(config.cwd, join(awsHome(config.env), '.aws', 'sso', 'cache', name));
-  const cached = CachedToken.safeParse(
-    parseJson(readTextIfPresent(config.cwd, file, 'the SSO cache') ?? ''),
-  ).data;
+  const text = readTextIfPresent(config.cwd, file, 'the SSO cache');
+  const cached = CachedToken.safeParse(parseJson(text ?? '')).data;
   if (!cached) throw logInAgain(source, 'is missing');
   if (expiryOf(cached) > Date.now() + MINUTE) return cached;
 
@@ -91,12 +90,8 @@ async function refresh(
   const fresh = Refreshed.safeParse(parseJson(reply.body)).data;
   if (!fresh) return undefined;
   const expiresAt = new Date(Date.now() + fresh.expiresIn * SECOND).toISOString().replace(/\.\d+Z$/, 'Z');
-  return {
-    ...token,
-    accessToken: fresh.accessToken,
-    refreshToken: fresh.refreshToken ?? refreshToken,
-    expiresAt,
-  };
+  const { accessToken } = fresh;
+  return { ...token, accessToken, refreshToken: fresh.refreshToken ?? refreshToken, expiresAt };
 }
 
 /** Refreshing can revoke the old refresh token, so the provider and the AWS CLI must get the new one. */

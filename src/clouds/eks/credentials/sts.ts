@@ -31,14 +31,11 @@ export async function assumeRole(
     TransitiveTagKeys: unlessEmpty(role.transitiveTagKeys),
   });
   try {
-    const { Credentials } = await stsClient(config, caller, signal).send(command, { abortSignal: signal });
-    return toCredentials(Credentials, caller.renewableUntil);
+    const reply = await stsClient(config, caller, signal).send(command, { abortSignal: signal });
+    return toCredentials(reply.Credentials, caller.renewableUntil);
   } catch (error) {
-    throw callFailed(
-      error,
-      `assume ${role.arn}`,
-      "Allow sts:AssumeRole to the caller, and in the role's trust policy",
-    );
+    const remedy = "Allow sts:AssumeRole to the caller, and in the role's trust policy";
+    throw callFailed(error, `assume ${role.arn}`, remedy);
   }
 }
 
@@ -56,10 +53,8 @@ export async function assumeWebIdentity(
     WebIdentityToken: text,
   });
   try {
-    const { Credentials } = await stsClient(config, undefined, signal).send(command, {
-      abortSignal: signal,
-    });
-    return toCredentials(Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
+    const reply = await stsClient(config, undefined, signal).send(command, { abortSignal: signal });
+    return toCredentials(reply.Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
   } catch (error) {
     const remedy = "Check that the role's trust policy accepts the token's issuer, audience and subject";
     throw callFailed(error, `assume ${role.arn} with a web identity`, remedy);
@@ -84,18 +79,14 @@ function unlessEmpty<Item>(items: readonly Item[] | undefined): Item[] | undefin
   return items?.length ? [...items] : undefined;
 }
 
-function toCredentials(
-  credentials: Credentials | undefined,
-  renewableUntil: number | undefined,
-): AwsCredentials {
-  if (!credentials?.AccessKeyId || !credentials.SecretAccessKey || !credentials.Expiration) {
-    throw new TfauthError('STS answered without credentials. Check the STS endpoint and the proxy settings');
-  }
-  return {
-    accessKeyId: credentials.AccessKeyId,
-    secretAccessKey: credentials.SecretAccessKey,
-    sessionToken: credentials.SessionToken,
-    expiresAt: credentials.Expiration.getTime(),
-    renewableUntil,
-  };
+function toCredentials(issued: Credentials | undefined, renewableUntil: number | undefined): AwsCredentials {
+  const {
+    AccessKeyId: accessKeyId,
+    SecretAccessKey: secretAccessKey,
+    SessionToken: sessionToken,
+  } = issued ?? {};
+  const expiresAt = issued?.Expiration?.getTime();
+  if (accessKeyId && secretAccessKey && expiresAt)
+    return { accessKeyId, secretAccessKey, sessionToken, expiresAt, renewableUntil };
+  throw new TfauthError('STS answered without credentials. Check the STS endpoint and the proxy settings');
 }

@@ -1,7 +1,6 @@
 import { Impersonated, OAuth2Client } from 'google-auth-library';
 import type { AccessToken } from '../../cloud.ts';
-import type { Context } from '../http.ts';
-import { step } from '../http.ts';
+import { type Context, step } from '../http.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 
 export interface Impersonation {

@@ -5,8 +5,7 @@ import { TfauthError } from '../../../base/errors.ts';
 import { withTimeout } from '../../../base/timeout.ts';
 import type { AccessToken } from '../../cloud.ts';
 import { DIRECT, parseReply } from '../../http.ts';
-import type { Context } from '../http.ts';
-import { callGoogle, ResponseError, step } from '../http.ts';
+import { type Context, callGoogle, ResponseError, step } from '../http.ts';
 
 const DEFAULT_HOST = '169.254.169.254';
 /** Outside Google Cloud, the default address often neither answers nor refuses. */
