@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { TfauthError } from '../../base/errors.ts';
 
 interface Job<Result> {
@@ -40,6 +41,8 @@ export class SharedWork<Result> {
 
   #start(key: string, work: (signal: AbortSignal) => Promise<Result>): Job<Result> {
     const controller = new AbortController();
+    // A search for a cluster has several requests open at once, and Node would warn of a leak.
+    setMaxListeners(0, controller.signal);
     const job = { result: work(controller.signal), controller, waiters: 0 };
     this.#jobs.set(key, job);
     return job;
