@@ -35,7 +35,7 @@ export async function manyModules(lab: Lab): Promise<Row[]> {
       ...Object.fromEntries(records.map(({ Key, Dir }) => [`${Dir}/main.tf`, cluster(Key) + listing])),
     };
   };
-  return [await growth(lab, 'modules that each have a provider and a `fileset`', 100, project)];
+  return [await growth(lab, 'modules that each have a provider and a `fileset`', 300, project)];
 }
 
 export async function manyAliases(lab: Lab): Promise<Row[]> {
