@@ -33,8 +33,8 @@ async function guard(command: Parameters<typeof passThrough>[0], options: Option
     reporter,
     settings: await loadSettings(options, chdir),
   });
-  const { isAccountWanted, publish, unitReport } = await import('../run/report/index.ts');
-  if (isAccountWanted(options.report, process.env)) {
+  const { isReportWanted, publish, unitReport } = await import('../run/report/index.ts');
+  if (isReportWanted(options.report, process.env)) {
     const units = [await unitReport(chdir, result, options.report !== undefined)];
     publish({ exitCode: result.exitCode, units }, options.report, process.env, reporter);
   }

@@ -10,7 +10,7 @@ import { hasConfig } from '../terragrunt/route.ts';
 import { checkOffline, offlineFlavour } from './offline.ts';
 import { type DoctorReport, joinReports } from './render.ts';
 
-/** Checks the Terraform folder or Terragrunt stack that the words name. */
+/** Checks the Terraform folder or Terragrunt stack that the arguments name. */
 export async function runDoctor(
   words: readonly string[],
   isOffline: boolean,
@@ -42,12 +42,12 @@ export async function runDoctor(
     return (await import('./stack-online.ts')).checkStack(check);
   }
 
-  const site = { folder, env, settings: await loadSettings(options, given ?? '.') };
+  const checked = { folder, env, settings: await loadSettings(options, given ?? '.') };
   if (isOffline) {
     const sources = readSources(folder, env);
-    return joinReports([await checkOffline(sources, offlineFlavour(sources, options.binary), site)]);
+    return joinReports([await checkOffline(sources, offlineFlavour(sources, options.binary), checked)]);
   }
-  // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
+  // The command is parsed as a plan, so that TF_CLI_ARGS_plan supplies its variables.
   const invocation = parseInvocation([...(given ? [`-chdir=${given}`] : []), 'plan', ...variables], env);
   if (!invocation) throw new TfauthError('TF_CLI_ARGS or TF_CLI_ARGS_plan cannot be read. Check its quotes.');
   const [{ checkOnline }, { locateBinary }, { SignalRelay }, { Tool }] = await Promise.all([
@@ -57,7 +57,7 @@ export async function runDoctor(
     import('../terraform/process/tool.ts'),
   ]);
   const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
-  return joinReports([await checkOnline(site, tool, invocation)]);
+  return joinReports([await checkOnline(checked, tool, invocation)]);
 }
 
 function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {

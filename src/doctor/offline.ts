@@ -11,7 +11,7 @@ import { tokenExpressions, tokenOrigins } from '../live/providers/auth-sources.t
 import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
 import { type Connection, connectionOf } from '../live/providers/connection.ts';
 import { tokenSourceOf } from '../live/providers/token-source.ts';
-import { type Grounds, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
+import { type ProtectionInputs, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
 import {
   type Configuration,
   parseConfiguration,
@@ -23,11 +23,11 @@ import { literalString } from '../terraform/hcl/syntax.ts';
 import type { Flavour } from '../terraform/version.ts';
 import type { DoctorReport, Row } from './render.ts';
 
-export interface Site {
+export interface CheckedFolder {
   /** The root module's folder. */
   readonly folder: string;
   readonly unit?: string | undefined;
-  /** The unit's folder from where the user stands, which need not be the stack's. */
+  /** The unit's folder relative to the user's working directory, which need not be the stack's. */
   readonly unitFromUser?: string | undefined;
   readonly env: Environment;
   readonly settings: Settings;
@@ -39,22 +39,22 @@ export interface OfflineReport extends DoctorReport {
   readonly protections: readonly Protection[];
 }
 
-/** With `goOnline`, Terraform and the clouds have the same part in the decision on protection as in a run. */
+/** Reports on a folder from its files. With `goOnline`, protection is decided as in a run, by asking Terraform. */
 export async function checkOffline(
   sources: Sources,
   flavour: Flavour,
-  site: Site,
-  goOnline?: (configuration: Configuration) => Promise<Pick<Grounds, 'env' | 'online'>>,
+  checked: CheckedFolder,
+  goOnline?: (configuration: Configuration) => Promise<Pick<ProtectionInputs, 'env' | 'online'>>,
 ): Promise<OfflineReport> {
-  const { folder, env, settings, unit = null } = site;
+  const { folder, env, settings, unit = null } = checked;
   const configuration = await parseConfiguration(
     withoutOverrides(await withLocalModules(sources, flavour)),
     flavour,
   );
-  const grounds = { ...site, configuration, ...(await goOnline?.(configuration)) };
+  const inputs = { ...checked, configuration, ...(await goOnline?.(configuration)) };
   // Terragrunt starts Terraform in the unit's working folder.
   const cwd = unit === null ? shellFolder(env) : folder;
-  const protections = protectionsOnDisk(await possibleProtections(grounds), grounds, {
+  const protections = protectionsOnDisk(await possibleProtections(inputs), inputs, {
     cwd,
     writesPlan: false,
   });
@@ -67,14 +67,21 @@ export async function checkOffline(
       line,
     };
     const authentication = authenticationOf(block, configuration, env);
-    const unasked = { principal: null, accepted: null, authentication, cluster: null, host: null, notes: [] };
-    return { name, alias, ...place, protection: kind, reason, ...unasked };
+    const onlineFields = {
+      principal: null,
+      accepted: null,
+      authentication,
+      cluster: null,
+      host: null,
+      notes: [],
+    };
+    return { name, alias, ...place, protection: kind, reason, ...onlineFields };
   });
   return {
     configuration,
     protections,
     rows,
-    findings: protections.flatMap((protection) => exposure(protection, site)),
+    findings: protections.flatMap((protection) => unprotectedFindings(protection, checked)),
     unknown: [
       ...uninstalledModules(configuration),
       ...(goOnline ? [] : undecided(protections, settings)),
@@ -86,7 +93,7 @@ export async function checkOffline(
   };
 }
 
-/** Without running the tool, its name or the files' endings must tell which it is. */
+/** Tells Terraform from OpenTofu without running it, by the binary's name and the files' endings. */
 export function offlineFlavour({ modules }: Sources, binary: string | undefined): Flavour {
   const hasTofuFiles = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
   return hasTofuFiles && !basename(binary ?? '').startsWith('terraform') ? 'tofu' : 'terraform';
@@ -96,7 +103,7 @@ export function labelOf(block: KubernetesBlock, unit: string | undefined): strin
   return `${unit ? `[${unit}] ` : ''}${describeBlock(block).replace(/^provider "([^"]*)"/, '$1')}`;
 }
 
-function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
+function unprotectedFindings(protection: Protection, { settings, unit }: CheckedFolder): Finding[] {
   const { kind, reason } = protection;
   if (kind !== 'none' && !(kind === 'retry' && settings.strict)) return [];
   const [headline, text] =
@@ -118,7 +125,7 @@ function exposure(protection: Protection, { settings, unit }: Site): Finding[] {
   ];
 }
 
-/** The steps of a run's decision that files alone cannot take. */
+/** The parts of the decision on protection that cannot be made from files alone. */
 function undecided(protections: readonly Protection[], { strict, clusters }: Settings): string[] {
   const hasKubeconfig = protections.length > 0 && clusters.some(({ kubeconfig }) => kubeconfig);
   return [

@@ -12,12 +12,16 @@ import type { Tool } from '../terraform/process/tool.ts';
 import { evaluatorFor } from '../terraform/query/evaluator.ts';
 import { TerraformQuery } from '../terraform/query/index.ts';
 import { checkClusters } from './check-clusters.ts';
-import { checkOffline, type Site } from './offline.ts';
+import { type CheckedFolder, checkOffline } from './offline.ts';
 import type { DoctorReport } from './render.ts';
 
 /** Checks an initialised folder's provider blocks against their clusters, and changes nothing. */
-export async function checkOnline(site: Site, tool: Tool, invocation: Invocation): Promise<DoctorReport> {
-  const { folder, env, settings } = site;
+export async function checkOnline(
+  checked: CheckedFolder,
+  tool: Tool,
+  invocation: Invocation,
+): Promise<DoctorReport> {
+  const { folder, env, settings } = checked;
   const sources = readSources(folder, env);
   const flavour = await flavourOf({ tool }, sources);
   const reporter = createReporter('quiet', process.stderr, env);
@@ -29,7 +33,7 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
   const goOnline = async (configuration: Configuration) => {
     // A login that fails is only reported, even under `--strict`.
     const run = {
-      ...site,
+      ...checked,
       tool,
       broker,
       stopped,
@@ -43,21 +47,21 @@ export async function checkOnline(site: Site, tool: Tool, invocation: Invocation
     return { env: withTokens, online: { run, evaluate } };
   };
   try {
-    const offline = await checkOffline(sources, flavour, site, goOnline);
+    const offline = await checkOffline(sources, flavour, checked, goOnline);
     const query = new TerraformQuery({ ...command, configuration: offline.configuration, bisects: true });
-    const adviceValues = commandValues({ tool, unit: site.unitFromUser }, invocation);
-    const checkup = await checkClusters(
+    const adviceValues = commandValues({ tool, unit: checked.unitFromUser }, invocation);
+    const report = await checkClusters(
       offline,
       { query, broker, settings, stopped },
-      site.unit,
+      checked.unit,
       adviceValues,
     );
     stopped.throwIfAborted();
     const unknown = failures.map((why) => ({
-      unit: site.unit ?? null,
-      reason: `what a run would be handed, since tfauth ${why}`,
+      unit: checked.unit ?? null,
+      reason: `the tokens and kubeconfig that a run would get, since tfauth ${why}`,
     }));
-    return { ...checkup, unknown: [...checkup.unknown, ...unknown] };
+    return { ...report, unknown: [...report.unknown, ...unknown] };
   } catch (error) {
     throw stopped.aborted ? new TfauthError('interrupted') : error;
   } finally {

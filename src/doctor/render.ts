@@ -35,12 +35,12 @@ export interface DoctorReport {
 const WIDTH = 80;
 const INDENT = '  ';
 
-export function joinReports(checkups: readonly DoctorReport[]): DoctorReport {
+export function joinReports(reports: readonly DoctorReport[]): DoctorReport {
   return {
-    rows: checkups.flatMap(({ rows }) => rows),
-    findings: combine(checkups.flatMap(({ findings }) => findings)),
-    unknown: checkups.flatMap(({ unknown }) => unknown),
-    overrides: checkups.flatMap(({ overrides }) => overrides),
+    rows: reports.flatMap(({ rows }) => rows),
+    findings: combine(reports.flatMap(({ findings }) => findings)),
+    unknown: reports.flatMap(({ unknown }) => unknown),
+    overrides: reports.flatMap(({ overrides }) => overrides),
   };
 }
 
@@ -61,8 +61,8 @@ export function reportAsJson(
   return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
 }
 
-export function reportAsText(checkup: DoctorReport, isVerbose: boolean, styles: Styles): string {
-  const { rows, findings, unknown, overrides } = checkup;
+export function reportAsText(report: DoctorReport, isVerbose: boolean, styles: Styles): string {
+  const { rows, findings, unknown, overrides } = report;
   const gaps = unknown.flatMap(({ unit, reason }) =>
     wrap(`unknown: ${unit ? `[${unit}] ` : ''}${reason}`, WIDTH),
   );

@@ -21,14 +21,14 @@ export async function checkStackOffline(
   options: Options,
   env: Environment,
 ): Promise<Map<string, DoctorReport>> {
-  const checkups = new Map<string, DoctorReport>();
+  const reports = new Map<string, DoctorReport>();
   const included = new Set<string>();
   const pathOf = (folder: string) => relative(root, folder).replaceAll('\\', '/') || '.';
   for (const folder of configuredFolders(root)) {
     const unit = pathOf(folder);
     if (!existsSync(join(folder, UNIT_FILE))) {
       if (!existsSync(join(folder, '.terragrunt-stack')))
-        checkups.set(unit, unknownPart(unit, `what it holds, since it has no ${UNIT_FILE}`));
+        reports.set(unit, unknownPart(unit, `what it holds, since it has no ${UNIT_FILE}`));
       continue;
     }
     const settings = await loadSettings(options, folder);
@@ -41,13 +41,13 @@ export async function checkStackOffline(
         env,
         settings,
       });
-      checkups.set(unit, joinReports([offline, ...gaps.map((gap) => unknownPart(unit, gap))]));
+      reports.set(unit, joinReports([offline, ...gaps.map((gap) => unknownPart(unit, gap))]));
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;
-      checkups.set(unit, unknownPart(unit, error.message));
+      reports.set(unit, unknownPart(unit, error.message));
     }
   }
-  // A file that others include is no unit.
-  for (const path of included) checkups.delete(path);
-  return checkups;
+  // A file that others include is not a unit.
+  for (const path of included) reports.delete(path);
+  return reports;
 }

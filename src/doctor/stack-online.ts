@@ -36,22 +36,22 @@ export async function checkStack(stack: StackCheck): Promise<DoctorReport> {
   const relay = new SignalRelay();
   const check = async ({ path, unitFolder, workingFolder, binary, args, env }: UnitDescription) => {
     try {
-      // As a plan, so that TF_CLI_ARGS_plan supplies its variables.
+      // The command is parsed as a plan, so that TF_CLI_ARGS_plan supplies its variables.
       const words = [`-chdir=${workingFolder}`, 'plan', ...findCommand(args).rest, ...variables];
       const invocation = parseInvocation(words, env);
       if (!invocation) throw new TfauthError('its arguments for Terraform cannot be read');
-      const site = {
+      const checked = {
         folder: workingFolder,
         unit: path,
         unitFromUser: join(named, path),
         env,
         settings: await loadSettings(options, unitFolder),
       };
-      const checkup = await checkOnline(site, new Tool(binary, relay, env), invocation);
+      const report = await checkOnline(checked, new Tool(binary, relay, env), invocation);
       const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
       const reasonFor = (name: string) =>
         `what the variables of extra_arguments "${name}" change, since its commands are not get_terraform_commands_that_need_vars()`;
-      return joinReports([checkup, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
+      return joinReports([report, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
     } catch (error) {
       if (!(error instanceof TfauthError)) throw error;
       return unknownPart(path, error.message);

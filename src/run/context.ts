@@ -10,7 +10,7 @@ export interface Run {
   readonly tool: Tool;
   /** The root module's folder, after `-chdir`. */
   readonly folder: string;
-  /** The Terragrunt unit's folder, from where the user stands. */
+  /** The Terragrunt unit's folder, relative to the user's working directory. */
   readonly unit?: string | undefined;
   readonly env: Environment;
   readonly settings: Settings;

@@ -9,18 +9,19 @@ import type { Run } from './context.ts';
 import type { FailedAttempt } from './failed-attempt.ts';
 import type { GuardError } from './guard-error.ts';
 
-/** Tells the user the cause of each failure that is tfauth's business. Never rejects: the run's result stands. */
+/** Tells the user the cause of each error that tfauth knows. Never rejects, so that the exit code is kept. */
 export async function explainFailure(run: Run, failed: FailedAttempt): Promise<Finding[]> {
   const { prepared, result } = failed;
   const explained = result.guardErrors.flatMap(findingOf);
-  const isOpen = (error: Diagnostic) => !explained.some(({ diagnostics }) => diagnostics.includes(error));
-  const errors = result.errors.filter(isOpen);
-  const giveUp = (error: unknown) => {
+  const isUnexplained = (error: Diagnostic) =>
+    !explained.some(({ diagnostics }) => diagnostics.includes(error));
+  const errors = result.errors.filter(isUnexplained);
+  const logBug = (error: unknown) => {
     run.reporter.debug(`cannot finish the diagnosis: ${error instanceof Error ? error.stack : error}`);
     return undefined;
   };
   try {
-    const examined = run.stopped.aborted ? undefined : await failed.investigate(errors).catch(giveUp);
+    const examined = run.stopped.aborted ? undefined : await failed.investigate(errors).catch(logBug);
     // Evidence whose collection was interrupted would mislead.
     const cases = (!run.stopped.aborted && examined) || errors.map((error) => ({ error, suspects: [] }));
     const findings = diagnose(cases, { ...commandValues(run, prepared.invocation), wasGuarded: true });
@@ -31,11 +32,11 @@ export async function explainFailure(run: Run, failed: FailedAttempt): Promise<F
     }
     return [...explained, ...findings];
   } catch (error) {
-    return giveUp(error) ?? explained;
+    return logBug(error) ?? explained;
   }
 }
 
-/** For the report alone, since the alarm's own message has been shown. */
+/** This finding is only for `--report`, since the user has seen the guard error's own message. */
 function findingOf({ diagnostic, explanation }: GuardError): Finding[] {
   if (!explanation) return [];
   const headline = explanation.replace(/^./, (first) => first.toUpperCase());

@@ -5,7 +5,7 @@ export interface GuardError {
   readonly message: string;
   /** The error that the provider should have given, for the diagnosis and the report. */
   readonly diagnostic: Diagnostic;
-  /** The cause, where it is established so well that a diagnosis could only add a guess. */
+  /** The cause, if it is certain. The error is then not diagnosed. */
   readonly explanation?: string | undefined;
 }
 

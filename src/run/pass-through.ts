@@ -3,7 +3,7 @@ import { clearLeftovers } from '../live/override/leftovers.ts';
 import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
 import { type ChildOptions, runChild } from '../terraform/process/child.ts';
 
-/** Runs a command as it is. An override left by a killed run could break it, so that goes first. */
+/** Runs a command as it is. It first removes any override that a killed run left, which could break it. */
 export async function passThrough({
   binary,
   args,

@@ -18,10 +18,10 @@ const ROW = {
   host: 'https://user:hunter2@cluster.example',
   notes: [],
 };
-const checkup = (row) => ({ rows: [{ ...ROW, ...row }], findings: [], unknown: [], overrides: [] });
+const report = (row) => ({ rows: [{ ...ROW, ...row }], findings: [], unknown: [], overrides: [] });
 
 test('a row says how a block logs in, how it is protected and as whom it is accepted', () => {
-  expect(reportAsText(checkup({}), false, PLAIN).split('\n')).toEqual([
+  expect(reportAsText(report({}), false, PLAIN).split('\n')).toEqual([
     'PROVIDER   FILE       LOGIN      PROTECTION  CLUSTER',
     'helm.prod  main.tf:3  EKS token  retry       accepts',
     '  as ci',
@@ -30,18 +30,18 @@ test('a row says how a block logs in, how it is protected and as whom it is acce
 });
 
 test('a unit has a heading, unless it is the folder itself', () => {
-  expect(reportAsText(checkup({ unit: 'app' }), false, PLAIN)).toContain('\n[app]\n');
-  expect(reportAsText(checkup({ unit: '.' }), false, PLAIN)).not.toContain('[.]');
+  expect(reportAsText(report({ unit: 'app' }), false, PLAIN)).toContain('\n[app]\n');
+  expect(reportAsText(report({ unit: '.' }), false, PLAIN)).not.toContain('[.]');
 });
 
 test('a long path moves below its row, so that the table fits 80 columns', () => {
   const file = '.terraform/modules/platform/modules/addons/providers.tf';
-  const lines = reportAsText(checkup({ file }), false, PLAIN).split('\n');
+  const lines = reportAsText(report({ file }), false, PLAIN).split('\n');
   expect(lines).toContain(`  in ${file}:3`);
   expect(lines.filter((line) => line.length > 80)).toEqual([]);
 });
 
 test('neither form shows a secret or an escape', () => {
-  expect(reportAsJson(checkup({}), false)).not.toContain('hunter2');
-  expect(reportAsText(checkup({ principal: '\x1b[2Jci' }), false, PLAIN)).not.toContain('\x1b');
+  expect(reportAsJson(report({}), false)).not.toContain('hunter2');
+  expect(reportAsText(report({ principal: '\x1b[2Jci' }), false, PLAIN)).not.toContain('\x1b');
 });

@@ -11,7 +11,7 @@ const generate = (contents, more = '') =>
 const source = (text) => `terraform {\n  source = "${text}"\n}\n`;
 const filledIn = (name) => `\${${name}}`;
 
-async function surveyOf(files) {
+async function reportOf(files) {
   const root = scratchFolder();
   for (const [name, text] of Object.entries({ '.git/HEAD': '', ...files })) {
     mkdirSync(dirname(join(root, name)), { recursive: true });
@@ -31,7 +31,7 @@ async function surveyOf(files) {
 
 test("blocks are found in a unit's own files, its local source and what its parent generates", async () => {
   expect(
-    await surveyOf({
+    await reportOf({
       'terragrunt.hcl': generate(
         `provider "kubernetes" {\n  token = "${filledIn('dependency.eks.outputs.token')}"\n}`,
       ),
@@ -47,7 +47,7 @@ test("blocks are found in a unit's own files, its local source and what its pare
 
 test('what only Terragrunt could tell is unknown, and does not hide the other units', async () => {
   expect(
-    await surveyOf({
+    await reportOf({
       'remote/terragrunt.hcl': source('tfr:///a/b/c?version=1.0.0') + generate(PROVIDER),
       'computed/terragrunt.hcl': generate(filledIn('local.providers')),
       'lost/terragrunt.hcl': 'include "root" {\n  path = local.root\n}\n',

@@ -19,7 +19,7 @@ import {
 import { object } from '../../terraform/hcl/build.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
-import type { Login } from './credential.ts';
+import type { ClusterLogin } from './credential.ts';
 
 /** Where to ask about a block's cluster, and as whom. */
 export interface CloudTarget extends Target {
@@ -29,10 +29,10 @@ export interface CloudTarget extends Target {
   readonly recordedId?: string | undefined;
 }
 
-/** The provider that reads or manages the cluster knows best where it is; then the one that makes its tokens. */
+/** Prefers the identity of the cloud provider that reads or manages the cluster, then of the one that mints. */
 export async function cloudTargetOf(
   block: KubernetesBlock,
-  login: Login,
+  login: ClusterLogin,
   query: TerraformQuery,
 ): Promise<CloudTarget | undefined> {
   const { configuration, env } = query.context;
@@ -48,14 +48,14 @@ export async function cloudTargetOf(
   const minted = login.target && { ...login.target, isProvider: false };
   if (!described && login.credential === 'fresh') return minted;
 
-  const anchor = described ?? source;
-  const provider = anchor
-    ? providerOf(anchor.block, anchor.module, configuration)
+  const resource = described ?? source;
+  const provider = resource
+    ? providerOf(resource.block, resource.module, configuration)
     : fallbackIdentities(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
   const record = described && (await recordOf(described, host, query));
   const [values, name] = await Promise.all([
     provider && argumentsOf(provider, cloud, query),
-    anchor && !record ? nameOf(anchor, query) : undefined,
+    resource && !record ? nameOf(resource, query) : undefined,
   ]);
   if (!values) return minted;
   const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
@@ -82,7 +82,7 @@ async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, quer
 
 async function nameOf({ block, module }: ResourceOrigin, query: TerraformQuery): Promise<string | undefined> {
   const written = block.body.attribute('name');
-  return textOf(written && (await query.value(written.text, { module }))?.value);
+  return nonEmptyString(written && (await query.value(written.text, { module }))?.value);
 }
 
 async function recordOf(origin: ResourceOrigin, host: string | undefined, query: TerraformQuery) {
@@ -95,15 +95,15 @@ async function recordOf(origin: ResourceOrigin, host: string | undefined, query:
   );
   if (others.length > 0 || !isRecord(instance?.attributes)) return undefined;
   const { id, arn, name, resource_group_name: group } = instance.attributes;
-  const region = textOf(arn)?.split(':')[3];
+  const region = nonEmptyString(arn)?.split(':')[3];
   // A GKE cluster's ID holds its project and location.
   const cluster: ClusterRef = {
-    name: textOf(id)?.startsWith('projects/') ? textOf(id) : textOf(name),
-    location: textOf(group) ?? region,
+    name: nonEmptyString(id)?.startsWith('projects/') ? nonEmptyString(id) : nonEmptyString(name),
+    location: nonEmptyString(group) ?? region,
   };
-  return { cluster, id: textOf(arn) ?? textOf(id) };
+  return { cluster, id: nonEmptyString(arn) ?? nonEmptyString(id) };
 }
 
-function textOf(value: unknown): string | undefined {
+function nonEmptyString(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }

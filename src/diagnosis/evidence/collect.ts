@@ -15,7 +15,7 @@ import { isAbsent } from './absence.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
-import { type Login, logIn } from './credential.ts';
+import { type ClusterLogin, logIn } from './credential.ts';
 import { blockOf } from './owners.ts';
 import type { Inspection } from './provider.ts';
 import { inspectBlocks } from './provider.ts';
@@ -29,12 +29,12 @@ export interface ExamineContext extends EvidenceContext {
 
 const AWS_AUTH = '/api/v1/namespaces/kube-system/configmaps/aws-auth';
 
-/** Asks the cluster and its cloud as much as the suspected causes need; with none, as much as a check-up does. */
+/** Asks the cluster and its cloud what the suspected causes call for. `doctor` passes no causes. */
 export async function examine(
   inspection: Inspection,
   suspected: readonly Cause[],
   context: ExamineContext,
-): Promise<{ evidence: Evidence; login: Login }> {
+): Promise<{ evidence: Evidence; login: ClusterLogin }> {
   const { block, access, exec, gap } = inspection;
   const { query, protections } = context;
   const protection = protections.find((each) => each.block === block);
@@ -75,27 +75,27 @@ export async function examine(
 }
 
 async function probeWith(
-  { access, token, credential }: Login,
+  { access, token, credential }: ClusterLogin,
   { stopped }: EvidenceContext,
 ): Promise<ProbeResult | undefined> {
   if (!access) return undefined;
   const result = await withTimeout(CLUSTER_TIMEOUT, stopped, (signal) => probeCluster(access, token, signal));
-  // Without the block's credential, the answer says only whether there is one.
+  // Without the block's credential, the answer shows only that the cluster is there.
   return credential || result.outcome === 'unreachable'
     ? result
     : { outcome: 'unknown', detail: 'it answers' };
 }
 
 async function principalOf(
-  { token, target }: Login,
+  { token, target }: ClusterLogin,
   { broker, stopped }: EvidenceContext,
 ): Promise<string | undefined> {
   if (!token || !target) return undefined;
-  const standing = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
-  return (await standing.catch(() => undefined))?.principal?.label;
+  const tokenInfo = withTimeout(CLOUD_TIMEOUT, stopped, () => broker.minter.identify(token, target));
+  return (await tokenInfo.catch(() => undefined))?.principal?.label;
 }
 
-/** State may hold an older token than the run had, whose age would mislead. */
+/** The age of the run's token. Undefined if only an older one from the state is known, whose age would mislead. */
 function tokenUsed({ block, token, session, wasReported }: Inspection, { query, startedAt }: ExamineContext) {
   const { configuration, plan, invocation } = query.context;
   const { issuedAt, validUntil } = (wasReported && session?.served) || session?.renewal.original || {};
@@ -110,7 +110,7 @@ function tokenUsed({ block, token, session, wasReported }: Inspection, { query, 
 
 async function otherSignerOf(
   target: CloudTarget,
-  login: Login,
+  login: ClusterLogin,
   signer: string | undefined,
   context: EvidenceContext,
 ) {
@@ -125,7 +125,7 @@ async function otherSignerOf(
 
 async function exists(
   path: string,
-  { access, token }: Login,
+  { access, token }: ClusterLogin,
   { stopped }: EvidenceContext,
 ): Promise<boolean | undefined> {
   const reply =

@@ -18,7 +18,7 @@ export interface ResolvedConnection {
   readonly exec?: Exec | undefined;
   /** Why the host or the credential is not known. */
   readonly gap?: string | undefined;
-  /** The gap is the provider's too, so that it cannot reach any cluster. */
+  /** The provider lacks the same thing as tfauth, so it cannot reach any cluster. */
   readonly isBroken?: boolean | undefined;
 }
 
@@ -39,7 +39,7 @@ const VARIABLES = {
 } as const;
 const CREDENTIALS = ['token', 'exec', 'password'];
 
-/** The block's arguments beat the environment's, which beat a kubeconfig's. */
+/** The block's arguments take precedence over the environment, and the environment over a kubeconfig. */
 export function resolveConnection(
   { values, unknown }: ConnectionArgs,
   dialect: Dialect,

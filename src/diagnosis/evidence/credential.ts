@@ -10,12 +10,12 @@ import type { Inspection } from './provider.ts';
 import type { Evidence } from './types.ts';
 
 /** The best credential that a block could show its cluster now. */
-export interface Login {
-  /** Undefined when it is not known. */
+export interface ClusterLogin {
+  /** The kind of credential, if it is known. */
   readonly credential: Evidence['credential'];
   readonly access: ClusterAccess | undefined;
   readonly token?: string | undefined;
-  /** For asking the token's cloud. */
+  /** The identity with which to ask the token's cloud. */
   readonly target?: Target | undefined;
   readonly problem?: string | undefined;
 }
@@ -25,10 +25,10 @@ export async function logIn(
   inspection: Inspection,
   isLive: boolean,
   context: EvidenceContext,
-): Promise<Login> {
+): Promise<ClusterLogin> {
   const { access, token, exec, session, gap, wasReported } = inspection;
   const { broker, stopped } = context;
-  if (exec) return access ? throughPlugin(exec, access, context) : { credential: undefined, access };
+  if (exec) return access ? logInWithPlugin(exec, access, context) : { credential: undefined, access };
   const credential = access?.route.clientCertificate
     ? 'certificate'
     : token
@@ -39,7 +39,7 @@ export async function logIn(
   const given = { credential, access, token } as const;
   if (!session || !access) return given;
   const likely = session.candidates.find(({ target }) => target)?.target;
-  const failed = (problem: string | undefined): Login => ({
+  const failed = (problem: string | undefined): ClusterLogin => ({
     ...given,
     credential: token ? credential : undefined,
     target: likely,
@@ -61,11 +61,11 @@ export async function logIn(
   }
 }
 
-async function throughPlugin(
+async function logInWithPlugin(
   exec: Exec,
   access: ClusterAccess,
   { query, stopped }: EvidenceContext,
-): Promise<Login> {
+): Promise<ClusterLogin> {
   const { env, folder } = query.context;
   try {
     const { token, certificate } = await withTimeout(2 * CLOUD_TIMEOUT, stopped, (signal) =>

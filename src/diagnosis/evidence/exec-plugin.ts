@@ -52,7 +52,7 @@ export function optionOf({ args }: Exec, ...names: readonly string[]): string | 
   return at === -1 ? undefined : words[at + 1];
 }
 
-/** A plugin may quote what it was given. */
+/** A plugin's error message may quote the secrets in its arguments or environment. */
 function withoutSecrets(message: string, exec: Exec): string {
   const isSecret = (name: string) => /secret|token|password|key/i.test(name);
   const options = (exec.args ?? [])

@@ -15,7 +15,7 @@ import { withoutKeys } from '../../terraform/state/index.ts';
 
 const PROVIDER_ADDRESS = /^(.*?)provider\["[^"]*\/([^"/]+)"\](?:\.([\w-]+))?/;
 
-/** The provider blocks that an error can have come through: one where its address tells, else all. */
+/** The provider blocks that an error can have come through: one if its address identifies it, or else all. */
 export function blocksBehind(
   { address: written, addressIsPartial }: Diagnostic,
   blocks: readonly KubernetesBlock[],
@@ -25,7 +25,7 @@ export function blocksBehind(
   const address = addressIsPartial && configuration.modules.length > 1 ? null : written;
   const owner = address === null ? undefined : blockOf(address, blocks, configuration);
   if (owner) return [owner];
-  // A resource that is found, but has no block, is configured by the environment alone.
+  // A resource that is found, but has no provider block, is configured by the environment alone.
   return address !== null && resourceAt(address, configuration) ? [] : [...blocks];
 }
 

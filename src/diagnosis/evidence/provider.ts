@@ -19,13 +19,13 @@ export interface Inspection extends ResolvedConnection {
   readonly access: ClusterAccess | undefined;
   /** The token that Terraform gives the block. */
   readonly token: string | undefined;
-  /** Present for a cloud's token. */
+  /** Present if the block uses a cloud's token. */
   readonly session: ProviderSession | undefined;
-  /** The block's plugin ran, so this is what really happened. */
+  /** The values come from the block's plugin, and not from evaluating the configuration. */
   readonly wasReported: boolean;
 }
 
-/** What each block's plugin reported, and for the rest, what Terraform evaluates its arguments to. */
+/** Takes each block's connection from its plugin's request or, if the plugin never ran, from Terraform. */
 export function inspectBlocks(
   protections: readonly Protection[],
   context: EvidenceContext,
@@ -69,12 +69,12 @@ export async function evaluateBlock(
     connectionArgsOf(place, connection, context.query),
     sessionFromConfiguration(block, place, pluginArgs, context, startedAt),
   ]);
-  const reach = resolveConnection(connectionArgs, block.dialect, env, folder);
-  const hasOwnWay = reach.exec ?? reach.access?.route.clientCertificate;
-  return { ...unknown, ...reach, session: hasOwnWay ? undefined : sessionFor(reach.token) };
+  const resolved = resolveConnection(connectionArgs, block.dialect, env, folder);
+  const hasOwnCredential = resolved.exec ?? resolved.access?.route.clientCertificate;
+  return { ...unknown, ...resolved, session: hasOwnCredential ? undefined : sessionFor(resolved.token) };
 }
 
-/** Puts to a keeper of its own the request that the block's plugin would make. */
+/** Builds the session that the broker would have had, for a block whose plugin never ran. */
 async function sessionFromConfiguration(
   block: KubernetesBlock,
   place: Place,
@@ -90,7 +90,7 @@ async function sessionFromConfiguration(
     query.value(pluginArgs.secrets ?? 'null', place),
     knownBlocks([{ block, pluginArgs }], configuration, inRoot),
   ]);
-  // This keeper serves nobody, so it has nothing to tell the user.
+  // A separate, silent broker keeps this session out of the run's own sessions and warnings.
   const reporter = createReporter('quiet', process.stderr, env);
   const broker = new Broker({ settings: { ...settings, strict: false }, reporter });
   broker.begin({ startedAt, blocks, usesStoredTokens: plan !== undefined, hasGrantedAccess: () => false });

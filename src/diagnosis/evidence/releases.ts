@@ -5,7 +5,7 @@ import { type ClusterReply, clusterList } from '../../kubernetes/api.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import type { EvidenceContext } from './context.ts';
-import type { Login } from './credential.ts';
+import type { ClusterLogin } from './credential.ts';
 import { resourceAt } from './owners.ts';
 import type { ReleaseEvidence, Revision } from './types.ts';
 
@@ -37,7 +37,7 @@ export function storedNames({ attributes }: StateObject): ReleaseNames | undefin
 /** A `helm_release`'s real names, and its history in the cluster. Undefined when the names cannot be had. */
 export async function examineRelease(
   address: string,
-  login: Login,
+  login: ClusterLogin,
   { query, stopped }: EvidenceContext,
 ): Promise<ReleaseEvidence | undefined> {
   const state = await query.state();
@@ -47,7 +47,7 @@ export async function examineRelease(
   const { name } = release;
   const namespace = release.namespace || query.context.env.HELM_NAMESPACE || 'default';
   const revisions = await revisionsOf({ name, namespace }, login, stopped);
-  // Another address may have it, as before a move.
+  // The state may have the release under another address, as before a move.
   const isInState = state
     ?.filter(({ type }) => type === 'helm_release')
     .map(storedNames)
@@ -68,7 +68,7 @@ async function configuredNames(address: string, query: TerraformQuery) {
 
 async function revisionsOf(
   { name, namespace }: ReleaseNames,
-  login: Login,
+  login: ClusterLogin,
   stopped: AbortSignal,
 ): Promise<Revision[] | undefined> {
   for (const kind of ['secrets', 'configmaps'] as const) {
@@ -90,10 +90,10 @@ export interface HelmRecord extends Revision {
 
 /**
  * Helm keeps a Secret for each revision, or with another driver, a ConfigMap. Their labels are enough.
- * Gives the reply itself when that is not a list.
+ * Returns the cluster's reply if it is not a list.
  */
 export async function listRecords(
-  { access, token }: Login,
+  { access, token }: ClusterLogin,
   kind: RecordKind,
   namespace: string,
   releases: readonly string[],

@@ -2,7 +2,7 @@ import type { Writable } from 'node:stream';
 import { SECOND } from '../../base/duration.ts';
 import { startsError, withoutEscapes } from '../../terraform/output/line-reader.ts';
 
-/** Resolves when there is room for more. Once the reader has gone, output is dropped, so that Terraform lives on. */
+/** Resolves when there is room for more. Once the reader has gone, output is dropped, so that Terraform can finish. */
 export function forward(target: Writable, chunk: Uint8Array): Promise<void> | undefined {
   let written = () => {};
   if (target.destroyed || target.write(chunk, () => written())) return undefined;
@@ -13,13 +13,13 @@ export function forward(target: Writable, chunk: Uint8Array): Promise<void> | un
 
 const MAX_HELD_BYTES = 4 * 1024 * 1024;
 const MAX_HOLD_TIME = 10 * SECOND;
-/** Colour and a box's corner come before the word that marks an error. */
+/** How much of a line to search for "Error", which follows colour codes and the border of a box. */
 const LINE_HEAD = 80;
 const JSON_ERROR = '{"@level":"error"';
 
 /**
- * An output that carries Terraform's errors: stderr, or stdout under `-json`. They come last, and are held until
- * the run is judged: an error about the override is not the user's to see. All else passes at once.
+ * Holds back Terraform's errors (on stderr, or on stdout under `-json`) until tfauth has read them all, so that the
+ * user is not shown an error about the override. The output before the first error passes at once.
  */
 export class ErrorBuffer {
   /** The end of the last chunk, where it may be the beginning of an error in JSON. */
@@ -61,7 +61,7 @@ export class ErrorBuffer {
     return start > 0 ? forward(this.target, chunk.subarray(0, start)) : undefined;
   }
 
-  /** Terraform has ended, so what is held waits for the verdict however long that takes. */
+  /** Terraform has ended, so the errors are now held with no time limit. */
   end(): void {
     clearTimeout(this.#timer);
   }

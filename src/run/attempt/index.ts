@@ -15,13 +15,13 @@ export interface AttemptResult extends SpawnResult {
   readonly hasRun: boolean;
   /** Why tfauth stopped the run, or doubts its success. Their diagnostics are among the errors. */
   readonly guardErrors: readonly GuardError[];
-  /** Whether the run gave somebody access to a cluster, or, unwatched, may have. */
+  /** Whether the run gave somebody access to a cluster, or may have if tfauth could not read its progress. */
   readonly mayHaveGranted: boolean;
 }
 
 /**
- * Refreshes the auth data sources if need be, then runs the user's command once. `typed` is its line as given.
- * Undefined when the user asked to stop before it began.
+ * Refreshes the auth data sources if need be, then runs the user's command once. `typed` has the arguments as the
+ * user typed them. Returns undefined when the user asked to stop before it began.
  */
 export async function runAttempt(
   run: Run,
@@ -31,7 +31,7 @@ export async function runAttempt(
 ): Promise<AttemptResult | undefined> {
   const { loaded, overrides, env } = prepared;
   const startedAt = Date.now();
-  const readsStdout = !process.stdout.isTTY || dependsOnProgress(prepared);
+  const readsStdout = !process.stdout.isTTY || needsStdout(prepared);
   const seesProgress = readsStdout && !hidesProgress(prepared.invocation);
   const hasGrantedAccess = () => (seesProgress ? progressLog.hasGrantedAccess : mayGrant(prepared));
   const usesStoredTokens = loaded.plan !== undefined || !isOn(prepared.invocation, 'refresh', true);
@@ -40,8 +40,8 @@ export async function runAttempt(
   const helm = guardsReleases(prepared)
     ? await (await import('../helm/guard.ts')).guardReleases(run, prepared)
     : undefined;
-  const vetoes = (await helm?.prepare()) ?? [];
-  const hasRun = vetoes.length === 0;
+  const objections = (await helm?.prepare()) ?? [];
+  const hasRun = objections.length === 0;
   const refreshed = hasRun && (await refreshAuth(run, prepared, () => helm?.whyNotRefresh()));
   const invocation = refreshed ? continuing(run.folder, prepared.invocation, startedAt) : prepared.invocation;
   if (run.stopped.aborted) return undefined;
@@ -50,7 +50,7 @@ export async function runAttempt(
   const line = isAsTyped
     ? { args: typed, env }
     : toCommandLine(withPlan(invocation, overrides.planCopy), env);
-  const attempt = hasRun
+  const spawned = hasRun
     ? await spawnTerraform(run, line, {
         prepared,
         readsStdout,
@@ -65,13 +65,13 @@ export async function runAttempt(
       })
     : notSpawned();
 
-  const losses = hasRun ? ((await helm?.finish(attempt)) ?? []) : vetoes;
-  const halts = killedProviderErrors(run.broker.sessions, run.settings.strict);
-  // An interrupt of tfauth's makes errors that say less than its reason does.
-  const errors = [...diagnosticsOf(losses), ...attempt.errors, ...diagnosticsOf(halts)];
-  const guardErrors = [...halts, ...losses];
+  const helmErrors = hasRun ? ((await helm?.finish(spawned)) ?? []) : objections;
+  const killed = killedProviderErrors(run.broker.sessions, run.settings.strict);
+  // The helm guard's errors come first: they say more than those that Terraform prints once it is interrupted.
+  const errors = [...diagnosticsOf(helmErrors), ...spawned.errors, ...diagnosticsOf(killed)];
+  const guardErrors = [...killed, ...helmErrors];
   return {
-    ...attempt,
+    ...spawned,
     errors,
     startedAt,
     hasRun,
@@ -82,7 +82,7 @@ export async function runAttempt(
 
 const diagnosticsOf = (guardErrors: readonly GuardError[]) => guardErrors.map(({ diagnostic }) => diagnostic);
 
-function exposedBlocks({ overrides }: PreparedRun) {
+function unprotectedBlocks({ overrides }: PreparedRun) {
   return overrides.protections
     .filter(({ kind }) => kind === 'retry' || kind === 'none')
     .map(({ block }) => block);
@@ -92,12 +92,12 @@ function withPlan(invocation: Invocation, copy: string | undefined): Invocation 
   return copy ? { ...invocation, operands: [copy, ...invocation.operands.slice(1)] } : invocation;
 }
 
-/** Under `-json` the errors are on stdout. For the rest, what was done decides what may be done next. */
-function dependsOnProgress(prepared: PreparedRun): boolean {
+/** Whether tfauth needs stdout: for the errors under `-json`, or to know what the command has changed. */
+function needsStdout(prepared: PreparedRun): boolean {
   const { invocation, loaded, overrides } = prepared;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
   const mayRetryUnasked =
-    actsUnasked(invocation) && (overrides.isOverriding || exposedBlocks(prepared).length > 0);
+    actsUnasked(invocation) && (overrides.isOverriding || unprotectedBlocks(prepared).length > 0);
   const watchesHelm = invocation.command !== 'import' && guardsReleases(prepared);
   return isOn(invocation, 'json') || loaded.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
 }

@@ -22,7 +22,7 @@ export class ProgressLog {
   }
 }
 
-/** A resource that lets somebody into a cluster: an access entry, a role, the aws-auth map, the cluster itself. */
+/** Whether the resource gives access to a cluster: an access entry, a role, the aws-auth map or the cluster. */
 export function isGrant(address: string): boolean {
   const [type = '', name = ''] = withoutKeys(address).split('.').slice(-2);
   return GRANT_TYPES.includes(type) || /aws.?auth/.test(name);

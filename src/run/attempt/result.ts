@@ -6,11 +6,11 @@ import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 export interface TerraformExit {
   readonly exitCode: number;
   readonly errors: readonly Diagnostic[];
-  /** More errors than tfauth keeps, so that it cannot say what all of them were. */
+  /** Terraform printed more errors than tfauth keeps, so `errors` is incomplete. */
   readonly isOverflowing: boolean;
 }
 
-export type Verdict =
+export type AttemptStatus =
   | 'succeeded'
   /** Terraform would not take the override, or could not start its plugin. */
   | 'override-rejected'
@@ -18,18 +18,20 @@ export type Verdict =
   | 'unauthorized'
   | 'failed';
 
-export interface Circumstances {
+export interface AttemptConditions {
   readonly wasSignalled: boolean;
   readonly isOverriding: boolean;
-  /** tfauth ended a provider that had no good token. */
+  /** tfauth saw a failure of its own: it killed a provider, or found a Helm release at risk. */
   readonly hasGuardError: boolean;
 }
 
-const OVERRIDE_SYMPTOMS =
-  /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
+const OVERRIDE_ERRORS = /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
 
-export function statusOf({ exitCode, errors, isOverflowing }: TerraformExit, given: Circumstances): Verdict {
-  // 2 is a plan with changes, or a crash of an old release; neither is an error that tfauth can fix.
+export function statusOf(
+  { exitCode, errors, isOverflowing }: TerraformExit,
+  given: AttemptConditions,
+): AttemptStatus {
+  // Exit code 2 means a plan with changes, or a crash of an old Terraform. tfauth can fix neither.
   if (exitCode === 0 || (exitCode === 2 && errors.length === 0))
     return given.hasGuardError ? 'failed' : 'succeeded';
   if (exitCode !== 1 || given.wasSignalled || given.hasGuardError || isOverflowing || errors.length === 0)
@@ -41,13 +43,13 @@ export function statusOf({ exitCode, errors, isOverflowing }: TerraformExit, giv
 }
 
 export function blamesOverride({ file, summary, detail, address }: Diagnostic): boolean {
-  // Any provider may say this of its own resources; the override makes only helm say it.
+  // Any provider can report this error of its own resources. Only in helm does the override cause it.
   if (summary === 'Value Conversion Error' && (address === null || providerOf(address) === 'helm'))
     return true;
   const text = `${summary} ${detail}`;
   return (
     file?.endsWith(OVERRIDE_ENDING) ||
     text.includes(OVERRIDE_ENDING) ||
-    [summary, detail].some((part) => OVERRIDE_SYMPTOMS.test(part))
+    [summary, detail].some((part) => OVERRIDE_ERRORS.test(part))
   );
 }

@@ -21,13 +21,13 @@ import { blamesOverride, statusOf, type TerraformExit } from './result.ts';
 export interface SpawnResult extends TerraformExit {
   /** Terraform got a signal, which may have been sent to it alone. */
   readonly wasInterrupted: boolean;
-  /** Still holds the errors' text. It is stdout where `-json` has put an error about the override there. */
+  /** The buffer that still holds the errors' text. Under `-json`, an error about the override makes it stdout's. */
   readonly stderr: ErrorBuffer;
 }
 
-export interface Watch {
+export interface SpawnOptions {
   readonly prepared: PreparedRun;
-  /** Off at a terminal when nothing depends on it, because Terraform lays its output out for the width. */
+  /** False at a terminal unless tfauth needs the output, because Terraform fits its output to the terminal. */
   readonly readsStdout: boolean;
   readonly holdsErrors: boolean;
   readonly isJson: boolean;
@@ -37,18 +37,22 @@ export interface Watch {
 
 const MAX_ERRORS = 5000;
 
-/** Stands for a command that tfauth did not start. */
+/** The result of a command that tfauth refused to start. */
 export function notSpawned(): SpawnResult {
   const stderr = new ErrorBuffer(process.stderr, false);
   return { exitCode: 1, errors: [], isOverflowing: false, wasInterrupted: false, stderr };
 }
 
 /** Runs Terraform once for the user, and reads its output on the way through. */
-export async function spawnTerraform({ tool }: Run, given: CommandLine, watch: Watch): Promise<SpawnResult> {
-  const { removal, writtenPlan, isOverriding } = watch.prepared.overrides;
+export async function spawnTerraform(
+  { tool }: Run,
+  given: CommandLine,
+  options: SpawnOptions,
+): Promise<SpawnResult> {
+  const { removal, writtenPlan, isOverriding } = options.prepared.overrides;
   const piped = writtenPlan?.piped;
   const line = piped ? writingTo(piped.path, given) : given;
-  const readsStdout = watch.readsStdout || piped !== undefined;
+  const readsStdout = options.readsStdout || piped !== undefined;
   const errors: Diagnostic[] = [];
   const diagnostic = (found: Diagnostic) => {
     if (found.severity === 'error' && errors.length <= MAX_ERRORS) errors.push(found);
@@ -59,17 +63,17 @@ export async function spawnTerraform({ tool }: Run, given: CommandLine, watch: W
   };
   const progress = (step: Progress) => {
     removal?.loaded();
-    watch.progress(step);
+    options.progress(step);
   };
   const fromStdout = new OutputParser({ diagnostic, progress, interrupt });
   const fromStderr = new OutputParser({ diagnostic });
-  // Two pipes that lead to one place would lose the order between them.
+  // When stdout and stderr go to the same place, one pipe keeps their lines in order.
   const isJoined = readsStdout && HAS_REAL_PIPES && outputsAreJoined();
-  const stdout = new ErrorBuffer(process.stdout, watch.holdsErrors && watch.isJson, true);
-  const stderr = new ErrorBuffer(process.stderr, watch.holdsErrors, isJoined && watch.isJson);
+  const stdout = new ErrorBuffer(process.stdout, options.holdsErrors && options.isJson, true);
+  const stderr = new ErrorBuffer(process.stderr, options.holdsErrors, isJoined && options.isJson);
   const readStdout = (chunk: Buffer) => {
-    // A plan comes before the steps that carry it out, also when one chunk holds both.
-    watch.stdout?.(chunk);
+    // The plan must be read before the progress lines that follow it, even when one chunk holds both.
+    options.stdout?.(chunk);
     fromStdout.write(chunk);
   };
   const onStdout: Consumer = (chunk) => {
@@ -92,21 +96,22 @@ export async function spawnTerraform({ tool }: Run, given: CommandLine, watch: W
   });
   if (piped) await (isJoined ? stderr : stdout).write(piped.heldOutput());
   for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
-  const [held, other] = stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
+  const [withErrors, other] =
+    stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
   await other.release();
-  const attempt = {
+  const result = {
     exitCode,
     errors,
     isOverflowing: errors.length > MAX_ERRORS,
     wasInterrupted,
-    stderr: held,
+    stderr: withErrors,
   };
-  // Terraform saves a plan that failed too, and a stream must not get that one and then the next attempt's.
-  const verdict =
-    piped && statusOf(attempt, { wasSignalled: wasInterrupted, isOverriding, hasGuardError: false });
-  if (piped && (verdict === 'unauthorized' || verdict === 'override-rejected'))
+  // Terraform also saves a plan that failed. The user's pipe must not get that plan and then the retry's.
+  const status =
+    piped && statusOf(result, { wasSignalled: wasInterrupted, isOverriding, hasGuardError: false });
+  if (piped && (status === 'unauthorized' || status === 'override-rejected'))
     rmSync(piped.path, { force: true });
-  return attempt;
+  return result;
 }
 
 function writingTo(path: string, line: CommandLine): CommandLine {

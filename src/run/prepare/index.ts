@@ -20,30 +20,30 @@ export interface PreparedRun {
   close(): Promise<void>;
 }
 
-/** Reads the configuration, hands out tokens, starts the broker and puts the overrides in place. */
+/** Reads the configuration, puts tokens in the environment, starts the broker and puts the overrides in place. */
 export async function prepareRun(
   run: Run,
   invocation: Invocation,
   withoutOverride?: string,
 ): Promise<PreparedRun> {
   const loaded = await loadConfiguration(run, invocation);
-  const handedOut = await tokenEnvOf(run, loaded);
-  let env = { ...run.env, ...handedOut };
-  let off = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
+  const tokenEnv = await tokenEnvOf(run, loaded);
+  let env = { ...run.env, ...tokenEnv };
+  let disabledReason = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
   let server: BrokerServer | undefined;
-  // Also with no override of this run's: a plan, a kubeconfig or another run in this folder may call the plugin.
+  // The server starts even with no override: a plan, a kubeconfig or another run's override may call the plugin.
   if (loaded.configuration || loaded.plan) {
     try {
       server = await (await import('../../live/broker/server.ts')).startBrokerServer(run.broker);
       env = server.environment(env);
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
-      if (!off) reportUnprotected(run, why);
-      off ??= why;
+      if (!disabledReason) reportUnprotected(run, why);
+      disabledReason ??= why;
     }
   }
   try {
-    const overrides = await installOverrides(run, invocation, loaded, env, off);
+    const overrides = await installOverrides(run, invocation, loaded, env, disabledReason);
     let closing: Promise<void> | undefined;
     const close = () => (closing ??= overrides.remove().finally(() => server?.close()));
     return { invocation, loaded, overrides, env: { ...env, ...overrides.env }, withoutOverride, close };
@@ -53,7 +53,7 @@ export async function prepareRun(
   }
 }
 
-/** A cloud that does not answer must not hold up Ctrl-C. */
+/** The variables for the settings file's clusters. Ctrl-C ends the wait for a cloud that does not answer. */
 export async function tokenEnvOf(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
   if (run.settings.clusters.length === 0) return {};
   const { mintTokenEnv } = await import('./token-env.ts');

@@ -9,10 +9,10 @@ import type { Sources } from '../../terraform/config/index.ts';
 import { dataFolder } from '../../terraform/config/manifest.ts';
 import type { Run } from '../context.ts';
 
-/** The texts that decide what a command does, by a name to show the user. */
+/** The texts that decide what a command does, each under a name to show the user. */
 export interface Inputs {
   readonly files: ReadonlyMap<string, string>;
-  /** Files that the configuration reads. One that appears later is the run's own work. */
+  /** Files that the configuration reads. A file that appears later is taken to be written by the run. */
   readonly read: ReadonlyMap<string, string>;
 }
 

@@ -15,12 +15,12 @@ import type { Module } from '../../terraform/config/module.ts';
 import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
 import { evaluatorFor } from '../../terraform/query/evaluator.ts';
 import type { Run } from '../context.ts';
-import { type Grounds, possibleProtections, protectionsOnDisk } from './protections.ts';
+import { type ProtectionInputs, possibleProtections, protectionsOnDisk } from './protections.ts';
 import type { LoadedConfiguration } from './read-configuration.ts';
 import { OverrideRemoval } from './remove-overrides.ts';
 import { type WrittenPlan, writtenPlan } from './written-plan.ts';
 
-/** The live credentials of one command. */
+/** The overrides that give one command live credentials. */
 export interface InstalledOverrides {
   readonly protections: readonly Protection[];
   readonly blocks: ReadonlyMap<string, KnownBlock>;
@@ -44,40 +44,45 @@ const NO_OVERRIDES: InstalledOverrides = {
   remove: async () => {},
 };
 
-/** With `off`, the reason why there is to be no override; the user has been told it, or chose it. */
+/** Writes the overrides, unless `disabledReason` is set. The user has been told that reason, or chose it. */
 export async function installOverrides(
   run: Run,
   invocation: Invocation,
   loaded: LoadedConfiguration,
   env: Environment,
-  off?: string,
+  disabledReason?: string,
 ): Promise<InstalledOverrides> {
   const { configuration, plan, problem } = loaded;
-  // An encrypted plan may be live already, and with `--live` the user says that it is.
+  // An encrypted plan may hold an override already, and with `--live` the user says that it does.
   const mayBeLive = plan?.isEncrypted && (run.settings.live || !run.settings.strict);
-  if (problem && !off) mayBeLive ? run.reporter.warn(problem) : reportUnprotected(run, problem);
+  if (problem && !disabledReason) mayBeLive ? run.reporter.warn(problem) : reportUnprotected(run, problem);
   if (!configuration) return NO_OVERRIDES;
   const evaluate = evaluatorFor({ ...run, env, invocation, configuration, plan });
   const files = new OverrideFiles(run.reporter, run.stopped, run.env);
   try {
-    const grounds = { ...run, configuration, env, online: { run, evaluate } };
-    const possible = await possibleProtections(grounds);
-    // Also with no override of this run's, since Terraform loads another run's just the same.
+    const inputs = { ...run, configuration, env, online: { run, evaluate } };
+    const possible = await possibleProtections(inputs);
+    // The plan is cleaned even if this run has no override, since Terraform would load another run's too.
     const written = possible.length > 0 ? writtenPlan(run, invocation) : undefined;
     const isLeased = () => configuration.modules.some(({ folder }) => isInUse(folder));
-    if (off) {
+    if (disabledReason) {
       const wasLeased = isLeased();
       const remove = async () => written?.finish(wasLeased);
-      return { ...NO_OVERRIDES, writtenPlan: written, remove, protections: demote(possible, () => off) };
+      return {
+        ...NO_OVERRIDES,
+        writtenPlan: written,
+        remove,
+        protections: demote(possible, () => disabledReason),
+      };
     }
     const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
     if (plan && !plan.archive)
       return { ...NO_OVERRIDES, blocks, protections: demote(possible, () => problem) };
 
     const { protections, planCopy } = plan
-      ? await intoPlan(run, possible, plan)
-      : { protections: await ontoDisk(possible, grounds, invocation, files), planCopy: undefined };
-    announce(run, protections);
+      ? await addToPlan(run, possible, plan)
+      : { protections: await writeToDisk(possible, inputs, invocation, files), planCopy: undefined };
+    reportProtections(run, protections);
     const wasLeased = isLeased();
     const removal = files.folders.length > 0 ? new OverrideRemoval(files) : undefined;
     return {
@@ -95,37 +100,37 @@ export async function installOverrides(
     };
   } catch (error) {
     await files.release();
-    if (error instanceof Unprotected) throw error;
-    if (!off) reportUnprotected(run, messageOf(error));
+    if (error instanceof UnprotectedError) throw error;
+    if (!disabledReason) reportUnprotected(run, messageOf(error));
     return NO_OVERRIDES;
   }
 }
 
-class Unprotected extends TfauthError {}
+class UnprotectedError extends TfauthError {}
 
-/** Says so in one line, or under `--strict`, stops. */
+/** Warns that the run has no live credentials. Under `--strict`, throws instead. */
 export function reportUnprotected({ settings, reporter }: Run, why: string): void {
   if (settings.strict)
-    throw new Unprotected(`${why}. Stopping, because --strict allows no unprotected token.`);
+    throw new UnprotectedError(`${why}. Stopping, because --strict allows no unprotected token.`);
   reporter.warn(`${why}. Running without live credentials.`);
 }
 
-async function ontoDisk(
+async function writeToDisk(
   possible: readonly Protection[],
-  grounds: Grounds,
+  inputs: ProtectionInputs,
   invocation: Invocation,
   files: OverrideFiles,
 ): Promise<Protection[]> {
   const writesPlan = Boolean(flagValue(invocation, 'out'));
-  const protections = protectionsOnDisk(possible, grounds, { cwd: shellFolder(grounds.env), writesPlan });
+  const protections = protectionsOnDisk(possible, inputs, { cwd: shellFolder(inputs.env), writesPlan });
   const failures = new Map<Module, string | undefined>();
-  // In one order for all runs, so that no two wait for each other.
+  // All runs take the folders in the same order, so that two cannot deadlock.
   for (const override of overridesFor(protections).sort((a, b) => byteOrder(a.folder, b.folder)))
     failures.set(override.module, await files.write(override));
   return demote(protections, ({ block }) => failures.get(block.module));
 }
 
-async function intoPlan(run: Run, protections: readonly Protection[], { archive = {} }: SavedPlan) {
+async function addToPlan(run: Run, protections: readonly Protection[], { archive = {} }: SavedPlan) {
   const overrides = overridesFor(protections);
   if (overrides.length === 0) return { protections, planCopy: undefined };
   const [{ addOverrides }, { packPlan }] = await Promise.all([
@@ -143,12 +148,12 @@ async function intoPlan(run: Run, protections: readonly Protection[], { archive 
   }
 }
 
-/** One line for each reason, however many blocks share it. */
-function announce(run: Run, protections: readonly Protection[]): void {
+/** Warns of the blocks that have no live credentials, in one line for each reason. */
+function reportProtections(run: Run, protections: readonly Protection[]): void {
   for (const { block, kind, reason } of protections)
     run.reporter.debug(`${describeBlock(block)}: ${kind}, as ${reason}`);
-  const exposed = protections.filter(({ kind }) => kind === 'retry' || kind === 'none');
-  for (const [reason, [first, ...rest]] of groupBy(exposed, (protection) => protection.reason)) {
+  const unprotected = protections.filter(({ kind }) => kind === 'retry' || kind === 'none');
+  for (const [reason, [first, ...rest]] of groupBy(unprotected, (protection) => protection.reason)) {
     const who = `${first && describeBlock(first.block)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
     const line = `no live credentials for ${who}: ${reason}`;
     if (run.settings.strict) reportUnprotected(run, line);

@@ -11,36 +11,36 @@ import type { Run } from '../context.ts';
 
 export const LIVE_IS_OFF = 'live credentials are off';
 
-/** What the decision on protection goes by. A run and `doctor` share it. */
-export interface Grounds extends Pick<Run, 'folder' | 'settings'> {
+/** The inputs of the decision on protection, which a run and `doctor` share. */
+export interface ProtectionInputs extends Pick<Run, 'folder' | 'settings'> {
   readonly configuration: Configuration;
-  /** Terraform's, with what the settings file hands out. */
+  /** Terraform's environment, with the variables that the settings file adds. */
   readonly env: Environment;
-  /** Absent where only files may be read. */
+  /** Absent under `doctor --offline`, which may only read files. */
   readonly online?: { readonly run: Run; readonly evaluate: Evaluator } | undefined;
 }
 
 /** What each block would get from an override. */
-export async function possibleProtections(grounds: Grounds): Promise<Protection[]> {
-  const { configuration, folder, env, settings, online } = grounds;
+export async function possibleProtections(inputs: ProtectionInputs): Promise<Protection[]> {
+  const { configuration, folder, env, settings, online } = inputs;
   const planned = await planProtection(configuration, hostEnvironmentOf(folder, env));
   if (!online) return planned;
-  // What the override decides as it runs is decided too late to stop.
+  // The override's conditions are evaluated during the run, which is too late for `--strict` to stop it.
   const protections = settings.strict ? await evaluateConditions(planned, online.evaluate) : planned;
   if (!settings.clusters.some(({ kubeconfig }) => kubeconfig)) return protections;
   const { protectKubeconfigBlocks } = await import('./kubeconfig-env.ts');
   return protectKubeconfigBlocks(online.run, protections, configuration, online.evaluate);
 }
 
-/** What is left of those where the override must lie in the modules' folders. `cwd` is Terraform's before `-chdir`. */
+/** Demotes the blocks whose override is unsafe on disk. `cwd` is Terraform's directory before `-chdir`. */
 export function protectionsOnDisk(
   possible: readonly Protection[],
-  { configuration, env, settings }: Grounds,
+  { configuration, env, settings }: ProtectionInputs,
   { cwd, writesPlan }: { readonly cwd: string; readonly writesPlan: boolean },
 ): Protection[] {
   if (settings.live !== undefined) return demote(possible, () => !settings.live && LIVE_IS_OFF);
-  const hazard = whyNotOnDisk(configuration, env, writesPlan);
-  if (hazard) return demote(possible, () => hazard);
+  const obstacle = whyNotOnDisk(configuration, env, writesPlan);
+  if (obstacle) return demote(possible, () => obstacle);
   const isRead = readFolders(configuration, cwd);
   return demote(
     possible,

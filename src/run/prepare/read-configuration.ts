@@ -20,7 +20,7 @@ export interface LoadedConfiguration {
   /** Undefined when there is no Kubernetes provider to read it for. */
   readonly configuration: Configuration | undefined;
   readonly plan: SavedPlan | undefined;
-  /** Why tfauth could not read it. */
+  /** Why tfauth could not read the configuration or the plan. */
   readonly problem: string | undefined;
 }
 
@@ -58,7 +58,7 @@ export async function loadConfiguration(run: Run, invocation: Invocation): Promi
   }
 }
 
-/** A plan for `apply`, or before Terraform 0.15, the configuration's folder. */
+/** The operand is a plan for `apply` or, before Terraform 0.15, the configuration's folder. */
 function operandOf({ folder }: Run, { command, operands }: Invocation) {
   const [operand] = operands;
   if (command === 'import' || command === 'test' || operand === undefined) return undefined;
@@ -70,7 +70,7 @@ function operandOf({ folder }: Run, { command, operands }: Invocation) {
   }
 }
 
-/** The two differ only where there are `.tofu` files, and then a name such as `terraform` may deceive. */
+/** Terraform and OpenTofu load other files only if some end in `.tofu`. Then the binary is asked which it is. */
 export async function flavourOf({ tool }: Pick<Run, 'tool'>, { modules }: Sources): Promise<Flavour> {
   const matters = modules.some(({ files }) => files.some(({ name }) => /\.tofu(\.json)?$/.test(name)));
   return (matters && (await tool.version())?.flavour) || 'terraform';

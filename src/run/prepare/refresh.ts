@@ -48,7 +48,7 @@ export async function refreshAuth(
   }
 
   const targets = await targetsFor(run, invocation, blocks, configuration);
-  // With no target, Terraform would refresh everything, on a token that may be dead.
+  // With no target, Terraform would refresh everything, on a token that may have expired.
   if (targets.length === 0) return false;
   reporter.note(`refreshing ${targets.join(', ')}`);
   const flags = [

@@ -11,7 +11,7 @@ export interface WrittenPlan {
   readonly path: string;
   /** Present when the user named a stream. */
   readonly piped: PipedPlan | undefined;
-  /** Makes it an ordinary plan. `hadOverride` makes a plan that cannot be opened worth a word. */
+  /** Takes the override out of the plan. A plan that cannot be opened is reported only if `hadOverride`. */
   finish(hadOverride: boolean): Promise<void>;
 }
 

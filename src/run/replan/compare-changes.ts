@@ -9,7 +9,7 @@ import {
 } from '../../terraform/plan/json.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 
-/** Stands for the key that Terraform gives an old object once its successor exists. */
+/** A placeholder for the key of an object that the failed apply deposed. */
 const NEWLY_DEPOSED = 'new';
 const SHOWN = 20;
 
@@ -32,7 +32,7 @@ export function remainingChanges(approved: PlanJson, progressLog: ProgressLog): 
   });
 }
 
-/** A destroy plan does not say that it is one, but it deletes for no reason that the configuration gives. */
+/** A destroy plan is not marked as one. It is recognised by deletions that have no `action_reason`. */
 export function isDestroyPlan(plan: PlanJson): boolean {
   const changes = effectiveChanges(plan);
   return (
@@ -113,15 +113,15 @@ function idOf({ before }: Change): unknown {
 function differences(approved: Change, next: Change, path = ''): string[] {
   if (approved.after_unknown === true) return [];
   if (next.after_unknown === true) return [path || 'the value'];
-  // An attribute that neither change touches, such as a resource version, may have moved on by itself.
+  // An attribute that neither change touches, such as a resource version, may have changed by itself.
   const isUntouched = (change: Change) =>
     !hasUnknown(change.after_unknown) && isDeepStrictEqual(change.before, change.after);
   if (path && approved.actions.join() === 'update' && isUntouched(approved) && isUntouched(next)) return [];
-  const [ours, theirs] = [approved.after, next.after];
-  const areLists = Array.isArray(ours) && Array.isArray(theirs) && ours.length === theirs.length;
-  if (!areLists && !(isRecord(ours) && isRecord(theirs)))
-    return (ours ?? null) === (theirs ?? null) ? [] : [path || 'the value'];
-  const keys = new Set([ours, theirs, next.after_unknown].flatMap((value) => Object.keys(value ?? {})));
+  const [expected, actual] = [approved.after, next.after];
+  const areLists = Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length;
+  if (!areLists && !(isRecord(expected) && isRecord(actual)))
+    return (expected ?? null) === (actual ?? null) ? [] : [path || 'the value'];
+  const keys = new Set([expected, actual, next.after_unknown].flatMap((value) => Object.keys(value ?? {})));
   return [...keys].flatMap((key) =>
     differences(
       partOf(approved, key),

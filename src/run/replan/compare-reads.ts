@@ -31,11 +31,11 @@ interface Use {
   isCompared(name: string): boolean;
 }
 
-/** These are meant to change, and say nothing of where a change goes. */
+/** Credentials are meant to change, and do not decide which cluster a change goes to. */
 const CREDENTIAL = /token|secret|password|credentials|client_certificate|_key$|expir/i;
 const isSetting = (name: string) => !CREDENTIAL.test(name);
 
-/** A plan's changes show neither the cluster that they go to nor a provisioner's command. */
+/** Compares what providers and provisioners read in two plans, since a plan's changes show neither. */
 export function changedUnlistedValues({
   configuration,
   approved,
@@ -43,7 +43,7 @@ export function changedUnlistedValues({
   before,
   now,
 }: Comparison): string[] {
-  // The approved plan did not know these either.
+  // The approved plan left the values of these objects unknown, so they may differ.
   const open = new Set(
     (approved.resource_changes ?? [])
       .filter(
@@ -64,7 +64,7 @@ export function changedUnlistedValues({
   const created = remaining.filter(({ change }) => change.actions.includes('create'));
   const uses = [
     ...providerUses(configuration),
-    // A provisioner that runs on destroy can refer to nothing else.
+    // Only creations count, because a provisioner that runs on destroy can refer only to its own resource.
     ...[...new Set(created.map(({ address }) => withoutKeys(address)))].flatMap((address) =>
       provisionerUses(address, configuration),
     ),

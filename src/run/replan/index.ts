@@ -24,7 +24,7 @@ export interface Remainder {
   readonly remaining: readonly ResourceChange[];
 }
 
-/** Terraform would not think of these replacements again: their cause is a flag, or is over. */
+/** A new plan would leave out these replacements, because their cause was a flag or has passed. */
 const FORGOTTEN_REASONS = ['replace_by_request', 'replace_by_triggers'];
 
 /** Makes a private plan for what is left of the approved one, and checks that it holds nothing else. */
@@ -36,17 +36,17 @@ export async function replan(run: Run, prepared: PreparedRun, rest: Remainder): 
     operands: [],
   };
   const { overrides, env, close } = await prepareRun(run, invocation, prepared.withoutOverride);
-  const attempt = (targets: readonly string[]) => {
+  const planWith = (targets: readonly string[]) => {
     const flags = [...invocation.flags, ...targets.map((address) => flag('target', address))];
     return checkedPlan(run, { ...invocation, flags }, env, prepared.loaded, rest);
   };
   try {
-    const phase = { startedAt: Date.now(), usesStoredTokens: false, hasGrantedAccess: () => false };
-    run.broker.begin({ ...phase, blocks: overrides.blocks });
+    const info = { startedAt: Date.now(), usesStoredTokens: false, hasGrantedAccess: () => false };
+    run.broker.begin({ ...info, blocks: overrides.blocks });
     // A whole plan also brings the outputs up to date, so it is preferred when it holds nothing more.
-    const whole = rest.approved.complete === false ? undefined : await attempt([]);
+    const whole = rest.approved.complete === false ? undefined : await planWith([]);
     if (whole && ('path' in whole || rest.remaining.length === 0)) return whole;
-    return await attempt([...new Set(rest.remaining.map(({ address }) => address))]);
+    return await planWith([...new Set(rest.remaining.map(({ address }) => address))]);
   } finally {
     await close();
   }
@@ -89,7 +89,7 @@ function planFlags(
   { invocation, approved, remaining }: Remainder,
 ): Flag[] {
   const renewed = settings.clusters.flatMap(({ tokenEnv = '' }) => /^TF_VAR_(.+)/.exec(tokenEnv)?.[1] ?? []);
-  // For these a plan shows the default, whatever the value was.
+  // A plan shows the default of an ephemeral variable, whatever its value was.
   const ephemeral = Object.keys(approved.variables ?? {}).filter((name) => isEphemeral(name, configuration));
   const replaced = remaining.filter(
     ({ action_reason: reason = '', change }) =>
@@ -122,13 +122,13 @@ async function checkedPlan(
   if (!next)
     return { refusal: `a new plan failed: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}` };
 
-  // No list of changes shows a provisioner's command, and the folder may have been edited a moment ago.
+  // The folder may have been edited while planning, and a changed provisioner would not show among the changes.
   const edited = await whyConfigurationDiffers(run, loaded, () => planSources(readPlan(path), run.folder));
   if (edited) return { refusal: edited };
   // A saved plan is applied to its own backend, but a new one is made for the folder's.
   const archives = [loaded.plan?.archive, readPlan(path)];
-  const [theirs, ours] = archives.map((each) => each && planBackend(each));
-  if (!theirs || !ours || Buffer.compare(theirs, ours) !== 0)
+  const [approvedBackend, newBackend] = archives.map((each) => each && planBackend(each));
+  if (!approvedBackend || !newBackend || Buffer.compare(approvedBackend, newBackend) !== 0)
     return { refusal: "the folder's backend settings or workspace are not those of the plan" };
   const { configuration } = loaded;
   const [before, now] = archives.map((each) => each && planState(each));
@@ -140,7 +140,8 @@ async function checkedPlan(
   } catch (error) {
     return { refusal: `tfauth cannot compare what the two plans have read: ${messageOf(error)}` };
   }
-  const beyond = [...unapprovedChanges(approved, remaining, next), ...unlisted];
-  if (beyond.length > 0) return { refusal: `a new plan differs from the approved one:\n${indented(beyond)}` };
+  const unapproved = [...unapprovedChanges(approved, remaining, next), ...unlisted];
+  if (unapproved.length > 0)
+    return { refusal: `a new plan differs from the approved one:\n${indented(unapproved)}` };
   return { path };
 }

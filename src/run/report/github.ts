@@ -23,7 +23,7 @@ export function annotations(units: readonly UnitReport[], workspace: string): st
   return lines.join('');
 }
 
-/** Markdown for the job's page. Empty when all went well by itself. */
+/** Markdown for the job's page. It is empty if no run failed, retried or renewed a token. */
 export function stepSummary(units: readonly UnitReport[]): string {
   const eventful = units.filter(
     ({ attempts, renewals, failures }) => attempts > 1 || renewals > 0 || failures.length > 0,
@@ -58,7 +58,7 @@ function code(text: string): string {
   return `${fence} ${clean(text).replaceAll('\n', ' ')} ${fence}`;
 }
 
-/** Longer than any run of backticks in the text, so that nothing in it is read as Markdown. */
+/** The fence is longer than any run of backticks in the text, so that none of it is read as Markdown. */
 function fenceFor(text: string, shortest: number): string {
   return '`'.repeat(
     (text.match(/`+/g) ?? []).reduce((longest, { length }) => Math.max(longest, length + 1), shortest),

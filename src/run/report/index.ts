@@ -10,13 +10,13 @@ import type { RunResult } from '../guarded.ts';
 import { annotations, stepSummary } from './github.ts';
 import type { UnitReport } from './types.ts';
 
-export interface Account {
+export interface Report {
   readonly exitCode: number;
   readonly units: readonly UnitReport[];
 }
 
-/** Whether anything reads the account, which is worth knowing because naming principals asks the cloud. */
-export function isAccountWanted(reportPath: string | undefined, env: Environment): boolean {
+/** Whether anything reads the report. Making one has a cost, because naming principals asks the cloud. */
+export function isReportWanted(reportPath: string | undefined, env: Environment): boolean {
   return reportPath !== undefined || env.GITHUB_ACTIONS === 'true';
 }
 
@@ -46,12 +46,12 @@ export async function unitReport(
  * so a failure here does not change its exit code.
  */
 export function publish(
-  account: Account,
+  report: Report,
   reportPath: string | undefined,
   env: Environment,
   reporter: Reporter,
 ): void {
-  const attempt = (what: string, write: () => void) => {
+  const tryWriting = (what: string, write: () => void) => {
     try {
       write();
     } catch (error) {
@@ -59,16 +59,16 @@ export function publish(
     }
   };
   if (reportPath !== undefined) {
-    attempt(`the report to ${reportPath}`, () => {
+    tryWriting(`the report to ${reportPath}`, () => {
       mkdirSync(dirname(resolvePath('.', reportPath)), { recursive: true });
-      writeFileSync(reportPath, `${JSON.stringify({ version: 1, ...account }, redactText, 2)}\n`);
+      writeFileSync(reportPath, `${JSON.stringify({ version: 1, ...report }, redactText, 2)}\n`);
     });
   }
   if (env.GITHUB_ACTIONS !== 'true') return;
   // The runner reads both streams, and stdout is Terraform's.
-  process.stderr.write(annotations(account.units, env.GITHUB_WORKSPACE ?? '.'));
-  const [summary, path] = [stepSummary(account.units), env.GITHUB_STEP_SUMMARY];
-  if (summary && path) attempt(`the step summary to ${path}`, () => appendFileSync(path, summary));
+  process.stderr.write(annotations(report.units, env.GITHUB_WORKSPACE ?? '.'));
+  const [summary, path] = [stepSummary(report.units), env.GITHUB_STEP_SUMMARY];
+  if (summary && path) tryWriting(`the step summary to ${path}`, () => appendFileSync(path, summary));
 }
 
 function redactText(_key: string, value: unknown): unknown {

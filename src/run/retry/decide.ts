@@ -10,8 +10,8 @@ import type { Inputs } from '../prepare/inputs.ts';
 import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
 import { replan, whyConfigurationDiffers } from '../replan/index.ts';
 import {
+  readStateAfterAttempt,
   rerunOf,
-  watchState,
   whyInputsDiffer,
   whyItMayHaveActed,
   whyUnapproved,
@@ -31,7 +31,7 @@ const LONGEST_PAUSE = 8 * SECOND;
 /** Decides, after each failure on a 401, whether and how a run goes on. */
 export class RetryPolicy {
   #retries = 0;
-  /** The user's plan, against which every later one is checked. */
+  /** The user's plan, against which every later plan is checked. */
   #approved: Promise<PlanJson | undefined> | undefined;
 
   constructor(
@@ -43,7 +43,7 @@ export class RetryPolicy {
   async decide(failed: FailedAttempt): Promise<Decision> {
     const { prepared, result } = failed;
     const invocation = continuing(this.run.folder, prepared.invocation, result.startedAt);
-    // A test that could not clean up would meet its own objects.
+    // A test that failed to clean up has left objects, with which a second run would collide.
     if (invocation.command === 'test') return { stop: undefined };
     const { plan } = prepared.loaded;
     return plan ? this.#finishPlan(failed, invocation, plan.path) : this.#runAgain(failed, invocation);
@@ -64,11 +64,11 @@ export class RetryPolicy {
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const state = actsUnasked(invocation) ? await watchState(run, invocation) : undefined;
-    const hopeless = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failed));
-    if (hopeless) return { stop: `not retrying: ${hopeless}` };
+    const state = actsUnasked(invocation) ? await readStateAfterAttempt(run, invocation) : undefined;
+    const obstacle = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failed));
+    if (obstacle) return { stop: `not retrying: ${obstacle}` };
     await this.#backOff();
-    // Last, so that nothing can change during a wait.
+    // These checks come after the waits, so that nothing changes between them and the retry.
     const unapproved =
       state &&
       ((await whyUnapproved(run, invocation, this.inputs, state.objects, progressLog)) ??
@@ -80,12 +80,12 @@ export class RetryPolicy {
     };
   }
 
-  /** A saved plan is never applied twice: it is stale, or worse, it is not. */
+  /** A saved plan is never applied twice: Terraform would reject it as stale, or else repeat its changes. */
   async #finishPlan(failed: FailedAttempt, invocation: Invocation, path: string): Promise<Decision> {
     const { run, progressLog } = this;
     const unseen = whyItMayHaveActed(invocation, true);
     if (unseen) return { stop: `${NEVER_TWICE} tfauth cannot tell what is left: ${unseen}.\n${PLAN_AGAIN}` };
-    const state = run.settings.replan ? await watchState(run, invocation) : undefined;
+    const state = run.settings.replan ? await readStateAfterAttempt(run, invocation) : undefined;
     this.#approved ??= showPlan(run.tool, invocation, path);
     const approved = await this.#approved;
     if (!approved) return { stop: `${NEVER_TWICE} ${PLAN_AGAIN}` };

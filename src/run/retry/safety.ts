@@ -25,7 +25,7 @@ import { actsUnasked, hidesProgress } from '../invocation.ts';
 import { changedInputs, type Inputs, inputsOf } from '../prepare/inputs.ts';
 import { loadConfiguration } from '../prepare/read-configuration.ts';
 
-/** The same command, less what is done. It refreshes, because some providers record a failed update as done. */
+/** The command without its finished `-replace`s. It refreshes, as some providers record a failed update as done. */
 export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invocation {
   const isDone = (address = '') => progressLog.has('completed', 'create', normalAddress(address));
   const flags = invocation.flags.filter(({ name, value }) => name !== 'replace' || !isDone(value));
@@ -36,13 +36,13 @@ export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invoc
     : withFlags(withoutFlags(rest, 'refresh'), flag('refresh', 'true'));
 }
 
-/** Why a command that showed no change may have made one, which a second would follow with no prompt. */
+/** Why a command may have made changes that tfauth did not see, so that running it again unasked is unsafe. */
 export function whyItMayHaveActed(invocation: Invocation, isSavedPlan: boolean): string | undefined {
   const isUnseen = hidesProgress(invocation) && (isSavedPlan || actsUnasked(invocation));
   return isUnseen ? '-concise hides what has been done' : undefined;
 }
 
-/** Why the same words would not be the same command a second time. */
+/** Why the same command line would not do the same thing a second time. */
 export function whyUnrepeatable(folder: string, invocation: Invocation): string | undefined {
   const pipe = singleUseFile(folder, invocation);
   if (pipe) return `${pipe} cannot be read a second time`;
@@ -95,7 +95,7 @@ export function whyItWouldReplace(
   );
 }
 
-/** An address can be spelt in more ways than tfauth knows, and one that it misread would be replaced twice. */
+/** A `-replace` address can be spelt in ways that tfauth does not know, and a retry would then replace it twice. */
 export function whyReplacementIsUnclear(
   invocation: Invocation,
   state: readonly StateObject[],
@@ -119,24 +119,29 @@ function normalAddress(address: string): string {
     .replace(/^((?:module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*)resource\.(?=[^.[]+\.)/, '$1');
 }
 
-/** The state as a failed attempt left it. Its lock is free until the next, so another run may come between. */
-export interface StateWatch {
+/** The state as a failed attempt left it. It is unlocked until the retry, so another run may change it. */
+export interface StateAfterAttempt {
   readonly objects: readonly StateObject[] | undefined;
   /** Why going on could undo somebody else's work. */
   whyStale(): Promise<string | undefined>;
 }
 
-export async function watchState({ tool, folder }: Run, invocation: Invocation): Promise<StateWatch> {
+export async function readStateAfterAttempt(
+  { tool, folder }: Run,
+  invocation: Invocation,
+): Promise<StateAfterAttempt> {
   const read = () => stateText(tool, invocation, folder, { timeout: BACKEND_TIMEOUT });
-  const left = await read();
+  const before = await read();
   return {
-    objects: left === undefined ? undefined : parseState(left),
-    whyStale: async () => whyStateDiffers(left, await read()),
+    objects: before === undefined ? undefined : parseState(before),
+    whyStale: async () => whyStateDiffers(before, await read()),
   };
 }
 
-export function whyStateDiffers(left: string | undefined, now: string | undefined): string | undefined {
-  if (left === undefined || now === undefined)
+export function whyStateDiffers(before: string | undefined, now: string | undefined): string | undefined {
+  if (before === undefined || now === undefined)
     return 'tfauth cannot read the state, to see that no other run has changed it';
-  return stateVersion(left) === stateVersion(now) ? undefined : 'another run has changed the state meanwhile';
+  return stateVersion(before) === stateVersion(now)
+    ? undefined
+    : 'another run has changed the state meanwhile';
 }

@@ -17,7 +17,7 @@ export async function checkFreshToken(
 ): Promise<string | undefined> {
   const { configuration } = prepared.loaded;
   if (!configuration) return undefined;
-  const handedOut = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
+  const tokenVariables = run.settings.clusters.flatMap(({ tokenEnv }) => tokenEnv ?? []);
   const wait = {
     timeout: result.mayHaveGranted ? GRANT_WAIT : 0,
     stopped: run.stopped,
@@ -28,7 +28,8 @@ export async function checkFreshToken(
   };
   const reasons = (await inspect()).map(async (inspection) => {
     const isRenewable =
-      canChange(inspection.block, configuration, handedOut) && !(await isSpent(run, inspection));
+      canChange(inspection.block, configuration, tokenVariables) &&
+      !(await repeatsFixedToken(run, inspection));
     const fresh = isRenewable || inspection.wasReported ? await freshToken(run, inspection) : undefined;
     const token = fresh ?? (isRenewable ? undefined : inspection.token);
     if (!token) return undefined;
@@ -41,20 +42,22 @@ export async function checkFreshToken(
   return (await Promise.all(reasons)).find(Boolean);
 }
 
-/** Terraform reads data sources and files again, and tfauth hands out its variables again; other variables stay. */
+/** Whether a retry can get another token: from a data source, a file, or a variable that tfauth sets. */
 export function canChange(
   block: KubernetesBlock,
   configuration: Configuration,
-  handedOut: readonly string[],
+  tokenVariables: readonly string[],
 ): boolean {
   const origins = tokenOrigins(block, configuration);
   if (tokenExpressions(block).some(({ text }) => text.includes('file('))) return true;
-  if (origins.length === 0) return handedOut.includes('KUBE_TOKEN');
-  return origins.some((origin) => origin.mode !== 'variable' || handedOut.includes(`TF_VAR_${origin.name}`));
+  if (origins.length === 0) return tokenVariables.includes('KUBE_TOKEN');
+  return origins.some(
+    (origin) => origin.mode !== 'variable' || tokenVariables.includes(`TF_VAR_${origin.name}`),
+  );
 }
 
 /** Whether the data source would only repeat a fixed token from the environment. */
-async function isSpent({ broker }: Run, { session }: Inspection): Promise<boolean> {
+async function repeatsFixedToken({ broker }: Run, { session }: Inspection): Promise<boolean> {
   const target = session?.candidates.find(({ role }) => role === 'traced')?.target;
   if (!target) return false;
   return broker.minter.obtain(target, true).then(

@@ -5,9 +5,9 @@ import { guardError } from '../../../src/run/guard-error.ts';
 const error = (summary: string, address: string | null = null, file?: string) =>
   ({ severity: 'error', summary, detail: '', address, file }) as const;
 const REFUSED = error('Unauthorized', 'kubernetes_secret_v1.a');
-const OURS = error('Unsupported argument', null, 'zzz_tfauth_override.tf');
+const IN_OVERRIDE = error('Unsupported argument', null, 'zzz_tfauth_override.tf');
 const CONVERSION = 'Value Conversion Error';
-const CALM = { wasSignalled: false, isOverriding: false, hasGuardError: false };
+const DEFAULTS = { wasSignalled: false, isOverriding: false, hasGuardError: false };
 
 test.for([
   ['success', 0, [], {}, 'succeeded'],
@@ -20,10 +20,10 @@ test.for([
   ['a 401 and unsaved state', 1, [REFUSED, error('Failed to save state')], {}, 'failed'],
   ['a 401 and a held lock', 1, [REFUSED, error('Error releasing the state lock')], {}, 'failed'],
   ['a 401 and a signal', 1, [REFUSED], { wasSignalled: true }, 'failed'],
-  ['a 401 and a halt', 1, [REFUSED], { hasGuardError: true }, 'failed'],
+  ['a 401 and a guard error', 1, [REFUSED], { hasGuardError: true }, 'failed'],
   ['a 401 and a killed Terraform', 137, [REFUSED], {}, 'failed'],
-  ['an error in the override', 1, [OURS], { isOverriding: true }, 'override-rejected'],
-  ['the same after a change', 1, [OURS], {}, 'failed'],
+  ['an error in the override', 1, [IN_OVERRIDE], { isOverriding: true }, 'override-rejected'],
+  ['the same after a change', 1, [IN_OVERRIDE], {}, 'failed'],
   [
     "helm's failure to convert",
     1,
@@ -35,22 +35,22 @@ test.for([
   [
     'an error in the override, and unsaved state',
     1,
-    [OURS, error('Failed to save state')],
+    [IN_OVERRIDE, error('Failed to save state')],
     { isOverriding: true },
     'failed',
   ],
-] as const)('judges %s', ([, exitCode, errors, given, verdict]) => {
-  expect(statusOf({ exitCode, errors, isOverflowing: false }, { ...CALM, ...given })).toBe(verdict);
+] as const)('the status of %s', ([, exitCode, errors, given, status]) => {
+  expect(statusOf({ exitCode, errors, isOverflowing: false }, { ...DEFAULTS, ...given })).toBe(status);
 });
 
 test('does not retry when errors went unread', () => {
-  expect(statusOf({ exitCode: 1, errors: [REFUSED], isOverflowing: true }, CALM)).toBe('failed');
+  expect(statusOf({ exitCode: 1, errors: [REFUSED], isOverflowing: true }, DEFAULTS)).toBe('failed');
 });
 
 test.for([null, 'helm_release.a["x"]', 'module.a.provider["hashicorp/helm"].b'])(
-  'an alarm about %s reads as a 401',
+  'a guard error about %s reads as a 401',
   (address) => {
     const errors = [guardError('', address).diagnostic];
-    expect(statusOf({ exitCode: 1, errors, isOverflowing: false }, CALM)).toBe('unauthorized');
+    expect(statusOf({ exitCode: 1, errors, isOverflowing: false }, DEFAULTS)).toBe('unauthorized');
   },
 );

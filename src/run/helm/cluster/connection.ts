@@ -1,7 +1,7 @@
 import { lazily } from '../../../base/cached.ts';
 import { firstSet } from '../../../base/environment.ts';
 import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';
-import { type Login, logIn } from '../../../diagnosis/evidence/credential.ts';
+import { type ClusterLogin, logIn } from '../../../diagnosis/evidence/credential.ts';
 import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
 import { evaluateBlock, type Inspection } from '../../../diagnosis/evidence/provider.ts';
 import { isSameHost } from '../../../kubernetes/api.ts';
@@ -27,9 +27,9 @@ export interface Connection {
   /** Where Helm keeps its records. Undefined when it cannot be evaluated. */
   readonly driver: string | undefined;
   /** The credential that the provider shows. */
-  own(): Promise<Login>;
+  own(): Promise<ClusterLogin>;
   /** A new token for the same identity, where tfauth can mint one. */
-  fresh(): Promise<Login | undefined>;
+  fresh(): Promise<ClusterLogin | undefined>;
 }
 
 const HELM_3 = DIALECTS.find(({ dropsStateOnError }) => dropsStateOnError);

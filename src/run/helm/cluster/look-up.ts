@@ -3,7 +3,7 @@ import { clusterUrl } from '../../../base/http/url.ts';
 import { isRecord } from '../../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../../base/timeout.ts';
 import { classify } from '../../../diagnosis/causes.ts';
-import type { Login } from '../../../diagnosis/evidence/credential.ts';
+import type { ClusterLogin } from '../../../diagnosis/evidence/credential.ts';
 import { type HelmRecord, listRecords, type RecordKind } from '../../../diagnosis/evidence/releases.ts';
 import type { ClusterReply } from '../../../kubernetes/api.ts';
 import type { Run } from '../../context.ts';
@@ -39,7 +39,7 @@ export async function lookUpReleases(
   const [kind, otherKind] = (driver !== undefined && KINDS[driver.replace(/s$/, '')]) || [];
   if (!kind || !otherKind) return forAll(unknown(`its helm_driver is ${driver ?? 'not known'}`));
 
-  const list = (login: Login, where = kind, wanted = names) =>
+  const list = (login: ClusterLogin, where = kind, wanted = names) =>
     withTimeout(TIMEOUT, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
       (): ClusterReply => ({ outcome: 'unreachable', reason: 'timeout', detail: 'no answer in time' }),
     );
@@ -82,7 +82,7 @@ function isInstalled(records: readonly HelmRecord[], name: string): boolean {
   );
 }
 
-function faultOf(reply: ClusterReply, { access, problem = '' }: Login): Fault {
+function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): Fault {
   const origin = clusterUrl(access?.host ?? '')?.origin;
   const fault = (text: string, summary: string): Fault => ({
     text: `the cluster at ${origin}${access?.route.proxy ? ', through its proxy,' : ''} ${text}`,
@@ -109,7 +109,7 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: Login): Fault {
 
 /** A token that is dead as soon as it is minted was signed by a login that has ended. */
 async function hasEnded(
-  { token, target }: Login,
+  { token, target }: ClusterLogin,
   reply: ClusterReply,
   { broker, stopped }: Run,
 ): Promise<boolean> {
