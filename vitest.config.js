@@ -7,7 +7,7 @@ const UNIT = {
   restoreMocks: true,
   unstubEnvs: true,
 };
-const MOCKING_MODULES = ['test/live/broker/renewal.test.ts'];
+const MOCKING_MODULES = ['test/run/attempt-loop.test.ts', 'test/live/broker/renewal.test.ts'];
 
 export default defineConfig({
   test: {
