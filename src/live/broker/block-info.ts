@@ -16,14 +16,14 @@ export async function knownBlocks(
   configuration: Configuration,
   evaluate: Evaluator,
 ): Promise<Map<string, KnownBlock>> {
-  const far = blocks.flatMap(({ block, pluginArgs }) =>
+  const foreign = blocks.flatMap(({ block, pluginArgs }) =>
     pluginArgs.identities.flatMap((identity) => [
       identity.provider.module === block.module ? undefined : providerBlock(identity),
       identity.foreignSource,
     ]),
   );
   const questions = [
-    ...new Set(far.flatMap((each) => (each && questionFor(each, configuration)?.text) ?? [])),
+    ...new Set(foreign.flatMap((each) => (each && questionFor(each, configuration)?.text) ?? [])),
   ];
   const answers = questions.length > 0 ? await evaluate(questions) : [];
   const answerTo = new Map(questions.map((text, at) => [text, answers[at]?.value]));
@@ -36,10 +36,10 @@ export async function knownBlocks(
 
   const known = new Map<string, KnownBlock>();
   for (const { block, pluginArgs } of blocks) {
-    const twin = known.get(pluginArgs.id);
+    const otherCall = known.get(pluginArgs.id);
     const origins = originsOf(tokenExpressions(block), block.module, configuration);
     known.set(pluginArgs.id, {
-      block: twin?.block ?? block,
+      block: otherCall?.block ?? block,
       namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
       identities: pluginArgs.identities.map((identity, at) => {
@@ -50,7 +50,7 @@ export async function knownBlocks(
         };
         // Two calls of one module share an override, and the plugin cannot say which of them it serves.
         const unlessAmbiguous = (key: keyof typeof values) =>
-          twin && JSON.stringify(twin.identities[at]?.[key]) !== JSON.stringify(values[key])
+          otherCall && JSON.stringify(otherCall.identities[at]?.[key]) !== JSON.stringify(values[key])
             ? undefined
             : values[key];
         return {

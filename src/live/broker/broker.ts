@@ -18,7 +18,7 @@ export class Broker {
   readonly minter: Minter;
   attempt: AttemptInfo | undefined;
   /** Where the entries of the settings file log in. Any program may call the plugin of their kubeconfig. */
-  entrySite: { readonly env: Environment; readonly cwd: string } | undefined;
+  entryProcess: { readonly env: Environment; readonly cwd: string } | undefined;
   readonly #sessions = new Map<string, ProviderSession>();
   /** A credential lasts the whole run, so that a retry does not forget whose a token was. */
   readonly #renewalsByRequest = new Map<string, Renewal>();
@@ -48,8 +48,8 @@ export class Broker {
       async ({ served, session: { renewal, candidates } }) => {
         const target = renewal.identity?.target ?? candidates.find((candidate) => candidate.target)?.target;
         if (!target) return [];
-        const standing = await this.minter.identify(served.token, target).catch(() => undefined);
-        return standing?.principal?.label ?? [];
+        const tokenInfo = await this.minter.identify(served.token, target).catch(() => undefined);
+        return tokenInfo?.principal?.label ?? [];
       },
     );
     return [...new Set((await Promise.all(labels)).flat())];
@@ -67,15 +67,15 @@ export class Broker {
     const dropsState = request.dropsStateOnError || block?.dialect?.dropsStateOnError === true;
 
     const { served, problem } = await renewal.getToken();
-    if (!served) return this.#strand(session, problem, dropsState);
+    if (!served) return this.#answerWithoutRenewal(session, problem, dropsState);
     if (problem && this.options.settings.strict && !renewal.isProtected)
       return killProvider(session, 'expired', problem);
     if (problem) this.#warn(session, problem, served);
 
     const isRoutine = problem === undefined && session.served !== renewal.original;
-    const isUntried = !session.served || (!isRoutine && served.token !== session.served.token);
+    const isUnprobed = !session.served || (!isRoutine && served.token !== session.served.token);
     const wait = { timeout: GRANT_WAIT, mayHaveGranted: () => this.attempt?.hasGrantedAccess() === true };
-    if (dropsState && isUntried && (await staysRefused(() => isRefused(session.access, served.token), wait)))
+    if (dropsState && isUnprobed && (await staysRefused(() => isRefused(session.access, served.token), wait)))
       return killProvider(session, 'refused', 'the cluster refuses it');
     return this.#serve(session, served);
   }
@@ -84,11 +84,11 @@ export class Broker {
   sessionFor(request: PluginRequest): ProviderSession | undefined {
     const { spec, env } = request;
     const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
-    const { minter, attempt, entrySite } = this;
+    const { minter, attempt, entryProcess } = this;
     const renewal = this.#renewalsByRequest.get(key);
     const session =
       this.#sessions.get(key) ??
-      createSession(request, { ...this.options, minter, attempt, entrySite, renewal });
+      createSession(request, { ...this.options, minter, attempt, entryProcess, renewal });
     if (!session) return undefined;
     this.#sessions.set(key, session);
     this.#renewalsByRequest.set(key, session.renewal);
@@ -98,8 +98,8 @@ export class Broker {
   #serve(session: ProviderSession, served: ServedToken): PluginReply {
     const { timing } = session.renewal;
     const replaced = this.#lastToken(session);
-    const isDying = (replaced?.validUntil ?? 0) - Date.now() < timing.margin + SECOND;
-    if (replaced && replaced.token !== served.token && isDying) {
+    const wasExpiring = (replaced?.validUntil ?? 0) - Date.now() < timing.margin + SECOND;
+    if (replaced && replaced.token !== served.token && wasExpiring) {
       this.#renewed.add(served.token);
       this.options.reporter.debug(`renewed the token of ${session.label}`);
     }
@@ -114,7 +114,11 @@ export class Broker {
   }
 
   /** Most providers get the expired token and fail as they would have. One that would lose resources is ended. */
-  async #strand(session: ProviderSession, problem: string, dropsState: boolean): Promise<PluginReply> {
+  async #answerWithoutRenewal(
+    session: ProviderSession,
+    problem: string,
+    dropsState: boolean,
+  ): Promise<PluginReply> {
     const last = this.#lastToken(session);
     if (!last || this.options.settings.strict) return killProvider(session, 'expired', problem);
     // The cluster has the last word on whether a token has expired.

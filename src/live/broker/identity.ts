@@ -1,8 +1,9 @@
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
-import type { Cloud, Identity, Principal } from '../../clouds/cloud.ts';
+import type { Cloud, Identity } from '../../clouds/cloud.ts';
 import { isSameHost } from '../../kubernetes/api.ts';
 import { type IdentityRole, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
 import type { Target } from './minter.ts';
+import type { Comparison, OriginalToken } from './original-token.ts';
 import type { Spec, SpecSecrets } from './request.ts';
 
 /** An identity that tfauth might mint as. */
@@ -96,21 +97,6 @@ function tokenSourceArguments(written: Identity['arguments'] | undefined, known:
   return values && { token_source: values };
 }
 
-/** What is known of the token that Terraform handed to the provider. */
-export interface Original {
-  readonly state: 'valid' | 'expired-in-run' | 'expired-at-start';
-  /** It comes from a saved plan or from state, and may be another role's by design. */
-  readonly isStored: boolean;
-  /** Mints as the target and compares principals. Rejects when that fails, and may work later. */
-  compare(target: Target): Promise<Comparison>;
-}
-
-export type Comparison =
-  | { readonly outcome: 'same' }
-  | { readonly outcome: 'different'; readonly theirs: Principal; readonly ours: Principal }
-  /** The original is dead, and its cloud no longer says whose it was. */
-  | { readonly outcome: 'too-late' };
-
 export type ChosenIdentity = Candidate & { readonly target: Target };
 
 export type Choice =
@@ -121,7 +107,7 @@ export type Choice =
 
 export interface ChoiceOptions {
   /** Undefined when Terraform has not read the token yet, or the cluster uses Entra ID. */
-  readonly original: Original | undefined;
+  readonly original: OriginalToken | undefined;
   readonly candidates: readonly Candidate[];
   readonly strict: boolean;
   /** Whether the configuration is known, so that a missing default provider means that there is none. */
@@ -158,17 +144,18 @@ function take(candidate: Candidate, assumed: boolean): Choice {
 }
 
 /** The first candidate that proves to be the original's principal, or else the verdict on the likeliest. */
-async function samePrincipal(candidates: readonly Candidate[], { compare }: Original): Promise<Choice> {
-  const decisions: (Choice | { readonly error: unknown })[] = [];
+async function samePrincipal(candidates: readonly Candidate[], original: OriginalToken): Promise<Choice> {
+  const choices: (Choice | { readonly error: unknown })[] = [];
   for (const candidate of candidates) {
-    const result = candidate.target && (await compare(candidate.target).catch((error) => ({ error })));
-    if (result && 'error' in result) decisions.push(result);
+    const result =
+      candidate.target && (await original.compare(candidate.target).catch((error) => ({ error })));
+    if (result && 'error' in result) choices.push(result);
     else if (result?.outcome === 'same') return take(candidate, false);
-    else decisions.push(result ? unproven(candidate, result) : take(candidate, false));
+    else choices.push(result ? unproven(candidate, result) : take(candidate, false));
   }
-  const [decision = { refusal: 'tfauth has no identity to mint as' }] = decisions;
-  if ('error' in decision) throw decision.error;
-  return decision;
+  const [choice = { refusal: 'tfauth has no identity to mint as' }] = choices;
+  if ('error' in choice) throw choice.error;
+  return choice;
 }
 
 function unproven(candidate: Candidate, result: Comparison): Choice {

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { cached } from '../../base/cached.ts';
 import { formatDuration, SECOND } from '../../base/duration.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type {
@@ -63,14 +64,12 @@ export class Minter {
   /** A token with most of its life ahead, or with `fresh`, all of it. */
   obtain(target: Target, fresh = false): Promise<LiveToken> {
     const key = keyOf(target, target.identity.cwd);
-    const cached = this.#tokens.get(key);
-    if (cached && !fresh && cached.validUntil - Date.now() > this.timing(target.cloud).margin + SECOND) {
-      return Promise.resolve(cached);
+    const last = this.#tokens.get(key);
+    if (last && !fresh && last.validUntil - Date.now() > this.timing(target.cloud).margin + SECOND) {
+      return Promise.resolve(last);
     }
-    const minting =
-      this.#minting.get(key) ?? this.#mint(target, key, fresh).finally(() => this.#minting.delete(key));
-    this.#minting.set(key, minting);
-    return minting;
+    const mint = () => this.#mint(target, key, fresh).finally(() => this.#minting.delete(key));
+    return cached(this.#minting, key, mint);
   }
 
   /**
@@ -94,12 +93,12 @@ export class Minter {
 
   /** What the cloud says of a token. Only an answer is remembered. */
   identify(token: string, target: Target): Promise<TokenInfo> {
-    const standing =
+    const tokenInfo =
       this.#tokenInfos.get(token) ??
       clientOf(target.cloud).then((client) => client.identify(token, this.#requestFor(target)));
-    this.#tokenInfos.set(token, standing);
-    standing.catch(() => this.#tokenInfos.delete(token));
-    return standing;
+    this.#tokenInfos.set(token, tokenInfo);
+    tokenInfo.catch(() => this.#tokenInfos.delete(token));
+    return tokenInfo;
   }
 
   async #mint(target: Target, key: string, fresh: boolean): Promise<LiveToken> {
@@ -122,9 +121,7 @@ export class Minter {
 
   #principalCheckOf(target: Target, key: string): PrincipalCheck {
     const identify = async (token: string) => (await this.identify(token, target)).principal;
-    const principalCheck = this.#principalChecks.get(key) ?? new PrincipalCheck(target.cloud, identify);
-    this.#principalChecks.set(key, principalCheck);
-    return principalCheck;
+    return cached(this.#principalChecks, key, () => new PrincipalCheck(target.cloud, identify));
   }
 
   #report({ validUntil, loginEndsAt }: LiveToken, cloud: Cloud): void {

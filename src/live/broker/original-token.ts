@@ -1,12 +1,10 @@
 import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
-import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal, TokenInfo } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
-import type { Comparison, Original } from './identity.ts';
 import type { Minter, Target } from './minter.ts';
-import { haveSameSigner, IDENTIFY_TIMEOUT } from './principal-check.ts';
+import { haveSameSigner, tryAsking } from './principal-check.ts';
 import { isRefused, userOf } from './probe.ts';
 
 export interface ServedToken {
@@ -19,6 +17,12 @@ export interface ServedToken {
 export function lifeLeft({ validUntil }: ServedToken): number {
   return (validUntil ?? Number.POSITIVE_INFINITY) - Date.now();
 }
+
+export type Comparison =
+  | { readonly outcome: 'same' }
+  | { readonly outcome: 'different'; readonly theirs: Principal; readonly ours: Principal }
+  /** The original is dead, and its cloud no longer says whose it was. */
+  | { readonly outcome: 'too-late' };
 
 interface Context {
   readonly cloud: Cloud;
@@ -48,17 +52,20 @@ export class OriginalToken implements ServedToken {
     return !this.#isKnownExpired && lifeLeft(this) > 0;
   }
 
-  get standing(): Pick<Original, 'state' | 'isStored'> {
-    const { issuedAt, validUntil = 0, isValid } = this;
+  get state(): 'valid' | 'expired-in-run' | 'expired-at-start' {
+    const [{ attempt }, validUntil] = [this.context, this.validUntil ?? 0];
+    if (this.isValid) return 'valid';
+    // A standalone plugin cannot tell how long Terraform has been using the token.
+    const expiredInRun = !attempt || (validUntil > attempt.startedAt && validUntil <= Date.now());
+    return expiredInRun ? 'expired-in-run' : 'expired-at-start';
+  }
+
+  /** The token comes from a saved plan or from state, so it may be another role's by design. */
+  get isStored(): boolean {
     const { attempt } = this.context;
-    // With no phase, Terraform may have been using the token for any length of time.
-    if (!attempt) return { state: isValid ? 'valid' : 'expired-in-run', isStored: false };
+    if (!attempt) return false;
     // An issue time is rounded down to the second.
-    const isOlder = issuedAt !== undefined && issuedAt < attempt.startedAt - SECOND;
-    const isStored = attempt.usesStoredTokens || isOlder;
-    if (isValid) return { state: 'valid', isStored };
-    const diedInRun = validUntil > attempt.startedAt && validUntil <= Date.now();
-    return { state: diedInRun ? 'expired-in-run' : 'expired-at-start', isStored };
+    return attempt.usesStoredTokens || (this.issuedAt ?? Infinity) < attempt.startedAt - SECOND;
   }
 
   /** A token that states its expiry dies by the cluster's clock, which this machine's is `skew` ahead of. */
@@ -79,44 +86,41 @@ export class OriginalToken implements ServedToken {
     if (this.validUntil !== undefined) return;
     // The time that the client takes to load is not the cloud's.
     await clientOf(target.cloud);
-    this.#isCloudSilent = !(await waitAtMost(IDENTIFY_TIMEOUT, this.#identify(target)).catch(
-      () => undefined,
-    ));
+    this.#isCloudSilent = !(await tryAsking(this.#identify(target)));
     if (this.#isCloudSilent) await this.isAccepted();
   }
 
-  async compareWith(target: Target): Promise<Comparison> {
+  /** Mints as the target and compares the two tokens' principals. After a rejection, a later call may succeed. */
+  async compare(target: Target): Promise<Comparison> {
     const { cloud, access, minter } = this.context;
     const { token } = await minter.obtain(target);
     if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
     const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
-    const tokenInfos = await waitAtMost(this.#isCloudSilent ? 0 : IDENTIFY_TIMEOUT, asking).catch(
-      () => undefined,
-    );
-    const named = tokenInfos && compare(tokenInfos.map(({ principal }) => principal));
+    const tokenInfos = await tryAsking(asking, this.#isCloudSilent ? 0 : undefined);
+    const named = tokenInfos && comparePrincipals(tokenInfos.map(({ principal }) => principal));
     if (named) return named;
 
     // The cloud may be out of reach, and Google may not name a federated identity, but the cluster does.
     const users = this.isValid
-      ? compare(await Promise.all([userOf(access, this.token), userOf(access, token)]))
+      ? comparePrincipals(await Promise.all([userOf(access, this.token), userOf(access, token)]))
       : undefined;
     // Two sessions of one role can be two users, so only the cloud can tell that they are not one principal.
     if (users && (users.outcome === 'same' || cloud.read(token).signer === undefined)) return users;
-    const late = compare((await asking).map(({ principal }) => principal)) ?? users;
+    const late = comparePrincipals((await asking).map(({ principal }) => principal)) ?? users;
     if (late || !this.isValid) return late ?? { outcome: 'too-late' };
     throw new TfauthError('the cloud does not say whose the token is');
   }
 
   async #identify(target: Target): Promise<TokenInfo> {
     const { cloud, minter } = this.context;
-    const standing = await minter.identify(this.token, target);
-    this.#isKnownExpired ||= standing.expired;
-    this.validUntil ??= minter.timing(cloud).expiryOf(standing);
-    return standing;
+    const tokenInfo = await minter.identify(this.token, target);
+    this.#isKnownExpired ||= tokenInfo.expired;
+    this.validUntil ??= minter.timing(cloud).expiryOf(tokenInfo);
+    return tokenInfo;
   }
 }
 
-function compare([theirs, ours]: readonly (Principal | undefined)[]): Comparison | undefined {
+function comparePrincipals([theirs, ours]: readonly (Principal | undefined)[]): Comparison | undefined {
   if (!theirs || !ours) return undefined;
   return theirs.id === ours.id ? { outcome: 'same' } : { outcome: 'different', theirs, ours };
 }

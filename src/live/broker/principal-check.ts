@@ -3,9 +3,6 @@ import { TfauthError } from '../../base/errors.ts';
 import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal } from '../../clouds/cloud.ts';
 
-/** How long to wait for a cloud to say whose a token is, where there is a way to go on without. */
-export const IDENTIFY_TIMEOUT = 3 * SECOND;
-
 /**
  * Holds one login to the principal that it first gave. Profiles and key files are read again for each token,
  * and somebody may log in as another while Terraform runs.
@@ -38,10 +35,7 @@ export class PrincipalCheck {
     // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
     const needsProof = this.cloud.read(token).signer !== undefined;
     const asking = Promise.all([this.#learn(last), this.identify(token)]);
-    const answers = needsProof
-      ? await asking
-      : await waitAtMost(IDENTIFY_TIMEOUT, asking).catch(() => undefined);
-    const [before, now] = answers ?? [];
+    const [before, now] = (await (needsProof ? asking : tryAsking(asking))) ?? [];
     if (before && now && before.id !== now.id) {
       throw new TfauthError(
         `the cloud login has changed from ${before.label} to ${now.label}. Log in as the first again`,
@@ -60,4 +54,9 @@ export class PrincipalCheck {
 export function haveSameSigner(cloud: Cloud, a: string, b: string): boolean {
   const { signer } = cloud.read(a);
   return a === b || (signer !== undefined && signer === cloud.read(b).signer);
+}
+
+/** Returns undefined if the cloud fails or is slow to identify a token. It is for callers that can go on without. */
+export function tryAsking<Result>(answer: Promise<Result>, time = 3 * SECOND): Promise<Result | undefined> {
+  return waitAtMost(time, answer).catch(() => undefined);
 }

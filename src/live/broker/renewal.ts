@@ -4,24 +4,18 @@ import { messageOf, TfauthError } from '../../base/errors.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
-import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
-import { type Candidate, type Choice, type ChosenIdentity, chooseIdentity } from './identity.ts';
+import { type Choice, type ChoiceOptions, type ChosenIdentity, chooseIdentity } from './identity.ts';
 import type { Minter, Timing } from './minter.ts';
 import { lifeLeft, type OriginalToken, type ServedToken } from './original-token.ts';
+import { tryAsking } from './principal-check.ts';
 import { probe } from './probe.ts';
-import { decideReplacement, type Replacement } from './replacement.ts';
+import { decideReplacement, type Replacement, type ReplacementOptions } from './replacement.ts';
 
-export interface RenewalOptions {
-  /** The provider block, for messages. */
+export interface RenewalOptions extends ChoiceOptions, ReplacementOptions {
+  /** Names the provider block in messages. */
   readonly label: string;
   readonly cloud: Cloud;
-  readonly access: ClusterAccess | undefined;
-  readonly original: OriginalToken | undefined;
-  readonly candidates: readonly Candidate[];
-  readonly namespaces: () => readonly string[];
-  readonly strict: boolean;
-  readonly knowsConfiguration: boolean;
   readonly minter: Minter;
   readonly reporter: Reporter;
 }
@@ -37,7 +31,7 @@ const LONGEST_WAIT = 25 * SECOND;
 const TIMEOUT = 8 * SECOND;
 const LONGEST_PAUSE = 2 * SECOND;
 /** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
-const FIRST_ATTEMPTS = 3;
+const FIRST_TRIES = 3;
 
 /** The life of one provider block's token: who renews it, and what to serve now. */
 export class Renewal {
@@ -46,8 +40,8 @@ export class Renewal {
   #choosing: Promise<Choice> | undefined;
   #chosen: { identity: ChosenIdentity; assumed: boolean } | undefined;
   #replacement: Replacement | undefined;
-  #clock: Promise<string | undefined> | undefined;
-  #hasGivenUp = false;
+  #clockProblem: Promise<string | undefined> | undefined;
+  #lastCallFailed = false;
 
   constructor(private readonly options: RenewalOptions) {
     this.timing = options.minter.timing(options.cloud);
@@ -71,49 +65,49 @@ export class Renewal {
 
   /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
   async getToken(): Promise<TokenResult> {
-    const getToken = await this.#persist();
-    this.#hasGivenUp = !getToken.served;
-    return getToken;
+    const result = await this.#renewWithRetries();
+    this.#lastCallFailed = !result.served;
+    return result;
   }
 
   /** The long wait is spent once for each outage, or every request would time out in place of failing clearly. */
-  async #persist(): Promise<TokenResult> {
+  async #renewWithRetries(): Promise<TokenResult> {
     // Unlike the date, this clock stands still while the machine sleeps.
-    const deadline = performance.now() + (this.#hasGivenUp ? TIMEOUT : LONGEST_WAIT);
-    for (let attempt = 1; ; attempt++) {
+    const deadline = performance.now() + (this.#lastCallFailed ? TIMEOUT : LONGEST_WAIT);
+    for (let tries = 1; ; tries++) {
       try {
         return await this.#renewInTime(deadline - performance.now());
       } catch (error) {
         const [served, problem] = [this.#fallback(), messageOf(error)];
-        if (served) return { served, problem: await this.#withClock(problem, served) };
-        const hasWorked = this.#chosen || this.original?.standing.state === 'expired-in-run';
-        const isLast = this.#hasGivenUp || (!hasWorked && attempt >= FIRST_ATTEMPTS);
+        if (served) return { served, problem: await this.#withClockProblem(problem, served) };
+        const hasWorked = this.#chosen || this.original?.state === 'expired-in-run';
+        const isLast = this.#lastCallFailed || (!hasWorked && tries >= FIRST_TRIES);
         if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
-        await sleep(Math.min(250 * 2 ** attempt, LONGEST_PAUSE));
+        await sleep(Math.min(250 * 2 ** tries, LONGEST_PAUSE));
       }
     }
   }
 
   /** A cloud that refuses a login for its date may not say so. */
-  async #withClock(problem: string, { token }: ServedToken): Promise<string> {
+  async #withClockProblem(problem: string, { token }: ServedToken): Promise<string> {
     if (this.#chosen) return problem;
-    this.#clock ??= probe(this.options.access, token).then(clockProblem);
-    const clock = await waitAtMost(SECOND, this.#clock);
+    this.#clockProblem ??= probe(this.options.access, token).then(clockProblem);
+    const clock = await waitAtMost(SECOND, this.#clockProblem);
     return clock ? `${problem.replace(/\.$/, '')}. Also, ${clock}` : problem;
   }
 
   async #renewInTime(timeLeft: number): Promise<TokenResult> {
-    const renewal = this.#renew();
+    const renewing = this.#renew();
     // A strict run must learn whether it is protected before it uses the original.
     const fallback = this.options.strict && !this.#chosen ? undefined : this.#fallback();
     if (fallback && lifeLeft(fallback) < 2 * TIMEOUT) {
       // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
-      const early = await waitAtMost(lifeLeft(fallback) / 2, renewal);
+      const early = await waitAtMost(lifeLeft(fallback) / 2, renewing);
       if (early || lifeLeft(fallback) > 0) return early ?? { served: fallback };
     }
-    const getToken = await waitAtMost(fallback && lifeLeft(fallback) > 0 ? TIMEOUT : timeLeft, renewal);
-    if (!getToken) throw new TfauthError('the cloud did not answer in time');
-    return getToken;
+    const result = await waitAtMost(fallback && lifeLeft(fallback) > 0 ? TIMEOUT : timeLeft, renewing);
+    if (!result) throw new TfauthError('the cloud did not answer in time');
+    return result;
   }
 
   async #renew(): Promise<TokenResult> {
@@ -146,11 +140,11 @@ export class Renewal {
   }
 
   async #choose(): Promise<Choice> {
-    const choice = await this.#inquire();
+    const choice = await this.#findIdentity();
     if ('refusal' in choice) return choice;
     const { identity } = choice;
     const { token } = await this.options.minter.obtain(identity.target);
-    const replacement = await decideReplacement({ ...this.options, identity, minted: token });
+    const replacement = await decideReplacement(this.options, identity, token);
     if (replacement.when === 'never') return { refusal: replacement.problem };
     if (choice.assumed && !(replacement.when === 'later' && replacement.isRefused))
       await this.#announce(identity, token);
@@ -159,30 +153,21 @@ export class Renewal {
     return choice;
   }
 
-  async #inquire(): Promise<Choice> {
-    const { original, candidates, strict, knowsConfiguration } = this.options;
+  async #findIdentity(): Promise<Choice> {
+    const { original, candidates } = this.options;
     const anyTarget = candidates.find(({ target }) => target)?.target;
     if (anyTarget) await original?.learnExpiry(anyTarget);
-    const ask = () =>
-      chooseIdentity({
-        original: original && { ...original.standing, compare: (target) => original.compareWith(target) },
-        candidates,
-        strict,
-        knowsConfiguration,
-      });
     const wasValid = original?.isValid;
-    const choice = await ask();
+    const choice = await chooseIdentity(this.options);
     // Comparing principals is how a token that looked alive turns out to be dead.
-    return original?.isValid === wasValid ? choice : ask();
+    return original?.isValid === wasValid ? choice : chooseIdentity(this.options);
   }
 
   async #announce(identity: ChosenIdentity, token: string): Promise<void> {
     const { minter, reporter, label } = this.options;
-    const standing = await waitAtMost(TIMEOUT, minter.identify(token, identity.target)).catch(
-      () => undefined,
-    );
-    const who = standing?.principal
-      ? `${standing.principal.label}, from ${identity.label}`
+    const tokenInfo = await tryAsking(minter.identify(token, identity.target), TIMEOUT);
+    const who = tokenInfo?.principal
+      ? `${tokenInfo.principal.label}, from ${identity.label}`
       : `the identity of ${identity.label}`;
     reporter.note(`${label} has ${this.original ? 'an expired token' : 'no credentials'}; minting as ${who}`);
   }

@@ -1,5 +1,5 @@
 import { SECOND } from '../../base/duration.ts';
-import type { ClusterAccess, ProbeResult } from '../../kubernetes/api.ts';
+import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
 import type { Rights } from '../../kubernetes/rights.ts';
 import type { ChosenIdentity } from './identity.ts';
@@ -16,8 +16,6 @@ export type Replacement =
 
 export interface ReplacementOptions {
   readonly original: OriginalToken | undefined;
-  readonly identity: ChosenIdentity;
-  readonly minted: string;
   readonly access: ClusterAccess | undefined;
   /** Where the configuration may need rights. */
   readonly namespaces: () => readonly string[];
@@ -29,8 +27,11 @@ const NOW: Replacement = { when: 'now' };
  * Plain Terraform would use the original until it died, so a living one gives way only to a token that serves as
  * well. Where the tokens themselves do not show that, the cluster is asked.
  */
-export async function decideReplacement(proposal: ReplacementOptions): Promise<Replacement> {
-  const { original, identity, minted, access } = proposal;
+export async function decideReplacement(
+  { original, access, namespaces }: ReplacementOptions,
+  identity: ChosenIdentity,
+  minted: string,
+): Promise<Replacement> {
   if (!original || !access || isEquivalent(original, identity, minted)) return NOW;
   const ours = await probe(access, minted);
   const clock = clockProblem(ours);
@@ -48,31 +49,8 @@ export async function decideReplacement(proposal: ReplacementOptions): Promise<R
   if (clock && (identity.target.cloud.read(minted).issuedAt ?? Infinity) < (original.issuedAt ?? 0))
     return { when: 'later', problem: clock };
   // The provider's own login made the original in this run. Its session names are random, and carry no rights.
-  if (ours.outcome !== 'accepted' || (identity.role === 'traced' && !original.standing.isStored)) return NOW;
-  return compareUsers({ ...proposal, original, access }, ours);
-}
+  if (ours.outcome !== 'accepted' || (identity.role === 'traced' && !original.isStored)) return NOW;
 
-/** One signer, one cluster and one clock. A name that was pinned or guessed may be another cluster's. */
-function isEquivalent(original: OriginalToken, { role, target }: ChosenIdentity, minted: string): boolean {
-  const isNameSure = role === 'traced' || target.cluster.name === undefined;
-  const isDatedAhead = (original.issuedAt ?? 0) > Date.now() + 5 * SECOND;
-  return (
-    original.isValid && !isDatedAhead && isNameSure && haveSameSigner(target.cloud, original.token, minted)
-  );
-}
-
-type Accepted = Extract<ProbeResult, { outcome: 'accepted' }>;
-
-async function compareUsers(
-  {
-    original,
-    identity,
-    minted,
-    access,
-    namespaces,
-  }: ReplacementOptions & { original: OriginalToken; access: ClusterAccess },
-  ours: Accepted,
-): Promise<Replacement> {
   // A stored token may be a planning role's, which is not meant to apply.
   const mayChangeUser = identity.role === 'traced';
   const rights = () => import('../../kubernetes/rights.ts');
@@ -89,6 +67,15 @@ async function compareUsers(
   if (!mayChangeUser && had.reads && !has.reads) return { when: 'never', problem };
   if (losesRights(had, has)) return { when: 'later', problem };
   return mayChangeUser && has.writes.length > 0 ? NOW : { when: 'later' };
+}
+
+/** One signer, one cluster and one clock. A name that was pinned or guessed may be another cluster's. */
+function isEquivalent(original: OriginalToken, { role, target }: ChosenIdentity, minted: string): boolean {
+  const isNameSure = role === 'traced' || target.cluster.name === undefined;
+  const isDatedAhead = (original.issuedAt ?? 0) > Date.now() + 5 * SECOND;
+  return (
+    original.isValid && !isDatedAhead && isNameSure && haveSameSigner(target.cloud, original.token, minted)
+  );
 }
 
 function losesRights(had: Rights, has: Rights): boolean {

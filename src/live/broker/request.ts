@@ -15,7 +15,7 @@ const schemas = lazily(() => {
   const values = z.record(z.string(), z.unknown());
   const cloud = z.enum(['eks', 'gke', 'aks']);
 
-  const login = z.object({
+  const identity = z.object({
     cloud,
     role: z.enum(['traced', 'default', 'other']),
     provider: z.string(),
@@ -38,7 +38,7 @@ const schemas = lazily(() => {
     caOmitted: z.optional(z.boolean()),
     insecure: text,
     serverName: text,
-    logins: z.array(login),
+    logins: z.array(identity),
   });
 
   const secrets = z.object({ proxy: text, logins: z.optional(z.array(values)) });

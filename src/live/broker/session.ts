@@ -51,7 +51,7 @@ interface Context {
   readonly minter: Minter;
   /** Undefined in a plugin that has no tfauth to ask. */
   readonly attempt: AttemptInfo | undefined;
-  readonly entrySite: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
+  readonly entryProcess: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
   /** What an earlier phase made of the same request. */
   readonly renewal: Renewal | undefined;
 }
@@ -59,11 +59,11 @@ interface Context {
 /** Undefined when the request has no token that tfauth knows, and asks for none. */
 export function createSession(
   asked: PluginRequest,
-  { settings, reporter, minter, attempt, entrySite, renewal: earlier }: Context,
+  { settings, reporter, minter, attempt, entryProcess, renewal: earlier }: Context,
 ): ProviderSession | undefined {
   const { spec, secrets } = readSpec(asked);
   const token = asked.env[TOKEN_VARIABLE] || undefined;
-  const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entrySite } : asked;
+  const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entryProcess } : asked;
   const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
   if (!cloud) return undefined;
 

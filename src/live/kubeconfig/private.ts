@@ -58,12 +58,12 @@ export function privateKubeconfig(
 /** What an override would evaluate to for this cluster. */
 export function specOf({ name, host, ca, target }: KubeconfigCluster) {
   const cloud = target.cloud.name;
-  const login = {
+  const identity = {
     cloud,
     role: 'traced',
     provider: name,
     clusters: [target.cluster],
     arguments: target.identity.arguments,
   };
-  return { block: entryBlockId(name), cloud, host, ca, logins: [login] };
+  return { block: entryBlockId(name), cloud, host, ca, logins: [identity] };
 }

@@ -54,8 +54,8 @@ export function takesConfigPath(
     // While its host is unknown, a block would fall back on the variable and plan against the wrong cluster.
     const origins = originsOf([host], block.module, configuration);
     const isKnownEarly = origins.every(({ mode }) => mode === 'variable' || mode === 'data');
-    const hasLogin = exec.length > 0 || ['token', 'exec', 'client_certificate'].some(get);
-    return isKnownEarly && hasLogin && get('cluster_ca_certificate') !== undefined;
+    const hasCredential = exec.length > 0 || ['token', 'exec', 'client_certificate'].some(get);
+    return isKnownEarly && hasCredential && get('cluster_ca_certificate') !== undefined;
   };
   const isNeeded = readers.length === 0 || readers.some(({ connection }) => !connection.get('host'));
   const wouldBeOverruled = readers.some(({ connection }) => namesKubeconfig(connection));

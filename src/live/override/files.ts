@@ -24,7 +24,7 @@ import type { ModuleOverride } from './render.ts';
 /** The override files that this run holds on disk. */
 export class OverrideFiles {
   readonly #held = new Set<string>();
-  readonly #notes = new TempFolder();
+  readonly #tempFolder = new TempFolder();
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(
@@ -38,15 +38,15 @@ export class OverrideFiles {
     try {
       const real = realpathSync(folder);
       for (let isFirst = true; ; isFirst = false) {
-        const rival = await this.#share(real, { name, text });
-        if (!rival || this.stopped.aborted) return undefined;
+        const otherRun = await this.#share(real, { name, text });
+        if (!otherRun || this.stopped.aborted) return undefined;
         if (isFirst) {
-          // They cannot end before this run does, and the rival may be one of them or be waiting for one.
+          // They cannot end before this run does, and the otherRun may be one of them or be waiting for one.
           endAncestorsLeases(this.env);
           continue;
         }
         this.reporter.warn(
-          `waiting for process ${ownerPid(rival)}, whose override in ${folder} differs from this run's`,
+          `waiting for process ${ownerPid(otherRun)}, whose override in ${folder} differs from this run's`,
         );
         await sleep(250);
       }
@@ -76,13 +76,13 @@ export class OverrideFiles {
       });
     }
     this.#held.clear();
-    this.#notes.remove();
+    this.#tempFolder.remove();
   }
 
   /** Resolves to a run that needs another text there. Its override could give this run another identity. */
   #share(folder: string, override: SourceFile): Promise<string | undefined> {
-    return withLeases(folder, ([rival]) => {
-      if (rival && !isInPlace(folder, override) && ourFiles(folder).length > 0) return rival;
+    return withLeases(folder, ([otherRun]) => {
+      if (otherRun && !isInPlace(folder, override) && ourFiles(folder).length > 0) return otherRun;
       this.#hold(folder);
       takeLease(folder);
       if (!putInPlace(folder, override)) throw new Error(`${override.name} is taken`);
@@ -94,7 +94,7 @@ export class OverrideFiles {
     this.#held.add(folder);
     this.#heartbeat ??= setInterval(() => this.#held.forEach(renewLease), HEARTBEAT).unref();
     try {
-      appendFileSync(this.#notes.path(FOLDER_LIST), `${folder}\0`);
+      appendFileSync(this.#tempFolder.path(FOLDER_LIST), `${folder}\0`);
     } catch {
       // Without the list, a leftover is still found by a command in the same project.
     }

@@ -12,10 +12,10 @@ import { isOurOverride, OVERRIDE_ENDING } from './name.ts';
 /** Beside the override: an empty file for each run whose Terraform has yet to load it. */
 export const LEASES = '.tfauth-runs';
 /** Among the leases. It ignores itself too. */
-export const GIT_IGNORE = '.gitignore';
+const GIT_IGNORE = '.gitignore';
 const ANCESTORS_VARIABLE = 'TFAUTH_ANCESTORS';
 
-export function leasePath(folder: string): string {
+function leasePath(folder: string): string {
   return join(folder, LEASES, ownerTag());
 }
 
@@ -62,14 +62,14 @@ function ancestorsIn(env: Environment): string[] {
 const LOCK = 'lock';
 export const HEARTBEAT = 15 * SECOND;
 /** A run in another container shows that it lives only by touching its lease. */
-const SILENCE = 2 * MINUTE;
+const STALE_AFTER = 2 * MINUTE;
 
 /** Runs `change` while no other run can, with the names of the other runs that need the folder's override. */
 export function withLeases<Result>(folder: string, change: (others: string[]) => Result): Promise<Result> {
   const leases = join(folder, LEASES);
   return withLock(join(leases, LOCK), () => {
     const names = readdirSync(leases).filter((name) => ![LOCK, GIT_IGNORE, ownerTag()].includes(name));
-    const others = names.filter((name) => isLive(leases, name));
+    const others = names.filter((name) => isRunning(leases, name));
     for (const name of names) if (!others.includes(name)) rmSync(join(leases, name), { force: true });
     return change(others);
   }).finally(() => removeIfEmpty(leases));
@@ -111,7 +111,7 @@ function removeOurFiles(folder: string): void {
   for (const name of ourFiles(folder)) rmSync(join(folder, name), { force: true });
 }
 
-function isLive(leases: string, name: string): boolean {
+function isRunning(leases: string, name: string): boolean {
   const state = ownerState(name);
-  return state === 'unknown' ? ageOf(join(leases, name)) < SILENCE : state === 'running';
+  return state === 'unknown' ? ageOf(join(leases, name)) < STALE_AFTER : state === 'running';
 }

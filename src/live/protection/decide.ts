@@ -51,15 +51,15 @@ async function decide(
     return cloudOf(variableToken) ? retry('its token comes from KUBE_TOKEN') : unneeded('it sets no token');
   }
 
-  const leftAlone = token ? retry : unneeded;
+  const notLive = token ? retry : unneeded;
   const noPlugin = whyNoPlugin(block);
-  if (noPlugin) return leftAlone(noPlugin);
+  if (noPlugin) return notLive(noPlugin);
   const unknown = unknownArgument(block.provider.body, dialect);
-  if (unknown) return leftAlone(`tfauth does not know its argument ${unknown}`);
+  if (unknown) return notLive(`tfauth does not know its argument ${unknown}`);
   const precedence = await checkPrecedence(connection, dialect, hostEnvironment);
-  if ('obstacle' in precedence) return leftAlone(precedence.obstacle);
+  if ('obstacle' in precedence) return notLive(precedence.obstacle);
   if (dialect.rejectsUnknown === 'any-value' && mayBeUnknown(connection, block, configuration)) {
-    return leftAlone(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
+    return notLive(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
   }
 
   const conditions = {
@@ -67,10 +67,10 @@ async function decide(
     killsOnFailure:
       dialect.dropsStateOnError && whyNotOnDisk(configuration, hostEnvironment.env, true) !== undefined,
   };
-  if (conditions.condition === 'false') return leftAlone('it has other credentials');
+  if (conditions.condition === 'false') return notLive('it has other credentials');
   const text = providerText(block, conditions);
   if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
-    return leftAlone('the override would have to copy a secret that is written out');
+    return notLive('the override would have to copy a secret that is written out');
   }
   const reason = token
     ? 'an exec plugin renews its token'

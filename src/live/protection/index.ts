@@ -23,10 +23,11 @@ export async function planProtection(
   const decided = await Promise.all(
     blocks.map((block) => decideProtection(block, configuration, hostEnvironment)),
   );
-  const odd = conflictingCalls(decided);
+  const conflicting = conflictingCalls(decided);
   const protections = demote(
     decided,
-    (live) => odd.has(live) && 'its module is called more than once, in ways that need different overrides',
+    (live) =>
+      conflicting.has(live) && 'its module is called more than once, in ways that need different overrides',
   );
   if (!hostEnvironment.env.KUBE_TOKEN || !needsKubeToken(protections, configuration)) return protections;
   return demote(
@@ -67,9 +68,9 @@ export function environmentFor(protections: readonly Protection[]): Environment 
 
 /** Calls of one module share its folder, and so its override. */
 function conflictingCalls(protections: readonly Protection[]): Set<Protection> {
-  const twins = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
+  const calls = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
   const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
-  return new Set([...twins.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
+  return new Set([...calls.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
 }
 
 /** Programs that the configuration runs inherit the variable, and may use it. */

@@ -57,7 +57,7 @@ export async function checkPrecedence(
   return checkKubeconfigs(connection, dialect, hostEnvironment);
 }
 
-export interface Obstacle {
+interface Obstacle {
   readonly obstacle: string;
 }
 
@@ -88,7 +88,7 @@ const OUTRANKING_KEYS = 'client-certificate(-data)?|username|password|auth-provi
 const ROUTING_KEYS = 'proxy-url|tls-server-name|insecure-skip-tls-verify';
 
 /** What the kubeconfigs that a block may load mean for an exec plugin. */
-export async function checkKubeconfigs(
+async function checkKubeconfigs(
   connection: Connection,
   dialect: Dialect,
   hostEnvironment: HostEnvironment,
@@ -103,18 +103,18 @@ export async function checkKubeconfigs(
   const obstacle = facts && obstacleIn(facts, connection, mustDrop, canDrop);
   if (obstacle) return isOff === 'false' ? { obstacle } : onlyIfOff;
 
-  const standsAlone = canDrop ? setsAll(connection, ['host', 'cluster_ca_certificate']) : 'false';
-  const dropsLate = latePath && !facts ? standsAlone : 'false';
+  const needsNoKubeconfig = canDrop ? setsAll(connection, ['host', 'cluster_ca_certificate']) : 'false';
+  const dropsLate = latePath && !facts ? needsNoKubeconfig : 'false';
   const dropsKubeconfig = mustDrop ? 'true' : dropsLate;
   const isClear = all([
     mustDrop ? setsAll(connection, facts.supplies) : 'true',
     latePath
-      ? isHarmless(latePath, mustDrop ? standsAlone : dropsLate, mustDrop || dialect.hasLoadSwitch)
+      ? isHarmless(latePath, mustDrop ? needsNoKubeconfig : dropsLate, mustDrop || dialect.hasLoadSwitch)
       : 'true',
     latePaths ? hasNoItems(latePaths) : 'true',
   ]);
-  const hasLogin = facts?.hasToken || facts?.hasExec ? 'true' : latePath ? isSet(latePath) : 'false';
-  return { isClear: any([isOff, isClear]), dropsKubeconfig, mayLogIn: all([not(isOff), hasLogin]) };
+  const hasCredential = facts?.hasToken || facts?.hasExec ? 'true' : latePath ? isSet(latePath) : 'false';
+  return { isClear: any([isOff, isClear]), dropsKubeconfig, mayLogIn: all([not(isOff), hasCredential]) };
 }
 
 function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): string {

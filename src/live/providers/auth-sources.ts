@@ -35,15 +35,15 @@ export function tokenOrigins(block: KubernetesBlock, configuration: Configuratio
 export function tokenExpressions(block: KubernetesBlock): Expression[] {
   if (block.dialect) return [connectionOf(block, block.dialect).get('token') ?? []].flat();
   const { body } = block.provider;
-  const within = (names: readonly string[]) => expressionsIn({ ...body, names });
+  const inArguments = (names: readonly string[]) => expressionsIn({ ...body, names });
   const carriers = WITHOUT_EXEC[block.type];
-  if (carriers) return within(carriers);
+  if (carriers) return inArguments(carriers);
   const nested = [
-    ...within(['kubernetes']),
+    ...inArguments(['kubernetes']),
     ...body.blocks('kubernetes').map((it) => it.body.attribute('token')),
   ];
   const mentionsToken = (it: Expression | undefined): it is Expression => /token/i.test(it?.text ?? '');
-  return [...within(['token']), ...new Set(nested.filter(mentionsToken))];
+  return [...inArguments(['token']), ...new Set(nested.filter(mentionsToken))];
 }
 
 /** Whether its address needs the key of a module's instance. */

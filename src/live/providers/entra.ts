@@ -35,8 +35,9 @@ export function traceEntra(
   configuration: Configuration,
 ): EntraTrace | undefined {
   const host = connection.get('host');
-  const hasOwnLogin = SECRETS.some(connection.isAlwaysSet) || connection.exec.some(({ dynamic }) => !dynamic);
-  if (!host || hasOwnLogin) return undefined;
+  const hasOwnCredential =
+    SECRETS.some(connection.isAlwaysSet) || connection.exec.some(({ dynamic }) => !dynamic);
+  if (!host || hasOwnCredential) return undefined;
   const secrets = SECRETS.flatMap((name) => connection.get(name) ?? []);
   const sources = originsOf(secrets, module, configuration).filter(isResource);
   const clusters = sources.filter((origin) => clusterCloudOf(origin) === CLOUDS.aks);

@@ -28,7 +28,7 @@ export function secretsIn({ get, exec, container }: Connection): Expression[] {
 
 /** Whether an expression that gives a secret has it written out. Terraform prints source in its errors. */
 export function isLiteralSecret(expression: Expression, isResult = true): boolean {
-  const within = (parts: readonly Expression[], result: boolean) =>
+  const inAny = (parts: readonly Expression[], result: boolean) =>
     parts.some((part) => isLiteralSecret(part, result));
   switch (expression.kind) {
     case 'literal':
@@ -36,19 +36,19 @@ export function isLiteralSecret(expression: Expression, isResult = true): boolea
     case 'reference':
       return false;
     case 'conditional':
-      return within(expression.parts.slice(1), isResult);
+      return inAny(expression.parts.slice(1), isResult);
     case 'template':
       return (
         !/^"(\$\{|[.~]?\/)/.test(expression.text) &&
         /[\w+=-]{20}/.test(expression.text.replace(/\$\{.*?\}/g, ' '))
       );
     case 'call':
-      if (expression.name === 'lookup') return within(expression.parts.toSpliced(1, 1), isResult);
+      if (expression.name === 'lookup') return inAny(expression.parts.toSpliced(1, 1), isResult);
       return (
-        !READERS.test(expression.name) && within(expression.parts, isResult && CHOOSERS.test(expression.name))
+        !READERS.test(expression.name) && inAny(expression.parts, isResult && CHOOSERS.test(expression.name))
       );
     default:
-      return within(expression.parts, isResult && expression.kind === 'tuple');
+      return inAny(expression.parts, isResult && expression.kind === 'tuple');
   }
 }
 

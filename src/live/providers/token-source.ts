@@ -168,13 +168,13 @@ export function soleRead(
 ): SoleRead | undefined {
   const expression = resolveAlias(written, origin.module);
   const [first, second, third] = expression.parts;
-  const within = (part: Expression | undefined, test: string) => {
+  const readIf = (part: Expression | undefined, test: string) => {
     const read = part && depth < 8 ? soleRead(part, origin, attribute, depth + 1) : undefined;
     return read && { instance: read.instance, when: all([test, read.when]) };
   };
   if (expression.kind === 'conditional' && first) {
-    if (isBlank(third)) return within(second, isTrue(first.text));
-    return isBlank(second) ? within(third, isFalse(first.text)) : undefined;
+    if (isBlank(third)) return readIf(second, isTrue(first.text));
+    return isBlank(second) ? readIf(third, isFalse(first.text)) : undefined;
   }
   if (expression.kind === 'call') {
     const index = indexIn(first, origin, attribute) ?? '';

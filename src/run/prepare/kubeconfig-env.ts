@@ -36,22 +36,22 @@ export async function kubeconfigVariables(
   const { env, scratch } = run;
   const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
   handedOut.set(run, clusters);
-  run.broker.entrySite = { env, cwd: run.folder };
+  run.broker.entryProcess = { env, cwd: run.folder };
   if (clusters.length === 0) return {};
-  const standIn = (name: string, paths: string) =>
+  const writePrivate = (name: string, paths: string) =>
     scratch.write(name, privateKubeconfig(clusters, kubeconfigAt(run, paths).contexts));
   const stays = (readers: VariableReaders, paths: string) =>
     staysOnItsCluster(readers, kubeconfigAt(run, paths), clusters, env);
   const blocks = configuration ? findKubernetesBlocks(configuration) : [];
 
   const usual = env.KUBECONFIG || HOME_KUBECONFIG;
-  const variables: Record<string, string> = { KUBECONFIG: standIn('kubeconfig', usual) };
+  const variables: Record<string, string> = { KUBECONFIG: writePrivate('kubeconfig', usual) };
   const readers = readersOf(blocks, 'KUBE_CONFIG_PATH');
   if (env.KUBE_CONFIG_PATH) {
     if (stays(readers, env.KUBE_CONFIG_PATH))
-      variables.KUBE_CONFIG_PATH = standIn('provider-kubeconfig', env.KUBE_CONFIG_PATH);
+      variables.KUBE_CONFIG_PATH = writePrivate('provider-kubeconfig', env.KUBE_CONFIG_PATH);
   } else if (configuration && takesConfigPath(readers, configuration, env)) {
-    variables.KUBE_CONFIG_PATH = standIn('kubeconfig', usual);
+    variables.KUBE_CONFIG_PATH = writePrivate('kubeconfig', usual);
   }
   // The kubectl provider follows KUBECONFIG too, unless KUBE_CONFIG is set.
   const kubectl = readersOf(blocks, 'KUBE_CONFIG');

@@ -53,7 +53,7 @@ describe('a traced token', () => {
     },
   );
 
-  test('from a plan is kept while it lives if the cluster refuses the new identity', async () => {
+  test('from a plan is kept while it is valid if the cluster refuses the new identity', async () => {
     const { aws, user, ask, barred, tokenOf, lines } = await setUpBroker();
     barred.add(user.arn);
     const token = await tokenOf(aws.addUser('planner'), MINUTE);
@@ -81,7 +81,7 @@ describe('a traced token', () => {
 });
 
 describe('an untraced token', () => {
-  test('is renewed as whichever login has its principal', async () => {
+  test('is renewed as whichever identity has its principal', async () => {
     const { aws, user, ask, tokenOf, nameIn, pass, lines } = await setUpBroker();
     const [token, spec] = [await tokenOf(user), beside(assuming(aws.addRole('admin', { trusts: [user] })))];
     await ask(token, spec);
@@ -89,7 +89,7 @@ describe('an untraced token', () => {
     expect([nameIn(await ask(token, spec)), lines]).toEqual(['ci', []]);
   });
 
-  test("that is somebody else's is never replaced, not even once it has died", async () => {
+  test("that is somebody else's is never replaced, not even once it has expired", async () => {
     const { aws, ask, tokenOf, pass, lines } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));
     expect([await ask(token), await ask(token)]).toMatchObject([{ token }, { token }]);
@@ -99,7 +99,7 @@ describe('an untraced token', () => {
     expect(lines).toEqual([matching(/renew the token .*alice/), matching(/renew the expired token .*alice/)]);
   });
 
-  test('that dies before the first request is renewed only if its signer proves whose it was', async () => {
+  test('that expires before the first request is renewed only if its signer proves whose it was', async () => {
     const { aws, user, ask, tokenOf, nameIn, pass, lines } = await setUpBroker();
     const [ours, theirs] = [await tokenOf(user), await tokenOf(aws.addUser('alice'))];
     pass(HOUR);
@@ -108,24 +108,24 @@ describe('an untraced token', () => {
     expect(lines).toEqual([matching(/expired before tfauth could learn whose it was/)]);
   });
 
-  test('that is dead from the start is replaced as the pin, the default provider or the environment', async () => {
+  test('that is expired from the start is replaced as the pin, the default provider or the environment', async () => {
     const { aws, user, ask, write, tokenOf, nameIn, lines, host } = await setUpBroker((url) => ({
       clusters: [{ cloud: 'eks', host: `${url}/pinned`, name: 'prod', profile: 'pinned' }],
     }));
     write('.aws/credentials', `[pinned]\n${keysOf(aws.addUser('pinned'))}`);
     const provider = beside(assuming(aws.addRole('deploy', { trusts: [user] })));
-    const dead = await tokenOf(aws.addUser('alice'), HOUR);
+    const expired = await tokenOf(aws.addUser('alice'), HOUR);
     for (const [spec, name] of [
       [{ ...provider, host: `${host}/pinned` }, 'pinned'],
       [provider, 'deploy'],
       [{}, 'ci'],
     ]) {
-      expect([nameIn(await ask(dead, spec)), nameIn(await ask(dead, spec))]).toEqual([name, name]);
+      expect([nameIn(await ask(expired, spec)), nameIn(await ask(expired, spec))]).toEqual([name, name]);
       expect(lines.splice(0)).toEqual([matching(`has an expired token; minting as \\S+/${name}, from`)]);
     }
   });
 
-  test('that looks alive but whose keys were revoked counts as dead from the start', async () => {
+  test('that looks valid but whose keys were revoked counts as expired from the start', async () => {
     const { aws, ask, tokenOf, nameIn } = await setUpBroker();
     const alice = aws.addUser('alice');
     aws.identities.delete(alice.accessKeyId);
@@ -167,7 +167,7 @@ describe('--strict stops', () => {
   });
 });
 
-test('helm 3 is stopped rather than given a token that the cluster refuses', async () => {
+test('helm 3 is killed rather than given a token that the cluster refuses', async () => {
   const { user, ask, barred, tokenOf, broker } = await setUpBroker();
   barred.add(user.arn);
   expect(await ask(await tokenOf(user), { ...traced(), dropsStateOnError: true })).toMatchObject({
@@ -177,7 +177,7 @@ test('helm 3 is stopped rather than given a token that the cluster refuses', asy
 });
 
 describe('a new attempt', () => {
-  test('has its own contacts and blocks, while renewals and principals count the whole run', async () => {
+  test('has its own sessions and blocks, while renewals and principals count the whole run', async () => {
     const { user, ask, begin, tokenOf, pass, broker } = await setUpBroker();
     const token = await tokenOf(user);
     await ask(token, traced());
@@ -192,7 +192,7 @@ describe('a new attempt', () => {
     expect(broker.renewals).toBe(1);
   });
 
-  test("remembers that a token which has since died was somebody else's", async () => {
+  test("remembers that a token which has since expired was somebody else's", async () => {
     const { aws, ask, begin, tokenOf, pass } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));
     await ask(token);
@@ -203,7 +203,7 @@ describe('a new attempt', () => {
 });
 
 describe('a plugin', () => {
-  test('with only its arguments gets a token as the traced login, unless that needs the lost secrets', async () => {
+  test('with only its arguments gets a token as the traced identity, unless that needs the lost secrets', async () => {
     const { ask, nameIn, lines } = await setUpBroker();
     expect([nameIn(await ask(undefined, traced())), lines]).toEqual(['ci', []]);
     const logins = [{ ...traced().logins[0], secrets: true }];
@@ -228,11 +228,11 @@ describe('a plugin', () => {
     const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
     onTestFinished(() => stderr.mockRestore());
     const alice = aws.addUser('alice');
-    const [alive, dead] = [await tokenOf(alice, 2 * SECOND), await tokenOf(alice, HOUR)];
+    const [valid, expired] = [await tokenOf(alice, 2 * SECOND), await tokenOf(alice, HOUR)];
 
-    expect(nameIn(await answerStandalone(request(dead, traced())))).toBe('ci');
+    expect(nameIn(await answerStandalone(request(expired, traced())))).toBe('ci');
     expect(nameIn(await answerStandalone(request(await tokenOf(user, HOUR), beside())))).toBe('ci');
-    expect(await answerStandalone(request(alive, traced()))).toMatchObject({ token: alive });
-    expect(await answerStandalone(request(dead, beside()))).toMatchObject({ token: dead });
+    expect(await answerStandalone(request(valid, traced()))).toMatchObject({ token: valid });
+    expect(await answerStandalone(request(expired, beside()))).toMatchObject({ token: expired });
   });
 });

@@ -50,7 +50,7 @@ test("the data source's cluster outranks the entry's", () => {
   expect(first({ logins, entries }).cluster).toEqual({ host: HOST, name: 'traced' });
 });
 
-test("a login's arguments are whole, from all three places, or it has no target", () => {
+test("an identity's arguments are whole, from all three places, or it has no target", () => {
   const logins = [login('traced', { arguments: { region: 'r' }, secrets: true, partial: true })];
   const secrets = { logins: [{ token: 't' }] };
   const known = [{ cloud: CLOUDS.eks, provider: 'aws', arguments: { secret_key: 's' } }];
@@ -65,7 +65,7 @@ test("a root provider that a child module's override cannot name is a candidate"
   expect(first({ known }).identity.arguments).toEqual({ profile: 'root' });
 });
 
-test('a credential program does not see what the override handed to the plugin', () => {
+test('a credential program does not see what the override passed to the plugin', () => {
   const env = { AWS_PROFILE: 'p', [TOKEN_VARIABLE]: 'token', [SECRETS_VARIABLE]: 'secrets' };
   expect(first({ env }).identity.env).toEqual({ AWS_PROFILE: 'p' });
 });

@@ -62,7 +62,7 @@ test.for(['valid', 'expired-in-run'])(
   },
 );
 
-test('--strict takes a pin or a traced login for an expired token, and guesses nothing', async () => {
+test('--strict takes a pin or a traced identity for an expired token, and guesses nothing', async () => {
   const strictly = (outcomes) => choose('expired-at-start', outcomes, { strict: true });
   expect(await strictly({ default: 'same', environment: 'same' })).toMatch(/^--strict forbids/);
   expect(await strictly({ pinned: 'too-late', default: 'same' })).toBe('pinned, assumed');

@@ -16,12 +16,12 @@ const matching = (pattern) => expect.stringMatching(pattern);
 /** A provider that assumes a role, and has had its first token. */
 async function midApply(settings) {
   time.haste = false;
-  const world = await setUpBroker(settings);
-  const { aws, user, tokenOf } = world;
+  const setup = await setUpBroker(settings);
+  const { aws, user, tokenOf } = setup;
   const role = aws.addRole('deploy', { trusts: [user] });
   const original = await tokenOf(aws.startSession(role));
-  const ask = () => world.ask(original, traced(assuming(role)));
-  return { ...world, ask, first: await ask() };
+  const ask = () => setup.ask(original, traced(assuming(role)));
+  return { ...setup, ask, first: await ask() };
 }
 
 describe('an outage of STS', () => {
@@ -106,8 +106,8 @@ test('the end of a login that cannot be renewed is announced once, a lifetime ah
 describe('a profile that is rewritten in mid-run', () => {
   async function loggedIn() {
     time.haste = false;
-    const world = await setUpBroker();
-    const { aws, write, tokenOf, broker } = world;
+    const setup = await setUpBroker();
+    const { aws, write, tokenOf, broker } = setup;
     const role = aws.addRole('deploy');
     function logIn(as) {
       const session = aws.startSession(as, { lifetimeMs: 8 * HOUR });
@@ -115,13 +115,13 @@ describe('a profile that is rewritten in mid-run', () => {
       return session;
     }
     const original = await tokenOf(logIn(role));
-    const ask = () => world.ask(original, { ...traced(), env: {} });
+    const ask = () => setup.ask(original, { ...traced(), env: {} });
     const first = await ask();
     await broker.principals();
-    return { ...world, role, logIn, ask, first };
+    return { ...setup, role, logIn, ask, first };
   }
 
-  test('is followed when its new keys are the same principal, even after the last token has died', async () => {
+  test('is followed when its new keys are the same principal, even after the last token has expired', async () => {
     const { role, logIn, ask, pass, signerOf, lines } = await loggedIn();
     const session = logIn(role);
     pass(HOUR);

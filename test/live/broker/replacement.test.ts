@@ -44,7 +44,7 @@ describe('a stored token', () => {
     expect(nameIn(await ask(token, traced()))).toBe('ci');
   });
 
-  test('gives way as soon as its session ends', async () => {
+  test('is replaced as soon as its session ends', async () => {
     const { aws, user, ask, limits, tokenOf, nameIn } = await setUpBroker();
     limits.set(user.arn, RIGHTS.edit);
     const session = aws.startSession(aws.addRole('planner'));
@@ -96,7 +96,7 @@ describe("where this machine's clock is wrong", () => {
     expect(lines).toEqual([matching(`clock is ${words} the cluster's.* good for 15m`)]);
   });
 
-  test('helm 3 is stopped once that token has died', async () => {
+  test('helm 3 is killed once that token has expired', async () => {
     const { user, ask, clock, tokenOf, pass } = await setUpBroker();
     clock.skew = -20 * MINUTE;
     const [token, spec] = [await tokenOf(user, clock.skew), { ...traced(), dropsStateOnError: true }];

@@ -20,7 +20,7 @@ test("a probe trusts the block's CA alone, and without one, the roots that the p
   expect(await outcome({ SSL_CERT_FILE: 'roots.pem' }, createAuthority('other').cert)).toBe('unreachable');
 });
 
-test('a block whose CA was too long to hand over is not probed with any other', () => {
+test('a block whose CA was too long to pass is not probed with any other', () => {
   const request = { env: { KUBE_CLUSTER_CA_CERT_DATA: 'another' }, cwd: '/' };
   expect(accessOf({ host: 'cluster.example.com', caOmitted: true }, undefined, request)).toBeUndefined();
 });

@@ -12,7 +12,7 @@ import { serve } from '../../lab/serve.ts';
 const authority = createAuthority();
 const keys = authority.server();
 
-/** A keeper, an AWS account with the user `ci` in the environment, and a cluster that only judges tokens. */
+/** A broker, an AWS account with the user `ci` in the environment, and a cluster that only checks tokens. */
 export async function setUpBroker(settings = {}) {
   const clock = { skew: 0 };
   const now = () => Date.now() - clock.skew;

@@ -21,14 +21,14 @@ test.for([
   [10 * MINUTE, { issuedAt: 0, expiresAt: MINUTE }, MINUTE],
   [10 * MINUTE, { expiresAt: HOUR }, 10 * MINUTE],
   [10 * MINUTE, {}, undefined],
-])('a limit of %s ms on a token with %o', ([limit, facts, death]) => {
-  expect(new Timing(CLOUDS.gke, limit).expiryOf(facts)).toBe(death);
+])('a limit of %s ms on a token with %o', ([limit, facts, expiry]) => {
+  expect(new Timing(CLOUDS.gke, limit).expiryOf(facts)).toBe(expiry);
 });
 
 test.for([
   ['a new token, with a third of its life left', 15 * MINUTE, 10 * MINUTE],
   ['an old token, after a pause', 2 * MINUTE, 30 * SECOND],
-  ['a dying token, before it dies', 20 * SECOND, 5 * SECOND],
+  ['an expiring token, before it expires', 20 * SECOND, 5 * SECOND],
   ['a token of unknown age, after a pause', undefined, 30 * SECOND],
 ])('a provider asks again for %s', ([, validUntil, renewAt]) => {
   expect(eks.renewAt(validUntil, 0)).toBe(renewAt);
