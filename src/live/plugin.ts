@@ -10,7 +10,7 @@ import {
   type PluginRequest,
 } from './protocol.ts';
 
-/** The run has ended, or this is a provisioner's process in another container or of another user. */
+/** These errors mean that the run has ended, or that a provisioner calls from another container or as another user. */
 const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'EACCES'];
 
 /** `tfauth credential`: asks the tfauth that started Terraform for a token, and prints it for client-go. */
@@ -19,9 +19,11 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
   const { env, ppid } = process;
   const isChildOfHelm3 = await isHelm3(ppid);
-  const reply = await obtain(spec, isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE])).catch((error) => {
-    return { error: messageOf(error), killProvider: true };
-  });
+  const reply = await requestToken(spec, isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE])).catch(
+    (error) => {
+      return { error: messageOf(error), killProvider: true };
+    },
+  );
   if ('token' in reply) {
     writeSync(1, `${execCredential(reply.token, reply.renewAt, env)}\n`);
     return 0;
@@ -32,13 +34,13 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   return 1;
 }
 
-/** Alone only if no tfauth is listening: one that is has settings, such as `--strict` and pins, that must hold. */
-async function obtain(spec: string | undefined, dropsStateOnError: boolean): Promise<PluginReply> {
+/** Mints standalone only if no broker listens, because a broker has settings, such as `--strict`, that must hold. */
+async function requestToken(spec: string | undefined, dropsStateOnError: boolean): Promise<PluginReply> {
   const { env } = process;
   const request: PluginRequest = { spec, env, cwd: process.cwd(), dropsStateOnError };
   const server = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
   try {
-    // A second try tells a tfauth that died in mid-answer from one that will not answer.
+    // A second try tells a broker that was killed in mid-answer from one that will not answer.
     if (server.path) return (await ask(server, request).catch(() => ask(server, request))) as PluginReply;
   } catch (error) {
     if (!NOBODY_LISTENS.includes(codeOf(error) ?? ''))

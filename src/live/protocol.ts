@@ -4,18 +4,18 @@ export const PLUGIN_COMMAND = 'tfauth';
 export const PLUGIN_SUBCOMMAND = 'credential';
 export const SHELL = '/bin/sh';
 
-/** Set by the override, on the plugin alone. */
+/** The override sets these on the plugin alone. */
 export const TOKEN_VARIABLE = 'TFAUTH_ORIGINAL_TOKEN';
 export const SECRETS_VARIABLE = 'TFAUTH_LOGIN_SECRETS';
-/** Set by the shell that stands between the plugin and a provider that loses resources. */
+/** The shell wrapper sets this when it starts the plugin for a provider that drops state on an error. */
 export const DROPS_STATE_VARIABLE = 'TFAUTH_FRAGILE';
 /** With these Node may print, fail or hang around tfauth's own code, so the plugin starts without them. */
 export const START_UP_VARIABLES = ['NODE_OPTIONS', 'NODE_ICU_DATA', 'NODE_V8_COVERAGE', 'OPENSSL_CONF'];
-/** Set by tfauth, on Terraform. */
+/** tfauth sets these on Terraform. */
 export const BROKER_VARIABLE = 'TFAUTH_BROKER';
 export const BROKER_KEY_VARIABLE = 'TFAUTH_BROKER_KEY';
 
-/** `traced` made the token; `default` is the root's unaliased provider; `other` may only prove to be the same. */
+/** `traced` issued the token, `default` is the root's unaliased provider, and `other` must prove the same principal. */
 export type IdentityRole = 'traced' | 'default' | 'other';
 
 /** Terraform drops the plugin's arguments, or its environment, while any value in them is unknown. */

@@ -66,7 +66,7 @@ export async function knownBlocks(
   return known;
 }
 
-/** A look at the text: an argument or a local with such a name, or such a variable's default. */
+/** Searches the text for arguments, locals and variable defaults whose names end in `namespace`. */
 function namespacesIn({ modules }: Configuration): string[] {
   const pattern = /namespace(?:"?\s*[=:]|"\s*\{[^{}]{0,500}?default\s*=)\s*"([a-z0-9-]{1,63})"/g;
   const texts = modules.flatMap(({ files }) => files.map(({ text }) => text));
@@ -77,7 +77,7 @@ function providerBlock({ provider: { module, block }, cloud }: ProviderIdentity)
   return block && { module, body: block.body, schema: cloud.identityArguments };
 }
 
-/** A root block's arguments, where they are computed. The console sees no other module. */
+/** The console expression for a root block's computed arguments. The console sees no other module. */
 function questionFor({ module, body, schema }: Evaluable, { root }: Configuration) {
   const copy = module === root && !constantIdentity(body, schema) && copyIdentity(body, schema);
   return copy ? { text: object([...copy.plain, ...copy.secret]), withheld: copy.withheld } : undefined;

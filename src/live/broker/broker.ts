@@ -17,10 +17,12 @@ const GRANT_WAIT = 20 * SECOND;
 export class Broker {
   readonly minter: Minter;
   attempt: AttemptInfo | undefined;
-  /** Where the entries of the settings file log in. Any program may call the plugin of their kubeconfig. */
+  /**
+   * The environment and folder to mint in for entries of the settings file. Their plugin's own may be any program's.
+   */
   entryProcess: { readonly env: Environment; readonly cwd: string } | undefined;
   readonly #sessions = new Map<string, ProviderSession>();
-  /** A credential lasts the whole run, so that a retry does not forget whose a token was. */
+  /** A renewal outlasts its attempt, so that a retry does not forget whose a token was. */
   readonly #renewalsByRequest = new Map<string, Renewal>();
   readonly #lastServed = new Map<Renewal, { session: ProviderSession; served: ServedToken }>();
   readonly #renewed = new Set<string>();
@@ -32,17 +34,17 @@ export class Broker {
     this.minter = new Minter(options.settings.tokenLifetime, options.reporter, options.pool);
   }
 
-  /** Those of the current phase. */
+  /** The sessions of the current attempt. */
   get sessions(): ProviderSession[] {
     return [...this.#sessions.values()];
   }
 
-  /** How many new tokens took the place of one that was dead or dying. */
+  /** How many new tokens replaced one that had expired or was about to. */
   get renewals(): number {
     return this.#renewed.size;
   }
 
-  /** Who the providers' tokens stood for, where the cloud says. */
+  /** The principals of the providers' tokens, where the cloud names them. */
   async principals(): Promise<string[]> {
     const labels = [...this.#lastServed.values()].map(
       async ({ served, session: { renewal, candidates } }) => {
@@ -80,7 +82,7 @@ export class Broker {
     return this.#serve(session, served);
   }
 
-  /** Undefined when the request has no token that tfauth knows, and asks for none. */
+  /** Returns undefined if the request neither carries a cloud's token nor asks for one. */
   sessionFor(request: PluginRequest): ProviderSession | undefined {
     const { spec, env } = request;
     const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
@@ -113,7 +115,7 @@ export class Broker {
     return this.#lastServed.get(renewal)?.served ?? renewal.original;
   }
 
-  /** Most providers get the expired token and fail as they would have. One that would lose resources is ended. */
+  /** Most providers get the expired token and fail as they would have. One that would drop state is killed. */
   async #answerWithoutRenewal(
     session: ProviderSession,
     problem: string,
@@ -121,7 +123,7 @@ export class Broker {
   ): Promise<PluginReply> {
     const last = this.#lastToken(session);
     if (!last || this.options.settings.strict) return killProvider(session, 'expired', problem);
-    // The cluster has the last word on whether a token has expired.
+    // Only the cluster can say for certain that a token has expired.
     if (dropsState && (await probe(session.access, last.token)).outcome !== 'accepted')
       return killProvider(session, 'expired', problem);
     session.renewalError = problem;
@@ -129,13 +131,13 @@ export class Broker {
     return { token: last.token, renewAt: Date.now() + session.renewal.timing.pause };
   }
 
-  /** Once while there is a spare token and once after. One block speaks for all that share its token or problem. */
+  /** Warns once while a fallback token is valid and once after, for all blocks that share a token or a problem. */
   #warn(
     { label, renewal, candidates }: ProviderSession,
     problem: string,
     fallback: ServedToken | undefined,
   ): void {
-    // While Terraform withholds the plugin's arguments there is nothing to tell.
+    // There are no candidates while Terraform withholds the plugin's arguments, and that is no fault.
     if (candidates.length === 0) return;
     const keys = [renewal.original?.token ?? label, problem].map((key) => `${Boolean(fallback)} ${key}`);
     const isRepeat = keys.some((key) => this.#warned.has(key));
@@ -144,7 +146,7 @@ export class Broker {
   }
 }
 
-/** A token that is no cloud's goes back as it came. */
+/** A token that no cloud issued is returned unchanged. */
 function unmanaged(token: string | undefined): PluginReply {
   if (token) return { token, renewAt: Date.now() + HOUR };
   return { error: 'the provider has no credentials, or its cluster is not known yet', killProvider: false };

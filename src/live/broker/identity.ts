@@ -11,18 +11,18 @@ export interface Candidate {
   readonly role: IdentityRole | 'pinned' | 'environment';
   /** `provider "aws.prod"`, `the environment`. */
   readonly label: string;
-  /** Undefined when some of its arguments are unknown: to guess them would be to log in as somebody else. */
+  /** Undefined when some of the identity's arguments are unknown, because a guess could log in as somebody else. */
   readonly target: Target | undefined;
 }
 
-/** What the tfauth that wrote an override knows of one of its logins, and could not write there. */
+/** What the run knows of one of a block's identities, but could not write into the override. */
 export interface KnownIdentity {
   readonly cloud: Cloud;
   readonly role: IdentityRole;
   readonly provider: string;
   /** The arguments that the override lacks. */
   readonly arguments: Identity['arguments'] | undefined;
-  /** Those of a token source in another module. */
+  /** The arguments of a token source in another module. */
   readonly source?: Identity['arguments'] | undefined;
 }
 
@@ -30,13 +30,13 @@ export interface ParsedRequest {
   readonly request: PluginRequest;
   readonly spec: Spec;
   readonly secrets: SpecSecrets | undefined;
-  /** In the order of the spec's logins, then any others. Undefined when this tfauth did not write the override. */
+  /** The spec's identities in its order, then any others. Undefined when this run did not write the override. */
   readonly known: readonly KnownIdentity[] | undefined;
   /** The environment variables that the block's token may come from. */
   readonly variables: readonly string[];
 }
 
-/** In the order in which they are tried. */
+/** Lists the identities that could mint the block's token, in the order in which they are tried. */
 export function candidatesFor(
   cloud: Cloud,
   parsedRequest: ParsedRequest,
@@ -60,28 +60,28 @@ export function candidatesFor(
     },
   });
 
-  const written = spec.logins.flatMap((login, at): Candidate[] => {
-    if (login.cloud !== cloud.name || login.clusters?.length === 0) return [];
-    const hidden = login.secrets ? secrets?.logins?.[at] : {};
-    const kept = login.partial ? known?.[at]?.arguments : {};
-    const source = tokenSourceArguments(login.clusters?.[0]?.source, known?.[at]);
-    const values = hidden && kept && source && { ...login.arguments, ...hidden, ...kept, ...source };
-    const target = values && targetOf(values, login.clusters?.[0]);
-    return [{ role: login.role, label: `provider "${known?.[at]?.provider ?? login.provider}"`, target }];
+  const written = spec.logins.flatMap((each, at): Candidate[] => {
+    if (each.cloud !== cloud.name || each.clusters?.length === 0) return [];
+    const hidden = each.secrets ? secrets?.logins?.[at] : {};
+    const kept = each.partial ? known?.[at]?.arguments : {};
+    const source = tokenSourceArguments(each.clusters?.[0]?.source, known?.[at]);
+    const values = hidden && kept && source && { ...each.arguments, ...hidden, ...kept, ...source };
+    const target = values && targetOf(values, each.clusters?.[0]);
+    return [{ role: each.role, label: `provider "${known?.[at]?.provider ?? each.provider}"`, target }];
   });
   const unwritten = (known ?? [])
     .slice(spec.logins.length)
-    .filter((login) => login.cloud === cloud)
+    .filter((each) => each.cloud === cloud)
     .map(({ role, provider, arguments: values }): Candidate => {
       return { role, label: `provider "${provider}"`, target: values && targetOf(values) };
     });
-  const logins = [...written, ...unwritten];
+  const providers = [...written, ...unwritten];
   return [
-    ...logins.filter(({ role }) => role === 'traced'),
+    ...providers.filter(({ role }) => role === 'traced'),
     ...(pin?.choosesPrincipal
       ? [{ role: 'pinned', label: '.tfauth.yaml', target: targetOf(pin.arguments) } as const]
       : []),
-    ...logins.filter(({ role }) => role !== 'traced'),
+    ...providers.filter(({ role }) => role !== 'traced'),
     {
       role: 'environment',
       label: 'the environment',
@@ -90,7 +90,7 @@ export function candidatesFor(
   ];
 }
 
-/** The override has no arguments for a source in another module. Without them the login would be the caller's. */
+/** The override lacks the arguments of a source in another module. Without them tfauth would mint as its caller. */
 function tokenSourceArguments(written: Identity['arguments'] | undefined, known: KnownIdentity | undefined) {
   if (!written) return {};
   const values = Object.keys(written).length > 0 ? written : known?.source;
@@ -100,9 +100,9 @@ function tokenSourceArguments(written: Identity['arguments'] | undefined, known:
 export type ChosenIdentity = Candidate & { readonly target: Target };
 
 export type Choice =
-  /** `assumed` when nothing ties the identity to the original's, so that the user must be told. */
+  /** `assumed` means that nothing ties the identity to the original's principal, so the user must be told. */
   | { readonly identity: ChosenIdentity; readonly assumed: boolean }
-  /** Final for this run. */
+  /** A refusal is final for this run. */
   | { readonly refusal: string };
 
 export interface ChoiceOptions {
@@ -116,7 +116,7 @@ export interface ChoiceOptions {
 
 const PIN_ADVICE = 'Pin the identity for this host in .tfauth.yaml';
 
-/** Who to mint as. Rejects when that cannot be told yet. */
+/** Chooses who to mint as. Rejects when that cannot be told yet. */
 export async function chooseIdentity(options: ChoiceOptions): Promise<Choice> {
   const { original, candidates } = options;
   const withRole = (role: Candidate['role']) => candidates.find((candidate) => candidate.role === role);
@@ -127,7 +127,7 @@ export async function chooseIdentity(options: ChoiceOptions): Promise<Choice> {
   }
   if (traced?.target) return take(traced, false);
 
-  // Two tokens with one signer can be compared even when one is dead.
+  // Two tokens with one signer can be compared even after one has expired.
   if (original?.state === 'expired-in-run') return samePrincipal(candidates, original);
 
   if (pinned) return take(pinned, true);
@@ -143,7 +143,7 @@ function take(candidate: Candidate, assumed: boolean): Choice {
   return { refusal: `tfauth cannot evaluate the arguments of ${candidate.label}. ${PIN_ADVICE}` };
 }
 
-/** The first candidate that proves to be the original's principal, or else the verdict on the likeliest. */
+/** Returns the first candidate that proves to be the original's principal, or else the result for the first. */
 async function samePrincipal(candidates: readonly Candidate[], original: OriginalToken): Promise<Choice> {
   const choices: (Choice | { readonly error: unknown })[] = [];
   for (const candidate of candidates) {

@@ -28,7 +28,7 @@ export function provideLauncher(): Launcher {
   throw new TfauthError(`the plugin needs ${SHELL}, or a temporary folder in which programs may run`);
 }
 
-/** A script that Node itself interprets. Undefined where the folder cannot hold one that runs. */
+/** Writes a script that needs no shell. Returns undefined if programs cannot run from the folder. */
 function writeLauncher(scratch: TempFolder): string | undefined {
   try {
     const node = scratch.path('tfauth-node');
@@ -47,7 +47,7 @@ function isUsable(folder: string): boolean {
   return !folder.includes(delimiter) && canRun(join(folder, PLUGIN_COMMAND));
 }
 
-/** False on a `noexec` mount too. */
+/** Also detects a `noexec` mount. */
 function canRun(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);

@@ -22,25 +22,26 @@ export interface Target {
   readonly replacing?: CloudRequest['replacing'];
 }
 
-export interface LiveToken extends MintedToken {
+export interface CachedToken extends MintedToken {
+  /** `expiresAt`, or earlier where the user has limited the lifetime. */
   readonly validUntil: number;
 }
 
 /** Tokens shared between processes, such as Terragrunt's units. */
 export interface TokenPool {
-  /** A pooled token for this key that was issued after `since`, or else the result of `mint`. */
+  /** Returns a pooled token for this key that was issued after `since`, or else the result of `mint`. */
   obtain(key: string, since: number, mint: () => Promise<MintedToken>): Promise<MintedToken>;
 }
 
 const CALL_TIMEOUT = 20 * SECOND;
-/** Variables that differ between providers or units, and that no login reads. A credential program may read any other. */
+/** Variables that differ between providers or units and affect no login. A credential program may read any other. */
 const IRRELEVANT =
   /^(TF_(?!AWS_)|TFAUTH_|TG_|TERRAGRUNT_|PLUGIN_|KUBERNETES_EXEC_INFO$|KUBE_|KUBECONFIG$|TRACEPARENT$|(OLD)?PWD$|SHLVL$|_$)/;
 
 /** Mints once for each identity, however many providers ask. */
 export class Minter {
-  readonly #tokens = new Map<string, LiveToken>();
-  readonly #minting = new Map<string, Promise<LiveToken>>();
+  readonly #tokens = new Map<string, CachedToken>();
+  readonly #minting = new Map<string, Promise<CachedToken>>();
   readonly #tokenInfos = new Map<string, Promise<TokenInfo>>();
   readonly #principalChecks = new Map<string, PrincipalCheck>();
   readonly #clusterNames = new Map<string, string>();
@@ -56,13 +57,13 @@ export class Minter {
     return new Timing(cloud, this.lifetimeLimit);
   }
 
-  /** The last token minted for the target, alive or not. */
-  cached(target: Target): LiveToken | undefined {
+  /** The last token minted for the target, even if it has expired. */
+  cached(target: Target): CachedToken | undefined {
     return this.#tokens.get(keyOf(target, target.identity.cwd));
   }
 
-  /** A token with most of its life ahead, or with `fresh`, all of it. */
-  obtain(target: Target, fresh = false): Promise<LiveToken> {
+  /** Returns the cached token until it is due for renewal. With `fresh`, always mints. */
+  obtain(target: Target, fresh = false): Promise<CachedToken> {
     const key = keyOf(target, target.identity.cwd);
     const last = this.#tokens.get(key);
     if (last && !fresh && last.validUntil - Date.now() > this.timing(target.cloud).margin + SECOND) {
@@ -73,8 +74,8 @@ export class Minter {
   }
 
   /**
-   * Renews the target's token even while no provider asks, so that one that wakes during an outage of the
-   * cloud still finds a living token. It gives up when the last token dies, and holds no process open.
+   * Renews the target's token even while no provider asks, so that one that asks during a cloud outage still gets a
+   * valid token. It stops when the last token expires, and does not keep the process running.
    */
   keepFresh(target: Target): void {
     const key = keyOf(target, target.identity.cwd);
@@ -91,7 +92,7 @@ export class Minter {
     setTimeout(renew, Math.max(life - margin, pause)).unref();
   }
 
-  /** What the cloud says of a token. Only an answer is remembered. */
+  /** Asks the cloud about a token. Answers are cached, and failures are not. */
   identify(token: string, target: Target): Promise<TokenInfo> {
     const tokenInfo =
       this.#tokenInfos.get(token) ??
@@ -101,7 +102,7 @@ export class Minter {
     return tokenInfo;
   }
 
-  async #mint(target: Target, key: string, fresh: boolean): Promise<LiveToken> {
+  async #mint(target: Target, key: string, fresh: boolean): Promise<CachedToken> {
     const timing = this.timing(target.cloud);
     const mint = async () => (await clientOf(target.cloud)).mint(this.#requestFor(target));
     const since = Date.now() - (fresh ? timing.pause : timing.margin);
@@ -124,7 +125,7 @@ export class Minter {
     return cached(this.#principalChecks, key, () => new PrincipalCheck(target.cloud, identify));
   }
 
-  #report({ validUntil, loginEndsAt }: LiveToken, cloud: Cloud): void {
+  #report({ validUntil, loginEndsAt }: CachedToken, cloud: Cloud): void {
     const name = cloud.name.toUpperCase();
     this.reporter.debug(
       `minted a token for ${name}; it has ${formatDuration(validUntil - Date.now())} to live`,
@@ -137,7 +138,7 @@ export class Minter {
   }
 }
 
-/** A token's life, and the margins that scale with it. Times are milliseconds. */
+/** A token's lifetime, and the margins that scale with it. Times are milliseconds. */
 export class Timing {
   readonly lifetime: number;
 
@@ -153,7 +154,7 @@ export class Timing {
     return this.lifetime / 3;
   }
 
-  /** The pause between attempts to renew. */
+  /** The pause between tries to renew. */
   get pause(): number {
     return this.lifetime / 30;
   }

@@ -10,7 +10,7 @@ import { isRefused, userOf } from './probe.ts';
 export interface ServedToken {
   readonly token: string;
   readonly issuedAt?: number | undefined;
-  /** Undefined for a token that does not say, until its cloud has. */
+  /** Undefined for an opaque token, until its cloud has reported the expiry. */
   readonly validUntil: number | undefined;
 }
 
@@ -21,7 +21,7 @@ export function lifeLeft({ validUntil }: ServedToken): number {
 export type Comparison =
   | { readonly outcome: 'same' }
   | { readonly outcome: 'different'; readonly theirs: Principal; readonly ours: Principal }
-  /** The original is dead, and its cloud no longer says whose it was. */
+  /** The original has expired, and its cloud no longer says whose it was. */
   | { readonly outcome: 'too-late' };
 
 interface Context {
@@ -36,7 +36,7 @@ export class OriginalToken implements ServedToken {
   readonly issuedAt: number | undefined;
   validUntil: number | undefined;
   #isKnownExpired = false;
-  #isCloudSilent = false;
+  #isCloudUnavailable = false;
 
   constructor(
     readonly token: string,
@@ -68,26 +68,26 @@ export class OriginalToken implements ServedToken {
     return attempt.usesStoredTokens || (this.issuedAt ?? Infinity) < attempt.startedAt - SECOND;
   }
 
-  /** A token that states its expiry dies by the cluster's clock, which this machine's is `skew` ahead of. */
+  /** Moves the expiry to match the cluster's clock. This machine's clock is `skew` ahead of that. */
   allowForSkew(skew: number): void {
     const { cloud, minter } = this.context;
     const stated = minter.timing(cloud).expiryOf(cloud.read(this.token));
     if (stated !== undefined) this.validUntil = stated + skew;
   }
 
-  /** True unless the cluster refuses it, after which it counts as dead. */
+  /** Probes the cluster. Once that refuses the token, the token counts as expired. */
   async isAccepted(): Promise<boolean> {
     if (await isRefused(this.context.access, this.token)) this.#isKnownExpired = true;
     return !this.#isKnownExpired;
   }
 
-  /** For a token that does not say when it expires: asks the cloud, and failing that, the cluster. */
+  /** Asks the cloud when an opaque token expires, and failing that, asks the cluster whether it has. */
   async learnExpiry(target: Target): Promise<void> {
     if (this.validUntil !== undefined) return;
-    // The time that the client takes to load is not the cloud's.
+    // Load the client first, so that its loading time does not count against the cloud's time-out.
     await clientOf(target.cloud);
-    this.#isCloudSilent = !(await tryAsking(this.#identify(target)));
-    if (this.#isCloudSilent) await this.isAccepted();
+    this.#isCloudUnavailable = !(await tryAsking(this.#identify(target)));
+    if (this.#isCloudUnavailable) await this.isAccepted();
   }
 
   /** Mints as the target and compares the two tokens' principals. After a rejection, a later call may succeed. */
@@ -96,7 +96,7 @@ export class OriginalToken implements ServedToken {
     const { token } = await minter.obtain(target);
     if (haveSameSigner(cloud, this.token, token)) return { outcome: 'same' };
     const asking = Promise.all([this.#identify(target), minter.identify(token, target)]);
-    const tokenInfos = await tryAsking(asking, this.#isCloudSilent ? 0 : undefined);
+    const tokenInfos = await tryAsking(asking, this.#isCloudUnavailable ? 0 : undefined);
     const named = tokenInfos && comparePrincipals(tokenInfos.map(({ principal }) => principal));
     if (named) return named;
 

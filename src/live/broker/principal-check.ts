@@ -4,8 +4,8 @@ import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud, Principal } from '../../clouds/cloud.ts';
 
 /**
- * Holds one login to the principal that it first gave. Profiles and key files are read again for each token,
- * and somebody may log in as another while Terraform runs.
+ * Checks that an identity keeps giving the same principal. Profiles and key files are read again for each token, and
+ * the user may log in as somebody else while Terraform runs.
  */
 export class PrincipalCheck {
   #last: string | undefined;
@@ -20,7 +20,7 @@ export class PrincipalCheck {
   async admit(token: string): Promise<void> {
     if (this.#last && !haveSameSigner(this.cloud, this.#last, token)) await this.#compare(this.#last, token);
     this.#last = token;
-    // Nobody waits for this, but a cloud will not say whose a token was once it is dead.
+    // Ask now, in the background, because a cloud will not say whose a token was once it has expired.
     this.#learn(token).catch(() => {});
   }
 
@@ -32,7 +32,7 @@ export class PrincipalCheck {
   }
 
   async #compare(last: string, token: string): Promise<void> {
-    // An opaque token shows no sign of a change, so only the cloud's word can hold it back.
+    // An opaque token differs every time, so it is rejected only if the cloud names another principal.
     const needsProof = this.cloud.read(token).signer !== undefined;
     const asking = Promise.all([this.#learn(last), this.identify(token)]);
     const [before, now] = (await (needsProof ? asking : tryAsking(asking))) ?? [];
@@ -50,7 +50,7 @@ export class PrincipalCheck {
   }
 }
 
-/** Proves that two tokens stand for one principal, with no call to the cloud, even when one is dead. */
+/** Proves that two tokens stand for one principal, with no call to the cloud, even when one has expired. */
 export function haveSameSigner(cloud: Cloud, a: string, b: string): boolean {
   const { signer } = cloud.read(a);
   return a === b || (signer !== undefined && signer === cloud.read(b).signer);

@@ -42,7 +42,7 @@ export async function staysRefused(
   return false;
 }
 
-/** The user that the cluster takes this token for, if it says. */
+/** The user that the cluster authenticates this token as, if it says. */
 export async function userOf(
   access: ClusterAccess | undefined,
   token: string,

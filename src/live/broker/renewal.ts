@@ -20,20 +20,20 @@ export interface RenewalOptions extends ChoiceOptions, ReplacementOptions {
   readonly reporter: Reporter;
 }
 
-/** A token to serve, or why there is no new one, with the best that is left. */
+/** The token to serve. `problem` says why there is no new one, and `served` is then the fallback, if any. */
 export type TokenResult =
   | { readonly served: ServedToken; readonly problem?: string | undefined }
   | { readonly served?: undefined; readonly problem: string };
 
 /** client-go gives some requests 32 seconds, the plugin's time included. */
 const LONGEST_WAIT = 25 * SECOND;
-/** How long to wait when there is another answer. client-go may ask within a TLS handshake, which gets 10 seconds. */
+/** The wait while a fallback exists. client-go may ask within a TLS handshake, which gets 10 seconds. */
 const TIMEOUT = 8 * SECOND;
 const LONGEST_PAUSE = 2 * SECOND;
-/** A login that has not worked in this run is most likely wrong, and not worth the whole wait. */
+/** An identity that has never worked in this run is probably wrong, so it gets only this many tries. */
 const FIRST_TRIES = 3;
 
-/** The life of one provider block's token: who renews it, and what to serve now. */
+/** Decides which token one provider block gets: its original, or a new one minted as the same principal. */
 export class Renewal {
   readonly timing: Timing;
   readonly original: OriginalToken | undefined;
@@ -52,25 +52,25 @@ export class Renewal {
     return this.#chosen?.identity;
   }
 
-  /** Nothing ties the login to the original token's principal. */
+  /** True when nothing proves that the identity is the original token's principal. */
   get isAssumed(): boolean {
     return this.#chosen?.assumed === true;
   }
 
-  /** tfauth has minted a token that can take the original's place, now or when that dies. */
+  /** True once tfauth has minted a token that can replace the original, now or when that expires. */
   get isProtected(): boolean {
     const replacement = this.#replacement;
     return replacement?.when === 'later' ? !replacement.isRefused : replacement?.when === 'now';
   }
 
-  /** Mints first, and falls back on a token that is still alive. With none, it keeps trying for a while. */
+  /** Mints a token. If that fails, returns one that is still valid, or with none, keeps trying for a while. */
   async getToken(): Promise<TokenResult> {
     const result = await this.#renewWithRetries();
     this.#lastCallFailed = !result.served;
     return result;
   }
 
-  /** The long wait is spent once for each outage, or every request would time out in place of failing clearly. */
+  /** Only an outage's first call waits long, or every request would time out instead of failing clearly. */
   async #renewWithRetries(): Promise<TokenResult> {
     // Unlike the date, this clock stands still while the machine sleeps.
     const deadline = performance.now() + (this.#lastCallFailed ? TIMEOUT : LONGEST_WAIT);
@@ -88,7 +88,7 @@ export class Renewal {
     }
   }
 
-  /** A cloud that refuses a login for its date may not say so. */
+  /** Adds a wrong system clock to the problem, because a cloud that refuses a login for its date may not say so. */
   async #withClockProblem(problem: string, { token }: ServedToken): Promise<string> {
     if (this.#chosen) return problem;
     this.#clockProblem ??= probe(this.options.access, token).then(clockProblem);
@@ -101,7 +101,7 @@ export class Renewal {
     // A strict run must learn whether it is protected before it uses the original.
     const fallback = this.options.strict && !this.#chosen ? undefined : this.#fallback();
     if (fallback && lifeLeft(fallback) < 2 * TIMEOUT) {
-      // The spare would not survive the wait. The cloud is not late yet, so there is nothing to report.
+      // The fallback would expire during the full wait. The cloud is not late yet, so there is no problem to report.
       const early = await waitAtMost(lifeLeft(fallback) / 2, renewing);
       if (early || lifeLeft(fallback) > 0) return early ?? { served: fallback };
     }
@@ -122,7 +122,7 @@ export class Renewal {
 
     const { minter } = this.options;
     const replacement = this.#replacement;
-    // Only the cluster knows of a token that has died early, as it does with its session.
+    // Ask the cluster too, because a token is refused before its expiry once its cloud session ends.
     if (
       replacement?.when === 'later' &&
       original &&
@@ -159,7 +159,7 @@ export class Renewal {
     if (anyTarget) await original?.learnExpiry(anyTarget);
     const wasValid = original?.isValid;
     const choice = await chooseIdentity(this.options);
-    // Comparing principals is how a token that looked alive turns out to be dead.
+    // Comparing principals can reveal that the original has expired, which changes the choice.
     return original?.isValid === wasValid ? choice : chooseIdentity(this.options);
   }
 
@@ -172,7 +172,7 @@ export class Renewal {
     reporter.note(`${label} has ${this.original ? 'an expired token' : 'no credentials'}; minting as ${who}`);
   }
 
-  /** The last minted token or the original, whichever is in use, and else the other. Only one that lives. */
+  /** A token that is still valid: the last minted one or the original, preferring whichever is in use. */
   #fallback(): ServedToken | undefined {
     const cached =
       this.identity && this.isProtected ? this.options.minter.cached(this.identity.target) : undefined;

@@ -10,21 +10,21 @@ import { probe } from './probe.ts';
 /** When a minted token may take the place of the one that Terraform gave the provider. */
 export type Replacement =
   | { readonly when: 'now' }
-  /** The original serves while it lives. */
+  /** The original is served until it expires. */
   | { readonly when: 'later'; readonly problem?: string | undefined; readonly isRefused?: boolean }
   | { readonly when: 'never'; readonly problem: string };
 
 export interface ReplacementOptions {
   readonly original: OriginalToken | undefined;
   readonly access: ClusterAccess | undefined;
-  /** Where the configuration may need rights. */
+  /** The namespaces in which the configuration may need rights. */
   readonly namespaces: () => readonly string[];
 }
 
 const NOW: Replacement = { when: 'now' };
 
 /**
- * Plain Terraform would use the original until it died, so a living one gives way only to a token that serves as
+ * Plain Terraform would use the original until it expired, so a valid one is replaced only by a token that works as
  * well. Where the tokens themselves do not show that, the cluster is asked.
  */
 export async function decideReplacement(
@@ -45,10 +45,10 @@ export async function decideReplacement(
       : `the cluster refuses the identity of ${identity.label}`;
     return { when: 'later', problem, isRefused: true };
   }
-  // A token that is signed with a slow clock is born old.
+  // A token that is signed with a slow clock would expire before the original.
   if (clock && (identity.target.cloud.read(minted).issuedAt ?? Infinity) < (original.issuedAt ?? 0))
     return { when: 'later', problem: clock };
-  // The provider's own login made the original in this run. Its session names are random, and carry no rights.
+  // The same identity made the original in this run, so only a random session name can differ, and that grants nothing.
   if (ours.outcome !== 'accepted' || (identity.role === 'traced' && !original.isStored)) return NOW;
 
   // A stored token may be a planning role's, which is not meant to apply.
@@ -57,7 +57,7 @@ export async function decideReplacement(
   if (mayChangeUser && (await (await rights()).isAdministrator(access, minted))) return NOW;
   const theirs = await probe(access, original.token);
   if (theirs.outcome !== 'accepted') return NOW;
-  // Before 1.28 a cluster names no user, and then the cloud's word that the principal is the same must do.
+  // Before 1.28 a cluster names no user, so the cloud's comparison of the principals has to suffice.
   const isSame = theirs.username === ours.username && String(theirs.groups) === String(ours.groups);
   if (isSame && (ours.username || !mayChangeUser)) return NOW;
 
@@ -69,7 +69,7 @@ export async function decideReplacement(
   return mayChangeUser && has.writes.length > 0 ? NOW : { when: 'later' };
 }
 
-/** One signer, one cluster and one clock. A name that was pinned or guessed may be another cluster's. */
+/** Whether the tokens share a signer, a cluster and a clock. A pinned or guessed name may be another cluster's. */
 function isEquivalent(original: OriginalToken, { role, target }: ChosenIdentity, minted: string): boolean {
   const isNameSure = role === 'traced' || target.cluster.name === undefined;
   const isDatedAhead = (original.issuedAt ?? 0) > Date.now() + 5 * SECOND;

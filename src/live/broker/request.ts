@@ -6,6 +6,7 @@ import { parseJson } from '../../base/json.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
+/** Saved plans hold overrides that evaluate to these fields, so their names must not change. */
 const schemas = lazily(() => {
   /** Terraform gives null for an absent value, and converts freely between strings, numbers and booleans. */
   const text = z.pipe(
@@ -23,7 +24,7 @@ const schemas = lazily(() => {
     arguments: z.optional(values),
     /** Some arguments are in the plugin's environment. */
     secrets: z.optional(z.boolean()),
-    /** Some are known only to the tfauth that wrote the override. */
+    /** Some arguments are known only to the run that wrote the override. */
     partial: z.optional(z.boolean()),
   });
 
@@ -34,7 +35,7 @@ const schemas = lazily(() => {
     name: text,
     host: text,
     ca: text,
-    /** The block has a CA that is too long to hand over. */
+    /** The block has a CA that is too long for the plugin's arguments. */
     caOmitted: z.optional(z.boolean()),
     insecure: text,
     serverName: text,

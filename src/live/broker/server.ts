@@ -30,7 +30,7 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
   let startUp: Environment = {};
   const answer = async (message: unknown): Promise<PluginReply> => {
     const request = requestSchema().parse(message);
-    // A login may run a program, such as a `credential_process`, which must get what the plugin went without.
+    // Restore the variables that the plugin started without, since minting may run a `credential_process`.
     return broker.answer({ ...request, env: { ...request.env, ...startUp } });
   };
   const channel = await openChannel((message) => answer(message).catch(refuse));
@@ -59,7 +59,7 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
   };
 }
 
-/** Terraform hides what a plugin prints, so the user hears of it from here. */
+/** Reports the error here too, because Terraform hides what a plugin prints. */
 function refuse(error: unknown): PluginReply {
   const isBug = error instanceof Error && !(error instanceof TfauthError);
   const why = isBug ? `internal error: ${error.stack}` : messageOf(error);

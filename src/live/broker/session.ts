@@ -11,6 +11,7 @@ import { OriginalToken, type ServedToken } from './original-token.ts';
 import { Renewal } from './renewal.ts';
 import { accessOf, readSpec, type Spec } from './request.ts';
 
+/** What the broker knows of a provider block beyond what its plugin reports. */
 export interface KnownBlock {
   readonly block: KubernetesBlock;
   readonly identities: readonly KnownIdentity[];
@@ -20,17 +21,17 @@ export interface KnownBlock {
   readonly namespaces: () => readonly string[];
 }
 
-/** One Terraform process, as the keeper needs to know it. */
+/** What the broker needs to know of one Terraform process. */
 export interface AttemptInfo {
   readonly startedAt: number;
-  /** By the ID in the override. */
+  /** The live blocks, by their IDs in the override. */
   readonly blocks: ReadonlyMap<string, KnownBlock>;
   readonly usesStoredTokens: boolean;
   /** Whether this run has just given somebody access, which takes a moment to reach the cluster. */
   hasGrantedAccess(): boolean;
 }
 
-/** A provider's connection as its plugin reported it, and what became of it. */
+/** One provider's state at the broker: the connection that its plugin reported, and the tokens that it got. */
 export interface ProviderSession {
   readonly block: KubernetesBlock | undefined;
   readonly label: string;
@@ -39,9 +40,9 @@ export interface ProviderSession {
   readonly candidates: readonly Candidate[];
   readonly renewal: Renewal;
   served?: ServedToken | undefined;
-  /** Why the provider was left without a live token. */
+  /** Why the provider was left without a valid token. */
   renewalError?: string | undefined;
-  /** Set when the provider was ended to keep its releases in state. */
+  /** Set when the provider was killed to keep its releases in state. */
   killed?: 'expired' | 'refused' | undefined;
 }
 
@@ -49,14 +50,13 @@ interface Context {
   readonly settings: Settings;
   readonly reporter: Reporter;
   readonly minter: Minter;
-  /** Undefined in a plugin that has no tfauth to ask. */
+  /** Undefined in a standalone plugin. */
   readonly attempt: AttemptInfo | undefined;
   readonly entryProcess: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
-  /** What an earlier phase made of the same request. */
+  /** The renewal that an earlier attempt made for the same request. */
   readonly renewal: Renewal | undefined;
 }
 
-/** Undefined when the request has no token that tfauth knows, and asks for none. */
 export function createSession(
   asked: PluginRequest,
   { settings, reporter, minter, attempt, entryProcess, renewal: earlier }: Context,

@@ -4,7 +4,7 @@ import { DEFAULT_SETTINGS, optionsFromEnvironment } from '../../base/settings/in
 import type { PluginReply, PluginRequest } from '../protocol.ts';
 import { Broker } from './broker.ts';
 
-/** With no tfauth to ask, as after `kill -9`, the plugin does the broker's work for this one request. */
+/** When no broker listens, as after `kill -9`, the plugin runs one of its own for this one request. */
 export async function answerStandalone(request: PluginRequest): Promise<PluginReply> {
   const { tokenLifetime } = optionsFromEnvironment({
     TFAUTH_TOKEN_LIFETIME: request.env.TFAUTH_TOKEN_LIFETIME,

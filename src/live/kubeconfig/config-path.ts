@@ -18,14 +18,14 @@ import { type KubeconfigCluster, specOf } from './private.ts';
 
 export interface ConfigPathOptions {
   readonly configuration: Configuration;
-  /** The entries with `kubeconfig: true`. */
+  /** The clusters that have `kubeconfig: true` in the settings file. */
   readonly clusters: readonly KubeconfigCluster[];
   readonly env: Environment;
   readonly evaluate: Evaluator;
   kubeconfigAt(path: string): Kubeconfig;
 }
 
-/** A block that has nothing but its own `config_path` to go by. */
+/** A block whose connection comes wholly from its own `config_path`. */
 interface Reader {
   readonly block: KubernetesBlock;
   readonly dialect: Dialect;
@@ -34,7 +34,7 @@ interface Reader {
 }
 
 const CHOOSING_ARGUMENTS = ['config_path', 'config_context', 'load_config_file'];
-/** With one of these, the kubeconfig's context alone does not say where a block goes, or as whom. */
+/** With one of these arguments, the kubeconfig's context alone does not decide a block's cluster or user. */
 const OWN_ARGUMENTS = `host token exec username password client_certificate cluster_ca_certificate insecure
   config_paths config_context_cluster config_context_auth_info`.split(/\s+/);
 const CONFLICTING_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSECURE|CTX_|CONFIG_PATHS)/;
@@ -46,7 +46,7 @@ export async function withKubeconfigBlocks(
   options: ConfigPathOptions,
 ): Promise<Protection[]> {
   const readers = protections.flatMap((each) => (options.clusters.length > 0 && readerOf(each)) || []);
-  // In one question, because two consoles would compete for the state's lock.
+  // Evaluate all at once, because two consoles would compete for the state's lock.
   const questions = [...new Set(readers.flatMap((reader) => questionsFor(reader, options.configuration)))];
   const answers = questions.length > 0 ? await options.evaluate(questions) : [];
   return protections.map((protection) => {
@@ -73,7 +73,7 @@ function readerOf({ block, kind }: Protection): Reader | undefined {
   return hasOwn ? undefined : { block, dialect, connection, path };
 }
 
-/** What a resource gives may change within the run, and the console sees the root module only. */
+/** The expressions to evaluate. A resource's value may change within the run, and the console sees only the root. */
 function questionsFor({ block, connection }: Reader, configuration: Configuration): string[] {
   const isFixed = (expression: Expression) =>
     originsOf([expression], block.module, configuration).every(({ mode }) => mode === 'variable');

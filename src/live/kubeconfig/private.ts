@@ -12,8 +12,8 @@ export interface KubeconfigCluster {
 }
 
 /**
- * A kubeconfig with no secret in it: each user is tfauth's plugin. The user's own contexts for these clusters keep
- * their names, and the current one stays current. Otherwise the first cluster is.
+ * Renders a kubeconfig with no secret in it: each user is tfauth's plugin. The user's own contexts for these clusters
+ * keep their names. If one of them is current it stays so, and otherwise the first cluster is.
  */
 export function privateKubeconfig(
   clusters: readonly KubeconfigCluster[],
@@ -55,7 +55,7 @@ export function privateKubeconfig(
   return `${JSON.stringify(kubeconfig, null, 2)}\n`;
 }
 
-/** What an override would evaluate to for this cluster. */
+/** The plugin's spec for this cluster, in the form that an override evaluates to. */
 export function specOf({ name, host, ca, target }: KubeconfigCluster) {
   const cloud = target.cloud.name;
   const identity = {

@@ -19,7 +19,7 @@ export function readersOf(blocks: readonly KubernetesBlock[], variable: string):
   });
 }
 
-/** Whether a private kubeconfig in place of the user's leaves every follower on the cluster that it had. */
+/** Whether every reader would still reach the same cluster with the private kubeconfig in place of the user's. */
 export function staysOnItsCluster(
   readers: VariableReaders,
   kubeconfig: Kubeconfig,
@@ -30,7 +30,7 @@ export function staysOnItsCluster(
   if (kubeconfig.contexts.length === 0) return true;
   const isOurs = (name: string | undefined) =>
     clusters.some(({ host }) => isSameHost(host, kubeconfig.context(name)?.server));
-  // A provider with no block at all follows the variable too.
+  // A provider with no block at all reads the variable too.
   if (readers.length === 0) return isOurs(env.KUBE_CTX);
   return readers.every(({ connection: { get } }) => {
     if (get('config_context_cluster') || get('config_context_auth_info')) return false;
@@ -41,7 +41,7 @@ export function staysOnItsCluster(
   });
 }
 
-/** Whether to set KUBE_CONFIG_PATH where the user has not: some block needs it, and none would be misled. */
+/** Whether to set KUBE_CONFIG_PATH where the user has not: some block needs it, and it would redirect no other. */
 export function takesConfigPath(
   readers: VariableReaders,
   configuration: Configuration,

@@ -26,22 +26,22 @@ export interface OverrideConditions {
   readonly connection: Connection;
   /** The block has a cloud's token. */
   readonly hasCloudToken: string;
-  /** Nothing else in the block would get in the plugin's way. */
+  /** No other credential of the block would switch the plugin off. */
   readonly hasNoConflict: string;
-  /** The plugin takes over. Otherwise the block behaves as written. */
+  /** The plugin replaces the token. Otherwise the block behaves as written. */
   readonly condition: string;
-  /** The plugin is declared. Where it does not take over, the block's other credentials switch it off. */
+  /** The plugin is declared. Where `condition` is false, the block's other credentials switch it off. */
   readonly declaresPlugin: string;
   /** New values for the arguments that would switch the plugin off. */
   readonly changes: Entries;
   readonly pluginArgs: PluginArgs;
-  /** The provider loses resources if its plugin fails, and the override may end up where there is no tfauth. */
+  /** Kill the provider if the plugin fails: it would drop state, and the override may be run without tfauth. */
   readonly killsOnFailure?: boolean | undefined;
 }
 
 /** Each part is a test in HCL, for Terraform to decide as the provider starts. */
 export interface KubeconfigCheck {
-  /** No kubeconfig stands in the plugin's way, or the one that does can be dropped. */
+  /** No kubeconfig would switch the plugin off, or the one that would can be dropped. */
   readonly isClear: string;
   readonly dropsKubeconfig: string;
   /** A kubeconfig may log the block in when it has no secret of its own. */
@@ -99,8 +99,8 @@ export function overrideConditions(facts: BlockFacts): OverrideConditions {
 }
 
 /**
- * The condition may be unknown at plan, and some providers fail on a plugin that is unknown as a whole. There it
- * is asked only where the plugin would otherwise displace another, or stand in for no credential at all.
+ * HCL: the plugin would displace the user's own, or the block has no credential to replace. Only then does its
+ * declaration depend on the condition, which may be unknown at plan: some providers fail on an unknown plugin.
  */
 function mustYield(
   { block, connection, entra, kubeconfigCheck, configuration }: BlockFacts,
@@ -124,7 +124,7 @@ function changesFor(
   condition: string,
   isEntra: string,
 ): Entries {
-  // Null would let KUBE_TOKEN and its kin fill the gap.
+  // Use "", because null would make the provider fall back on KUBE_TOKEN and the like.
   const change = (name: string, when: string, value = '""') =>
     [name, choose(when, value, connection.get(name)?.text ?? 'null')] as const;
   const written = (names: readonly string[]) => names.filter((name) => connection.get(name));

@@ -15,10 +15,10 @@ import type { OverrideConditions } from './conditions.ts';
 import { fits } from './plugin-args.ts';
 
 /**
- * In an encrypted plan or on a remote runner, the override can be met with no tfauth running. There the provider
- * is ended if the plugin fails for any reason, such as not being installed.
+ * An override in an encrypted plan or on a remote runner may be run without tfauth. This script then kills the
+ * provider if the plugin fails for any reason, such as not being installed.
  */
-const END_PROVIDER_ON_FAILURE = [
+const KILL_PROVIDER_ON_FAILURE = [
   `[ -z "$${BROKER_VARIABLE}" ] || exec "$0" "$@"`,
   `trap '' HUP INT`,
   `${DROPS_STATE_VARIABLE}=1 "$0" "$@" || kill -KILL $PPID`,
@@ -29,7 +29,7 @@ export function execArguments(conditions: OverrideConditions): Entries {
   const command = quote(PLUGIN_COMMAND);
   const args = `[${quote(PLUGIN_SUBCOMMAND)}, ${specArgument(conditions.pluginArgs.spec)}]`;
   const hasShell = `try(fileexists(${quote(SHELL)}), false)`;
-  const script = `["-c", ${quote(END_PROVIDER_ON_FAILURE)}, ${command}]`;
+  const script = `["-c", ${quote(KILL_PROVIDER_ON_FAILURE)}, ${command}]`;
   const { killsOnFailure } = conditions;
   return [
     ['api_version', quote(EXEC_API_VERSION)],
@@ -39,7 +39,7 @@ export function execArguments(conditions: OverrideConditions): Entries {
   ];
 }
 
-/** A spec that is too long goes without its CA and says so. If it is too long still, the plugin gets none. */
+/** HCL for the plugin's argument. A spec that is too long loses its CA, and if it is still too long, is left out. */
 function specArgument(spec: string): string {
   const encoded = (value: string) => `base64encode(jsonencode(${value}))`;
   const [whole, short] = [

@@ -33,15 +33,16 @@ export class OverrideFiles {
     private readonly env: Environment,
   ) {}
 
-  /** Resolves to the reason when the folder cannot take the file. */
+  /** Writes the override, or returns the reason why the folder cannot take it. */
   async write({ folder, name, text }: Omit<ModuleOverride, 'module'>): Promise<string | undefined> {
     try {
       const real = realpathSync(folder);
       for (let isFirst = true; ; isFirst = false) {
-        const otherRun = await this.#share(real, { name, text });
+        const otherRun = await this.#tryLease(real, { name, text });
         if (!otherRun || this.stopped.aborted) return undefined;
         if (isFirst) {
-          // They cannot end before this run does, and the otherRun may be one of them or be waiting for one.
+          // Avoid a deadlock: our parent runs have loaded their overrides, and the other run may be one or wait for
+          // one.
           endAncestorsLeases(this.env);
           continue;
         }
@@ -59,7 +60,7 @@ export class OverrideFiles {
     return [...this.#held];
   }
 
-  /** What Terraform passes on to a run that it starts. */
+  /** The variables that tell a nested run which leases its parent runs hold. */
   get environment(): Environment {
     return asAncestor(this.env, this.folders);
   }
@@ -79,8 +80,8 @@ export class OverrideFiles {
     this.#tempFolder.remove();
   }
 
-  /** Resolves to a run that needs another text there. Its override could give this run another identity. */
-  #share(folder: string, override: SourceFile): Promise<string | undefined> {
+  /** Takes a lease, or returns the run that holds a different override here, which could change this run's identity. */
+  #tryLease(folder: string, override: SourceFile): Promise<string | undefined> {
     return withLeases(folder, ([otherRun]) => {
       if (otherRun && !isInPlace(folder, override) && ourFiles(folder).length > 0) return otherRun;
       this.#hold(folder);

@@ -3,7 +3,7 @@ import { blockValues, type Entries, object, orNull } from '../../terraform/hcl/b
 import { type Body, constantValue, type Expression } from '../../terraform/hcl/syntax.ts';
 import { containsSecret, isLiteralSecret } from '../providers/secrets.ts';
 
-/** A cloud provider's identity arguments, split by how each may travel. */
+/** A cloud provider's identity arguments, split by how each may reach the broker. */
 export interface IdentityCopy {
   /** HCL for the plugin's arguments. */
   readonly plain: Entries;
@@ -15,7 +15,7 @@ export interface IdentityCopy {
   readonly expressions: readonly Expression[];
 }
 
-/** Undefined when a secret is written out inside an expression, so that it can be neither copied nor read. */
+/** Returns undefined if a secret is written out inside an expression, where it can be neither copied nor read. */
 export function copyIdentity(body: Body, schema: ArgumentSchema): IdentityCopy | undefined {
   const copy = {
     plain: [] as [string, string][],

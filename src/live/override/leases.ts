@@ -9,9 +9,9 @@ import { ownerState, ownerTag } from '../../base/process/id.ts';
 import type { SourceFile } from '../../terraform/config/files.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './name.ts';
 
-/** Beside the override: an empty file for each run whose Terraform has yet to load it. */
+/** A folder beside the override, with an empty file (a lease) for each run whose Terraform has yet to load it. */
 export const LEASES = '.tfauth-runs';
-/** Among the leases. It ignores itself too. */
+/** This file in the leases' folder makes Git ignore the folder, itself included. */
 const GIT_IGNORE = '.gitignore';
 const ANCESTORS_VARIABLE = 'TFAUTH_ANCESTORS';
 
@@ -21,7 +21,7 @@ function leasePath(folder: string): string {
 
 export function takeLease(folder: string): void {
   const ignore = join(folder, LEASES, GIT_IGNORE);
-  // It may be another user's.
+  // An existing file may be another user's, and so not writable.
   if (!lstatSync(ignore, { throwIfNoEntry: false })) writeFileSync(ignore, '*\n');
   writeFileSync(leasePath(folder), '');
 }
@@ -37,19 +37,22 @@ export function renewLease(folder: string): void {
 /** Linux limits a variable to 128 KiB. A lease that is left out only ends a little later. */
 const MAX_ANCESTORS = 300;
 
-/** For Terraform's environment, so that a run which it starts knows the leases that are waiting for it. */
+/** Lists this run's leases and its ancestors' in a variable, for any run that Terraform starts. */
 export function asAncestor(env: Environment, folders: readonly string[]): Environment {
   const leases = [...ancestorsIn(env), ...folders.map(leasePath)].slice(0, MAX_ANCESTORS);
   return { [ANCESTORS_VARIABLE]: JSON.stringify(leases) };
 }
 
-/** A Terraform that has started this run has loaded its files, even if its own tfauth saw no sign of that. */
+/**
+ * Ends the parent runs' leases: a Terraform that started this run has loaded its files, even if its tfauth missed
+ * that.
+ */
 export function endAncestorsLeases(env: Environment): void {
   for (const path of ancestorsIn(env).filter((each) => basename(dirname(each)) === LEASES)) {
     try {
       rmSync(path);
     } catch {
-      // It has ended already, or is another user's.
+      // The lease has ended already, or is another user's.
     }
   }
 }
@@ -61,7 +64,7 @@ function ancestorsIn(env: Environment): string[] {
 
 const LOCK = 'lock';
 export const HEARTBEAT = 15 * SECOND;
-/** A run in another container shows that it lives only by touching its lease. */
+/** A run in another container has no visible process, so its lease ends when it goes untouched for this long. */
 const STALE_AFTER = 2 * MINUTE;
 
 /** Runs `change` while no other run can, with the names of the other runs that need the folder's override. */
@@ -75,7 +78,7 @@ export function withLeases<Result>(folder: string, change: (others: string[]) =>
   }).finally(() => removeIfEmpty(leases));
 }
 
-/** Gives up this run's lease, if it has one. The last to leave removes the override. */
+/** Gives up this run's lease, if it has one. The last run to do so removes the override. */
 export function releaseLease(folder: string): Promise<void> {
   return withLeases(folder, (others) => {
     rmSync(leasePath(folder), { force: true });
@@ -89,7 +92,7 @@ export function isInPlace(folder: string, { name, text }: SourceFile): boolean {
   return readOptional(join(folder, name)) === text;
 }
 
-/** False when a file of the user's has the name. */
+/** Writes the override. Returns false if a file of the user's has its name. */
 export function putInPlace(folder: string, override: SourceFile): boolean {
   if (isInPlace(folder, override)) return true;
   removeOurFiles(folder);
@@ -99,7 +102,7 @@ export function putInPlace(folder: string, override: SourceFile): boolean {
   return true;
 }
 
-/** The override, and what is left of one that was being written. */
+/** Lists the folder's override, and any half-written one. */
 export function ourFiles(folder: string): string[] {
   return readdirSync(folder).filter((name) => {
     if (!name.includes(OVERRIDE_ENDING)) return false;

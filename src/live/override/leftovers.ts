@@ -6,7 +6,7 @@ import { abandonedFolders, removeQuietly } from '../../base/files/temp-folder.ts
 import { installedModules } from '../../terraform/config/manifest.ts';
 import { LEASES, ourFiles, releaseLease } from './leases.ts';
 
-/** In a run's private folder: the folders that it put an override in, each ended by a NUL. */
+/** A file in a run's private folder that lists the folders that got an override, each ended by a NUL. */
 export const FOLDER_LIST = 'overrides';
 
 /** Removes what runs that were killed outright have left, wherever they ran. */
@@ -17,7 +17,7 @@ export async function clearAbandoned(): Promise<void> {
   }
 }
 
-/** Removes overrides that no live run owns, from a root module and the modules that it calls. */
+/** Removes overrides that no running tfauth owns, from a root module and the modules that it calls. */
 export function clearLeftovers(root: string, env: Environment): Promise<void> {
   return clear([root, ...installedModules(root, env).map((module) => module.folder)]);
 }
@@ -31,7 +31,7 @@ async function clear(folders: readonly string[]): Promise<void> {
     try {
       if (isInUse(folder) || ourFiles(folder).length > 0) await releaseLease(folder);
     } catch {
-      // A folder that is missing or read-only is for Terraform to judge.
+      // Terraform reports a missing or read-only folder itself, if that matters.
     }
   }
 }

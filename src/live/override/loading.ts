@@ -14,7 +14,7 @@ const TOOL = /^(terraform|tofu)(?!-provi|-ls)/;
 /** An older process with no provider is more likely to be waiting at a prompt than to be loading. */
 const LOADING_TIME = 15 * SECOND;
 
-/** Waits until the Terraform that tfauth starts with these arguments has a provider, or for another sign. */
+/** Waits until the Terraform with these arguments has started a provider, or until `otherSign` fires. */
 export async function untilLoaded(args: readonly string[], otherSign: AbortSignal): Promise<void> {
   for await (const table of tables(otherSign))
     if (providerParents(table).some((pid) => isOwn(pid, args, table))) return;
@@ -41,7 +41,7 @@ export async function untilOthersHaveLoaded(
   }
 }
 
-/** By its arguments too: tfauth, or a script that stands in for Terraform, may run other commands meanwhile. */
+/** Compares the arguments too, because tfauth or a wrapper script may run other Terraform commands meanwhile. */
 function isOwn(pid: number, args: readonly string[], table: ProcessTable): boolean {
   const isBelow = lineage(pid, table).has(process.pid);
   return (
@@ -57,7 +57,7 @@ function providerParents(table: ProcessTable): number[] {
   return [...table.values()].filter(({ name }) => PROVIDER.test(name)).map(({ parent }) => parent);
 }
 
-/** By its files, because `init` has no manifest to go by. */
+/** Reads the command's configuration to find its modules, because during `init` there is no manifest yet. */
 async function mayLoad(command: RunningProcess, folders: readonly string[]): Promise<boolean> {
   const root = command.folder();
   if (root === undefined) return false;
@@ -68,12 +68,12 @@ async function mayLoad(command: RunningProcess, folders: readonly string[]): Pro
     const loaded = new Set(called.map(({ folder }) => workingFolder(folder)));
     return folders.some((folder) => loaded.has(folder));
   } catch {
-    // Its configuration is broken, or is not this user's to read.
+    // The command's configuration is broken, or this user may not read it.
     return false;
   }
 }
 
-/** Looks less often as time passes, since Terraform may be waiting for a lock or an answer. */
+/** Polls the process table, less often as time passes, since Terraform may be waiting for a lock or an answer. */
 async function* tables(cancelled: AbortSignal): AsyncGenerator<ProcessTable> {
   for (let pause = 20; !cancelled.aborted; pause = Math.min(pause * 1.1, 250)) {
     const table = await processTable();

@@ -4,7 +4,7 @@ export const OVERRIDE_MARKER = '# Written by tfauth, so that providers can renew
 export const OVERRIDE_ENDING = '_tfauth_override.tf';
 const USUAL_NAME = `zzz${OVERRIDE_ENDING}`;
 
-/** By its first line too: a user's file may have the same name. */
+/** Checks the first line too, because a user's file may have the same name. */
 export function isOurOverride({ name, text }: SourceFile): boolean {
   return name.endsWith(OVERRIDE_ENDING) && text.startsWith(OVERRIDE_MARKER);
 }

@@ -7,7 +7,7 @@ const SAVED = 'Saved the plan to:';
 /** Terraform's width when its stdout is no terminal. */
 const COLUMNS = 78;
 
-/** Whether what is written there cannot be read back and changed: a pipe, or a file that is open already. */
+/** Whether the path is a pipe or an open descriptor, so that a plan written there cannot be changed afterwards. */
 export function isStream(path: string): boolean {
   try {
     return statSync(path).isFIFO() || DESCRIPTOR.test(path);
@@ -21,14 +21,14 @@ export class PipedPlan {
   readonly #held: Buffer[] = [];
 
   constructor(
-    /** As the user wrote it. */
+    /** The `-out` path as the user wrote it. */
     private readonly name: string,
     private readonly destination: string,
     /** The private file. If it is removed, nothing is delivered. */
     readonly path: string,
   ) {}
 
-  /** Terraform writes the plan before it shows it, and what it shows names the file. */
+  /** Holds output back once the plan is written, because Terraform then prints the private file's name. */
   holds(stdout: Buffer): boolean {
     const isWritten = existsSync(this.path);
     if (isWritten) this.#held.push(stdout);
@@ -37,7 +37,7 @@ export class PipedPlan {
 
   /** The output that was held, as Terraform would have printed it for the user's name. */
   heldOutput(): Buffer {
-    // A character for each byte, so that all else passes unchanged.
+    // Latin-1 has a character for each byte, so all other output passes unchanged.
     const bytes = (text: string) => Buffer.from(text).toString('latin1');
     const [path, name] = [bytes(this.path), bytes(this.name)];
     const gap = `${SAVED} ${this.name}`.length < COLUMNS ? ' ' : '\n';
@@ -61,7 +61,7 @@ export class PipedPlan {
   }
 }
 
-/** Opens it as Terraform does, which waits for no reader. A write that blocked would hold up Ctrl-C. */
+/** Opens the stream as Terraform does, without waiting for a reader. A blocking write would hold up Ctrl-C. */
 async function writeStream(path: string, bytes: Buffer, stopped: AbortSignal): Promise<void> {
   const file = openSync(path, constants.O_RDWR | constants.O_TRUNC | constants.O_NONBLOCK);
   try {

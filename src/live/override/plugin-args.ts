@@ -21,12 +21,12 @@ import { copyIdentity, type IdentityCopy } from './identity-args.ts';
 
 /** What the override hands to the plugin, as HCL for Terraform to evaluate. */
 export interface PluginArgs {
-  /** Names the block to the broker, by its own module's text alone. */
+  /** Identifies the block to the broker. It depends only on the text of the block's own module. */
   readonly id: string;
-  /** An object with nothing secret in it. */
+  /** HCL for the plugin's argument, which holds no secret. */
   readonly spec: string;
   readonly secrets: string | undefined;
-  /** The logins in the order of the spec's, then those that only the broker knows of. */
+  /** The spec's identities in its order, then those that only the broker knows of. */
   readonly identities: readonly (ProviderIdentity & { readonly copy: IdentityCopy | undefined })[];
 }
 
@@ -105,7 +105,7 @@ function copyFor(
     : undefined;
 }
 
-/** A reference to a resource would reorder the graph, and pull the resource into a targeted run. */
+/** Whether the block can refer to these without reordering the graph, or pulling a resource into a targeted run. */
 function isIndependent(
   expressions: readonly Expression[],
   { module }: KubernetesBlock,
@@ -117,7 +117,7 @@ function isIndependent(
   return !mayBeDeferred(expressions, module, configuration) && !upstream.some(isRemote);
 }
 
-/** Spares the search by endpoint, and the permission that it needs, when the host is a cluster's own. */
+/** HCL for the name of the cluster whose endpoint is the host. It saves a search by endpoint, and its permission. */
 function clusterName(
   host: Expression | undefined,
   { module }: KubernetesBlock,
@@ -146,7 +146,7 @@ function idOf({ module, provider }: KubernetesBlock): string {
 /** Linux starts no program with an argument or a variable of 128 KiB, and cmd.exe none with 8191 characters. */
 const LONGEST_VALUE = process.platform === 'win32' ? 7000 : 128_000;
 
-/** For ASCII text, since `length` counts characters and the limit is in bytes. */
+/** HCL: the text is short enough to pass. It must be ASCII, since `length` counts characters and not bytes. */
 export function fits(text: string): string {
   return `length(${text}) < ${LONGEST_VALUE}`;
 }

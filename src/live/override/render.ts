@@ -38,7 +38,9 @@ export function providerText(
   return braces(`provider ${quote(name)}`, [...head, ...connectionLines(conditions)]).join('\n');
 }
 
-/** A block that is taken for an empty one no longer declares its provider, so passing it to a module would warn. */
+/**
+ * Declares the root's providers. Terraform takes an overridden block for empty, and warns if it is passed undeclared.
+ */
 function requirements(blocks: readonly KubernetesBlock[]): string[] {
   const undeclared = blocks.filter(
     ({ module, provider }) => module.key === '' && !module.requirement(provider.name),

@@ -24,7 +24,7 @@ export function removeOverrides(archive: PlanArchive): PlanArchive {
   return Object.fromEntries(Object.entries(archive).filter(([member]) => !isOurs(member)));
 }
 
-/** Makes a plan that Terraform has just written an ordinary one. */
+/** Removes the overrides from a plan that Terraform has just written. */
 export function cleanPlanFile(path: string): void {
   const archive = readPlan(path);
   const clean = removeOverrides(archive);
@@ -33,7 +33,7 @@ export function cleanPlanFile(path: string): void {
   if (!replace(path, bytes)) writeFileSync(path, bytes);
 }
 
-/** False for a file that only a write in place can change: one with a second name, mounted, or in a read-only folder. */
+/** Replaces the file atomically. Returns false if it is hard-linked, mounted, or in a read-only folder. */
 function replace(path: string, bytes: Uint8Array): boolean {
   const { mode, nlink } = statSync(path);
   if (nlink > 1) return false;

@@ -20,7 +20,7 @@ export type LiveProtection = Extract<Protection, { kind: 'live' }>;
 
 type Decision = { readonly reason: string } & (
   | ({ readonly kind: 'live' } & OverrideConditions)
-  /** `retry` can still get a new token by running again; `none` cannot. */
+  /** A `retry` block gets a new token when the command runs again; a `none` block cannot. */
   | { readonly kind: 'retry' | 'none' | 'unneeded' }
 );
 

@@ -7,8 +7,8 @@ import type { Protection } from './decide.ts';
 const HAS_CONFLICT = 'it has other credentials, which would switch an exec plugin off';
 
 /**
- * Settles beforehand, as far as Terraform can tell, what would otherwise show only as the provider starts: that a
- * live block must keep its token after all, or that a block which is left alone has a token that needs no help.
+ * Evaluates the override's conditions before the run, so that `--strict` can stop in time. A live block may turn out
+ * to have other credentials, and a `retry` block may turn out to have a token that does not expire.
  */
 export async function evaluateConditions(
   protections: readonly Protection[],

@@ -75,7 +75,7 @@ function filesetCalls(expression: Expression): Expression[] {
   return expression.kind === 'call' && expression.name === 'fileset' ? [expression, ...inner] : inner;
 }
 
-/** Undefined for a path that only Terraform can compute. */
+/** Returns undefined for a path that only Terraform can compute. */
 function pathOf(written: Expression, module: Module, places: Places, depth = 0): string | undefined {
   const expression = resolveAlias(written, module);
   if (expression.kind === 'reference') return places[expression.text];
@@ -87,7 +87,7 @@ function pathOf(written: Expression, module: Module, places: Places, depth = 0):
   return base === undefined || rest === undefined ? undefined : base + rest;
 }
 
-/** What is interpolated into a pattern is taken to be part of one name. */
+/** Returns the pattern with each interpolation as `*`, on the assumption that it holds no slash. */
 function globOf(written: Expression, module: Module): string | undefined {
   const expression = resolveAlias(written, module);
   const isQuoted = expression.kind === 'template' && expression.text.startsWith('"');

@@ -7,7 +7,7 @@ import { findKubernetesBlocks } from '../providers/blocks.ts';
 import { decideProtection, type LiveProtection, type Protection } from './decide.ts';
 import type { HostEnvironment } from './precedence.ts';
 
-/** The user's files alone, without an override that another run has there. */
+/** Drops any override that another run has put among the user's files. */
 export function withoutOverrides(sources: Sources): Sources {
   const modules = sources.modules.map((module) => {
     return { ...module, files: module.files.filter((file) => !isOurOverride(file)) };
@@ -37,7 +37,7 @@ export async function planProtection(
   );
 }
 
-/** Leaves to refresh and retry each live block for which there is a reason. */
+/** Turns each live block for which `reasonFor` gives a reason into one that relies on refresh and retry. */
 export function demote(
   protections: readonly Protection[],
   reasonFor: (protection: LiveProtection) => string | undefined | false,
@@ -66,14 +66,14 @@ export function environmentFor(protections: readonly Protection[]): Environment 
   return liveOnes(protections).some(({ dialect }) => dialect.emptyIsUnset) ? { KUBE_TOKEN: undefined } : {};
 }
 
-/** Calls of one module share its folder, and so its override. */
+/** Finds blocks whose module is called in ways that need different overrides. The calls share one folder. */
 function conflictingCalls(protections: readonly Protection[]): Set<Protection> {
   const calls = groupBy(protections, ({ block }) => `${block.module.folder}\0${block.provider.key}`);
   const conditionOf = (each: Protection) => (each.kind === 'live' ? each.condition : undefined);
   return new Set([...calls.values()].filter((group) => new Set(group.map(conditionOf)).size > 1).flat());
 }
 
-/** Programs that the configuration runs inherit the variable, and may use it. */
+/** Programs that the configuration runs inherit KUBE_TOKEN, and may use it. */
 const OTHER_READERS = /KUBE_TOKEN|local-exec|"external"/;
 const MANIFESTS = /kubernetes_(manifest|resources?)"/;
 
@@ -84,7 +84,7 @@ function needsKubeToken(protections: readonly Protection[], { modules }: Configu
   const mayRead = (protection: Protection) => {
     const { dialect } = protection.block;
     if (dialect?.readsVariables === false) return false;
-    // Any other token may turn out to be null.
+    // A token that turns out to be null makes the provider fall back on the variable.
     const alwaysHasToken = protection.kind === 'live' && protection.hasCloudToken === 'true';
     return !alwaysHasToken || (dialect?.variablesWin && mentions(MANIFESTS));
   };

@@ -20,10 +20,10 @@ import type { KubeconfigCheck } from '../override/conditions.ts';
 import type { Connection } from '../providers/connection.ts';
 import type { Dialect } from '../providers/dialects.ts';
 
-/** What the override must know of the machine. */
+/** The variables and kubeconfig files that decide which credential a provider uses. */
 export interface HostEnvironment {
   readonly env: Environment;
-  /** The files as client-go merges them. Undefined when none of them exists. */
+  /** Merges the files. Returns undefined when none of them exists. */
   kubeconfig(paths: readonly string[]): Promise<Kubeconfig | undefined>;
 }
 
@@ -41,8 +41,8 @@ export function hostEnvironmentOf(folder: string, env: Environment): HostEnviron
 const CREDENTIAL_VARIABLES = ['KUBE_CLIENT_CERT_DATA', 'KUBE_USER', 'KUBE_USERNAME', 'KUBE_PASSWORD'];
 
 /**
- * A token outranks most credentials, whereas an exec plugin yields to all of them. So one may only replace the
- * other where no rival is in play.
+ * Checks that an exec plugin can replace the block's token. A token outranks most credentials, whereas a plugin
+ * yields to all of them, so the block must have no other.
  */
 export async function checkPrecedence(
   connection: Connection,
@@ -79,7 +79,7 @@ const CLUSTER_KEYS: Readonly<Record<string, string>> = {
   'proxy-url': 'proxy_url',
   'tls-server-name': 'tls_server_name',
 };
-/** In place of a context's name that only Terraform can compute. */
+/** Stands for a context whose name only Terraform can compute. */
 const ANY_CONTEXT = Symbol();
 const CONTEXT_PARTS = ['config_context_auth_info', 'config_context_cluster'];
 const CONTEXT_PART_VARIABLES = ['KUBE_CTX_AUTH_INFO', 'KUBE_CTX_CLUSTER'];
@@ -87,7 +87,7 @@ const CONTEXT_PART_VARIABLES = ['KUBE_CTX_AUTH_INFO', 'KUBE_CTX_CLUSTER'];
 const OUTRANKING_KEYS = 'client-certificate(-data)?|username|password|auth-provider|tokenFile|as';
 const ROUTING_KEYS = 'proxy-url|tls-server-name|insecure-skip-tls-verify';
 
-/** What the kubeconfigs that a block may load mean for an exec plugin. */
+/** Checks whether a kubeconfig that the block may load would switch an exec plugin off. */
 async function checkKubeconfigs(
   connection: Connection,
   dialect: Dialect,
@@ -127,7 +127,7 @@ function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): 
   return any([isFalse(written.text), isOffByDefault ? isEmpty(written.text) : 'false']);
 }
 
-/** A path is late when only Terraform can compute it, or when its file may yet be written by this run. */
+/** Reads the kubeconfigs that exist now. A path is late if only Terraform can compute it, or its file is missing. */
 async function checkOffline({ get }: Connection, dialect: Dialect, { env, kubeconfig }: HostEnvironment) {
   const [path, paths] = [get('config_path'), get('config_paths')];
   const fixedPath = literalString(path);
@@ -181,7 +181,7 @@ function factsOf(found: readonly Kubeconfig[], context: unknown): KubeconfigFact
   };
 }
 
-/** An override cannot unset a variable, and a provider that loses its own kubeconfig falls back on those. */
+/** Whether the override can turn the kubeconfig off. It cannot unset the variables that a provider falls back on. */
 function isDroppable(dialect: Dialect, env: Environment): boolean {
   if (dialect.hasLoadSwitch) return true;
   const variables = [...dialect.kubeconfigVariables, 'KUBE_CTX', ...CONTEXT_PART_VARIABLES];
@@ -205,7 +205,7 @@ function setsAll({ get }: Connection, names: readonly string[]): string {
   );
 }
 
-/** Has Terraform look through the file itself, every context of it. */
+/** HCL: no context in the file conflicts with the plugin. Terraform reads the file as the provider starts. */
 function isHarmless(path: string, canDrop: string, cannotStay: boolean | undefined): string {
   const text = `file(pathexpand(${path}))`;
   const lacks = (keys: string) => not(matches(quote(`(^|[\\s{,"])(${keys})"?\\s*:`), text));

@@ -12,7 +12,7 @@ import { connectionOf } from './connection.ts';
 import { WITHOUT_EXEC } from './dialects.ts';
 import { clusterCloudOf, tokenSourceOf } from './token-source.ts';
 
-/** The data sources that a block's token comes from, and the clouds' own that feed any of its arguments. */
+/** The data sources behind a block's token, and the clouds' token and cluster sources behind any of its arguments. */
 export function authSources(
   blocks: readonly KubernetesBlock[],
   configuration: Configuration,
@@ -46,7 +46,7 @@ export function tokenExpressions(block: KubernetesBlock): Expression[] {
   return [...inArguments(['token']), ...new Set(nested.filter(mentionsToken))];
 }
 
-/** Whether its address needs the key of a module's instance. */
+/** Whether the origin lies in a module with `count` or `for_each`, so that its address needs an instance key. */
 export function isInRepeatedModule(
   { module }: Pick<ResourceOrigin, 'module'>,
   configuration: Configuration,

@@ -8,7 +8,7 @@ export interface KubernetesBlock {
   readonly provider: ProviderBlock;
   /** The provider's type, whatever its local name. */
   readonly type: string;
-  /** As the lock file has it. */
+  /** The provider's version in the lock file. */
   readonly version?: string | undefined;
   /** Undefined for a provider, fork or version that tfauth cannot write an override for. */
   readonly dialect: Dialect | undefined;
@@ -16,7 +16,7 @@ export interface KubernetesBlock {
   readonly constraint?: string | undefined;
 }
 
-/** A look at the text alone, which spares most folders the parser. */
+/** Searches only the text, so that most folders need not load the parser. */
 export function mayHaveKubernetesBlocks({ modules }: Sources): boolean {
   const header = headerPattern('provider');
   const type = new RegExp(`(?:provider\\s+"?|["/])(?:${KUBERNETES_TYPES.join('|')})(?![\\w-])`, 'i');

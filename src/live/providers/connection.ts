@@ -17,7 +17,7 @@ export interface Connection {
   isAlwaysSet(name: string): boolean;
   /** The user's own exec blocks; in attribute syntax, `get('exec')` has it instead. */
   readonly exec: readonly NestedBlock[];
-  /** What an override replaces whole, and so must repeat. */
+  /** The `kubernetes` block or attribute. An override replaces it whole, and so must repeat its arguments. */
   readonly container: NestedBlock | Expression | undefined;
 }
 
@@ -63,7 +63,10 @@ function mayHaveKey(expression: Expression, name: string, module: Module, depth 
   return sources.some((source) => mayHaveKey(source, name, module, depth + 1));
 }
 
-/** Leaves out what an expression's objects say of other arguments, which is neither this one's origin nor its secret. */
+/**
+ * Removes the other arguments from the expression's objects, so that their origins and secrets are not counted for
+ * `name`.
+ */
 function narrowed(expression: Expression, name: string): Expression {
   if (expression.kind !== 'object')
     return { ...expression, parts: expression.parts.map((part) => narrowed(part, name)) };

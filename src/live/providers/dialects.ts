@@ -10,24 +10,24 @@ export interface Dialect {
   readonly rejectsPlugins?: RegExp;
   /** Where the connection's arguments stand: in the provider block, or in its `kubernetes` block or attribute. */
   readonly nesting: 'none' | 'block' | 'attribute';
-  /** Terraform stops checking names in an overridden block, so a block with any other is left alone. */
+  /** Every argument that the provider has. A block with any other gets no override. */
   readonly attributes: readonly string[];
   readonly blocks: readonly string[];
   /** Variables that name a kubeconfig when the block does not. */
   readonly kubeconfigVariables: readonly string[];
-  /** Loads `~/.kube/config` when nothing names a kubeconfig. */
+  /** The provider loads `~/.kube/config` when nothing names a kubeconfig. */
   readonly loadsHomeKubeconfig?: true;
-  /** Has `load_config_file`. Some of its releases ignore a kubeconfig beside an exec plugin, and some do not. */
+  /** The provider has `load_config_file`. Only some of its releases ignore a kubeconfig beside an exec plugin. */
   readonly hasLoadSwitch?: true;
-  /** Fails to start when its exec plugin is unknown at plan: as a whole, or in any one value. */
+  /** The provider fails to start when its exec plugin is unknown at plan: as a whole, or in any one value. */
   readonly rejectsUnknown?: 'plugin' | 'any-value';
-  /** Takes credentials from `KUBE_TOKEN` and its kin. */
+  /** The provider takes credentials from `KUBE_TOKEN` and the other `KUBE_` variables. */
   readonly readsVariables: boolean;
   /** `token = ""` counts as unset, so `KUBE_TOKEN` fills it. */
   readonly emptyIsUnset?: true;
   /** For some resources, a variable beats the block's own argument. */
   readonly variablesWin?: true;
-  /** Takes any failure to read a resource to mean that it is gone, and exits 0. */
+  /** The provider takes any failure to read a resource to mean that the resource is gone, and exits 0. */
   readonly dropsStateOnError?: true;
 }
 
@@ -134,7 +134,7 @@ export const KUBERNETES_TYPES: readonly string[] = [
 const META_ARGUMENTS = ['alias', 'version', 'for_each'];
 
 /**
- * An argument that the provider does not have. Terraform stops checking names in an overridden block, so the
+ * Finds an argument that the provider does not have. Terraform stops checking names in an overridden block, so the
  * override would hide the user's mistake.
  */
 export function unknownArgument(body: Body, dialect: Dialect): string | undefined {

@@ -26,8 +26,8 @@ const AKS_HOST = quote(
 );
 
 /**
- * On an AKS cluster that uses Entra ID, `kube_config` has a username and empty secrets. Undefined when the block
- * cannot be one that was filled from such a `kube_config`.
+ * On an AKS cluster that uses Entra ID, `kube_config` has a username and empty secrets. Returns undefined if the
+ * block cannot have been filled from such a `kube_config`.
  */
 export function traceEntra(
   { module }: KubernetesBlock,
@@ -64,7 +64,7 @@ export function traceEntra(
   };
 }
 
-/** For a certificate-style block that is fed from variables or remote state. */
+/** Guesses whether a certificate-style block that is fed from variables or remote state is for AKS. */
 function looksLikeAks(
   { get }: Connection,
   secrets: readonly Expression[],

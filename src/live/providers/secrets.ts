@@ -5,12 +5,12 @@ import { CONNECTION_ARGUMENTS } from './dialects.ts';
 const SECRET_NAME = /(token|password|secret|secret_access_key|client_key|private_key)$/i;
 /** The scheme may be left out of a proxy's address. */
 const URL_WITH_PASSWORD = /(?:^"|:\/\/)[^/\s:@"]+:(?!\$\{[^@]*\}@)[^/\s@"]+@/;
-/** Their string arguments are paths and patterns. */
+/** Functions whose string arguments are paths and patterns. */
 const READERS = /^(file|filebase64|templatefile|pathexpand|abspath|fileexists|can|regex)$/;
-/** Their result is one of their arguments, or made of them. */
+/** Functions whose result is one of their arguments, or is made of them. */
 const CHOOSERS =
   /^(try|coalesce|coalescelist|concat|one|element|(non)?sensitive|tostring|trimspace|chomp|base64decode)$/;
-/** Shorter literals elsewhere are keys, separators and formats. */
+/** A shorter literal that is not itself the result is a key, a separator or a format. */
 const SHORTEST_SECRET = 20;
 
 /** The expressions of a connection that have a secret written out, and so may not be copied. */

@@ -29,9 +29,9 @@ export interface ProviderIdentity {
   readonly cloud: Cloud;
   readonly role: IdentityRole;
   readonly provider: ProviderOrigin;
-  /** HCL for the clusters whose token this run's is: one when the token came from this login, else none. */
+  /** HCL for a list of clusters: one when the block's token came from this identity, and otherwise none. */
   readonly clusters?: string | undefined;
-  /** A source that chooses the account, and whose arguments the override cannot name as it is in another module. */
+  /** A token source in another module that chooses the account. The override cannot refer to its arguments. */
   readonly foreignSource?: Evaluable | undefined;
 }
 
@@ -41,7 +41,7 @@ export interface TokenTrace {
   readonly certain?: { readonly cloud: Cloud; readonly when: string };
 }
 
-/** Each block lists every login that it may try, so the overrides grow with the product of the two counts. */
+/** Each block lists every identity that it may try, so the overrides grow with blocks times identities. */
 const MAX_PAIRS = 100_000;
 
 const fallbacks = new WeakMap<Configuration, Map<Cloud, ProviderIdentity[]>>();
@@ -101,7 +101,7 @@ function rootIdentities({ root, modules }: Configuration, cloud: Cloud): Provide
     });
 }
 
-/** The logins for a block with this token, whether or not it can be live. */
+/** The identities for a block with this token, whether or not the block can be live. */
 export function identitiesFor(token: Expression | undefined, module: Module, configuration: Configuration) {
   const { identities = [], certain } = token ? traceToken(token, module, configuration) : {};
   return {
@@ -189,7 +189,7 @@ export function soleRead(
     : { instance: origin.reference + index, when: 'true' };
 }
 
-/** What stands between the resource and the attribute: `[0]` in `data.a.b[0].c`. */
+/** The text between the resource and the attribute: `[0]` in `data.a.b[0].c`. */
 function indexIn(expression: Expression | undefined, { reference }: ResourceOrigin, attribute: string) {
   if (expression?.kind !== 'reference' || expression.names.join('.') !== `${reference}.${attribute}`)
     return undefined;

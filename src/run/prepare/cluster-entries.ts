@@ -5,8 +5,8 @@ import type { Target } from '../../live/broker/minter.ts';
 import type { Run } from '../context.ts';
 
 /**
- * Does the same for each cluster in the settings file. The cluster may not exist yet, or the command may not need
- * it, so a failure stops only a strict run.
+ * Runs `work` for each cluster in the settings file. The cluster may not exist yet, or the command may not need it,
+ * so a failure stops only a strict run.
  */
 export async function forEntries<Result>(
   { settings, reporter }: Run,

@@ -25,17 +25,17 @@ import type { LoadedConfiguration } from './read-configuration.ts';
 
 const HOME_KUBECONFIG = '~/.kube/config';
 
-/** The clusters that were last handed out in a run, which its overrides then use too. */
-const handedOut = new WeakMap<Run, readonly KubeconfigCluster[]>();
+/** The clusters in each run's private kubeconfig, which its overrides then use too. */
+const clustersByRun = new WeakMap<Run, readonly KubeconfigCluster[]>();
 
-/** Writes the private kubeconfig, and gives the variables that lead to it. */
+/** Writes the private kubeconfig, and returns the variables that point to it. */
 export async function kubeconfigVariables(
   run: Run,
   { configuration }: LoadedConfiguration,
 ): Promise<Environment> {
   const { env, scratch } = run;
   const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
-  handedOut.set(run, clusters);
+  clustersByRun.set(run, clusters);
   run.broker.entryProcess = { env, cwd: run.folder };
   if (clusters.length === 0) return {};
   const writePrivate = (name: string, paths: string) =>
@@ -53,7 +53,7 @@ export async function kubeconfigVariables(
   } else if (configuration && takesConfigPath(readers, configuration, env)) {
     variables.KUBE_CONFIG_PATH = writePrivate('kubeconfig', usual);
   }
-  // The kubectl provider follows KUBECONFIG too, unless KUBE_CONFIG is set.
+  // The kubectl provider reads KUBECONFIG too, unless KUBE_CONFIG is set.
   const kubectl = readersOf(blocks, 'KUBE_CONFIG');
   const theirs = firstSet(env, 'KUBECONFIG', 'KUBE_CONFIG_PATH') ?? HOME_KUBECONFIG;
   if (kubectl.length > 0 && !env.KUBE_CONFIG && !stays(kubectl, theirs)) variables.KUBE_CONFIG = theirs;
@@ -67,7 +67,7 @@ export function protectKubeconfigBlocks(
   configuration: Configuration,
   evaluate: Evaluator,
 ): Promise<Protection[]> {
-  const clusters = handedOut.get(run) ?? [];
+  const clusters = clustersByRun.get(run) ?? [];
   return withKubeconfigBlocks(protections, {
     configuration,
     clusters,

@@ -5,7 +5,7 @@ import type { Run } from '../context.ts';
 import { forEntries, targetOf } from './cluster-entries.ts';
 import type { LoadedConfiguration } from './read-configuration.ts';
 
-/** Mints for the clusters in the settings file, and gives the variables that hand the tokens over. */
+/** Mints for the clusters in the settings file, and returns the variables that carry their tokens and kubeconfig. */
 export async function mintTokenEnv(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
   const wantsKubeconfig = run.settings.clusters.some(({ kubeconfig }) => kubeconfig);
   const [tokens, kubeconfigs] = await Promise.all([
