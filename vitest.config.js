@@ -31,6 +31,8 @@ export default defineConfig({
           // It waits for 16 minutes.
           exclude: process.env.TFAUTH_TEST_REAL_LIFETIME ? [] : ['test/e2e/real-lifetime.test.ts'],
           globalSetup: 'test/lab/global-setup.ts',
+          // A worker keeps its clusters and the providers' schemas from one file to the next.
+          isolate: false,
           // The first test to need a program also downloads it.
           testTimeout: 600_000,
           hookTimeout: 120_000,

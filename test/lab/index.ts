@@ -1,4 +1,5 @@
 import { test as base, type TestContext } from 'vitest';
+import { createPool } from './cluster/pool.ts';
 import { createLab, type Lab } from './lab.ts';
 import { install, NoPackageManager } from './programs/install.ts';
 import type { SetName } from './programs/sets.ts';
@@ -10,10 +11,14 @@ export { type Project, succeed } from './project/index.ts';
 export { repeats } from './repeats.ts';
 export { until } from './until.ts';
 
+const { TFAUTH_LAB_CLUSTERS } = process.env;
+/** The control planes of this worker, which runs one file after another. */
+export const pool = TFAUTH_LAB_CLUSTERS ? createPool(TFAUTH_LAB_CLUSTERS) : undefined;
+
 /** vitest's `test`, run concurrently and with a lab of its own for each. */
 export const test = base.extend<{ lab: Lab & { install(set: SetName): Promise<string> } }>({
   async lab({ skip, task }, use) {
-    const lab = createLab();
+    const lab = createLab(pool);
     await use({
       ...lab,
       cluster: skippable(lab.cluster, skip),

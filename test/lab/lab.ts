@@ -5,15 +5,17 @@ import { join } from 'node:path';
 import type { Authenticator } from './authenticator.ts';
 import { type Aws, type AwsOptions, type EksCluster, startAws } from './aws/index.ts';
 import { startCluster } from './cluster/index.ts';
+import { type ControlPlanes, singleUse } from './cluster/pool.ts';
 import { joinEks } from './eks.ts';
 import { createProject, type ProjectOptions } from './project/index.ts';
 import type { Run } from './project/run.ts';
+import { startRelay } from './providers/relay.ts';
 import { serve } from './serve.ts';
 
 export type Lab = ReturnType<typeof createLab>;
 
-/** Starts what one test asks for, shares none of it, and takes it all down in `close`. */
-export function createLab() {
+/** Starts what one test asks for, and in `close` takes it all down or gives it back to the pool. */
+export function createLab(pool?: ControlPlanes) {
   const cleanUps: (() => unknown)[] = [];
   const runs: Run[] = [];
   const defer = (cleanUp: () => unknown) => void cleanUps.push(cleanUp);
@@ -31,8 +33,8 @@ export function createLab() {
   }
 
   async function cluster(...authenticators: Authenticator[]) {
-    const started = await startCluster(folder(), authenticators);
-    defer(started.stop);
+    const started = await startCluster(pool ?? singleUse(folder), authenticators);
+    defer(started.release);
     return started;
   }
 
@@ -51,7 +53,10 @@ export function createLab() {
     async project(options: ProjectOptions = {}) {
       const proxy = await serve(() => ({ status: 403, body: 'The lab reaches only loopback' }));
       defer(proxy.close);
-      return createProject(options, { scratch: folder(), proxy: proxy.url, runs });
+      const scratch = folder();
+      const relay = await startRelay(folder());
+      defer(relay.close);
+      return createProject(options, { scratch, proxy: proxy.url, relayPort: relay.port }, runs);
     },
 
     async close(): Promise<void> {

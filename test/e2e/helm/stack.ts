@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll } from 'vitest';
-import { type Eks, type Lab, succeed } from '../../lab/index.ts';
+import { type Eks, type Lab, pool, succeed } from '../../lab/index.ts';
 import { createLab } from '../../lab/lab.ts';
 import type { ProjectOptions } from '../../lab/project/index.ts';
 import type { Run } from '../../lab/project/run.ts';
@@ -18,7 +18,7 @@ export type Stack = Awaited<ReturnType<typeof createStack>>;
 
 /** One cluster for the tests of a file. Each has a release, an IAM user and a tunnel of its own. */
 export function sharedCluster() {
-  const shared = createLab();
+  const shared = createLab(pool);
   let started: Promise<Eks> | undefined;
   afterAll(shared.close);
   return async (lab: Lab, options: ProjectOptions = {}) => {

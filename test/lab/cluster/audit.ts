@@ -25,12 +25,12 @@ export const AUDIT_POLICY = {
   rules: [{ level: 'None', users: ['system:apiserver'] }, { level: 'Metadata' }],
 };
 
-/** Every request that the API server has answered, but for its own and the lab's. */
-export function readAuditLog(folder: string): ApiRequest[] {
+/** Every request that the API server has answered since a time, but for its own and the lab's. */
+export function readAuditLog(folder: string, since: number): ApiRequest[] {
   const wholeLines = readFileSync(join(folder, AUDIT_LOG), 'utf8').split('\n').slice(0, -1);
   const events = wholeLines
     .map((line) => JSON.parse(line))
-    .filter(({ userAgent }) => userAgent !== LAB_AGENT);
+    .filter((event) => event.userAgent !== LAB_AGENT && Date.parse(event.requestReceivedTimestamp) >= since);
   // A watch is logged when it starts and again when it ends.
   return [...new Map(events.map((event) => [event.auditID, event])).values()].map((event) => ({
     user: event.user?.username,

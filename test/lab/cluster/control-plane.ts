@@ -1,30 +1,24 @@
-import { writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Authority } from '../certificates.ts';
+import { type Authority, createAuthority } from '../certificates.ts';
+import { type Daemon, startDaemon } from '../daemon.ts';
 import { install } from '../programs/install.ts';
 import { serve } from '../serve.ts';
 import { until } from '../until.ts';
 import { AUDIT_LOG, AUDIT_POLICY } from './audit.ts';
+import { createChores } from './chores.ts';
 import { createClient } from './client.ts';
-import { type Daemon, startDaemon } from './daemon.ts';
+import { ETCD_URL, startEtcd } from './etcd.ts';
+import { createWebhook } from './webhook.ts';
 
 interface Settings {
   readonly folder: string;
   readonly authority: Authority;
   readonly webhookUrl: string;
-  /** Tokens of cluster administrators, by user name. */
-  readonly staticTokens: Readonly<Record<string, string>>;
+  readonly staticToken: string;
 }
 
-// etcd wants a port even in a socket's name. The sockets are files in the working folder.
-const ETCD_URL = 'unix://etcd:0';
-const ETCD_FLAGS = [
-  '--data-dir=etcd',
-  `--listen-client-urls=${ETCD_URL}`,
-  `--advertise-client-urls=${ETCD_URL}`,
-  '--listen-peer-urls=unix://peer:0',
-  '--unsafe-no-fsync',
-];
 // No test uses these, and each makes a cluster slower to start.
 const UNUSED_APIS =
   `admissionregistration.k8s.io/v1 autoscaling/v1 autoscaling/v2 batch/v1 certificates.k8s.io/v1
@@ -62,23 +56,62 @@ const API_SERVER_FLAGS = [
 ];
 const ATTEMPTS = 3;
 
-/** etcd and kube-apiserver, with no nodes and no controllers. */
-export async function startControlPlane(settings: Settings) {
-  const { folder, authority } = settings;
-  const bin = join(await install('cluster'), 'bin');
-  writeFiles(settings);
-  const etcd = startDaemon(join(bin, 'etcd'), ETCD_FLAGS, folder);
+export type ControlPlane = Awaited<ReturnType<typeof startControlPlane>>;
 
+/** etcd and kube-apiserver, with no nodes and no controllers. */
+export async function startControlPlane(folder: string) {
+  const bin = join(await install('cluster'), 'bin');
+  const [authority, staticToken] = [createAuthority(), randomUUID()];
+  let webhook = createWebhook([]);
+  const webhookServer = await serve((request) => webhook.handle(request));
+  writeFiles({ folder, authority, staticToken, webhookUrl: webhookServer.url });
+  const etcd = startEtcd(bin, folder);
+  const stopOthers = () => Promise.all([etcd.daemon.stop(), webhookServer.close()]);
+  const { url, client, apiServer } = await startApiServer(bin, folder, authority, etcd.daemon).catch(
+    async (error) => {
+      await stopOthers();
+      throw error;
+    },
+  );
+  const atStart = await etcd.revisions();
+
+  return {
+    folder,
+    url,
+    authority,
+    staticToken,
+    client,
+    apiServer,
+    stop: async () => void (await Promise.all([apiServer.stop(), stopOthers()])),
+
+    useWebhook(next: typeof webhook): void {
+      webhook = next;
+    },
+
+    /** Makes it as empty as it was at its start. False if that cannot be done. */
+    async reset(): Promise<boolean> {
+      webhook = createWebhook([]);
+      if (apiServer.hasExited) return false;
+      apiServer.signal('SIGCONT');
+      if (!(await etcd.goBackTo(atStart))) return false;
+      // The authorizer learns of changes in order, so once it knows a new grant it has forgotten the old ones.
+      await createChores(client, AbortSignal.timeout(60_000)).grant(`lab-${randomUUID()}`, 'read');
+      truncateSync(join(folder, AUDIT_LOG));
+      return true;
+    },
+  };
+}
+
+async function startApiServer(bin: string, folder: string, authority: Authority, etcd: Daemon) {
   // Another process can take the port between its choice and its use.
   for (let attempt = 1; ; attempt++) {
     const url = await freeUrl();
     const flags = [...API_SERVER_FLAGS, `--secure-port=${new URL(url).port}`];
     const apiServer = startDaemon(join(bin, 'kube-apiserver'), flags, folder);
     const client = createClient(url, authority);
-    const stop = async () => void (await Promise.all([apiServer.stop(), etcd.stop()]));
-    if (await becomesReady(client, [etcd, apiServer])) return { url, client, apiServer, stop };
+    if (await becomesReady(client, [etcd, apiServer])) return { url, client, apiServer };
     if (attempt === ATTEMPTS || etcd.hasExited) {
-      await stop();
+      await apiServer.stop();
       throw new Error(`The cluster did not start.\netcd: ${etcd.log}\nkube-apiserver: ${apiServer.log}`);
     }
   }
@@ -103,16 +136,13 @@ async function freeUrl(): Promise<string> {
   return placeholder.url.replace('http:', 'https:');
 }
 
-function writeFiles({ folder, authority, webhookUrl, staticTokens }: Settings): void {
+function writeFiles({ folder, authority, webhookUrl, staticToken }: Settings): void {
   const { cert, key } = authority.server();
-  const tokens = Object.entries(staticTokens).map(
-    ([user, token]) => `${token},${user},${user},system:masters`,
-  );
   const files = {
     'ca.crt': authority.cert,
     'server.crt': cert,
     'server.key': key,
-    'tokens.csv': tokens.join('\n'),
+    'tokens.csv': `${staticToken},static,static,system:masters`,
     'audit-policy.json': JSON.stringify(AUDIT_POLICY),
     'webhook.json': kubeconfig({ server: webhookUrl }, {}),
   };

@@ -1,12 +1,11 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Authenticator } from '../authenticator.ts';
-import { createAuthority } from '../certificates.ts';
 import { until } from '../until.ts';
 import { readAuditLog } from './audit.ts';
 import { createChores } from './chores.ts';
-import { kubeconfig, startControlPlane } from './control-plane.ts';
-import { startWebhook } from './webhook.ts';
+import { kubeconfig } from './control-plane.ts';
+import type { ControlPlanes } from './pool.ts';
+import { createWebhook } from './webhook.ts';
 
 /** What to tell tfauth of a token's life when a test uses `expireTokens`. */
 export const SHORT_LIFETIME = '5s';
@@ -14,19 +13,12 @@ const SHORT_LIFETIME_WITH_SLACK_MS = 8000;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
-export async function startCluster(folder: string, authenticators: Authenticator[]) {
-  const authority = createAuthority();
-  const staticToken = randomUUID();
-  const webhook = await startWebhook(authenticators);
-  const { url, client, apiServer, stop } = await startControlPlane({
-    folder,
-    authority,
-    webhookUrl: webhook.url,
-    staticTokens: { static: staticToken },
-  }).catch(async (error) => {
-    await webhook.close();
-    throw error;
-  });
+export async function startCluster(controlPlanes: ControlPlanes, authenticators: Authenticator[]) {
+  const controlPlane = await controlPlanes.take();
+  const { folder, url, authority, staticToken, client, apiServer } = controlPlane;
+  const webhook = createWebhook(authenticators);
+  controlPlane.useWebhook(webhook);
+  const takenAt = Date.now();
   const stopped = new AbortController();
   const { signal } = stopped;
   const statusFor = async (token: string) => (await client.send('GET', '/api', { token })).status;
@@ -35,7 +27,7 @@ export async function startCluster(folder: string, authenticators: Authenticator
   }
 
   let forgotten = 0;
-  const requests = () => readAuditLog(folder).slice(forgotten);
+  const requests = () => readAuditLog(folder, takenAt).slice(forgotten);
 
   return {
     ...createChores(client, signal),
@@ -89,7 +81,13 @@ export async function startCluster(folder: string, authenticators: Authenticator
     /** The endpoint refuses connections from now on. */
     async stop(): Promise<void> {
       stopped.abort(new Error('The cluster was stopped'));
-      await Promise.all([stop(), webhook.close()]);
+      await controlPlane.stop();
+    },
+
+    /** The lab calls this when the test is over. */
+    async release(): Promise<void> {
+      stopped.abort(new Error('The test is over'));
+      await controlPlanes.giveBack(controlPlane);
     },
   };
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Authenticator, Verdict } from '../authenticator.ts';
-import { serve } from '../serve.ts';
+import type { Reply, Request } from '../serve.ts';
 
 /** One question from the API server. It remembers a good token for 10 s, so not every request causes one. */
 export interface Review {
@@ -12,7 +12,7 @@ export interface Review {
 }
 
 /** The token webhook, through which a managed cluster asks its cloud who holds a token. */
-export async function startWebhook(authenticators: readonly Authenticator[]) {
+export function createWebhook(authenticators: readonly Authenticator[]) {
   const reviews: Review[] = [];
   let cutOff = Number.NEGATIVE_INFINITY;
   const isCutOff = ({ token, issuedAt }: Review) =>
@@ -26,7 +26,7 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
     return { refused: 'not a token of this cloud' };
   }
 
-  const server = await serve(async ({ body }) => {
+  async function handle({ body }: Request): Promise<Reply> {
     const { apiVersion, kind, spec } = JSON.parse(body);
     const review = { token: spec.token, at: Date.now(), ...(await ask(spec.token)) };
     if (!('refused' in review) && isCutOff(review)) Object.assign(review, { refused: 'expired' });
@@ -39,10 +39,10 @@ export async function startWebhook(authenticators: readonly Authenticator[]) {
             user: { username: review.user, groups: review.groups, uid: tokenId(review.token) },
           };
     return { body: { apiVersion, kind, status } };
-  });
+  }
 
   return {
-    ...server,
+    handle,
     reviews,
     /** The tokens that were once accepted, and that their cloud now refuses. */
     async endedTokens(): Promise<string[]> {

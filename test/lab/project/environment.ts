@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { TFAUTH } from '../paths.ts';
 import { findOnPath } from '../programs/find.ts';
 import { FRUGAL_GO } from '../programs/frugal.ts';
-import { writeMirror } from '../programs/mirror.ts';
+import { writeMirror } from '../providers/mirror.ts';
 
 /** All that is taken from this machine, which may have a terraform or a cloud's CLI of its own. */
 const UTILITIES =
@@ -12,8 +12,14 @@ const UTILITIES =
     /\s+/,
   );
 
+export interface Surroundings {
+  readonly scratch: string;
+  readonly proxy: string;
+  readonly relayPort: number;
+}
+
 /** Builds an environment from nothing, in which a program finds no login and reaches only loopback. */
-export function createEnvironment(scratch: string, prefixes: readonly string[], proxy: string) {
+export function createEnvironment({ scratch, proxy, relayPort }: Surroundings, prefixes: readonly string[]) {
   const folder = (name: string) => {
     mkdirSync(join(scratch, name));
     return join(scratch, name);
@@ -44,6 +50,7 @@ export function createEnvironment(scratch: string, prefixes: readonly string[], 
     HTTP_PROXY: proxy,
     HTTPS_PROXY: proxy,
     NO_PROXY: '127.0.0.1,localhost',
+    LAB_RELAY_PORT: String(relayPort),
     ...FRUGAL_GO,
     // A handshake with each provider would cost more than its work.
     TF_DISABLE_PLUGIN_TLS: '1',

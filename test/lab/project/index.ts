@@ -5,7 +5,7 @@ import type { Cluster } from '../cluster/index.ts';
 import { FIXTURES } from '../paths.ts';
 import { install } from '../programs/install.ts';
 import { type SetName, TOOLSETS, type Toolset } from '../programs/sets.ts';
-import { createEnvironment } from './environment.ts';
+import { createEnvironment, type Surroundings } from './environment.ts';
 import { installGates } from './gates.ts';
 import { type Result, type Run, type RunOptions, startRun } from './run.ts';
 
@@ -29,15 +29,13 @@ type Words = string | readonly string[];
 
 export type Project = Awaited<ReturnType<typeof createProject>>;
 
-export async function createProject(
-  options: ProjectOptions,
-  { scratch, proxy, runs }: { scratch: string; proxy: string; runs: Run[] },
-) {
+export async function createProject(options: ProjectOptions, surroundings: Surroundings, runs: Run[]) {
+  const { scratch } = surroundings;
   const { fixture = {}, files = {}, toolset = 'current', programs = [], name = 'project' } = options;
   const { binary, sets } = TOOLSETS[toolset];
   const prefixes: string[] = [];
   for (const set of [...sets, ...programs]) prefixes.push(await install(set));
-  const { bin, env: baseEnv } = createEnvironment(scratch, prefixes, proxy);
+  const { bin, env: baseEnv } = createEnvironment(surroundings, prefixes);
   const env: Record<string, string | undefined> = { ...baseEnv, ...options.env };
   const gate = installGates(join(scratch, 'gates'), bin);
   const dir = join(scratch, name);

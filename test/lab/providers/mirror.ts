@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { quote } from 'shlex';
+import { findOnPath } from '../programs/find.ts';
 
 const REGISTRIES = ['registry.terraform.io', 'registry.opentofu.org'];
 
@@ -21,10 +22,28 @@ export function writeMirror(mirror: string, prefixes: readonly string[]): void {
         const folder = join(mirror, registry, address, version, platform);
         const launcher = join(folder, `terraform-provider-${address.split('/')[1]}_v${version}`);
         mkdirSync(folder, { recursive: true });
-        writeFileSync(launcher, `#!/bin/sh\nexec ${quote(path)} "$@"\n`, { mode: 0o755 });
+        writeFileSync(launcher, script(name, path), { mode: 0o755 });
       }
     }
   }
+}
+
+/** The Kubernetes providers are never relayed: tfauth's work is with their processes. */
+const RELAYED = ['aws', 'azurerm', 'google'];
+
+/** Tells the relay what to start, prints its handshake, and ends when it hangs up. Providers ignore Ctrl-C. */
+const CALL_RELAY = `trap '' INT; exec 3<>/dev/tcp/127.0.0.1/$LAB_RELAY_PORT
+{ printf '%s\\0' "$0" "$PWD"; env -0; printf '\\0'; } >&3; exec cat <&3`;
+
+function script(name: string, path: string): string {
+  const bash = RELAYED.includes(name) && findOnPath('bash');
+  const start = `exec ${quote(path)} "$@"\n`;
+  if (!bash) return `#!/bin/sh\n${start}`;
+  // The relay speaks no TLS and passes on no log, and a test may have hidden bash.
+  return `#!/bin/sh
+[ -n "$LAB_RELAY_PORT" ] && [ -z "$PLUGIN_CLIENT_CERT$TF_LOG" ] && [ -x ${quote(bash)} ] &&
+  exec ${quote(bash)} --norc -c ${quote(CALL_RELAY)} ${quote(path)}
+${start}`;
 }
 
 function providersIn(prefix: string) {

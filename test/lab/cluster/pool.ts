@@ -1,0 +1,28 @@
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { type ControlPlane, startControlPlane } from './control-plane.ts';
+
+/** Where a cluster gets its control plane, and what becomes of that afterwards. */
+export interface ControlPlanes {
+  take(): Promise<ControlPlane>;
+  giveBack(controlPlane: ControlPlane): Promise<void>;
+}
+
+export function singleUse(folder: () => string): ControlPlanes {
+  return { take: () => startControlPlane(folder()), giveBack: (controlPlane) => controlPlane.stop() };
+}
+
+/**
+ * Lends each control plane to one test at a time, because emptying one takes a twentieth of the processor time
+ * that starting one does. Those that are left end with this process, and the caller removes `folder`.
+ */
+export function createPool(folder: string): ControlPlanes {
+  const idle: ControlPlane[] = [];
+  return {
+    take: async () => idle.pop() ?? startControlPlane(mkdtempSync(join(folder, 'cluster-'))),
+    async giveBack(controlPlane) {
+      if (await controlPlane.reset()) idle.push(controlPlane);
+      else await controlPlane.stop();
+    },
+  };
+}
