@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
+import { startHttpBackend } from '../lab/http-backend.ts';
 import { type Eks, type Lab, succeed, test } from '../lab/index.ts';
-import { serve } from '../lab/serve.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 import { outlast, slowProject } from './slow-apply.ts';
 
@@ -185,7 +185,8 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   lab,
 }) => {
   const eks = await lab.eks();
-  const [unsaved, locked] = [await httpBackend(lab), await httpBackend(lab)];
+  const [unsaved, locked] = [await startHttpBackend(), await startHttpBackend()];
+  for (const { close } of [unsaved, locked]) lab.defer(close);
   const other = (command: string) => ({
     'other.tf': `resource "terraform_data" "other" {\n provisioner "local-exec" { command = "${command}" }\n}`,
   });
@@ -212,11 +213,11 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   const edited = await hold('edited');
   const mixed = await hold('mixed', other('false'));
   const notSaved = await hold('unsaved', {
-    'backend.tf': unsaved.text,
+    'backend.tf': unsaved.configuration,
     'last.tf': 'resource "terraform_data" "last" { depends_on = [terraform_data.other] }',
     ...other('gate other'),
   });
-  const notUnlocked = await hold('locked', { 'backend.tf': locked.text });
+  const notUnlocked = await hold('locked', { 'backend.tf': locked.configuration });
   await eks.expireTokens({ afterMs: 0 });
 
   signalled.project.gate().open();
@@ -240,16 +241,3 @@ test('a 401 is not retried after an edit, a signal, another error, or a fault of
   await expectOneAttempt(notUnlocked, 'Error releasing the state lock');
   expect((await configMaps(eks)).filter((name) => name.endsWith('after'))).toEqual([]);
 });
-
-async function httpBackend(lab: Lab) {
-  const failing = new Set<string>();
-  let state = '';
-  const { url, close } = await serve(({ method, body }) => {
-    if (failing.has(method)) return { status: 400, body: '' };
-    if (method === 'POST') state = body;
-    return method === 'GET' ? { status: state ? 200 : 404, body: state } : { body: '' };
-  });
-  lab.defer(close);
-  const addresses = ['address', 'lock_address', 'unlock_address'].map((name) => `${name} = "${url}"`);
-  return { failing, text: `terraform {\nbackend "http" {\n${addresses.join('\n')}\n}\n}` };
-}

@@ -105,10 +105,10 @@ test.for(TOOLSETS)('a step sees the same as with the wrapper of %s alone', async
 
 test.for(TOOLSETS)('an interrupt reaches %s once, past its wrapper', async (toolset, { lab }) => {
   const backend = await slowBackend(lab);
-  const project = await bare(lab, backend.text + STEPS, { toolset, init: true });
+  const project = await bare(lab, backend.configuration + STEPS, { toolset, init: true });
   const { endStep } = installActionWrapper(lab, project, programOf(toolset));
   const interrupt = async (program: typeof project.tfauth, sign: number, signal: string) => {
-    backend.reset();
+    backend.resetAndHold();
     project.gate().close();
     const run = program(APPLY);
     await run.until(project.gate().isReached);

@@ -41,7 +41,7 @@ test.for([
   'own calls end, and write the state, behind a wrapper that %s',
   async ([, body, sum], { lab }) => {
     const backend = await slowBackend(lab);
-    const project = await bare(lab, backend.text, { init: true });
+    const project = await bare(lab, backend.configuration, { init: true });
     const { tool, call } = behind(project, 'wrapper', body);
     expect(await evaluate(tool, call('plan'), ['1 + 1'])).toEqual(sum);
     expect(backend.isLocked).toBe(false);

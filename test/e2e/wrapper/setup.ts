@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
+import { startHttpBackend } from '../../lab/http-backend.ts';
 import type { Lab, Project } from '../../lab/index.ts';
 import type { ProjectOptions } from '../../lab/project/index.ts';
 import type { Run } from '../../lab/project/run.ts';
@@ -54,28 +55,10 @@ export function childrenOf(run: Run): number[] {
 
 export const shell = (project: Project, line: string) => project.run(['bash', '-c', line]);
 
-/** Terraform's http backend. It takes state only when the test says so, which keeps a stopping run alive. */
+/** A backend that takes state only when the test calls `accept`. */
 export async function slowBackend(lab: Lab) {
-  const backend = { state: '', isLocked: false, isSaving: false, accept: () => {}, reset, text: '' };
-  let accepted: Promise<void>;
-  function reset() {
-    Object.assign(backend, { state: '', isLocked: false, isSaving: false });
-    accepted = new Promise((resolve) => {
-      backend.accept = resolve;
-    });
-  }
-  reset();
-  const { url, close } = await serve(async ({ method, body }) => {
-    if (method === 'GET') return { status: backend.state ? 200 : 404, body: backend.state };
-    if (method === 'POST') {
-      backend.isSaving = true;
-      await accepted;
-      backend.state = body;
-    } else backend.isLocked = method === 'LOCK';
-    return { body: '' };
-  });
-  lab.defer(close);
-  const addresses = ['address', 'lock_address', 'unlock_address'].map((key) => `    ${key} = "${url}"\n`);
-  backend.text = `terraform {\n  backend "http" {\n${addresses.join('')}  }\n}\n`;
+  const backend = await startHttpBackend();
+  lab.defer(backend.close);
+  backend.resetAndHold();
   return backend;
 }

@@ -43,9 +43,13 @@ test.for(['current', 'tofu'] as const)(
   '%s is interrupted once, and saves its state',
   async (toolset, { lab }) => {
     const backend = await slowBackend(lab);
-    const project = await bare(lab, backend.text, { toolset, init: true, files: { 'steps.tf': STEPS } });
+    const project = await bare(lab, backend.configuration, {
+      toolset,
+      init: true,
+      files: { 'steps.tf': STEPS },
+    });
     const start = async (program: Project['run'], terminal = false) => {
-      backend.reset();
+      backend.resetAndHold();
       project.gate().close();
       const run = program(APPLY, { terminal });
       await run.until(project.gate().isReached);
@@ -100,7 +104,7 @@ test.runIf(spawnSync('unshare', ['-rm', 'true']).status === 0)(
     const wait =
       'interpreter = ["node", "-e"]\ncommand = "console.log(6 * 7 + `!`); setInterval(() => {}, 1000)"';
     const steps = STEPS.replace('{ command = "gate" }', `{\n${wait}\n}`);
-    const project = await bare(lab, backend.text + steps, { init: true, programs: ['terragrunt'] });
+    const project = await bare(lab, backend.configuration + steps, { init: true, programs: ['terragrunt'] });
     const hidden = ['unshare', '-rm', 'sh', '-c', 'mount --bind /dev/null /bin/sh && exec tfauth "$@"', 'sh'];
     const env = { PATH: `${project.env.PATH}:/usr/bin:/bin` };
     for (const [deliver, signal] of [
@@ -108,7 +112,7 @@ test.runIf(spawnSync('unshare', ['-rm', 'true']).status === 0)(
       [toProcess, 'SIGINT'],
       [toGroup, 'SIGHUP'],
     ] as const) {
-      backend.reset();
+      backend.resetAndHold();
       const run = project.run([...hidden, ...APPLY.split(' ')], { env });
       await run.until('42!');
       deliver(run, signal);
