@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } 
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
-import { test } from '../lab/index.ts';
+import { repeats, test } from '../lab/index.ts';
 import { ROOT } from '../lab/paths.ts';
 import { expectOnePass, longApply } from './stories/long-apply.ts';
 
@@ -31,8 +31,9 @@ const SOURCES = {
   },
 };
 
+// For a git URL npm clones, and then packs the clone as it would a checkout.
 // The control is in long-apply.test.ts, which gives plain Terraform the same project.
-test.for(Object.keys(SOURCES))(
+test.for(['a git URL', ...repeats('a checkout')])(
   'packed from %s and installed, it outlasts a token',
   async (source, { lab }) => {
     const story = await longApply(lab);

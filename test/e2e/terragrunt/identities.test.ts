@@ -56,33 +56,38 @@ async function stsByItsRealName(lab: Lab, { aws, authority }: Eks) {
   return proxy.url;
 }
 
-const [OLDEST, MIDDLE, NEWEST] = VERSIONS;
+describe.each(VERSIONS)('Terragrunt $version', ({ set }) => {
+  test.for([4, ...repeats(20)])(
+    '%i parallel units each arrive as their own iam_role',
+    async (count, { lab }) => {
+      const eks = await lab.eks();
+      const roles = [await addRole(eks, 'blue'), await addRole(eks, 'green')];
+      const units = roles.flatMap(({ name, arn }) =>
+        Array.from({ length: count / roles.length }, (_, n) => ({ name: `${name}-${n}`, arn })),
+      );
+      const project = await lab.project({
+        programs: [set],
+        files: Object.assign(
+          { 'ca.pem': eks.ca },
+          ...units.map(({ name, arn }) => unit(name, `iam_role = "${arn}"`)),
+        ),
+        env: {
+          ...eks.env,
+          TF_VAR_token: await eks.deadToken(),
+          HTTPS_PROXY: await stsByItsRealName(lab, eks),
+        },
+      });
+      project.env.AWS_CA_BUNDLE = project.path('ca.pem');
 
-describe.each([OLDEST, ...repeats(MIDDLE), NEWEST])('Terragrunt $version', ({ set }) => {
-  test('20 parallel units each arrive as their own iam_role', async ({ lab }) => {
-    const eks = await lab.eks();
-    const roles = [await addRole(eks, 'blue'), await addRole(eks, 'green')];
-    const units = roles.flatMap(({ name, arn }) =>
-      Array.from({ length: 10 }, (_, n) => ({ name: `${name}-${n}`, arn })),
-    );
-    const project = await lab.project({
-      programs: [set],
-      files: Object.assign(
-        { 'ca.pem': eks.ca },
-        ...units.map(({ name, arn }) => unit(name, `iam_role = "${arn}"`)),
-      ),
-      env: { ...eks.env, TF_VAR_token: await eks.deadToken(), HTTPS_PROXY: await stsByItsRealName(lab, eks) },
-    });
-    project.env.AWS_CA_BUNDLE = project.path('ca.pem');
+      const plain = await project.terragrunt('plan', { cwd: 'blue-0' });
+      expect(plain).toMatchObject({ exitCode: 1, output: expect.stringContaining('Unauthorized') });
 
-    const plain = await project.terragrunt('plan', { cwd: 'blue-0' });
-    expect(plain).toMatchObject({ exitCode: 1, output: expect.stringContaining('Unauthorized') });
-
-    eks.forgetRequests();
-    await succeed(project.tfauth('run-all plan'));
-    expect(readers(eks)).toEqual(units.map(({ name, arn }) => `${name} ${arn}`));
-    expect(eks.refusals()).toEqual([]);
-  });
+      eks.forgetRequests();
+      await succeed(project.tfauth('run-all plan'));
+      expect(readers(eks)).toEqual(units.map(({ name, arn }) => `${name} ${arn}`));
+      expect(eks.refusals()).toEqual([]);
+    },
+  );
 });
 
 test('units with one login share its token, and one from --auth-provider-cmd has its own', async ({

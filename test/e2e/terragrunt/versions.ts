@@ -1,4 +1,4 @@
-import { type Eks, type Project, SHORT_LIFETIME } from '../../lab/index.ts';
+import { type Eks, type Project, repeats, SHORT_LIFETIME } from '../../lab/index.ts';
 
 const modern = { all: 'run --all --non-interactive', flag: (name: string) => `--${name}` };
 
@@ -10,7 +10,7 @@ export const VERSIONS = [
     all: 'run-all --terragrunt-non-interactive',
     flag: (name: string) => `--terragrunt-${name}`,
   },
-  { version: '0.85', set: 'terragrunt-0.85', ...modern },
+  ...repeats({ version: '0.85', set: 'terragrunt-0.85', ...modern }),
   { version: '1.0', set: 'terragrunt', ...modern },
 ] as const;
 
