@@ -16,14 +16,20 @@ locals {
 test.for(['current', 'older', 'tofu'])(
   'apply and destroy outlast their token (%s)',
   async (toolset, { lab }) => {
-    const story = await longApply(lab, toolset);
-    await expectOnePass(story, 'apply');
-    await expectOnePass(story, 'destroy');
-
-    story.project.write('cluster.tf', WITHOUT_AWS);
-    for (const command of ['apply', 'destroy']) {
-      story.project.env.TF_VAR_token = await tokenFor(story.eks);
-      await expectPlainFailure(story, command);
+    async function guarded() {
+      const story = await longApply(lab, toolset);
+      await expectOnePass(story, 'apply');
+      await expectOnePass(story, 'destroy');
     }
+
+    async function control() {
+      const story = await longApply(lab, toolset, { 'cluster.tf': WITHOUT_AWS });
+      for (const command of ['apply', 'destroy']) {
+        story.project.env.TF_VAR_token = await tokenFor(story.eks);
+        await expectPlainFailure(story, command);
+      }
+    }
+
+    await Promise.all([guarded(), control()]);
   },
 );

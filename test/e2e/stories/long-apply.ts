@@ -8,10 +8,10 @@ const TYPES = ['helm_release', 'kubectl_manifest', 'kubernetes_config_map_v1', '
 export const workloads = (...modules) => modules.flatMap((name) => KINDS.map((kind) => `${name}-${kind}`));
 
 /** fixtures/long-apply on a cluster of its own. */
-export async function longApply(lab, toolset = 'current') {
+export async function longApply(lab, toolset = 'current', files = {}) {
   const eks = await lab.eks();
   const fixture = { '.': 'long-apply', chart: 'charts/web' };
-  const project = await lab.project({ toolset, fixture, env: eks.env });
+  const project = await lab.project({ toolset, fixture, files, env: eks.env });
   // helm 2 takes a block where helm 3 takes an attribute.
   if (toolset === 'older')
     project.write('providers.tf', project.read('providers.tf').replace('kubernetes = {', 'kubernetes {'));
