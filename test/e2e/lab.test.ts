@@ -1,7 +1,9 @@
 import { expect } from 'vitest';
 import { startAzure } from '../lab/azure/index.ts';
+import { createPool } from '../lab/cluster/pool.ts';
 import { startGoogle } from '../lab/google/index.ts';
 import { succeed, test } from '../lab/index.ts';
+import { createLab } from '../lab/lab.ts';
 
 test('the cluster refuses forged, expired and unknown tokens, and tells rights from identity', async ({
   lab,
@@ -49,6 +51,25 @@ test("the cluster refuses the tokens of each cloud's session once that has ended
   await eks.endSession(session);
 
   expect(await Promise.all(tokens.map(eks.statusFor))).toEqual([401, 401, 401, 200]);
+});
+
+test('a control plane that is lent again has nothing of the test before', async ({ lab }) => {
+  await lab.install('cluster');
+  const pool = createPool(lab.folder());
+  const [earlier, later] = [createLab(pool), createLab(pool)];
+  const first = await earlier.eks();
+  lab.defer(first.stop);
+  const namespaces = '/api/v1/namespaces';
+  const body = { metadata: { name: 'left' } };
+  expect((await first.admin.send('POST', namespaces, { body, token: await first.token() })).status).toBe(201);
+  await earlier.close();
+
+  const second = await later.cluster(() => ({ user: first.user.arn }));
+
+  expect(second.host).toBe(first.host);
+  expect([second.reviews, second.requests()]).toEqual([[], []]);
+  expect(await second.admin.get(`${namespaces}/left`)).toBeUndefined();
+  expect((await second.admin.send('GET', namespaces, { token: 'same-user' })).status).toBe(403);
 });
 
 test('plain Terraform fails when an apply outlasts its token', async ({ lab }) => {
