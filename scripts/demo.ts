@@ -9,7 +9,7 @@ import type { Run } from '../test/lab/project/run.ts';
 
 const INTRODUCTION = `One project, fixtures/demo, is applied twice. It creates a ConfigMap, waits for
 a slow step and creates another. Terraform, its providers and the Kubernetes API
-server are real. AWS is a stand-in on loopback whose tokens die in seconds, not
+server are real. AWS is a mock on loopback whose tokens expire in seconds, not
 in 15 minutes.`;
 
 /** Progress, errors and tfauth's own lines; the plan is left out. */

@@ -28,14 +28,17 @@ export function createProgram(): Command {
     )
     .option('--live', 'use live credentials even where the run may be remote or the plan encrypted')
     .option('--no-live', 'write no override; only refresh and retry')
-    .option('--retries <n>', 'how often to rerun a phase that failed on an expired token (default: 2)')
+    .option('--retries <n>', 'how often to rerun a command that failed on an expired token (default: 2)')
     .option(
       '--refresh-auth <when>',
       'read auth data sources again first: auto, always or never (default: auto)',
     )
     .option('--replan', 'finish a failed saved plan with a new, checked one')
     .option('--strict', 'stop rather than run a token unprotected')
-    .option('--token-lifetime <time>', 'treat every token as dead this long after it was made, such as 10m')
+    .option(
+      '--token-lifetime <time>',
+      'treat every token as expired this long after it was made, such as 10m',
+    )
     .option('--report <file>', 'write a JSON account of the run')
     .option('--config <file>', 'the settings file (default: the nearest .tfauth.yaml)')
     .addOption(new Option('--verbose', 'say what tfauth decides').conflicts('quiet'))

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { runOwnCommand } from '../../src/cli/commands/index.ts';
 
-test.each(['', 'doctor', 'explain', 'token eks', 'token gke', 'token aks'])(
+test.each(['', 'doctor', 'explain', 'restore', 'token eks', 'token gke', 'token aks'])(
   'the help of "tfauth %s" has examples, and fits 80 columns',
   async (command) => {
     const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);

@@ -48,7 +48,7 @@ function merged(earlier: UnitResult, later: UnitResult): UnitResult {
 
 function eventsOf({ renewals, attempts, retriedFor, problem }: UnitResult): string[] {
   return [
-    renewals > 0 && `renewed ${plural(renewals, 'dead or expiring token')}`,
+    renewals > 0 && `renewed ${plural(renewals, 'expired or expiring token')}`,
     retriedFor && `retried ${retriedFor} (${plural(attempts, 'attempt')})`,
     problem && `failed: ${problem}`,
   ].flatMap((event) => event || []);

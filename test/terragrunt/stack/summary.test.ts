@@ -18,7 +18,7 @@ test('each unit that was renewed, retried or failed has a line', () => {
   ]);
   expect(summarise(units)?.split('\n')).toEqual([
     'summary of 3 units:',
-    '  addons  renewed 2 dead or expiring tokens',
+    '  addons  renewed 2 expired or expiring tokens',
     '  dns     retried after "Unauthorized" (3 attempts); failed: no access',
   ]);
 });

@@ -107,7 +107,7 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): F
   );
 }
 
-/** A token that is dead as soon as it is minted was signed by a login that has ended. */
+/** A token that has expired as soon as it is minted was signed by a login that has ended. */
 async function hasEnded(
   { token, target }: ClusterLogin,
   reply: ClusterReply,
