@@ -3,6 +3,7 @@ import { lazily } from '../../base/cached.ts';
 import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import { parseJson } from '../../base/json.ts';
+import { ALL_CLOUDS } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
@@ -14,7 +15,7 @@ const schemas = lazily(() => {
     z.transform((value) => String(value ?? '') || undefined),
   );
   const values = z.record(z.string(), z.unknown());
-  const cloud = z.enum(['eks', 'gke', 'aks']);
+  const cloud = z.enum(ALL_CLOUDS.map(({ name }) => name));
 
   const identity = z.object({
     cloud,

@@ -130,13 +130,13 @@ export class ReleaseClusters {
 
   /** A failure is no cause where the cluster is gone, or where the provider has a way that tfauth lacks. */
   async #weighFailures(answers: Map<Release, Answer>): Promise<Answers> {
-    const verdicts = new Map<string, Promise<Answer | undefined>>();
+    const excuses = new Map<string, Promise<Answer | undefined>>();
     for (const [release, { kind }] of answers) {
       if (kind !== 'failed') continue;
       const key = this.#keyOf(release);
-      if (!verdicts.has(key)) verdicts.set(key, this.#excuse(release));
-      const verdict = await verdicts.get(key);
-      if (verdict) answers.set(release, verdict);
+      if (!excuses.has(key)) excuses.set(key, this.#excuse(release));
+      const excuse = await excuses.get(key);
+      if (excuse) answers.set(release, excuse);
     }
     return answers;
   }
@@ -146,8 +146,9 @@ export class ReleaseClusters {
     const { block, access } = inspection;
     const login = { credential: undefined, access };
     const target = await cloudTargetOf(block, login, this.query);
-    const home = target?.recordedId ? await lookUp(target, login, undefined, this.#evidence) : undefined;
-    if (home?.cluster === 'absent' && home.isRecordedPlace) return { kind: 'gone', host: access?.host };
+    const cloudInfo = target?.recordedId ? await lookUp(target, login, undefined, this.#evidence) : undefined;
+    if (cloudInfo?.cluster === 'absent' && cloudInfo.isRecordedPlace)
+      return { kind: 'gone', host: access?.host };
     return hasOwnTunnel(block, this.options.context.configuration)
       ? unknown('its tunnel is open only to Terraform')
       : undefined;
