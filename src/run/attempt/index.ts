@@ -1,7 +1,7 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
-import { guardsReleases } from '../helm/providers.ts';
+import { guardsReleases } from '../helm/needs-guard.ts';
 import { actsUnasked, continuing, hidesProgress } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';

@@ -3,13 +3,13 @@ import { isRecord } from '../../base/json.ts';
 import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
 import { isRelease } from './addresses.ts';
+import type { RunRecord } from './attempt-output.ts';
 import { type Answer, type Fault, unknown } from './cluster/answers.ts';
 import { HostSources } from './cluster/host-sources.ts';
 import type { Answers, ReleaseClusters, WhenToRead } from './cluster/index.ts';
-import type { Loss } from './messages.ts';
+import type { Loss } from './losses.ts';
 import { PlannedActions } from './planned-actions.ts';
 import type { Release } from './releases.ts';
-import type { RunRecord } from './run-record.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface Findings {

@@ -3,7 +3,7 @@ import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts'
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
-import { RunRecord } from './run-record.ts';
+import { RunRecord } from './attempt-output.ts';
 
 /**
  * helm 3 takes any error for "the release is gone". A guard sees to it that a release leaves the state only on

@@ -9,15 +9,15 @@ import type { GuardError } from '../guard-error.ts';
 import { hidesProgress } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { instanceOf, isRelease } from './addresses.ts';
+import type { RunRecord } from './attempt-output.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answer, unknown } from './cluster/answers.ts';
 import { isCluster } from './cluster/host-sources.ts';
 import { type Answers, clustersOf } from './cluster/index.ts';
-import { type Loss, listed, lossErrors, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { type Loss, listed, lossErrors, named, warnOfUnasked, warnOfUnreadState } from './losses.ts';
 import { dependsOn, missingFrom, type Release } from './releases.ts';
-import { keep } from './restore/kept-releases.ts';
 import { putBack } from './restore/put-back.ts';
-import type { RunRecord } from './run-record.ts';
+import { keep } from './restore/recovery-file.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { ReleaseWatch } from './watch.ts';
 

@@ -4,11 +4,11 @@ import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { instanceOf } from './addresses.ts';
+import type { RunRecord } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import { lossErrors, named, warnOfUnasked, warnOfUnreadState } from './messages.ts';
+import { lossErrors, named, warnOfUnasked, warnOfUnreadState } from './losses.ts';
 import { planFileOf } from './plan-file.ts';
-import type { RunRecord } from './run-record.ts';
 import { snapshotReader } from './snapshot.ts';
 
 /** Fails a `plan` that takes a release to be gone only because helm could not read it. */

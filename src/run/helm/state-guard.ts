@@ -15,12 +15,12 @@ import { continuing } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { reusesStoredValues } from '../prepare/refresh.ts';
 import { isTargeted } from './addresses.ts';
+import type { RunRecord } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import { type Loss, lossErrors, named, warnOfUnreadState } from './messages.ts';
+import { type Loss, lossErrors, named, warnOfUnreadState } from './losses.ts';
 import { checkOutcome } from './outcome.ts';
 import { missingFrom, type Release, releasesIn } from './releases.ts';
-import type { RunRecord } from './run-record.ts';
 import { type Snapshot, snapshotReader } from './snapshot.ts';
 import { ReleaseWatch } from './watch.ts';
 

@@ -1,12 +1,12 @@
 import type { Progress } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
 import { instanceOf, isRelease } from './addresses.ts';
+import type { RunRecord } from './attempt-output.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answer, isAnswered, unknown } from './cluster/answers.ts';
 import type { Answers } from './cluster/index.ts';
-import type { Loss } from './messages.ts';
+import type { Loss } from './losses.ts';
 import { dependsOn, type Release } from './releases.ts';
-import type { RunRecord } from './run-record.ts';
 
 /** Why tfauth interrupted Terraform. */
 export interface Interruption {

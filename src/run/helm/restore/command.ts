@@ -8,8 +8,8 @@ import { locateBinary } from '../../../terraform/process/binary.ts';
 import { SignalRelay } from '../../../terraform/process/signals.ts';
 import { Tool } from '../../../terraform/process/tool.ts';
 import { entryAddress } from '../../../terraform/state/entries.ts';
-import { readKept } from './kept-releases.ts';
 import { putBack } from './put-back.ts';
+import { readKept } from './recovery-file.ts';
 
 /** `tfauth restore`: puts kept releases into the state as it is now, and removes their file. */
 export async function restore(path: string, flags: readonly string[], options: Options): Promise<void> {

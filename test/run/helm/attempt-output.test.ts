@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { RunRecord } from '../../../src/run/helm/attempt-output.ts';
 import { missingFrom, releasesIn } from '../../../src/run/helm/releases.ts';
-import { RunRecord } from '../../../src/run/helm/run-record.ts';
 import { invocationOf, progressOf, sourcesOf } from '../support.ts';
 
 const WEB = 'helm_release.web';
