@@ -8,7 +8,7 @@ import { ProgressLog } from './attempt/progress-log.ts';
 import { blamesOverride, statusOf } from './attempt/result.ts';
 import type { Run } from './context.ts';
 import type { FailedAttempt } from './failed-attempt.ts';
-import { actsUnasked } from './invocation.ts';
+import { isAutoApproved } from './invocation.ts';
 import { type PreparedRun, prepareRun } from './prepare/index.ts';
 import { type Inputs, inputsOf } from './prepare/inputs.ts';
 import { reportUnprotected } from './prepare/install-overrides.ts';
@@ -83,7 +83,7 @@ export class AttemptLoop {
   }
 
   async #runAttempt(prepared: PreparedRun, { invocation, typed }: NextAttempt) {
-    if (actsUnasked(invocation) && !prepared.loaded.plan)
+    if (isAutoApproved(invocation) && !prepared.loaded.plan)
       this.#inputs ??= inputsOf(this.run, invocation, prepared.loaded.sources);
     return runAttempt(this.run, prepared, this.#progressLog, typed);
   }

@@ -3,7 +3,7 @@ import { resolvePath } from '../base/files/paths.ts';
 import { afterStateWrite, flagValue, type Invocation, isOn } from '../terraform/command-line/arguments.ts';
 
 /** Whether Terraform would make changes without asking. */
-export function actsUnasked(invocation: Invocation): boolean {
+export function isAutoApproved(invocation: Invocation): boolean {
   return ['apply', 'destroy'].includes(invocation.command) && isOn(invocation, 'auto-approve');
 }
 
@@ -13,7 +13,7 @@ export function hidesProgress(invocation: Invocation): boolean {
 }
 
 /** With `-state-out`, a second command must read the file that the first one wrote, if it wrote one. */
-export function continuing(folder: string, invocation: Invocation, since: number): Invocation {
+export function withWrittenState(folder: string, invocation: Invocation, since: number): Invocation {
   const written = flagValue(invocation, 'state-out');
   const stats = written ? statSync(resolvePath(folder, written), { throwIfNoEntry: false }) : undefined;
   return stats && stats.size > 0 && stats.mtimeMs >= since ? afterStateWrite(invocation) : invocation;

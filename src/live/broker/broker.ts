@@ -17,9 +17,7 @@ const GRANT_WAIT = 20 * SECOND;
 export class Broker {
   readonly minter: Minter;
   attempt: AttemptInfo | undefined;
-  /**
-   * The environment and folder to mint in for entries of the settings file. Their plugin's own may be any program's.
-   */
+  /** Any program may start the plugin of a settings entry, so tfauth mints in this environment and not in the plugin's. */
   entryProcess: { readonly env: Environment; readonly cwd: string } | undefined;
   readonly #sessions = new Map<string, ProviderSession>();
   /** A renewal outlasts its attempt, so that a retry does not forget whose a token was. */

@@ -1,8 +1,8 @@
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
-import { guardsReleases } from '../helm/needs-guard.ts';
-import { actsUnasked, continuing, hidesProgress } from '../invocation.ts';
+import { needsReleaseGuard } from '../helm/needs-guard.ts';
+import { hidesProgress, isAutoApproved, withWrittenState } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
 import { killedProviderErrors } from './killed-providers.ts';
@@ -37,13 +37,15 @@ export async function runAttempt(
   const usesStoredTokens = loaded.plan !== undefined || !isOn(prepared.invocation, 'refresh', true);
   run.broker.begin({ startedAt, blocks: overrides.blocks, usesStoredTokens, hasGrantedAccess });
 
-  const helm = guardsReleases(prepared)
+  const helm = needsReleaseGuard(prepared)
     ? await (await import('../helm/guard.ts')).guardReleases(run, prepared)
     : undefined;
   const objections = (await helm?.prepare()) ?? [];
   const hasRun = objections.length === 0;
   const refreshed = hasRun && (await refreshAuth(run, prepared, () => helm?.whyNotRefresh()));
-  const invocation = refreshed ? continuing(run.folder, prepared.invocation, startedAt) : prepared.invocation;
+  const invocation = refreshed
+    ? withWrittenState(run.folder, prepared.invocation, startedAt)
+    : prepared.invocation;
   if (run.stopped.aborted) return undefined;
 
   const isAsTyped = typed && invocation === prepared.invocation && !overrides.planCopy;
@@ -96,10 +98,12 @@ function withPlan(invocation: Invocation, copy: string | undefined): Invocation 
 function needsStdout(prepared: PreparedRun): boolean {
   const { invocation, loaded, overrides } = prepared;
   const replaces = invocation.command === 'apply' && flagsNamed(invocation, 'replace').length > 0;
-  const mayRetryUnasked =
-    actsUnasked(invocation) && (overrides.isOverriding || unprotectedBlocks(prepared).length > 0);
-  const watchesHelm = invocation.command !== 'import' && guardsReleases(prepared);
-  return isOn(invocation, 'json') || loaded.plan !== undefined || replaces || mayRetryUnasked || watchesHelm;
+  const mayRetryWithoutPrompt =
+    isAutoApproved(invocation) && (overrides.isOverriding || unprotectedBlocks(prepared).length > 0);
+  const watchesHelm = invocation.command !== 'import' && needsReleaseGuard(prepared);
+  return (
+    isOn(invocation, 'json') || loaded.plan !== undefined || replaces || mayRetryWithoutPrompt || watchesHelm
+  );
 }
 
 function mayGrant({ invocation, loaded }: PreparedRun): boolean {

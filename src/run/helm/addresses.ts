@@ -1,3 +1,4 @@
+// Compares the addresses in Terraform's output, its state and its -target flags.
 import { flagsNamed, type Invocation } from '../../terraform/command-line/arguments.ts';
 import { canonicalAddress, withoutKeys } from '../../terraform/state/index.ts';
 
@@ -6,7 +7,7 @@ export function isRelease(address: string): boolean {
 }
 
 /** An address to compare. Terraform moves an instance to and from `[0]` by itself, as `count` comes and goes. */
-export function instanceOf(address: string): string {
+export function comparableAddress(address: string): string {
   return canonicalAddress(address).replace(/("(?:[^"\\]|\\.)*")|\[0\]/g, '$1');
 }
 

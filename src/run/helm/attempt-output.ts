@@ -4,11 +4,11 @@ import type { Sources } from '../../terraform/config/index.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
 import { hidesProgress } from '../invocation.ts';
-import { instanceOf, isRelease, isTargeted } from './addresses.ts';
+import { comparableAddress, isRelease, isTargeted } from './addresses.ts';
 import { PlannedActions } from './planned-actions.ts';
 
 /** What Terraform has printed in one attempt: its plan, the releases that it refreshed, and its changes in order. */
-export class RunRecord {
+export class AttemptOutput {
   readonly plan = new PlannedActions();
   readonly changes: Progress[] = [];
   readonly #refreshed = new Set<string>();
@@ -20,7 +20,7 @@ export class RunRecord {
 
   progress(progress: Progress): void {
     const { address, action } = progress;
-    if (action === 'refresh' && isRelease(address)) this.#refreshed.add(instanceOf(address));
+    if (action === 'refresh' && isRelease(address)) this.#refreshed.add(comparableAddress(address));
     if (action !== 'refresh' && action !== 'read') this.changes.push(progress);
   }
 
@@ -45,7 +45,7 @@ export class RunRecord {
     // A release that is to be destroyed leaves the plan without a word.
     const isRefreshed = hidesProgress(invocation)
       ? isOn(invocation, 'refresh', true) && isTargeted(address, invocation)
-      : this.#refreshed.has(instanceOf(address));
+      : this.#refreshed.has(comparableAddress(address));
     if (!isRefreshed || isOn(invocation, 'refresh-only')) return false;
     return destroys(invocation) ? isTargeted(address, invocation) : !this.#mayBeConfigured(address);
   }

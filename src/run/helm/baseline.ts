@@ -3,7 +3,7 @@ import { isRecord } from '../../base/json.ts';
 import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
 import { isRelease } from './addresses.ts';
-import type { RunRecord } from './attempt-output.ts';
+import type { AttemptOutput } from './attempt-output.ts';
 import { type Answer, type Fault, unknown } from './cluster/answers.ts';
 import { HostSources } from './cluster/host-sources.ts';
 import type { Answers, ReleaseClusters, WhenToRead } from './cluster/index.ts';
@@ -15,7 +15,7 @@ import type { Snapshot } from './snapshot.ts';
 export interface Findings {
   readonly losses: readonly Loss[];
   /** Why tfauth could not ask, for each release that it must let go unconfirmed. */
-  readonly unasked: ReadonlyMap<Release, string>;
+  readonly unverified: ReadonlyMap<Release, string>;
 }
 
 /** The releases that were in the state when a command began, and what their clusters say of them since. */
@@ -31,7 +31,7 @@ export class Baseline {
     readonly snapshot: Snapshot,
     /** Undefined when the configuration cannot be read. */
     readonly clusters: ReleaseClusters | undefined,
-    private readonly record: RunRecord,
+    private readonly output: AttemptOutput,
   ) {}
 
   /** A host that does not answer is no obstacle to an apply that replaces it. */
@@ -48,8 +48,8 @@ export class Baseline {
   }
 
   async ask(releases: readonly Release[], read: WhenToRead, clusters = this.clusters): Promise<Answers> {
-    const why = this.record.plan.isRemote ? 'the run is remote' : 'tfauth cannot read the configuration';
-    if (releases.length === 0 || !clusters || this.record.plan.isRemote)
+    const why = this.output.plan.isRemote ? 'the run is remote' : 'tfauth cannot read the configuration';
+    if (releases.length === 0 || !clusters || this.output.plan.isRemote)
       return new Map(releases.map((release) => [release, unknown(why)]));
     const answers = await clusters.ask(releases, read);
     for (const [release, { host }] of answers) if (!this.#hosts.has(release)) this.#hosts.set(release, host);
@@ -61,7 +61,7 @@ export class Baseline {
     // With `upgrade_install`, creating a release that exists takes it back into the state.
     const isAdopted = ({ address, object }: Release) =>
       isApplied &&
-      this.record.plan.of(address) === 'create' &&
+      this.output.plan.of(address) === 'create' &&
       isRecord(object.attributes) &&
       object.attributes.upgrade_install === true;
     const answers = await this.ask(
@@ -72,8 +72,8 @@ export class Baseline {
       kind === 'gone' || this.getsNewCluster(release) ? [] : release,
     );
     // The provider may have been pointed at another cluster, in which the release is rightly created.
-    const unexplained = doubted.filter((release) => !this.#faultIn(this.record.plan, release));
-    const mayHaveMoved = unexplained.some(({ address }) => this.record.plan.of(address) === 'create');
+    const unexplained = doubted.filter((release) => !this.#faultIn(this.output.plan, release));
+    const mayHaveMoved = unexplained.some(({ address }) => this.output.plan.of(address) === 'create');
     const again = unexplained.filter((release) => mayHaveMoved || answers.get(release)?.kind !== 'running');
     const latest = new Map([...answers, ...(await this.ask(again, mayHaveMoved ? 'first' : 'if-needed'))]);
     return this.judge(new Map([...latest].filter(([release]) => doubted.includes(release))));
@@ -82,15 +82,15 @@ export class Baseline {
   /** Judges releases that helm took to be gone, by what their clusters answered. */
   async judge(answers: Answers): Promise<Findings> {
     const losses: Loss[] = [];
-    const unasked = new Map<Release, string>();
+    const unverified = new Map<Release, string>();
     for (const [release, answer] of answers) {
       if (answer.kind === 'gone') continue;
       const fault =
-        answer.fault ?? this.#faultIn(this.record.plan, release) ?? (await this.#hiddenFault(release));
-      if (answer.kind === 'unknown' && !fault) unasked.set(release, answer.why);
+        answer.fault ?? this.#faultIn(this.output.plan, release) ?? (await this.#hiddenFault(release));
+      if (answer.kind === 'unknown' && !fault) unverified.set(release, answer.why);
       else losses.push({ release, isRunning: answer.kind === 'running', fault });
     }
-    return { losses, unasked };
+    return { losses, unverified };
   }
 
   /** Whether its cluster did not answer at the start, or was not asked. */
@@ -100,7 +100,7 @@ export class Baseline {
   }
 
   getsNewCluster(release: Release): boolean {
-    return this.sourcesOf(release)?.areReplacedBy(this.record.plan) ?? false;
+    return this.sourcesOf(release)?.areReplacedBy(this.output.plan) ?? false;
   }
 
   sourcesOf(release: Release): HostSources | undefined {
@@ -130,7 +130,7 @@ export class Baseline {
   }
 
   #wasDroppedAtPlan(release: Release): boolean {
-    const { plan } = this.record;
+    const { plan } = this.output;
     return !plan.deletes(release.address) && !plan.isRemote && !this.getsNewCluster(release);
   }
 
@@ -139,7 +139,7 @@ export class Baseline {
       const first = this.atStart.get(release);
       return first?.kind === 'gone' ? first : answer;
     }
-    const isInstalling = this.record.changes.some(
+    const isInstalling = this.output.changes.some(
       ({ action, address }) => action === 'create' && isRelease(address),
     );
     if (!isInstalling) this.#records.set(release, answer.records);

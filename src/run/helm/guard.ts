@@ -3,11 +3,11 @@ import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts'
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
-import { RunRecord } from './attempt-output.ts';
+import { AttemptOutput } from './attempt-output.ts';
 
 /**
- * helm 3 takes any error for "the release is gone". A guard sees to it that a release leaves the state only on
- * the word of its cluster, or of the cluster's cloud.
+ * Version 3 of the helm provider takes any error for "the release is gone". A guard lets a release leave the state
+ * only when its cluster confirms that it is gone, or the cloud confirms that the cluster is.
  */
 export interface ReleaseGuard {
   /** Why the command must not start. */
@@ -25,22 +25,22 @@ export interface ReleaseGuard {
 }
 
 export async function guardReleases(run: Run, prepared: PreparedRun): Promise<ReleaseGuard> {
-  const record = new RunRecord(prepared.invocation, prepared.loaded.sources);
+  const output = new AttemptOutput(prepared.invocation, prepared.loaded.sources);
   if (prepared.invocation.command !== 'plan')
-    return new (await import('./state-guard.ts')).StateGuard(run, prepared, record);
+    return new (await import('./state-guard.ts')).StateGuard(run, prepared, output);
   // A plan writes no state, so it is only read, and costs more only when a release is missing from it.
   return {
     prepare: async () => [],
     whyNotRefresh: async () => undefined,
-    read: (chunk) => record.plan.read(chunk),
-    progress: (progress) => record.progress(progress),
+    read: (chunk) => output.plan.read(chunk),
+    progress: (progress) => output.progress(progress),
     async finish({ exitCode, errors }) {
       if (![0, 2].includes(exitCode) || errors.length > 0) return [];
-      const isSaved = Boolean(flagValue(prepared.invocation, 'out')) && record.hasTouchedReleases;
+      const isSaved = Boolean(flagValue(prepared.invocation, 'out')) && output.hasTouchedReleases;
       const files = isSaved ? await import('./plan-file.ts') : undefined;
       const dropped = files?.droppedInPlanFile(files.planFileOf(run, prepared)) ?? [];
-      if (!record.mayTakeAnyForGone && dropped.length === 0) return [];
-      return (await import('./plan-check.ts')).checkPlan(run, prepared, record, dropped);
+      if (!output.mayTakeAnyForGone && dropped.length === 0) return [];
+      return (await import('./plan-check.ts')).checkPlan(run, prepared, output, dropped);
     },
   };
 }

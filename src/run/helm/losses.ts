@@ -1,3 +1,4 @@
+// A release that the helm provider dropped or would drop, and the errors that tell the user of it.
 import type { Reporter } from '../../base/reporter.ts';
 import { terraform } from '../../diagnosis/advice/commands.ts';
 import type { AdviceValues } from '../../diagnosis/advice-values.ts';
@@ -31,9 +32,9 @@ export function listed(items: readonly string[]): string {
 }
 
 /** One line for each reason. */
-export function warnOfUnasked(reporter: Reporter, unasked: ReadonlyMap<Release, string>): void {
-  for (const why of new Set(unasked.values())) {
-    const releases = [...unasked].flatMap(([release, reason]) => (reason === why ? { release } : []));
+export function warnOfUnverified(reporter: Reporter, unverified: ReadonlyMap<Release, string>): void {
+  for (const why of new Set(unverified.values())) {
+    const releases = [...unverified].flatMap(([release, reason]) => (reason === why ? { release } : []));
     reporter.warn(`cannot ask the cluster whether ${named(releases)} is really gone: ${why}`);
   }
 }
@@ -42,7 +43,7 @@ export function warnOfUnreadState(reporter: Reporter): void {
   reporter.warn('cannot read the state, to see that no Helm release has been dropped from it');
 }
 
-/** One alarm for each release, all with one message: what happened, each cause, what tfauth did, and what to do. */
+/** One error for each release, all with one message: what happened, each cause, what tfauth did, and what to do. */
 export function lossErrors(
   losses: readonly Loss[],
   { headline, done }: { headline: string; done: readonly string[] },

@@ -3,7 +3,7 @@ import { lockedVersions } from '../../terraform/config/manifest.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 
 /** Whether the command may use version 3 of the helm provider, with a provider block or without one. */
-export function guardsReleases({ invocation, loaded, overrides }: PreparedRun): boolean {
+export function needsReleaseGuard({ invocation, loaded, overrides }: PreparedRun): boolean {
   // `test` keeps its own state, in memory.
   if (invocation.command === 'test') return false;
   const isLocked = [...lockedVersions(loaded.sources?.lockFile ?? '')].some(

@@ -8,24 +8,25 @@ import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import { hidesProgress } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
-import { instanceOf, isRelease } from './addresses.ts';
-import type { RunRecord } from './attempt-output.ts';
+import { comparableAddress, isRelease } from './addresses.ts';
+import type { AttemptOutput } from './attempt-output.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answer, unknown } from './cluster/answers.ts';
 import { isCluster } from './cluster/host-sources.ts';
 import { type Answers, clustersOf } from './cluster/index.ts';
-import { type Loss, listed, lossErrors, named, warnOfUnasked, warnOfUnreadState } from './losses.ts';
+import { type Loss, listed, lossErrors, named, warnOfUnreadState, warnOfUnverified } from './losses.ts';
 import { dependsOn, missingFrom, type Release } from './releases.ts';
 import { putBack } from './restore/put-back.ts';
-import { keep } from './restore/recovery-file.ts';
+import { writeRecoveryFile } from './restore/recovery-file.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { ReleaseWatch } from './watch.ts';
 
-export interface Ending {
+/** What is known once Terraform has ended. */
+export interface FinishedCommand {
   readonly run: Run;
   /** Its invocation reads the state that the command wrote. */
   readonly prepared: PreparedRun;
-  readonly record: RunRecord;
+  readonly output: AttemptOutput;
   readonly baseline: Baseline;
   readonly watch: ReleaseWatch;
   /** Undefined when the state cannot be read any more. */
@@ -35,24 +36,24 @@ export interface Ending {
 
 const INTERRUPTED = /interrupt|halted|cancel/i;
 
-/** Puts back each release that has left the state unconfirmed, however that came about, and raises the alarm. */
-export async function checkOutcome(ending: Ending): Promise<GuardError[]> {
-  const { run, prepared, record, baseline, watch, after, errors } = ending;
+/** Puts back each release that has left the state unconfirmed, however that came about, and returns an error for each. */
+export async function restoreLostReleases(finished: FinishedCommand): Promise<GuardError[]> {
+  const { run, prepared, output, baseline, watch, after, errors } = finished;
   const { releases } = baseline.snapshot;
   if (!after) warnOfUnreadState(run.reporter);
   const left = after
     ? missingFrom(after.releases, releases)
-    : releases.filter((release) => watch.deletions.has(release) || record.takesForGone(release.address));
+    : releases.filter((release) => watch.deletions.has(release) || output.takesForGone(release.address));
   const doubted = left.filter(
     (release) =>
-      record.plan.of(release.address) !== 'forget' && watch.deletions.get(release)?.kind !== 'gone',
+      output.plan.of(release.address) !== 'forget' && watch.deletions.get(release)?.kind !== 'gone',
   );
-  const { losses: found, unasked } = await baseline.judge(await finalAnswers(doubted, ending));
-  warnOfUnasked(run.reporter, unasked);
+  const { losses: found, unverified } = await baseline.judge(await finalAnswers(doubted, finished));
+  warnOfUnverified(run.reporter, unverified);
 
   // A plan that ended in an error of its own lists only some releases, and the rest only seemed to be dropped.
   const hasPlanFailed =
-    record.changes.length === 0 && errors.some(({ summary }) => !INTERRUPTED.test(summary));
+    output.changes.length === 0 && errors.some(({ summary }) => !INTERRUPTED.test(summary));
   const stoppedFor = (watch.interruption?.losses ?? []).filter(({ fault }) => fault || !hasPlanFailed);
   const lost = found.map((loss) => ({
     ...loss,
@@ -64,18 +65,18 @@ export async function checkOutcome(ending: Ending): Promise<GuardError[]> {
 
   const kept = others.filter(({ release }) => !left.includes(release));
   const done = [
-    ...whatWasDestroyed(ending, losses),
+    ...whatWasDestroyed(finished, losses),
     ...(kept.length > 0 ? [`Still in the state: ${addressesOf(kept)}.`] : []),
-    ...(lost.length > 0 ? await repair(lost, ending) : []),
+    ...(lost.length > 0 ? await repair(lost, finished) : []),
   ];
   const headline = `helm could not read ${named(losses)}, and takes that to mean "gone".`;
   const current = losses.map((loss) => (left.includes(loss.release) ? atNewAddress(loss) : loss));
   return lossErrors(current, { headline, done }, commandValues(run, prepared.invocation));
 }
 
-/** Asks as the command began, and for what that leaves open, by the values and credentials as they are now. */
-async function finalAnswers(releases: readonly Release[], ending: Ending): Promise<Answers> {
-  const { run, prepared, baseline, after } = ending;
+/** Asks with the connection from before the command. Unless that confirms "gone", asks again with today's values. */
+async function finalAnswers(releases: readonly Release[], finished: FinishedCommand): Promise<Answers> {
+  const { run, prepared, baseline, after } = finished;
   const first = await baseline.ask(releases, 'never');
   const open = releases.filter((release) => first.get(release)?.kind !== 'gone');
   const { configuration } = baseline.snapshot;
@@ -84,13 +85,18 @@ async function finalAnswers(releases: readonly Release[], ending: Ending): Promi
   const clustersNow = after && clustersOf(run, stageNow, { ...after, configuration }, () => !plan);
   const second = await baseline.ask(open, 'if-needed', clustersNow);
   return new Map(
-    [...first].map(([release, answer]) => [release, weigh(release, answer, second.get(release), ending)]),
+    [...first].map(([release, answer]) => [release, weigh(release, answer, second.get(release), finished)]),
   );
 }
 
 /** The evidence on one release, from the strongest to the weakest. */
-function weigh(release: Release, first: Answer, second: Answer | undefined, ending: Ending): Answer {
-  const { baseline, watch } = ending;
+function weigh(
+  release: Release,
+  first: Answer,
+  second: Answer | undefined,
+  finished: FinishedCommand,
+): Answer {
+  const { baseline, watch } = finished;
   // Another cluster says nothing of this release, unless it has taken the old one's place.
   const isSameCluster = first.host === undefined || first.host === second?.host;
   if (first.kind === 'gone') return first;
@@ -98,20 +104,22 @@ function weigh(release: Release, first: Answer, second: Answer | undefined, endi
     return { ...first, fault: first.fault ?? (isSameCluster ? second?.fault : undefined) };
   if (second?.kind === 'running') return second;
   if (second?.kind === 'gone' && (isSameCluster || baseline.getsNewCluster(release))) return second;
-  return watch.deletions.get(release) ?? afterRemovedWay(release, ending) ?? first;
+  return watch.deletions.get(release) ?? afterRemovedWay(release, finished) ?? first;
 }
 
 /** For a release with no deletion to ask about in time: its cluster was replaced, or `-concise` hid the deletion. */
-function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
-  const { prepared, record, baseline, watch } = ending;
+function afterRemovedWay(release: Release, finished: FinishedCommand): Answer | undefined {
+  const { prepared, output, baseline, watch } = finished;
   if (watch.interruption) return undefined;
-  const gone = destroyed(ending, 0);
+  const gone = destroyed(finished, 0);
   const clusters = baseline.getsNewCluster(release)
     ? baseline.sourcesOf(release)?.instances.filter(isCluster)
     : [];
-  const cluster = clusters?.find((address) => gone.map(instanceOf).includes(instanceOf(address)));
+  const cluster = clusters?.find((address) =>
+    gone.map(comparableAddress).includes(comparableAddress(address)),
+  );
   if (cluster) return unknown(`this run has destroyed ${cluster}`);
-  const isHidden = hidesProgress(prepared.invocation) && record.plan.deletes(release.address);
+  const isHidden = hidesProgress(prepared.invocation) && output.plan.deletes(release.address);
   const way = isHidden
     ? gone.find((address) => !isRelease(address) && dependsOn(release, address))
     : undefined;
@@ -121,40 +129,43 @@ function afterRemovedWay(release: Release, ending: Ending): Answer | undefined {
 }
 
 /** The deletions that ended after some of the changes. Under `-concise` only the state shows them. */
-function destroyed({ prepared, record, baseline, after }: Ending, from: number): string[] {
-  if (!hidesProgress(prepared.invocation) || !after) return record.deletions('completed', from);
+function destroyed({ prepared, output, baseline, after }: FinishedCommand, from: number): string[] {
+  if (!hidesProgress(prepared.invocation) || !after) return output.deletions('completed', from);
   const kept = new Set(after.objects.map(({ address }) => address));
   return baseline.snapshot.objects
     .filter(
-      ({ mode, address }) => mode === 'managed' && !kept.has(address) && record.plan.of(address) === 'delete',
+      ({ mode, address }) => mode === 'managed' && !kept.has(address) && output.plan.of(address) === 'delete',
     )
     .map(({ address }) => address);
 }
 
-function whatWasDestroyed(ending: Ending, losses: readonly Loss[]): string[] {
-  const { record, watch } = ending;
+function whatWasDestroyed(finished: FinishedCommand, losses: readonly Loss[]): string[] {
+  const { output, watch } = finished;
   const { at = 0 } = watch.interruption ?? {};
-  const doubted = losses.map(({ release }) => instanceOf(release.address));
+  const doubted = losses.map(({ release }) => comparableAddress(release.address));
   const line = (label: string, addresses: readonly string[]) => {
-    const others = [...new Set(addresses)].filter((address) => !doubted.includes(instanceOf(address)));
+    const others = [...new Set(addresses)].filter((address) => !doubted.includes(comparableAddress(address)));
     return others.length > 0 ? [`${label}: ${listed(others)}.`] : [];
   };
-  const completed = record.deletions('completed');
+  const completed = output.deletions('completed');
   return [
     ...line(
       'Destroyed before that, in case one was the way to the cluster',
-      record.deletions('completed', 0, at),
+      output.deletions('completed', 0, at),
     ),
     ...(watch.interruption?.wasSent ? ['tfauth interrupted the run.'] : []),
-    ...line('Destroyed meanwhile', destroyed(ending, at)),
+    ...line('Destroyed meanwhile', destroyed(finished, at)),
     ...line(
       'Deletion begun and not finished',
-      record.deletions('started').filter((each) => !completed.includes(each)),
+      output.deletions('started').filter((each) => !completed.includes(each)),
     ),
   ];
 }
 
-async function repair(losses: readonly Loss[], { run, prepared, baseline }: Ending): Promise<string[]> {
+async function repair(
+  losses: readonly Loss[],
+  { run, prepared, baseline }: FinishedCommand,
+): Promise<string[]> {
   const wanted = losses.map(({ release: { object, address } }) => ({
     address: object.address,
     deposed: object.deposed,
@@ -170,7 +181,7 @@ async function repair(losses: readonly Loss[], { run, prepared, baseline }: Endi
   } catch (error) {
     const failure = `tfauth cannot put ${addresses} back in the state: ${messageOf(error)}.`;
     try {
-      const path = keep(location, entries);
+      const path = writeRecoveryFile(location, entries);
       const shown = run.unit === undefined ? displayPath(path, process.cwd()) : path;
       return [
         failure,

@@ -3,11 +3,11 @@ import { commandValues } from '../../diagnosis/evidence/command-values.ts';
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import type { PreparedRun } from '../prepare/index.ts';
-import { instanceOf } from './addresses.ts';
-import type { RunRecord } from './attempt-output.ts';
+import { comparableAddress } from './addresses.ts';
+import type { AttemptOutput } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import { lossErrors, named, warnOfUnasked, warnOfUnreadState } from './losses.ts';
+import { lossErrors, named, warnOfUnreadState, warnOfUnverified } from './losses.ts';
 import { planFileOf } from './plan-file.ts';
 import { snapshotReader } from './snapshot.ts';
 
@@ -15,7 +15,7 @@ import { snapshotReader } from './snapshot.ts';
 export async function checkPlan(
   run: Run,
   prepared: PreparedRun,
-  record: RunRecord,
+  output: AttemptOutput,
   droppedInFile: readonly string[],
 ): Promise<GuardError[]> {
   const { invocation } = prepared;
@@ -26,15 +26,15 @@ export async function checkPlan(
   }
   const dropped = snapshot.releases.filter(
     ({ address, object }) =>
-      !object.deposed && (record.takesForGone(address) || droppedInFile.includes(instanceOf(address))),
+      !object.deposed && (output.takesForGone(address) || droppedInFile.includes(comparableAddress(address))),
   );
   const baseline = new Baseline(
     snapshot,
     clustersOf(run, prepared, snapshot, () => true),
-    record,
+    output,
   );
-  const { losses, unasked } = await baseline.judgePlan(dropped, false);
-  warnOfUnasked(run.reporter, unasked);
+  const { losses, unverified } = await baseline.judgePlan(dropped, false);
+  warnOfUnverified(run.reporter, unverified);
   if (losses.length === 0) return [];
 
   const path = planFileOf(run, prepared);

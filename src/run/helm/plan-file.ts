@@ -1,3 +1,4 @@
+// Finds the releases that the refresh of a `plan -out` dropped.
 import { resolvePath } from '../../base/files/paths.ts';
 import { flagValue } from '../../terraform/command-line/arguments.ts';
 import { isPlainFile } from '../../terraform/command-line/named-files.ts';
@@ -5,7 +6,7 @@ import { memberText, readPlan } from '../../terraform/plan/archive.ts';
 import { parseState } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { PreparedRun } from '../prepare/index.ts';
-import { instanceOf } from './addresses.ts';
+import { comparableAddress } from './addresses.ts';
 import { missingFrom, releasesIn } from './releases.ts';
 
 /** The file that `plan -out` has written. A plan for a pipe is still in a private one. */
@@ -22,7 +23,7 @@ export function droppedInPlanFile(path: string | undefined): string[] {
     const releasesOf = (member: string) =>
       releasesIn(parseState(memberText(archive, member)) ?? [], undefined);
     return missingFrom(releasesOf('tfstate'), releasesOf('tfstate-prev')).map(({ address }) =>
-      instanceOf(address),
+      comparableAddress(address),
     );
   } catch {
     // An encrypted plan is checked when it is applied.

@@ -2,7 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import { isRecord, parseJson } from '../../base/json.ts';
 import type { PlanJson } from '../../terraform/plan/json.ts';
-import { instanceOf } from './addresses.ts';
+import { comparableAddress } from './addresses.ts';
 
 /** `gone` is not an action but a finding of the refresh. */
 export type Action = 'create' | 'update' | 'replace' | 'delete' | 'read' | 'forget' | 'gone';
@@ -47,7 +47,7 @@ export class PlannedActions {
   isRemote = false;
 
   of(address: string): Action | undefined {
-    return this.#actions.get(instanceOf(address));
+    return this.#actions.get(comparableAddress(address));
   }
 
   /** A replacement deletes too. */
@@ -75,14 +75,14 @@ export class PlannedActions {
     for (const { address, deposed, change } of changes) {
       const action = JSON_ACTIONS[change.actions.length > 1 ? 'replace' : change.actions.join()];
       if (action && !deposed)
-        this.#actions.set(instanceOf(address), change.actions.includes('forget') ? 'forget' : action);
+        this.#actions.set(comparableAddress(address), change.actions.includes('forget') ? 'forget' : action);
     }
     this.isComplete = true;
   }
 
   #readText(line: string): void {
     const [, address, phrase = ''] = HEADING.exec(line) ?? [];
-    this.#record(address, PHRASES[phrase]);
+    this.#output(address, PHRASES[phrase]);
     this.isRemote ||= REMOTE.test(line);
     this.#hasFailed ||= PARTIAL.test(line);
     this.isComplete = !this.#hasFailed && SUMMARY.test(line);
@@ -95,11 +95,11 @@ export class PlannedActions {
     this.isComplete = event.type === 'change_summary';
     const { resource, action } = isRecord(event.change) ? event.change : {};
     const address = isRecord(resource) ? resource.addr : undefined;
-    if (event.type === 'planned_change') this.#record(address, JSON_ACTIONS[String(action)]);
-    if (event.type === 'resource_drift' && action === 'delete') this.#record(address, 'gone');
+    if (event.type === 'planned_change') this.#output(address, JSON_ACTIONS[String(action)]);
+    if (event.type === 'resource_drift' && action === 'delete') this.#output(address, 'gone');
   }
 
-  #record(address: unknown, action: Action | undefined): void {
-    if (typeof address === 'string' && action) this.#actions.set(instanceOf(address), action);
+  #output(address: unknown, action: Action | undefined): void {
+    if (typeof address === 'string' && action) this.#actions.set(comparableAddress(address), action);
   }
 }

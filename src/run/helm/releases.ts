@@ -2,7 +2,7 @@ import { type ReleaseNames, storedNames } from '../../diagnosis/evidence/release
 import type { Configuration } from '../../terraform/config/index.ts';
 import { movedAddress } from '../../terraform/config/refactoring.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
-import { instanceOf } from './addresses.ts';
+import { comparableAddress } from './addresses.ts';
 
 /** A `helm_release` in the state. */
 export interface Release extends ReleaseNames {
@@ -21,7 +21,7 @@ export function releasesIn(
   });
 }
 
-/** Only what a release depends on is sure to be changed after it, and so can be the way to its cluster. */
+/** A tunnel or access grant that a release needs is destroyed after it only if the release depends on it. */
 export function dependsOn({ object }: Release, address: string): boolean {
   return object.dependencies?.includes(withoutKeys(address)) ?? false;
 }
@@ -29,7 +29,7 @@ export function dependsOn({ object }: Release, address: string): boolean {
 /** The releases that a later state lacks. One that only has another address, or another provider, is still there. */
 export function missingFrom(later: readonly Release[], earlier: readonly Release[]): Release[] {
   const keysOf = ({ address, object, namespace, name }: Release) =>
-    [instanceOf(address), object.provider].map((place) => JSON.stringify([place, namespace, name]));
+    [comparableAddress(address), object.provider].map((place) => JSON.stringify([place, namespace, name]));
   const kept = new Set(later.flatMap(keysOf));
   return earlier.filter((release) => !keysOf(release).some((key) => kept.has(key)));
 }

@@ -11,15 +11,15 @@ import { showSavedPlan } from '../../terraform/plan/saved-plan.ts';
 import { stateVersion, withoutKeys } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
-import { continuing } from '../invocation.ts';
+import { withWrittenState } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { reusesStoredValues } from '../prepare/refresh.ts';
 import { isTargeted } from './addresses.ts';
-import type { RunRecord } from './attempt-output.ts';
+import type { AttemptOutput } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
 import { type Loss, lossErrors, named, warnOfUnreadState } from './losses.ts';
-import { checkOutcome } from './outcome.ts';
+import { restoreLostReleases } from './outcome.ts';
 import { missingFrom, type Release, releasesIn } from './releases.ts';
 import { type Snapshot, snapshotReader } from './snapshot.ts';
 import { ReleaseWatch } from './watch.ts';
@@ -38,10 +38,10 @@ export class StateGuard {
   constructor(
     private readonly run: Run,
     private readonly prepared: PreparedRun,
-    private readonly record: RunRecord,
+    private readonly output: AttemptOutput,
   ) {
     this.#readState = snapshotReader(run, prepared);
-    this.#watch = new ReleaseWatch(run, record, () => this.#baseline);
+    this.#watch = new ReleaseWatch(run, output, () => this.#baseline);
   }
 
   async prepare(): Promise<GuardError[]> {
@@ -67,39 +67,39 @@ export class StateGuard {
   }
 
   read(chunk: Buffer): void {
-    const { plan } = this.record;
+    const { plan } = this.output;
     if (plan.isComplete) return;
     plan.read(chunk);
     if (plan.isComplete) this.#watch.onPlanned();
   }
 
   progress(progress: Progress): void {
-    this.record.progress(progress);
+    this.output.progress(progress);
     if (!this.#hasProgressed) this.#onLocked();
     this.#hasProgressed = true;
     this.#watch.progress(progress);
   }
 
   async finish({ errors }: { readonly errors: readonly Diagnostic[] }): Promise<GuardError[]> {
-    const { run, prepared, record } = this;
+    const { run, prepared, output } = this;
     await this.#watch.settled();
     // Whatever has left the state then is another run's doing.
     const isShutOut =
       errors.some((error) => ['state-locked', 'plan-stale'].includes(classify(error))) &&
       !this.#hasProgressed;
     const mayHaveDropped =
-      record.hasTouchedReleases || this.#mayHaveRefreshed || prepared.loaded.plan !== undefined;
+      output.hasTouchedReleases || this.#mayHaveRefreshed || prepared.loaded.plan !== undefined;
     if (isShutOut || !mayHaveDropped || (prepared.invocation.command === 'import' && !this.#mayHaveRefreshed))
       return [];
     const baseline = await this.#baseline;
-    if (!baseline && record.hasTouchedReleases) warnOfUnreadState(run.reporter);
+    if (!baseline && output.hasTouchedReleases) warnOfUnreadState(run.reporter);
     if (!baseline?.snapshot.releases.length) return [];
-    const invocation = continuing(run.folder, prepared.invocation, this.#startedAt);
+    const invocation = withWrittenState(run.folder, prepared.invocation, this.#startedAt);
     const after = await this.#readState(invocation);
-    return checkOutcome({
+    return restoreLostReleases({
       run,
       prepared: { ...prepared, invocation },
-      record,
+      output,
       baseline,
       watch: this.#watch,
       after,
@@ -134,7 +134,7 @@ export class StateGuard {
   #isSureToReach(release: Release, baseline: Baseline): boolean {
     const { address, object } = release;
     const { invocation, loaded } = this.prepared;
-    if (loaded.plan) return this.record.plan.deletes(address);
+    if (loaded.plan) return this.output.plan.deletes(address);
     // A program of the run's own may open the way or log in first, so the cluster is asked as the release is refreshed.
     const readAlready = baseline.sourcesOf(release)?.targets ?? [];
     const mayOpenWay = (it: string) =>
@@ -144,9 +144,9 @@ export class StateGuard {
   }
 
   async #baselineOf(snapshot: Snapshot): Promise<Baseline> {
-    const { run, prepared, record } = this;
+    const { run, prepared, output } = this;
     const { plan } = prepared.loaded;
-    if (snapshot.releases.length === 0) return new Baseline(snapshot, undefined, record);
+    if (snapshot.releases.length === 0) return new Baseline(snapshot, undefined, output);
     if (!plan) {
       const isStored =
         run.settings.refreshAuth === 'never' &&
@@ -154,7 +154,7 @@ export class StateGuard {
       return new Baseline(
         snapshot,
         clustersOf(run, prepared, snapshot, () => !isStored),
-        record,
+        output,
       );
     }
 
@@ -163,16 +163,16 @@ export class StateGuard {
     const isStale =
       plan.archive && stateVersion(memberText(plan.archive, 'tfstate')) !== stateVersion(snapshot.text);
     if (shown && objects && !isStale) {
-      record.plan.readSaved(shown);
+      output.plan.readSaved(shown);
       const current = snapshot.releases.filter(({ object }) => !object.deposed);
       this.#droppedByPlan = missingFrom(releasesIn(objects, undefined), current);
     }
-    const deferred = record.plan.addresses('read').map(withoutKeys);
+    const deferred = output.plan.addresses('read').map(withoutKeys);
     const planned = plan.archive ? snapshot : { ...snapshot, objects: objects ?? snapshot.objects };
     return new Baseline(
       snapshot,
       clustersOf(run, prepared, planned, (address) => deferred.includes(address)),
-      record,
+      output,
     );
   }
 
@@ -184,7 +184,7 @@ export class StateGuard {
     this.#baseline = Promise.all([earlier, this.#readState(invocation)]).then(([baseline, now]) => {
       const isAnother = now && stateVersion(now.text) !== stateVersion(baseline?.snapshot.text ?? '');
       // A write that is this run's own may have dropped a release already.
-      const isOwn = this.#mayHaveRefreshed || this.record.plan.isComplete;
+      const isOwn = this.#mayHaveRefreshed || this.output.plan.isComplete;
       return isAnother && !isOwn ? this.#baselineOf(now) : baseline;
     });
     this.#watch.whileSuspended(() => this.#baseline);

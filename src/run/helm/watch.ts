@@ -1,7 +1,7 @@
 import type { Progress } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
-import { instanceOf, isRelease } from './addresses.ts';
-import type { RunRecord } from './attempt-output.ts';
+import { comparableAddress, isRelease } from './addresses.ts';
+import type { AttemptOutput } from './attempt-output.ts';
 import type { Baseline } from './baseline.ts';
 import { type Answer, isAnswered, unknown } from './cluster/answers.ts';
 import type { Answers } from './cluster/index.ts';
@@ -31,12 +31,12 @@ export class ReleaseWatch {
 
   constructor(
     private readonly run: Run,
-    private readonly record: RunRecord,
+    private readonly output: AttemptOutput,
     private readonly baseline: () => Promise<Baseline | undefined>,
   ) {}
 
   progress({ address, action, stage }: Progress): void {
-    const at = this.record.changes.length;
+    const at = this.output.changes.length;
     // Terraform may print no end for the deletion of a deposed object, so the next step must stand for it.
     if (this.#unconfirmed.size > 0) this.#check((baseline) => this.#confirm(baseline));
     if (!isRelease(address)) return;
@@ -52,10 +52,10 @@ export class ReleaseWatch {
     this.#check(async (baseline) => {
       const { releases } = baseline.snapshot;
       const current = releases.filter(({ object }) => !object.deposed);
-      const dropped = current.filter(({ address }) => this.record.takesForGone(address));
+      const dropped = current.filter(({ address }) => this.output.takesForGone(address));
       this.#stop((await baseline.judgePlan(dropped, true)).losses, 0);
       const doubted = current.filter(
-        (release) => this.record.plan.deletes(release.address) && baseline.isDoubted(release),
+        (release) => this.output.plan.deletes(release.address) && baseline.isDoubted(release),
       );
       await this.#stopOnFaults(baseline, doubted, 0);
     });
@@ -103,7 +103,7 @@ export class ReleaseWatch {
     if (!answer) return;
     // The provider had its way to the cluster if tfauth had one as the deletion began.
     const hadWay = isAnswered(before) && !before?.fault && !(await baseline.mayDeleteLate(release));
-    const next = this.record.changes
+    const next = this.output.changes
       .slice(at)
       .find((each) => !isRelease(each.address) && dependsOn(release, each.address));
     if (!isAnswered(answer) && hadWay && next) answer = unknown(`this run has since changed ${next.address}`);
@@ -115,7 +115,7 @@ export class ReleaseWatch {
   async #confirm(baseline: Baseline): Promise<void> {
     for (const [release, answer] of await baseline.ask([...this.#unconfirmed], 'never')) {
       if (answer.kind === 'gone') this.deletions.set(release, answer);
-      const isStaying = !release.object.deposed && !this.record.plan.deletes(release.address);
+      const isStaying = !release.object.deposed && !this.output.plan.deletes(release.address);
       if (answer.kind !== 'running' || isStaying) this.#unconfirmed.delete(release);
     }
   }
@@ -143,5 +143,7 @@ export class ReleaseWatch {
 
 /** More than one where an address has deposed objects. */
 function releasesAt(address: string, { snapshot }: Baseline): Release[] {
-  return snapshot.releases.filter((release) => instanceOf(release.address) === instanceOf(address));
+  return snapshot.releases.filter(
+    (release) => comparableAddress(release.address) === comparableAddress(address),
+  );
 }

@@ -5,7 +5,7 @@ import { type PlanJson, showPlan } from '../../terraform/plan/json.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Run } from '../context.ts';
 import type { FailedAttempt } from '../failed-attempt.ts';
-import { actsUnasked, continuing } from '../invocation.ts';
+import { isAutoApproved, withWrittenState } from '../invocation.ts';
 import type { Inputs } from '../prepare/inputs.ts';
 import { describeRemainder, remainingChanges } from '../replan/compare-changes.ts';
 import { replan, whyConfigurationDiffers } from '../replan/index.ts';
@@ -17,7 +17,7 @@ import {
   whyUnapproved,
   whyUnrepeatable,
 } from './safety.ts';
-import { checkFreshToken } from './token-check.ts';
+import { whyTokenWouldBeRefused } from './token-check.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -42,7 +42,7 @@ export class RetryPolicy {
 
   async decide(failed: FailedAttempt): Promise<Decision> {
     const { prepared, result } = failed;
-    const invocation = continuing(this.run.folder, prepared.invocation, result.startedAt);
+    const invocation = withWrittenState(this.run.folder, prepared.invocation, result.startedAt);
     // A test that failed to clean up has left objects, with which a second run would collide.
     if (invocation.command === 'test') return { stop: undefined };
     const { plan } = prepared.loaded;
@@ -64,8 +64,8 @@ export class RetryPolicy {
     if (this.#retries >= retries)
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
-    const state = actsUnasked(invocation) ? await readStateAfterAttempt(run, invocation) : undefined;
-    const obstacle = whyUnrepeatable(run.folder, invocation) ?? (await checkFreshToken(run, failed));
+    const state = isAutoApproved(invocation) ? await readStateAfterAttempt(run, invocation) : undefined;
+    const obstacle = whyUnrepeatable(run.folder, invocation) ?? (await whyTokenWouldBeRefused(run, failed));
     if (obstacle) return { stop: `not retrying: ${obstacle}` };
     await this.#backOff();
     // These checks come after the waits, so that nothing changes between them and the retry.
@@ -97,7 +97,8 @@ export class RetryPolicy {
     if (this.#retries >= run.settings.retries) return stop('not planning again: no retries are left.');
 
     const obstacle =
-      (await whyConfigurationDiffers(run, failed.prepared.loaded)) ?? (await checkFreshToken(run, failed));
+      (await whyConfigurationDiffers(run, failed.prepared.loaded)) ??
+      (await whyTokenWouldBeRefused(run, failed));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
     const rest = await replan(run, failed.prepared, { invocation, approved, remaining });

@@ -21,7 +21,7 @@ import {
 } from '../../terraform/state/index.ts';
 import type { ProgressLog } from '../attempt/progress-log.ts';
 import type { Run } from '../context.ts';
-import { actsUnasked, hidesProgress } from '../invocation.ts';
+import { hidesProgress, isAutoApproved } from '../invocation.ts';
 import { changedInputs, type Inputs, inputsOf } from '../prepare/inputs.ts';
 import { loadConfiguration } from '../prepare/read-configuration.ts';
 
@@ -30,7 +30,10 @@ export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invoc
   const isDone = (address = '') => progressLog.has('completed', 'create', normalAddress(address));
   const flags = invocation.flags.filter(({ name, value }) => name !== 'replace' || !isDone(value));
   // Waiting for another run's lock would end in undoing that run's work.
-  const rest = withoutFlags({ ...invocation, flags }, ...(actsUnasked(invocation) ? ['lock-timeout'] : []));
+  const rest = withoutFlags(
+    { ...invocation, flags },
+    ...(isAutoApproved(invocation) ? ['lock-timeout'] : []),
+  );
   return isOn(rest, 'refresh', true)
     ? rest
     : withFlags(withoutFlags(rest, 'refresh'), flag('refresh', 'true'));
@@ -38,7 +41,7 @@ export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invoc
 
 /** Why a command may have made changes that tfauth did not see, so that running it again unasked is unsafe. */
 export function whyItMayHaveActed(invocation: Invocation, isSavedPlan: boolean): string | undefined {
-  const isUnseen = hidesProgress(invocation) && (isSavedPlan || actsUnasked(invocation));
+  const isUnseen = hidesProgress(invocation) && (isSavedPlan || isAutoApproved(invocation));
   return isUnseen ? '-concise hides what has been done' : undefined;
 }
 
@@ -48,7 +51,8 @@ export function whyUnrepeatable(folder: string, invocation: Invocation): string 
   if (pipe) return `${pipe} cannot be read a second time`;
   const generated = flagValue(invocation, 'generate-config-out');
   if (generated && existsSync(resolvePath(folder, generated))) return `${generated} has been written already`;
-  if (actsUnasked(invocation) && flagValue(invocation, 'invoke')) return 'it would invoke the action again';
+  if (isAutoApproved(invocation) && flagValue(invocation, 'invoke'))
+    return 'it would invoke the action again';
   return flagValue(invocation, 'replace') ? whyItMayHaveActed(invocation, false) : undefined;
 }
 

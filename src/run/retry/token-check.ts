@@ -11,7 +11,7 @@ import type { FailedAttempt } from '../failed-attempt.ts';
 const GRANT_WAIT = MINUTE;
 
 /** Why another attempt would be refused as well. Undefined when it may work, or nothing can be established. */
-export async function checkFreshToken(
+export async function whyTokenWouldBeRefused(
   run: Run,
   { prepared, result, inspect }: FailedAttempt,
 ): Promise<string | undefined> {

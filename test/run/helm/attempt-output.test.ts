@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RunRecord } from '../../../src/run/helm/attempt-output.ts';
+import { AttemptOutput } from '../../../src/run/helm/attempt-output.ts';
 import { missingFrom, releasesIn } from '../../../src/run/helm/releases.ts';
 import { invocationOf, progressOf, sourcesOf } from '../support.ts';
 
@@ -7,12 +7,12 @@ const WEB = 'helm_release.web';
 const SUMMARY = 'Plan: 1 to add, 0 to change, 0 to destroy.\n';
 const json = (type, action) => `${JSON.stringify({ type, change: { resource: { addr: WEB }, action } })}\n`;
 
-function recordOf(line, output, main = 'resource "helm_release" "web" {}') {
-  const record = new RunRecord(invocationOf(line), sourcesOf({ '': main }));
-  record.progress(progressOf(`started refresh ${WEB}`));
+function outputOf(line, output, main = 'resource "helm_release" "web" {}') {
+  const printed = new AttemptOutput(invocationOf(line), sourcesOf({ '': main }));
+  printed.progress(progressOf(`started refresh ${WEB}`));
   // A chunk may end anywhere.
-  for (const byte of Buffer.from(output)) record.plan.read(Buffer.from([byte]));
-  return record;
+  for (const byte of Buffer.from(output)) printed.plan.read(Buffer.from([byte]));
+  return printed;
 }
 
 test.for([
@@ -32,21 +32,21 @@ test.for([
   ['destroy -target=helm_release.web', SUMMARY, true],
   ['destroy', `Terraform planned the following actions, but then encountered a problem:\n${SUMMARY}`, false],
 ])('%s with %j takes the release for gone: %s', ([line, output, expected]) => {
-  expect(recordOf(line, output).takesForGone(WEB)).toBe(expected);
+  expect(outputOf(line, output).takesForGone(WEB)).toBe(expected);
 });
 
 test('a release that has left the configuration must be in the plan', () => {
-  expect(recordOf('plan', 'No changes.\n', `removed { from = ${WEB} }`).mayTakeAnyForGone).toBe(true);
+  expect(outputOf('plan', 'No changes.\n', `removed { from = ${WEB} }`).mayTakeAnyForGone).toBe(true);
 });
 
 test('a key is found however Terraform escapes it', () => {
-  const { plan } = recordOf('plan', `  # ${WEB}["a $\${b} \\"c\\"\\n"] will be destroyed\n`);
+  const { plan } = outputOf('plan', `  # ${WEB}["a $\${b} \\"c\\"\\n"] will be destroyed\n`);
   expect(plan.of(String.raw`${WEB}["a \u0024{b} \"c\"\u000a"]`)).toBe('delete');
 });
 
 test.for(['HCP Terraform', 'the remote backend'])('a run in %s is remote', (place) => {
   expect(
-    recordOf('apply', `Running apply in ${place}. Output will stream here. Pressing Ctrl-C\n`).plan.isRemote,
+    outputOf('apply', `Running apply in ${place}. Output will stream here. Pressing Ctrl-C\n`).plan.isRemote,
   ).toBe(true);
 });
 

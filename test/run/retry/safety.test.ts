@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { actsUnasked, continuing } from '../../../src/run/invocation.ts';
+import { isAutoApproved, withWrittenState } from '../../../src/run/invocation.ts';
 import { changedInputs, inputsOf } from '../../../src/run/prepare/inputs.ts';
 import {
   rerunOf,
@@ -87,7 +87,7 @@ test.for([
   ['apply -auto-approve -auto-approve=false', false],
   ['apply', false],
 ] as const)('%s acts unasked: %s', ([line, expected]) => {
-  expect(actsUnasked(invocationOf(line))).toBe(expected);
+  expect(isAutoApproved(invocationOf(line))).toBe(expected);
 });
 
 test('a tainted object may be replaced only if this run was creating it', () => {
@@ -128,7 +128,7 @@ test.for([
 
 test('a second command reads -state-out only once this run has written it', () => {
   const { folder, write } = scratch();
-  const next = () => lineOf(continuing(folder, invocationOf('apply -state=in -state-out=out'), 5000));
+  const next = () => lineOf(withWrittenState(folder, invocationOf('apply -state=in -state-out=out'), 5000));
   expect(next()).toContain('-state=in');
   write('out', '{}');
   expect(next()).toBe('apply -state-out=out -state=out');

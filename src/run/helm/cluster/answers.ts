@@ -1,3 +1,5 @@
+// What a cluster's answer establishes about a release: installed, gone or not known, and why.
+
 /** Why a provider cannot read its releases. */
 export interface Fault {
   /** A sentence with no full stop. */

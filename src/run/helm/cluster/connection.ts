@@ -1,3 +1,4 @@
+// Works out how a release's helm provider reaches its cluster, and with which credential.
 import { lazily } from '../../../base/cached.ts';
 import { firstSet } from '../../../base/environment.ts';
 import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';

@@ -1,3 +1,4 @@
+// Asks the clusters of a command's helm providers whether releases are installed.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cached } from '../../../base/cached.ts';
 import { messageOf } from '../../../base/errors.ts';

@@ -10,7 +10,7 @@ import type { Run } from '../../context.ts';
 import { type Answer, type Fault, unknown } from './answers.ts';
 import type { Connection } from './connection.ts';
 
-/** client-go gives a TLS handshake as long. */
+/** The same as client-go's timeout for a TLS handshake. */
 const TIMEOUT = 10 * SECOND;
 const KINDS: Readonly<Record<string, readonly [RecordKind, RecordKind]>> = {
   '': ['secrets', 'configmaps'],

@@ -9,11 +9,11 @@ import { SignalRelay } from '../../../terraform/process/signals.ts';
 import { Tool } from '../../../terraform/process/tool.ts';
 import { entryAddress } from '../../../terraform/state/entries.ts';
 import { putBack } from './put-back.ts';
-import { readKept } from './recovery-file.ts';
+import { readRecoveryFile } from './recovery-file.ts';
 
 /** `tfauth restore`: puts kept releases into the state as it is now, and removes their file. */
 export async function restore(path: string, flags: readonly string[], options: Options): Promise<void> {
-  const { binary, folder, stateFile, entries, env: chosen } = readKept(path);
+  const { binary, folder, stateFile, entries, env: chosen } = readRecoveryFile(path);
   const env = { ...process.env, ...chosen };
   const words = [`-chdir=${folder}`, 'apply', ...(stateFile ? [`-state=${stateFile}`] : []), ...flags];
   const invocation = parseInvocation(words, env);

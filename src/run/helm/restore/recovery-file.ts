@@ -1,3 +1,4 @@
+// The file that holds a release's state entry until `tfauth restore` can put it back.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,7 +11,7 @@ import { dataFolder } from '../../../terraform/config/manifest.ts';
 import { type Entries, entriesSchema } from '../../../terraform/state/entries.ts';
 import type { StateLocation } from './put-back.ts';
 
-const keptSchema = z.object({
+const fileSchema = z.object({
   version: z.literal(1),
   binary: z.string(),
   folder: z.string(),
@@ -20,13 +21,16 @@ const keptSchema = z.object({
   entries: entriesSchema,
 });
 
-type Kept = z.output<typeof keptSchema>;
+type RecoveryFile = z.output<typeof fileSchema>;
 
 /** Writes the entries to a file for `tfauth restore`. They may hold secrets, and git ignores the data folder. */
-export function keep({ tool, invocation, folder, env }: StateLocation, entries: Entries): string {
+export function writeRecoveryFile(
+  { tool, invocation, folder, env }: StateLocation,
+  entries: Entries,
+): string {
   const data = dataFolder(folder, env);
   const workspace = env.TF_WORKSPACE || readOptional(join(data, 'environment')).trim() || undefined;
-  const kept: Kept = {
+  const kept: RecoveryFile = {
     version: 1,
     binary: tool.binary,
     folder,
@@ -47,8 +51,8 @@ export function keep({ tool, invocation, folder, env }: StateLocation, entries: 
   }
 }
 
-export function readKept(path: string): Kept {
-  const kept = keptSchema.safeParse(parseExactJson(readOptional(path))).data;
+export function readRecoveryFile(path: string): RecoveryFile {
+  const kept = fileSchema.safeParse(parseExactJson(readOptional(path))).data;
   if (kept) return kept;
   throw new TfauthError(
     `${path} is missing, or is not a file in which tfauth kept Helm releases. Give the file that the failed run named.`,
