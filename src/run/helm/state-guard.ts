@@ -136,7 +136,9 @@ export class StateGuard {
     const { invocation, loaded } = this.prepared;
     if (loaded.plan) return this.output.plan.deletes(address);
     // A program of the run's own may open the way or log in first, so the cluster is asked as the release is refreshed.
-    const readAlready = baseline.sourcesOf(release)?.targets ?? [];
+    // tfauth has run the provider's own sources already, but a tunnel that one opened may have closed since.
+    const isUnreachable = baseline.atStart.get(release)?.fault?.isUnreachable;
+    const readAlready = (!isUnreachable && baseline.sourcesOf(release)?.targets) || [];
     const mayOpenWay = (it: string) =>
       /(?:^|\.)data\.external\.|tunnel/.test(it) && !readAlready.includes(it);
     if (object.dependencies?.some(mayOpenWay)) return false;

@@ -120,8 +120,12 @@ test("the cloud's word that a cluster is gone counts only in the cluster's own a
   const stranger = eks.aws.addUser('stranger', { account: '999988887777' });
   const refused = await project.tfauth(DESTROY, { env: stranger.env });
   expect([refused.exitCode, project.read(STATE)]).toEqual([1, state]);
-  await silently(project.tfauth(DESTROY));
-  expect(project.read(STATE)).not.toContain('helm_release');
+  await silently(project.tfauth('plan -destroy -out=tfplan'));
+  for (const command of ['apply tfplan', DESTROY]) {
+    project.write(STATE, state);
+    await silently(project.tfauth(command));
+    expect(project.read(STATE)).not.toContain('helm_release');
+  }
 });
 
 test('a login that the run itself renews is no obstacle', async ({ lab }) => {

@@ -6,6 +6,7 @@ export interface Fault {
   readonly text: string;
   /** The error that the provider should have given, which decides the cause in the diagnosis and the report. */
   readonly summary: string;
+  readonly isUnreachable?: true;
   /** Asking the cloud about this fault may find its remedy. */
   readonly needsDiagnosis?: true;
 }

@@ -17,6 +17,7 @@ export class HostSources {
   readonly targets: readonly string[];
   /** The instances in the state that hold the host: a cluster, or whatever stands before one. */
   readonly instances: readonly string[];
+  readonly #stored: readonly string[];
   readonly #data: readonly string[];
   readonly #managed: readonly string[];
 
@@ -41,10 +42,9 @@ export class HostSources {
       ...object,
       address: movedAddress(object.address, configuration),
     }));
-    this.instances = holdersOf(
-      host,
-      stored.filter(({ address }) => this.#managed.includes(withoutKeys(address))),
-    );
+    const sources = stored.filter(({ address }) => this.#managed.includes(withoutKeys(address)));
+    this.#stored = sources.map(({ address }) => address);
+    this.instances = holdersOf(host, sources);
   }
 
   /** Whether the plan gives the block a new cluster, in which its releases are rightly installed again. */
@@ -84,7 +84,8 @@ export class HostSources {
   }
 
   #lostBy(plan: PlannedActions): string | undefined {
-    return this.instances.find((address) => ['create', 'gone'].includes(plan.of(address) ?? ''));
+    const suspects = this.host === undefined ? this.#stored : this.instances;
+    return suspects.find((address) => ['create', 'gone'].includes(plan.of(address) ?? ''));
   }
 }
 

@@ -69,9 +69,14 @@ export class ReleaseClusters {
   ) {
     const { context } = options;
     const evaluators = new Map<string | undefined, Evaluator>();
+    const evaluatorOn = (state?: string) =>
+      cached(evaluators, state, () => evaluatorFor(state ? onCopyOf(state, context) : context));
     this.query = new TerraformQuery(context, async (texts) => {
       const state = this.#providersState();
-      return cached(evaluators, state, () => evaluatorFor(state ? onCopyOf(state, context) : context))(texts);
+      const values = await evaluatorOn(state)(texts);
+      // A refresh drops a cluster that is gone, and only the stored state still says where it was.
+      const stored = state && values.includes(undefined) ? await evaluatorOn()(texts) : [];
+      return values.map((value, at) => value ?? stored[at]);
     });
     this.#evidence = { ...run, query: this.query };
   }

@@ -92,7 +92,8 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): F
   if (reply.outcome !== 'answered') {
     const isRefused = reply.outcome === 'unreachable' && reply.reason === 'connection-refused';
     const detail = isRefused ? 'connection refused' : reply.detail;
-    return fault(`cannot be reached: ${detail}`, `Kubernetes cluster unreachable: dial tcp: ${detail}`);
+    const summary = `Kubernetes cluster unreachable: dial tcp: ${detail}`;
+    return { ...fault(`cannot be reached: ${detail}`, summary), isUnreachable: true };
   }
   if (reply.status === 401) {
     const cause = classify({ severity: 'error', summary: problem, detail: '', address: null });
