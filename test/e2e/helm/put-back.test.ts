@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { startHcp } from '../../lab/hcp.ts';
 import { startHttpBackend } from '../../lab/http-backend.ts';
 import { repeats, succeed, test } from '../../lab/index.ts';
+import { installActionWrapper } from '../wrapper/action-wrapper.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
 
 const stackOf = sharedCluster();
@@ -213,4 +214,22 @@ test('on HCP Terraform tfauth starts no run of its own, and guards a run that ta
     expect((await project.tfauth(command)).output).toContain('The lab starts no run');
     expect(hcp.remoteRuns, command).toBe(1);
   }
+});
+
+test("under a setup action's wrapper, a run that exits 0 and loses a release ends as exitcode 1", async ({
+  lab,
+}) => {
+  const stack = await installed(lab, { files: HELD_REFRESH });
+  const { project } = stack;
+  const { endStep } = installActionWrapper(lab, project);
+  const state = project.read(STATE);
+  await dropDuring(stack, () => project.terraform('refresh'));
+  expect([endStep().outputs.exitcode, stack.entries()]).toEqual(['0', []]);
+  project.write(STATE, state);
+
+  const { exitCode } = await dropDuring(stack, () => project.tfauth('refresh'));
+  const { outputs, text } = endStep();
+  expect([exitCode, outputs.exitcode, stack.entries().length]).toEqual([1, '1', 1]);
+  expect(outputs.stderr).toContain(`Put back in the state: ${RELEASE}`);
+  expect(text).not.toContain('lineage');
 });
