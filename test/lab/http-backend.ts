@@ -7,6 +7,7 @@ export async function startHttpBackend() {
   let accepted: Promise<void> | undefined;
   const server = await serve(async ({ method, body }) => {
     if (backend.failing.has(method)) return { status: 400, body: '' };
+    if (method === 'GET' && backend.failingReads-- > 0) return { status: 400, body: '' };
     if (method === 'LOCK') {
       beforeLock?.();
       beforeLock = undefined;
@@ -28,6 +29,8 @@ export async function startHttpBackend() {
     state: '',
     /** The HTTP methods that it answers with an error. */
     failing: new Set<string>(),
+    /** How many of the next reads fail. */
+    failingReads: 0,
     /** Whether a run has begun to write state. */
     isSaving: false,
     get isLocked() {

@@ -96,7 +96,7 @@ function weigh(
   second: Answer | undefined,
   finished: FinishedCommand,
 ): Answer {
-  const { baseline, watch } = finished;
+  const { prepared, output, baseline, watch } = finished;
   // Another cluster says nothing of this release, unless it has taken the old one's place.
   const isSameCluster = first.host === undefined || first.host === second?.host;
   if (first.kind === 'gone') return first;
@@ -104,7 +104,13 @@ function weigh(
     return { ...first, fault: first.fault ?? (isSameCluster ? second?.fault : undefined) };
   if (second?.kind === 'running') return second;
   if (second?.kind === 'gone' && (isSameCluster || baseline.getsNewCluster(release))) return second;
-  return watch.deletions.get(release) ?? afterRemovedWay(release, finished) ?? first;
+  const answer = watch.deletions.get(release) ?? afterRemovedWay(release, finished) ?? first;
+  // What tfauth could not evaluate before the run, it may have evaluated now.
+  const mayHaveRemovedWay =
+    hidesProgress(prepared.invocation) ||
+    output.changes.some(({ action, address }) => action !== 'create' && dependsOn(release, address));
+  const failsNow = first.kind === 'unknown' && second?.kind === 'failed' && second.host !== undefined;
+  return answer.kind === 'unknown' && failsNow && !mayHaveRemovedWay ? second : answer;
 }
 
 /** For a release with no deletion to ask about in time: its cluster was replaced, or `-concise` hid the deletion. */

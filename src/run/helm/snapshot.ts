@@ -30,11 +30,10 @@ export function snapshotReader(run: Run, { loaded, env }: PreparedRun) {
     return parseConfiguration(sources, await flavourOf(run, sources)).catch(() => undefined);
   });
   return async (invocation: Invocation): Promise<Snapshot | undefined> => {
-    const text = await stateText(tool, invocation, folder, {
-      env,
-      timeout: BACKEND_TIMEOUT,
-      evenIfStopped: true,
-    });
+    const read = () =>
+      stateText(tool, invocation, folder, { env, timeout: BACKEND_TIMEOUT, evenIfStopped: true });
+    // One failed request to the backend must not switch the guard off.
+    const text = (await read()) ?? (await read());
     const objects = text === undefined ? undefined : allObjects(text);
     if (text === undefined || !objects) return undefined;
     const configuration = objects.some(({ type }) => type === 'helm_release')

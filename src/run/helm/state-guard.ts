@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { lazily } from '../../base/cached.ts';
 import { classify } from '../../diagnosis/causes.ts';
 import { commandValues } from '../../diagnosis/evidence/command-values.ts';
-import { destroys, flagValue, isOn } from '../../terraform/command-line/arguments.ts';
+import { destroys, flag, flagValue, isOn, withFlags } from '../../terraform/command-line/arguments.ts';
 import { whyNotOnDisk } from '../../terraform/config/backend.ts';
 import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
 import { memberText, planState } from '../../terraform/plan/archive.ts';
@@ -32,6 +32,7 @@ export class StateGuard {
   #baseline: Promise<Baseline | undefined> = Promise.resolve(undefined);
   /** The releases that a saved plan took to be gone when it was made. */
   #droppedByPlan: readonly Release[] = [];
+  #isStateUnread = false;
   #hasProgressed = false;
   #mayHaveRefreshed = false;
 
@@ -94,7 +95,12 @@ export class StateGuard {
     const baseline = await this.#baseline;
     if (!baseline && output.hasTouchedReleases) warnOfUnreadState(run.reporter);
     if (!baseline?.snapshot.releases.length) return [];
-    const invocation = withWrittenState(run.folder, prepared.invocation, this.#startedAt);
+    // Terraform tells the user to push the file that it wrote in the backend's place, so a release belongs in there.
+    const isUnsaved = errors.some((error) => classify(error) === 'state-not-saved');
+    const written = isUnsaved
+      ? withFlags(prepared.invocation, flag('state-out', 'errored.tfstate'))
+      : prepared.invocation;
+    const invocation = withWrittenState(run.folder, written, this.#startedAt);
     const after = await this.#readState(invocation);
     return restoreLostReleases({
       run,
@@ -112,6 +118,7 @@ export class StateGuard {
       (snapshot) => snapshot && this.#baselineOf(snapshot),
     );
     const baseline = await this.#baseline;
+    this.#isStateUnread = !baseline;
     const { configuration } = baseline?.snapshot ?? {};
     // On another machine the cluster may well answer. `--live` is the user's word that the run takes place here.
     const { settings, env } = this.run;
@@ -178,10 +185,11 @@ export class StateGuard {
     );
   }
 
-  /** A run that has waited for the lock may start from another state than tfauth read. */
+  /** A run that has waited for the lock may start from another state than tfauth read, or could not read. */
   #onLocked(): void {
     const { invocation, loaded } = this.prepared;
-    if (loaded.plan || invocation.command === 'import' || !flagValue(invocation, 'lock-timeout')) return;
+    const mayHaveWaited = !loaded.plan && flagValue(invocation, 'lock-timeout') !== undefined;
+    if (invocation.command === 'import' || !(mayHaveWaited || this.#isStateUnread)) return;
     const earlier = this.#baseline;
     this.#baseline = Promise.all([earlier, this.#readState(invocation)]).then(([baseline, now]) => {
       const isAnother = now && stateVersion(now.text) !== stateVersion(baseline?.snapshot.text ?? '');

@@ -4,6 +4,7 @@ import { flag, flagsNamed } from '../command-line/arguments.ts';
 import { whyNotOnDisk } from '../config/backend.ts';
 import { parseExpression } from '../hcl/native.ts';
 import { loadParser } from '../hcl/parser.ts';
+import { unquote } from '../hcl/quote.ts';
 import { constantValue } from '../hcl/syntax.ts';
 import type { Diagnostic } from '../output/diagnostic.ts';
 import { errorsIn } from '../output/parser.ts';
@@ -153,6 +154,9 @@ export class TerraformQuery {
       { env, timeout },
     );
     if (exitCode === 0) return stdout;
+    // With a move pending, Terraform makes no targeted plan without it, and names the targets to add.
+    const named = [...stderr.matchAll(/^\s+-target=(".*")\s*$/gm)].map(([, quoted = '']) => unquote(quoted));
+    if (named.some((address) => !targets.includes(address))) return this.plan([...targets, ...named], out);
     this.errors = errorsIn(stderr);
     return undefined;
   }

@@ -4,6 +4,7 @@ import { succeed, test } from '../../lab/index.ts';
 import { CONFIG_MAPS, linesOf } from '../config-maps.ts';
 import { TF_ENCRYPTION } from '../encryption.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
+import { readHostFrom } from './ways.ts';
 
 const stackOf = sharedCluster();
 const APPLY = 'apply -auto-approve';
@@ -246,4 +247,17 @@ test('a host that the apply itself changes is no obstacle', async ({ lab }) => {
   await install();
   await tunnel.close();
   await silently(project.tfauth(`${APPLY} -var host=${eks.host}`));
+});
+
+test('a saved plan may read another host as it is applied', async ({ lab }) => {
+  const stack = await stackOf(lab);
+  const { project, eks, tunnel } = stack;
+  readHostFrom(stack, 'infra');
+  await stack.install();
+  await tunnel.close();
+  project.write('upgrade.tf', 'resource "terraform_data" "upgrade" {}');
+  readHostFrom(stack, 'infra', 'depends_on = [terraform_data.upgrade]', eks.host);
+  await succeed(project.terraform('plan -refresh=false -var enabled=false -out=tfplan'));
+  await silently(project.tfauth('apply tfplan'));
+  expect([stack.entries(), await stack.isRunning()]).toEqual([[], false]);
 });

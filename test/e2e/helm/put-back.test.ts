@@ -233,3 +233,18 @@ test("under a setup action's wrapper, a run that exits 0 and loses a release end
   expect(outputs.stderr).toContain(`Put back in the state: ${RELEASE}`);
   expect(text).not.toContain('lineage');
 });
+
+test('a backend that fails loses no release either', async ({ lab }) => {
+  const backend = await startHttpBackend();
+  lab.defer(backend.close);
+  const stack = await installed(lab, { files: { ...HELD_REFRESH, 'backend.tf': backend.configuration } });
+  const { project, tunnel, at, entries } = stack;
+
+  backend.failingReads = 2;
+  const unread = await dropDuring(stack, () => project.tfauth('refresh'));
+  expect([unread.exitCode, await project.state()]).toEqual([1, expect.arrayContaining([RELEASE])]);
+
+  const dropBoth = () => Promise.all([backend.failing.add('POST'), tunnel.close()]);
+  const { ended } = await at('access', () => project.tfauth('destroy -auto-approve'), dropBoth);
+  expect([(await ended).exitCode, entries('errored.tfstate').length]).toEqual([1, 1]);
+});

@@ -40,6 +40,15 @@ const credential = (token: string, version = 'v1') =>
     status: { token },
   });
 
+/** Takes the host from another configuration's state, which needs no further provider. */
+export function readHostFrom(stack: Stack, name: string, more = '', host = stack.tunnel.url): void {
+  const outputs = { host: { value: host, type: 'string' } };
+  stack.project.write('infra.json', JSON.stringify({ version: 4, serial: 1, lineage: 'infra', outputs }));
+  const settings = `backend = "local"\n config = { path = "infra.json" }\n ${more}`;
+  stack.project.write('infra.tf', `data "terraform_remote_state" "${name}" {\n ${settings}\n}`);
+  connect(stack, WITH_TOKEN.replace('var.host', `data.terraform_remote_state.${name}.outputs.host`));
+}
+
 function deferHost(stack: Stack): void {
   stack.project.write(
     'host.tf',
@@ -299,5 +308,37 @@ export const PLAIN_WAYS: Way[] = [
       ({ tunnel }) => tunnel.close(),
       `apply -auto-approve '-replace=terraform_data.blue["b"]' -replace=terraform_data.green`,
     ),
+  },
+  {
+    name: 'a move is pending, and the host comes from a new data source',
+    project: { files: { 'moved.tf': 'resource "terraform_data" "old" {}' } },
+    says: /connection refused.*Nothing was run/s,
+    cause: 'cluster-unreachable',
+    run: from((stack) => {
+      const moved = 'moved {\n from = terraform_data.old\n to = terraform_data.new\n}';
+      stack.project.write('moved.tf', `resource "terraform_data" "new" {}\n${moved}`);
+      readHostFrom(stack, 'infra');
+      return stack.tunnel.close();
+    }, REFRESH),
+  },
+  {
+    name: 'a saved plan reads the host only as it is applied',
+    says: 'connection refused',
+    cause: 'cluster-unreachable',
+    run: from(async (stack) => {
+      readHostFrom(stack, 'infra', 'depends_on = [terraform_data.upgrade]');
+      stack.project.write('upgrade.tf', 'resource "terraform_data" "upgrade" {}');
+      await stack.tunnel.close();
+      await succeed(stack.project.terraform('plan -refresh=false -var enabled=false -out=tfplan'));
+    }, 'apply tfplan'),
+  },
+  {
+    name: 'the token is revoked behind a source that is named "tunnel"',
+    says: '401 Unauthorized',
+    cause: 'kubernetes-unauthorized',
+    run: from((stack) => {
+      readHostFrom(stack, 'tunnel');
+      stack.project.env.TF_VAR_token = 'revoked';
+    }),
   },
 ];

@@ -16,12 +16,14 @@ import type { QueryContext } from '../../../terraform/query/context.ts';
 import { evaluatorFor } from '../../../terraform/query/evaluator.ts';
 import { TerraformQuery } from '../../../terraform/query/index.ts';
 import { mayCopyState, onCopyOf } from '../../../terraform/query/state-copy.ts';
+import { parseState, type StateObject } from '../../../terraform/state/index.ts';
 import type { Run } from '../../context.ts';
 import type { PreparedRun } from '../../prepare/index.ts';
 import type { Release } from '../releases.ts';
 import type { Snapshot } from '../snapshot.ts';
-import { type Answer, isAnswered, unknown } from './answers.ts';
+import { type Answer, type Fault, isAnswered, unknown } from './answers.ts';
 import { type Connection, connect, hasOwnTunnel, type Owner, ownerOf } from './connection.ts';
+import { isCluster } from './host-sources.ts';
 import { lookUpReleases } from './look-up.ts';
 
 interface ClustersOptions {
@@ -75,7 +77,8 @@ export class ReleaseClusters {
       const state = this.#providersState();
       const values = await evaluatorOn(state)(texts);
       // A refresh drops a cluster that is gone, and only the stored state still says where it was.
-      const stored = state && values.includes(undefined) ? await evaluatorOn()(texts) : [];
+      const stored =
+        state && values.includes(undefined) && this.#lacksCluster(state) ? await evaluatorOn()(texts) : [];
       return values.map((value, at) => value ?? stored[at]);
     });
     this.#evidence = { ...run, query: this.query };
@@ -137,17 +140,17 @@ export class ReleaseClusters {
   /** A failure is no cause where the cluster is gone, or where the provider has a way that tfauth lacks. */
   async #weighFailures(answers: Map<Release, Answer>): Promise<Answers> {
     const excuses = new Map<string, Promise<Answer | undefined>>();
-    for (const [release, { kind }] of answers) {
+    for (const [release, { kind, fault }] of answers) {
       if (kind !== 'failed') continue;
       const key = this.#keyOf(release);
-      if (!excuses.has(key)) excuses.set(key, this.#excuse(release));
+      if (!excuses.has(key)) excuses.set(key, this.#excuse(release, fault));
       const excuse = await excuses.get(key);
       if (excuse) answers.set(release, excuse);
     }
     return answers;
   }
 
-  async #excuse(release: Release): Promise<Answer | undefined> {
+  async #excuse(release: Release, fault: Fault): Promise<Answer | undefined> {
     const { inspection } = await this.#connectionOf(release);
     const { block, access } = inspection;
     const login = { credential: undefined, access };
@@ -155,7 +158,7 @@ export class ReleaseClusters {
     const cloudInfo = target?.recordedId ? await lookUp(target, login, undefined, this.#evidence) : undefined;
     if (cloudInfo?.cluster === 'absent' && cloudInfo.isRecordedPlace)
       return { kind: 'gone', host: access?.host };
-    return hasOwnTunnel(block, this.options.context.configuration)
+    return fault.isUnreachable && hasOwnTunnel(block, this.options.context.configuration)
       ? unknown('its tunnel is open only to Terraform')
       : undefined;
   }
@@ -181,6 +184,12 @@ export class ReleaseClusters {
       const canBeBound = origin.mode === 'data' && !isInRepeatedModule(origin, context.configuration);
       return canBeBound || this.#providersState() !== undefined;
     });
+  }
+
+  #lacksCluster(state: string): boolean {
+    const count = (objects: readonly StateObject[] = []) =>
+      objects.filter(({ mode, address }) => mode === 'managed' && isCluster(address)).length;
+    return count(parseState(state)) < count(this.options.context.state?.objects);
   }
 
   /** The state that the provider's arguments are evaluated on, where that is newer than the stored one. */
