@@ -15,6 +15,9 @@ export const SETS = {
   'kubernetes-2': ['kubernetes=2.23.0', 'helm=2.17.0'].map(provider),
   google: [provider('google=7.33.0')],
   azurerm: [provider('azurerm=4.74.0')],
+  local: [provider('local=2.9.0')],
+  http: [provider('http=3.6.0')],
+  kubelogin: ['kubelogin=0.2.16'],
   awscli: ['awscli=2.36.47'],
   tools: [
     'kubernetes-client=1.34.3',
