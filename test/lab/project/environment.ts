@@ -8,7 +8,7 @@ import { writeMirror } from '../providers/mirror.ts';
 /** All that is taken from this machine, which may have a terraform or a cloud's CLI of its own. */
 const UTILITIES =
   `awk base64 basename bash cat chmod cp cut date dirname echo env false find getent git grep head id kill ln
-  ls mkdir mv printf ps rm script sed setpriv sh sleep sort stty tail tee touch tr true uname wc`.split(
+  ls mkdir mv nsenter printf ps rm script sed setpriv sh sleep sort stty tail tee touch tr true uname wc`.split(
     /\s+/,
   );
 

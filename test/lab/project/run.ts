@@ -104,9 +104,15 @@ function contains(text: string, wanted: string | RegExp): boolean {
   return typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text);
 }
 
-function wrap(words: readonly string[], { terminal, unprivileged }: RunOptions): string[] {
+function wrap(words: readonly string[], { terminal, unprivileged, env }: RunOptions): string[] {
   const dropsRights = unprivileged && process.getuid?.() === 0;
-  const command = [...(dropsRights ? ['setpriv', '--bounding-set=-dac_override'] : []), ...words];
+  // `isolate` sets this to the process that holds the project's network namespace.
+  const holder = env?.LAB_NETWORK_PID;
+  const command = [
+    ...(holder ? ['nsenter', `--target=${holder}`, '--user', '--net', '--preserve-credentials'] : []),
+    ...(dropsRights ? ['setpriv', '--bounding-set=-dac_override'] : []),
+    ...words,
+  ];
   if (!terminal) return command;
   const line = `stty cols 80 rows 24; export TERM=xterm-256color; exec ${shellJoin(command)}`;
   return process.platform === 'linux'

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer as createHttp2Server, type ServerHttp2Stream } from 'node:http2';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { type Answer, type Launch, type ProviderProcess, startProvider } from './process.ts';
 import { SCHEMA_FIELDS, trimSchemas } from './schema.ts';
@@ -39,6 +39,7 @@ interface Kept {
 export async function startRelay(sockets: string) {
   const kept = new Set<Kept>();
   const scripts = new Set<Socket>();
+  let served = 0;
 
   function find(launch: Launch, suits: (provider: Kept) => boolean): Kept {
     const env = Object.entries(launch.env).filter(([name]) => !IRRELEVANT.test(name));
@@ -87,7 +88,10 @@ export async function startRelay(sockets: string) {
     script.on('error', () => {}).on('close', () => scripts.delete(script));
     const grpc = serveGrpc(answerFor(await readLaunch(script), script), () => script.end());
     script.on('close', () => grpc.close());
-    script.write(`1|5|tcp|127.0.0.1:${await listen(grpc)}|grpc|\n`);
+    // Unlike a port, a socket can be reached from another network namespace.
+    const socket = join(sockets, `grpc-${served++}`);
+    await once(grpc.listen(socket), 'listening');
+    script.write(`1|5|unix|${socket}|grpc|\n`);
   });
 
   return {
