@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Aws, EksCluster, Identity } from './aws/index.ts';
 import { signEksToken } from './aws/sign-token.ts';
 import type { Rights } from './cluster/chores.ts';
@@ -9,6 +10,19 @@ export type Eks = Awaited<ReturnType<typeof joinEks>>;
 export async function joinEks(cluster: Cluster, aws: Aws, name: string, fields: Partial<EksCluster>) {
   const record = aws.addCluster(name, { endpoint: cluster.host, ca: cluster.ca, ...fields });
   cluster.authenticators.push(aws.authenticator(record));
+  // The API answers at once and the API server follows. Once the test is over, `untilExists` drops what is left.
+  let changes: Promise<unknown> = Promise.resolve();
+  const later = (change: () => Promise<unknown>) => {
+    changes = changes.then(change).catch(() => {});
+  };
+  record.server = {
+    stop: () => later(cluster.stop),
+    setRights(arn, rights, delayMs) {
+      later(() => cluster.revoke(arn));
+      const due = sleep(delayMs, undefined, { ref: false });
+      later(() => due.then(() => cluster.untilExists('/api')).then(() => cluster.grant(arn, rights)));
+    },
+  };
 
   async function allow({ arn }: { arn: string }, rights: Rights = 'admin'): Promise<void> {
     if (record.authenticationMode === 'CONFIG_MAP') record.awsAuth.push(arn.replace(/:role\/.*\//, ':role/'));

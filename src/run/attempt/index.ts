@@ -17,6 +17,8 @@ export interface AttemptResult extends SpawnResult {
   readonly guardErrors: readonly GuardError[];
   /** Whether the run gave somebody access to a cluster, or may have if tfauth could not read its progress. */
   readonly mayHaveGranted: boolean;
+  /** What Terraform said that it did. Undefined when tfauth could not read that. */
+  readonly progress: ProgressLog | undefined;
 }
 
 /**
@@ -79,6 +81,7 @@ export async function runAttempt(
     hasRun,
     guardErrors,
     mayHaveGranted: hasGrantedAccess(),
+    progress: seesProgress ? progressLog : undefined,
   };
 }
 
