@@ -25,7 +25,9 @@ export async function isolate(lab: Pick<Lab, 'defer'>, project: Project, ...urls
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
   });
   lab.defer(() => holder.kill('SIGKILL'));
-  const named = [...Object.values(project.env), ...urls].join(' ').matchAll(/(?:127\.0\.0\.1|localhost):(\d+)/g);
+  const named = [...Object.values(project.env), ...urls]
+    .join(' ')
+    .matchAll(/(?:127\.0\.0\.1|localhost):(\d+)/g);
   const ports = new Set([project.env.LAB_RELAY_PORT, ...[...named].map(([, port]) => port)].map(Number));
   for (const port of [...ports].filter((each) => each > 1024)) {
     holder.send(port);

@@ -49,7 +49,13 @@ export function advance(cluster: EksCluster): void {
 }
 
 /** The answer's body, or undefined where that is the cluster's description. */
-export function answerChange(action: string, cluster: EksCluster, params: Params, input, query: URLSearchParams) {
+export function answerChange(
+  action: string,
+  cluster: EksCluster,
+  params: Params,
+  input,
+  query: URLSearchParams,
+) {
   if (action === 'DescribeUpdate') return describeUpdate(cluster, params.updateId);
   if (action === 'TagResource') Object.assign(cluster.tags, input.tags);
   if (action === 'UntagResource') for (const key of query.getAll('tagKeys')) delete cluster.tags[key];

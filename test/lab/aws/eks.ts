@@ -168,11 +168,20 @@ function describe(cluster: EksCluster, partition: string): object {
     status: cluster.status,
     tags: cluster.tags,
     roleArn: settings.roleArn,
-    kubernetesNetworkConfig: { ipFamily: 'ipv4', serviceIpv4Cidr: '10.100.0.0/16', ...settings.kubernetesNetworkConfig },
+    kubernetesNetworkConfig: {
+      ipFamily: 'ipv4',
+      serviceIpv4Cidr: '10.100.0.0/16',
+      ...settings.kubernetesNetworkConfig,
+    },
     endpoint,
     certificateAuthority: { data: ca && Buffer.from(ca).toString('base64') },
     accessConfig: { authenticationMode: cluster.authenticationMode },
-    resourcesVpcConfig: { ...settings.resourcesVpcConfig, endpointPublicAccess, endpointPrivateAccess, publicAccessCidrs },
+    resourcesVpcConfig: {
+      ...settings.resourcesVpcConfig,
+      endpointPublicAccess,
+      endpointPrivateAccess,
+      publicAccessCidrs,
+    },
     ...(cluster.outpostId && {
       id: cluster.outpostId,
       outpostConfig: { outpostArns: [], controlPlaneInstanceType: 'm5.large' },

@@ -8,6 +8,7 @@ const OFFERED =
 /** For each call that asks for schemas, the fields of its answer that map a type's name to one. */
 export const SCHEMA_FIELDS: Readonly<Record<string, readonly number[]>> = {
   GetSchema: [2, 3, 8, 9, 11],
+  GetProviderSchema: [2, 3, 8, 9, 11],
   GetResourceIdentitySchemas: [1],
 };
 
@@ -15,8 +16,8 @@ const GRPC_PREFIX_BYTES = 5;
 const LENGTH_DELIMITED = 2;
 
 /** A gRPC message without the types that are not offered. The others stay byte for byte. */
-export function trimSchemas(message: Buffer, maps: readonly number[]): Buffer {
-  const isOffered = (entry: Buffer) => OFFERED.test(String(fieldsOf(entry)[0]?.content));
+export function trimSchemas(message: Buffer, maps: readonly number[], offered = OFFERED): Buffer {
+  const isOffered = (entry: Buffer) => offered.test(String(fieldsOf(entry)[0]?.content));
   const kept = fieldsOf(message.subarray(GRPC_PREFIX_BYTES))
     .filter(({ number, content }) => !maps.includes(number) || isOffered(content))
     .map(({ whole }) => whole);
