@@ -19,11 +19,10 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
   const { env, ppid } = process;
   const isChildOfHelm3 = await isHelm3(ppid);
-  const reply = await requestToken(spec, isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE])).catch(
-    (error) => {
-      return { error: messageOf(error), killProvider: true };
-    },
-  );
+  const dropsStateOnError = isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE]);
+  const reply = await requestToken({ spec, env, cwd: process.cwd(), dropsStateOnError }).catch((error) => {
+    return { error: messageOf(error), killProvider: true };
+  });
   if ('token' in reply) {
     writeSync(1, `${execCredential(reply.token, reply.renewAt, env)}\n`);
     return 0;
@@ -35,9 +34,8 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
 }
 
 /** Mints standalone only if no broker listens, because a broker has settings, such as `--strict`, that must hold. */
-async function requestToken(spec: string | undefined, dropsStateOnError: boolean): Promise<PluginReply> {
+export async function requestToken(request: PluginRequest): Promise<PluginReply> {
   const { env } = process;
-  const request: PluginRequest = { spec, env, cwd: process.cwd(), dropsStateOnError };
   const server = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
   try {
     // A second try tells a broker that was killed in mid-answer from one that will not answer.

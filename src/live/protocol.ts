@@ -2,6 +2,7 @@
 
 export const PLUGIN_COMMAND = 'tfauth';
 export const PLUGIN_SUBCOMMAND = 'credential';
+export const STAND_IN_SUBCOMMAND = 'stand-in';
 export const SHELL = '/bin/sh';
 
 /** The override sets these on the plugin alone. */
@@ -27,6 +28,8 @@ export interface PluginRequest {
   readonly cwd: string;
   /** The caller would take a refusal to mean that its resources are gone. */
   readonly dropsStateOnError: boolean;
+  /** The missing program that was called, and its arguments. */
+  readonly standIn?: readonly string[] | undefined;
 }
 
 export type PluginReply =

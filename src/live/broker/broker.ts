@@ -7,9 +7,9 @@ import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type ServedToken } from './original-token.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
-import { type AttemptInfo, createSession, type ProviderSession } from './session.ts';
+import { type AttemptInfo, createSession, type ProviderSession, type ToolCall } from './session.ts';
 
-export type { AttemptInfo, KnownBlock, ProviderSession } from './session.ts';
+export type { AttemptInfo, KnownBlock, ProviderSession, ToolCall } from './session.ts';
 
 const GRANT_WAIT = 20 * SECOND;
 
@@ -19,6 +19,8 @@ export class Broker {
   attempt: AttemptInfo | undefined;
   /** Any program may start the plugin of a settings entry, so tfauth mints in this environment and not in the plugin's. */
   entryProcess: { readonly env: Environment; readonly cwd: string } | undefined;
+  /** The calls of kubectl and helm in the current attempt: the last for each host and credential, oldest first. */
+  toolCalls: ToolCall[] = [];
   readonly #sessions = new Map<string, ProviderSession>();
   /** A renewal outlasts its attempt, so that a retry does not forget whose a token was. */
   readonly #renewalsByRequest = new Map<string, Renewal>();
@@ -58,6 +60,7 @@ export class Broker {
   begin(attempt: AttemptInfo): void {
     this.attempt = attempt;
     this.#sessions.clear();
+    this.toolCalls = [];
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
@@ -68,7 +71,7 @@ export class Broker {
 
     const { served, problem } = await renewal.getToken();
     if (!served) return this.#answerWithoutRenewal(session, problem, dropsState);
-    if (problem && this.options.settings.strict && !renewal.isProtected)
+    if (problem && this.options.settings.strict && !renewal.isProtected && !session.isFromOutside)
       return killProvider(session, 'expired', problem);
     if (problem) this.#warn(session, problem, served);
 

@@ -48,6 +48,8 @@ export function candidatesFor(
     ofCloud.find(({ host }) => isSameHost(host, spec.host)) ??
     ofCloud.find(({ host, tokenEnv = '' }) => !host && variables.length === 1 && variables[0] === tokenEnv);
   const pin = entry && cloud.pin(entry);
+  // For a token from outside, any entry is the user's word that tfauth may mint for this host.
+  const isPinned = pin && (pin.choosesPrincipal || spec.outside);
   const env = { ...request.env, [TOKEN_VARIABLE]: undefined, [SECRETS_VARIABLE]: undefined };
   const targetOf = (values: Identity['arguments'], traced?: Target['cluster']): Target => ({
     cloud,
@@ -78,7 +80,7 @@ export function candidatesFor(
   const providers = [...written, ...unwritten];
   return [
     ...providers.filter(({ role }) => role === 'traced'),
-    ...(pin?.choosesPrincipal
+    ...(isPinned
       ? [{ role: 'pinned', label: '.tfauth.yaml', target: targetOf(pin.arguments) } as const]
       : []),
     ...providers.filter(({ role }) => role !== 'traced'),
@@ -110,6 +112,8 @@ export interface ChoiceOptions {
   readonly original: OriginalToken | undefined;
   readonly candidates: readonly Candidate[];
   readonly strict: boolean;
+  /** The original does not come from the configuration: it is in the user's kubeconfig, or a script fetched it. */
+  readonly isFromOutside?: boolean | undefined;
   /** Whether the configuration is known, so that a missing default provider means that there is none. */
   readonly knowsConfiguration: boolean;
 }
@@ -121,6 +125,7 @@ export async function chooseIdentity(options: ChoiceOptions): Promise<Choice> {
   const { original, candidates } = options;
   const withRole = (role: Candidate['role']) => candidates.find((candidate) => candidate.role === role);
   const [traced, pinned] = [withRole('traced'), withRole('pinned')];
+  if (original && options.isFromOutside) return samePrincipal(candidates, original);
   if (original?.state === 'valid') {
     if (!traced?.target) return samePrincipal(candidates, original);
     return original.isStored ? take(traced, false) : samePrincipal([traced], original);

@@ -41,6 +41,8 @@ const schemas = lazily(() => {
     insecure: text,
     serverName: text,
     logins: z.array(identity),
+    /** The token does not come from the configuration, so nothing there says whose it is. */
+    outside: z.nullish(z.boolean()),
   });
 
   const secrets = z.object({ proxy: text, logins: z.optional(z.array(values)) });

@@ -23,6 +23,7 @@ const requestSchema = lazily(() =>
     env: z.record(z.string(), z.string()),
     cwd: z.string(),
     dropsStateOnError: z.boolean(),
+    standIn: z.optional(z.array(z.string())),
   }),
 );
 

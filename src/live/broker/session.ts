@@ -39,11 +39,35 @@ export interface ProviderSession {
   readonly access: ClusterAccess | undefined;
   readonly candidates: readonly Candidate[];
   readonly renewal: Renewal;
+  /** Its token does not come from the configuration. */
+  readonly isFromOutside: boolean;
   served?: ServedToken | undefined;
   /** Why the provider was left without a valid token. */
   renewalError?: string | undefined;
   /** Set when the provider was killed to keep its releases in state. */
   killed?: 'expired' | 'refused' | undefined;
+}
+
+/** How a kubectl or helm that Terraform started, by way of a provisioner or a data source, logs in. */
+export interface ToolCall extends Pick<PluginRequest, 'env' | 'cwd'> {
+  readonly program: 'kubectl' | 'helm';
+  /** Such as `apply`. */
+  readonly command: string;
+  readonly calledAt: number;
+  readonly access: ClusterAccess;
+  /** The fixed token that it was given, whether or not that is a cloud's. */
+  readonly token?: string | undefined;
+  /** The plugin of its kubeconfig's user, where it has no token. */
+  readonly exec?: ExecPlugin | undefined;
+  /** Set once the program has asked for a cloud's token. */
+  session?: ProviderSession | undefined;
+}
+
+export interface ExecPlugin {
+  readonly api_version: string | undefined;
+  readonly command: string;
+  readonly args: readonly string[] | null | undefined;
+  readonly env: Readonly<Record<string, string>>;
 }
 
 interface Context {
@@ -78,6 +102,7 @@ export function createSession(
     variables: known?.variables ?? [],
   };
   const candidates = parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [];
+  const isFromOutside = spec?.outside === true;
   const renewal =
     earlier ??
     new Renewal({
@@ -87,12 +112,13 @@ export function createSession(
       original: token ? new OriginalToken(token, { cloud, access, minter, attempt }) : undefined,
       candidates,
       namespaces: known?.namespaces ?? (() => []),
-      strict: settings.strict,
+      strict: settings.strict && !isFromOutside,
+      isFromOutside,
       knowsConfiguration: known !== undefined,
       minter,
       reporter,
     });
-  return { block: known?.block, label, cloud, access, candidates, renewal };
+  return { block: known?.block, label, cloud, access, candidates, renewal, isFromOutside };
 }
 
 function labelOf(known: KnownBlock | undefined, spec: Spec | undefined): string {
