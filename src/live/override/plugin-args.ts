@@ -28,6 +28,8 @@ export interface PluginArgs {
   readonly secrets: string | undefined;
   /** The spec's identities in its order, then those that only the broker knows of. */
   readonly identities: readonly (ProviderIdentity & { readonly copy: IdentityCopy | undefined })[];
+  /** The tokens that are written out in the block, by the placeholders that stand for them in the override. */
+  readonly withheld?: ReadonlyMap<string, string> | undefined;
 }
 
 export function buildPluginArgs(

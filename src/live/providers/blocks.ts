@@ -1,6 +1,8 @@
 import type { Configuration, Sources } from '../../terraform/config/index.ts';
 import { headerPattern, type Module, type ProviderBlock } from '../../terraform/config/module.ts';
 import { knownConstraint } from '../../terraform/config/requirements.ts';
+import { providerOf } from '../../terraform/config/trace.ts';
+import { bareName, EMPTY_BODY } from '../../terraform/hcl/syntax.ts';
 import { DIALECTS, type Dialect, KUBERNETES_TYPES } from './dialects.ts';
 
 export interface KubernetesBlock {
@@ -14,6 +16,8 @@ export interface KubernetesBlock {
   readonly dialect: Dialect | undefined;
   /** In a child module, a version constraint that the override can repeat without changing any lock file. */
   readonly constraint?: string | undefined;
+  /** No block is written for this provider. */
+  readonly isImplicit?: true;
 }
 
 /** Searches only the text, so that most folders need not load the parser. */
@@ -46,6 +50,44 @@ export function findKubernetesBlocks(configuration: Configuration): KubernetesBl
       ];
     }),
   );
+}
+
+/**
+ * The providers that resources use and no block configures, so that the environment alone does. Each gets an empty
+ * block at the place of its first resource.
+ */
+export function findImplicitBlocks(configuration: Configuration): KubernetesBlock[] {
+  const bySource = new Map<string, KubernetesBlock>();
+  for (const module of configuration.modules) {
+    if (module.key !== '' && !configuration.callerOf(module)) continue;
+    for (const type of KUBERNETES_TYPES)
+      for (const resource of ['resource', 'data'].flatMap((mode) => module.blocks(mode, `${type}_`))) {
+        const name =
+          bareName(resource.body.attribute('provider')) ?? resource.labels[0]?.replace(/_.*/, '') ?? '';
+        const source = module.providerSource(name);
+        if (module.providerType(name) !== type || bySource.has(source)) continue;
+        if (providerOf(resource, module, configuration).block) continue;
+        const provider = {
+          ...resource,
+          type: 'provider',
+          labels: [name],
+          body: EMPTY_BODY,
+          name,
+          alias: undefined,
+          key: name,
+        };
+        const version = configuration.providerVersions.get(source);
+        bySource.set(source, {
+          module,
+          provider,
+          type,
+          version,
+          dialect: dialectOf(provider, source, version),
+          isImplicit: true,
+        });
+      }
+  }
+  return [...bySource.values()];
 }
 
 /** Why this release of the provider can be given no plugin, although its connection can be read. */

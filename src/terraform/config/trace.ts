@@ -131,24 +131,27 @@ export function providerOf(resource: Block, module: Module, configuration: Confi
   return resolveProvider(bareName(resource.body.attribute('provider')) ?? implied, module, configuration);
 }
 
+/** A module inherits only a provider of the same source address, whatever its callers name that. */
 export function resolveProvider(
   wanted: string,
   module: Module,
   configuration: Configuration,
+  source = module.providerSource(wanted.replace(/[.[].*/s, '')),
 ): ProviderOrigin {
   const key = wanted.replace(/\[.*/, '');
-  const block = module.provider(key);
+  const isSource = (of: Module, name: string) => of.providerSource(name.replace(/\..*/, '')) === source;
+  const block = isSource(module, key) ? module.provider(key) : undefined;
   const caller = configuration.callerOf(module);
   const isConfigured = block?.body.names.some((name) => name !== 'alias' && name !== 'version');
   if (isConfigured || !caller) return { module, key, block };
   const passed = caller.call.body.attribute('providers');
-  const entries = passed?.kind === 'object' ? passed.entries : [];
-  const mapped = entries.find(([name], at) => (name ?? bareName(passed?.parts[2 * at])) === key);
-  const type = module.providerType(key);
-  const inherited = caller.module.defaultProviders.find(
-    ({ name }) => caller.module.providerType(name) === type,
+  const entries = passed?.kind === 'object' && isSource(module, key) ? passed.entries : [];
+  const mapped = bareName(
+    entries.find(([name], at) => (name ?? bareName(passed?.parts[2 * at])) === key)?.[1],
   );
-  return resolveProvider(bareName(mapped?.[1]) ?? inherited?.key ?? key, caller.module, configuration);
+  if (mapped) return resolveProvider(mapped, caller.module, configuration);
+  const inherited = caller.module.defaultProviders.find(({ name }) => isSource(caller.module, name));
+  return resolveProvider(inherited?.key ?? key, caller.module, configuration, source);
 }
 
 function outputsOf(module: Module, name: string | undefined): readonly Block[] {
