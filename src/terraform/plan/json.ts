@@ -9,6 +9,7 @@ const changeSchema = z.object({
   before: z.optional(z.unknown()),
   after: z.optional(z.unknown()),
   after_unknown: z.optional(z.unknown()),
+  replace_paths: z.optional(z.array(z.array(z.union([z.string(), z.number()])))),
   importing: z.optional(z.unknown()),
 });
 

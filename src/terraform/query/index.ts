@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import { flag, flagsNamed } from '../command-line/arguments.ts';
@@ -9,13 +10,20 @@ import { constantValue } from '../hcl/syntax.ts';
 import type { Diagnostic } from '../output/diagnostic.ts';
 import { errorsIn } from '../output/parser.ts';
 import { EncryptedPlan, memberText, planState, readPlan } from '../plan/archive.ts';
-import { priorObjects, showPlan } from '../plan/json.ts';
+import { priorObjects, type ResourceChange, showPlan } from '../plan/json.ts';
 import { readState, type StateObject, withoutKeys } from '../state/index.ts';
 import type { Evaluated, Evaluator } from './console.ts';
 import { bisect } from './console.ts';
 import type { QueryContext } from './context.ts';
 import { evaluatorFor } from './evaluator.ts';
 import { inRootScope, type Place } from './root-scope.ts';
+
+export interface Preview {
+  /** A data source whose read is deferred has the action `read`. */
+  readonly changes: readonly ResourceChange[];
+  /** The refreshed state, with the data sources that were read. */
+  readonly objects: readonly StateObject[];
+}
 
 /** Asks Terraform what it makes of a configuration, with as few commands as it can, and changes nothing. */
 export class TerraformQuery {
@@ -88,6 +96,15 @@ export class TerraformQuery {
       const shown = await showPlan(this.context.tool, this.context.invocation, path);
       return shown ? priorObjects(shown) : [];
     }
+  }
+
+  /** What a plan would do to these and to all that they depend on. Undefined if it fails. */
+  async preview(addresses: readonly string[]): Promise<Preview | undefined> {
+    const { tool, invocation, scratch } = this.context;
+    const path = scratch.path(`${randomUUID()}.tfplan`);
+    if ((await this.plan(addresses, path)) === undefined) return undefined;
+    const shown = await showPlan(tool, invocation, path);
+    return shown && { changes: shown.resource_changes ?? [], objects: priorObjects(shown) };
   }
 
   /** Whether a plan would create or replace the resource. */
