@@ -19,15 +19,30 @@ export interface ModuleOverride {
 export function overrideText(
   blocks: readonly (OverrideConditions & { readonly block: KubernetesBlock })[],
 ): string {
-  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
-  const providers = blocks.map((conditions) => providerText(conditions.block, conditions));
-  return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
+  return fileText(blocks, (conditions) => providerText(conditions.block, conditions));
 }
 
-export function providerText(
-  { provider, module, constraint }: KubernetesBlock,
-  conditions: OverrideConditions,
+/** An override that gives each block the arguments and nested blocks of `body`, and no plugin. */
+export function argumentsText(
+  blocks: readonly { readonly block: KubernetesBlock; readonly body: Body }[],
 ): string {
+  return fileText(blocks, ({ block, body }) => blockText(block, copied(body)));
+}
+
+export function providerText(block: KubernetesBlock, conditions: OverrideConditions): string {
+  return blockText(block, connectionLines(conditions));
+}
+
+function fileText<Item extends { readonly block: KubernetesBlock }>(
+  items: readonly Item[],
+  textOf: (item: Item) => string,
+): string {
+  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
+  const parts = [...requirements(items.map(({ block }) => block)), ...items.map(textOf)];
+  return `${header}\n\n${formatHcl(parts.join('\n\n'))}\n`;
+}
+
+function blockText({ provider, module, constraint }: KubernetesBlock, lines: readonly string[]): string {
   const { name, alias, body } = provider;
   // Terraform takes an overridden block for an empty one unless it has a version, and in a child module it warns.
   const needsVersion = module.key !== '' && !body.names.includes('version');
@@ -35,7 +50,7 @@ export function providerText(
     ['alias', alias && quote(alias)],
     ['version', needsVersion && constraint ? quote(constraint) : undefined],
   ]);
-  return braces(`provider ${quote(name)}`, [...head, ...connectionLines(conditions)]).join('\n');
+  return braces(`provider ${quote(name)}`, [...head, ...lines]).join('\n');
 }
 
 /**

@@ -53,12 +53,14 @@ export function liveOnes(protections: readonly Protection[]): LiveProtection[] {
 }
 
 export function overridesFor(protections: readonly Protection[]): ModuleOverride[] {
-  return [...groupBy(liveOnes(protections), ({ block }) => block.module)].map(([module, live]) => ({
-    module,
-    folder: module.folder,
-    name: overrideName(module.files.map(({ name }) => name)),
-    text: overrideText(live),
-  }));
+  return [...groupBy(protections, ({ block }) => block.module)].flatMap(([module, ofModule]) => {
+    const live = liveOnes(ofModule);
+    // A run that plans with stored hosts has added them to the module, in memory. The plugin's blocks build on them.
+    const stored = module.files.find(isOurOverride);
+    const text = [stored?.text, live.length > 0 && overrideText(live)].filter(Boolean).join('\n');
+    const name = stored?.name ?? overrideName(module.files.map((file) => file.name));
+    return text ? [{ module, folder: module.folder, name, text }] : [];
+  });
 }
 
 /** What must change in Terraform's environment for the overrides to take effect. */
