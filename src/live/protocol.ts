@@ -8,6 +8,8 @@ export const SHELL = '/bin/sh';
 /** The override sets these on the plugin alone. */
 export const TOKEN_VARIABLE = 'TFAUTH_ORIGINAL_TOKEN';
 export const SECRETS_VARIABLE = 'TFAUTH_LOGIN_SECRETS';
+/** Starts the placeholder that an override gives in place of a token that is written out in the configuration. */
+export const WITHHELD_TOKEN = 'tfauth-withheld-';
 /** The shell wrapper sets this when it starts the plugin for a provider that drops state on an error. */
 export const DROPS_STATE_VARIABLE = 'TFAUTH_FRAGILE';
 /** With these Node may print, fail or hang around tfauth's own code, so the plugin starts without them. */

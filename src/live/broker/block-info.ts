@@ -40,6 +40,7 @@ export async function knownBlocks(
     const origins = originsOf(tokenExpressions(block), block.module, configuration);
     known.set(pluginArgs.id, {
       block: otherCall?.block ?? block,
+      withheld: pluginArgs.withheld,
       namespaces: () => namespacesIn(configuration),
       variables: origins.flatMap((origin) => (origin.mode === 'variable' ? [`TF_VAR_${origin.name}`] : [])),
       identities: pluginArgs.identities.map((identity, at) => {

@@ -2,11 +2,18 @@ import { formatDuration, HOUR, SECOND } from '../../base/duration.ts';
 import type { Environment } from '../../base/environment.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
-import { type PluginReply, type PluginRequest, SECRETS_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
+import {
+  type PluginReply,
+  type PluginRequest,
+  SECRETS_VARIABLE,
+  TOKEN_VARIABLE,
+  WITHHELD_TOKEN,
+} from '../protocol.ts';
 import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type ServedToken } from './original-token.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
+import { clusterInfoOf } from './request.ts';
 import { type AttemptInfo, createSession, type ProviderSession, type ToolCall } from './session.ts';
 
 export type { AttemptInfo, KnownBlock, ProviderSession, ToolCall } from './session.ts';
@@ -86,7 +93,7 @@ export class Broker {
   /** Returns undefined if the request neither carries a cloud's token nor asks for one. */
   sessionFor(request: PluginRequest): ProviderSession | undefined {
     const { spec, env } = request;
-    const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE]]);
+    const key = JSON.stringify([spec, env[TOKEN_VARIABLE], env[SECRETS_VARIABLE], clusterInfoOf(env)]);
     const { minter, attempt, entryProcess } = this;
     const renewal = this.#renewalsByRequest.get(key);
     const session =
@@ -149,6 +156,12 @@ export class Broker {
 
 /** A token that no cloud issued is returned unchanged. */
 function unmanaged(token: string | undefined): PluginReply {
+  if (token?.startsWith(WITHHELD_TOKEN)) {
+    const error =
+      'the token that was written in the configuration is no longer there. ' +
+      'Delete the *_tfauth_override.tf file that a killed run left';
+    return { error, killProvider: true };
+  }
   if (token) return { token, renewAt: Date.now() + HOUR };
   return { error: 'the provider has no credentials, or its cluster is not known yet', killProvider: false };
 }

@@ -4,7 +4,7 @@ import { proxyFor, proxySettings } from '../../base/http/proxy.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import { parseJson } from '../../base/json.ts';
 import { ALL_CLOUDS } from '../../clouds/registry.ts';
-import type { ClusterAccess } from '../../kubernetes/api.ts';
+import { type ClusterAccess, isSameHost } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
 /** Saved plans hold overrides that evaluate to these fields, so their names must not change. */
@@ -47,7 +47,15 @@ const schemas = lazily(() => {
 
   const secrets = z.object({ proxy: text, logins: z.optional(z.array(values)) });
 
-  return { spec, secrets };
+  const cluster = z.object({
+    server: text,
+    'certificate-authority-data': text,
+    'insecure-skip-tls-verify': text,
+    'tls-server-name': text,
+    'proxy-url': text,
+  });
+
+  return { spec, secrets, execInfo: z.object({ spec: z.object({ cluster }) }) };
 });
 
 export type Spec = z.output<ReturnType<typeof schemas>['spec']>;
@@ -74,12 +82,33 @@ export function accessOf(
   };
 }
 
-export function readSpec({ spec, env }: PluginRequest): {
+/** The cluster that client-go is about to call, after every flag and argument. Only a kubeconfig can ask for it. */
+export function clusterInfoOf({ KUBERNETES_EXEC_INFO: info }: PluginRequest['env']) {
+  return info?.includes('"cluster"')
+    ? schemas().execInfo.safeParse(parseJson(info)).data?.spec.cluster
+    : undefined;
+}
+
+export function readSpec({ spec: encoded, env }: PluginRequest): {
   spec: Spec | undefined;
   secrets: SpecSecrets | undefined;
 } {
-  return {
-    spec: schemas().spec.safeParse(parseJson(Buffer.from(spec ?? '', 'base64').toString())).data,
-    secrets: schemas().secrets.safeParse(parseJson(env[SECRETS_VARIABLE] ?? '')).data,
+  const spec = schemas().spec.safeParse(parseJson(decoded(encoded))).data;
+  const secrets = schemas().secrets.safeParse(parseJson(env[SECRETS_VARIABLE] ?? '')).data;
+  const cluster = clusterInfoOf(env);
+  if (!spec || !cluster) return { spec, secrets };
+  const connection = {
+    host: cluster.server,
+    // The name is that of the cluster which the spec was written for.
+    name: !spec.host || isSameHost(spec.host, cluster.server) ? spec.name : undefined,
+    ca: decoded(cluster['certificate-authority-data']) || undefined,
+    caOmitted: false,
+    insecure: cluster['insecure-skip-tls-verify'] ?? 'false',
+    serverName: cluster['tls-server-name'],
   };
+  return { spec: { ...spec, ...connection }, secrets: { ...secrets, proxy: cluster['proxy-url'] } };
+}
+
+function decoded(base64 = ''): string {
+  return Buffer.from(base64, 'base64').toString();
 }

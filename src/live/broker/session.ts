@@ -17,6 +17,8 @@ export interface KnownBlock {
   readonly identities: readonly KnownIdentity[];
   /** `TF_VAR_` names of the root variables that its token is built from. */
   readonly variables: readonly string[];
+  /** The tokens that are written out in the configuration, by their placeholders. */
+  readonly withheld?: ReadonlyMap<string, string> | undefined;
   /** The namespaces that the configuration names in plain text. */
   readonly namespaces: () => readonly string[];
 }
@@ -86,12 +88,16 @@ export function createSession(
   { settings, reporter, minter, attempt, entryProcess, renewal: earlier }: Context,
 ): ProviderSession | undefined {
   const { spec, secrets } = readSpec(asked);
-  const token = asked.env[TOKEN_VARIABLE] || undefined;
-  const request = spec && isEntryBlock(spec.block) ? { ...asked, ...entryProcess } : asked;
+  const known = spec && attempt?.blocks.get(spec.block);
+  const given = asked.env[TOKEN_VARIABLE] || undefined;
+  const token = given && (known?.withheld?.get(given) ?? given);
+  const request =
+    spec && isEntryBlock(spec.block)
+      ? { ...asked, ...entryProcess }
+      : { ...asked, env: { ...asked.env, [TOKEN_VARIABLE]: token } };
   const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
   if (!cloud) return undefined;
 
-  const known = spec && attempt?.blocks.get(spec.block);
   const label = labelOf(known, spec);
   const access = spec && accessOf(spec, secrets, request);
   const parsedRequest = spec && {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
+import { mayRunPrograms } from '../../live/uses/gate.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 import { type InstalledOverrides, installOverrides, reportUnprotected } from './install-overrides.ts';
@@ -25,20 +26,23 @@ export async function prepareRun(
   run: Run,
   invocation: Invocation,
   withoutOverride?: string,
+  /** Adds to the configuration, as a run that plans with stored hosts does. */
+  amend: (loaded: LoadedConfiguration) => Promise<LoadedConfiguration> = async (loaded) => loaded,
 ): Promise<PreparedRun> {
-  const loaded = await loadConfiguration(run, invocation);
+  const loaded = await amend(await loadConfiguration(run, invocation));
   const tokenEnv = await tokenEnvOf(run, loaded);
   let env = { ...run.env, ...tokenEnv };
   let disabledReason = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
   let server: BrokerServer | undefined;
   // The server starts even with no override: a plan, a kubeconfig or another run's override may call the plugin.
-  if (loaded.configuration || loaded.plan) {
+  const needsPlugin = loaded.configuration || loaded.plan;
+  if (needsPlugin || (loaded.sources && mayRunPrograms(loaded.sources))) {
     try {
       server = await (await import('../../live/broker/server.ts')).startBrokerServer(run.broker);
       env = server.environment(env);
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
-      if (!disabledReason) reportUnprotected(run, why);
+      if (!disabledReason && needsPlugin) reportUnprotected(run, why);
       disabledReason ??= why;
     }
   }

@@ -13,13 +13,15 @@ test('a token from outside is renewed by the login that signed it, however long 
 });
 
 test('a token from outside is renewed for the principal that the cloud named while it lived', async () => {
-  const { ask, tokenOf, aws, nameIn, pass } = await setUpBroker();
-  const role = aws.addRole('deploy');
+  const { ask, tokenOf, aws, nameIn, pass, broker, lines, user } = await setUpBroker();
+  const role = aws.addRole('deploy', { trusts: [user] });
   const token = await tokenOf(aws.startSession(role));
   const spec = { ...OUTSIDE, ...beside(assuming(role)) };
   await ask(token, spec);
+  await broker.principals();
   pass(20 * MINUTE);
   const reply = await ask(token, spec);
+  expect(lines).toEqual([]);
   expect(reply.token).not.toBe(token);
   expect(nameIn(reply)).toBe('deploy');
 });
@@ -49,4 +51,14 @@ test('--strict leaves a valid token from outside to work, although it cannot be 
   const token = await tokenOf(aws.addUser('alice'));
   expect(await ask(token, OUTSIDE)).toMatchObject({ token });
   expect(await ask(token, { name: 'prod' })).toMatchObject({ killProvider: true });
+});
+
+test('the cluster that client-go names beats the spec, so an entry for the old host does not apply', async () => {
+  const settings = () => ({ clusters: [{ cloud: 'eks', name: 'prod', host: 'https://usual.example' }] });
+  const { broker, request, user, tokenOf, host } = await setUpBroker(settings);
+  const KUBERNETES_EXEC_INFO = JSON.stringify({ spec: { cluster: { server: host } } });
+  const env = { ...user.env, KUBERNETES_EXEC_INFO };
+  const asked = request(await tokenOf(user), { ...OUTSIDE, host: 'https://usual.example', env });
+  const { access, candidates } = broker.sessionFor(asked);
+  expect([access.host, candidates.map(({ role }) => role)]).toEqual([host, ['environment']]);
 });
