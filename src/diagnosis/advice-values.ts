@@ -11,6 +11,8 @@ export interface AdviceValues {
   readonly globalOptions?: readonly string[] | undefined;
   /** The run's `-var-file` options. A `-var` may be a secret, and is not repeated. */
   readonly variableOptions?: readonly string[] | undefined;
+  /** The run's `-replace` options. */
+  readonly replaceOptions?: readonly string[] | undefined;
   readonly hasVariablesOnLine?: boolean | undefined;
   /** The value of `-state`. */
   readonly stateFile?: string | undefined;

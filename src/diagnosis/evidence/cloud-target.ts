@@ -71,7 +71,8 @@ export function hostOrigins(block: KubernetesBlock, configuration: Configuration
   return host ? originsOf([host], block.module, configuration).filter(isResource) : [];
 }
 
-async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, query: TerraformQuery) {
+/** A cloud provider's identity arguments. Undefined when Terraform cannot evaluate them. */
+export async function argumentsOf({ block, module }: ProviderOrigin, cloud: Cloud, query: TerraformQuery) {
   if (!block) return {};
   const constant = constantIdentity(block.body, cloud.identityArguments);
   if (constant) return constant;

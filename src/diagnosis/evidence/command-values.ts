@@ -13,6 +13,7 @@ export function commandValues(
     tool: tool.name,
     globalOptions: invocation.chdir === undefined ? [] : [`-chdir=${invocation.chdir}`],
     variableOptions: flagsNamed(invocation, 'var-file').map(({ value }) => `-var-file=${value}`),
+    replaceOptions: flagsNamed(invocation, 'replace').map(({ value }) => `-replace=${value}`),
     hasVariablesOnLine: flagsNamed(invocation, 'var').length > 0,
     stateFile: flagValue(invocation, 'state-out') ?? flagValue(invocation, 'state'),
   };
