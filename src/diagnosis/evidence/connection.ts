@@ -6,6 +6,7 @@ import { trustedRoots } from '../../base/http/trust.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { kubeconfigArguments } from '../../kubernetes/kubeconfig.ts';
+import { PLUGIN_COMMAND, TOKEN_VARIABLE } from '../../live/protocol.ts';
 import type { Dialect } from '../../live/providers/dialects.ts';
 import type { Arguments, ConnectionArgs, Exec } from './connection-args.ts';
 
@@ -56,7 +57,9 @@ export function resolveConnection(
   const loaded = kubeconfigArguments(paths, given);
   if ('gap' in loaded) return loaded;
 
-  const all = layered(loaded, given);
+  // In tfauth's copy of a kubeconfig, the plugin stands for the user's token.
+  const original = loaded.exec?.command === PLUGIN_COMMAND ? loaded.exec.env[TOKEN_VARIABLE] : undefined;
+  const all = layered(original ? { ...loaded, token: original } : loaded, given);
   const url = all.host ? clusterUrl(all.host) : undefined;
   // In a pod, a provider with no host uses the pod's own cluster and service account.
   if (!all.host) return { gap: 'it has no host', isBroken: !env.KUBERNETES_SERVICE_HOST };
