@@ -78,8 +78,7 @@ export class Broker {
 
     const { served, problem } = await renewal.getToken();
     if (!served) return this.#answerWithoutRenewal(session, problem, dropsState);
-    if (problem && this.options.settings.strict && !renewal.isProtected && !session.isFromOutside)
-      return killProvider(session, 'expired', problem);
+    if (problem && session.isStrict && !renewal.isProtected) return killProvider(session, 'expired', problem);
     if (problem) this.#warn(session, problem, served);
 
     const isRoutine = problem === undefined && session.served !== renewal.original;

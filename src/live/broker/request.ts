@@ -43,6 +43,8 @@ const schemas = lazily(() => {
     logins: z.array(identity),
     /** The token does not come from the configuration, so nothing there says whose it is. */
     outside: z.nullish(z.boolean()),
+    /** `--strict` does not require this token to be renewable. */
+    lenient: z.nullish(z.boolean()),
   });
 
   const secrets = z.object({ proxy: text, logins: z.optional(z.array(values)) });

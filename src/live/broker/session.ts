@@ -13,7 +13,8 @@ import { accessOf, readSpec, type Spec } from './request.ts';
 
 /** What the broker knows of a provider block beyond what its plugin reports. */
 export interface KnownBlock {
-  readonly block: KubernetesBlock;
+  /** Undefined for a copy of a kubeconfig, which several providers may read. */
+  readonly block: KubernetesBlock | undefined;
   readonly identities: readonly KnownIdentity[];
   /** `TF_VAR_` names of the root variables that its token is built from. */
   readonly variables: readonly string[];
@@ -41,8 +42,8 @@ export interface ProviderSession {
   readonly access: ClusterAccess | undefined;
   readonly candidates: readonly Candidate[];
   readonly renewal: Renewal;
-  /** Its token does not come from the configuration. */
-  readonly isFromOutside: boolean;
+  /** Whether `--strict` applies while its token is valid. */
+  readonly isStrict: boolean;
   served?: ServedToken | undefined;
   /** Why the provider was left without a valid token. */
   renewalError?: string | undefined;
@@ -109,6 +110,7 @@ export function createSession(
   };
   const candidates = parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [];
   const isFromOutside = spec?.outside === true;
+  const isStrict = settings.strict && !isFromOutside && !spec?.lenient;
   const renewal =
     earlier ??
     new Renewal({
@@ -118,16 +120,16 @@ export function createSession(
       original: token ? new OriginalToken(token, { cloud, access, minter, attempt }) : undefined,
       candidates,
       namespaces: known?.namespaces ?? (() => []),
-      strict: settings.strict && !isFromOutside,
+      strict: isStrict,
       isFromOutside,
       knowsConfiguration: known !== undefined,
       minter,
       reporter,
     });
-  return { block: known?.block, label, cloud, access, candidates, renewal, isFromOutside };
+  return { block: known?.block, label, cloud, access, candidates, renewal, isStrict };
 }
 
 function labelOf(known: KnownBlock | undefined, spec: Spec | undefined): string {
-  if (known) return describeBlock(known.block);
+  if (known?.block) return describeBlock(known.block);
   return spec ? `provider "${spec.block.replace(/@.*/, '')}"` : 'a provider';
 }
