@@ -103,10 +103,14 @@ export interface AccessToken {
   readonly expiresAt: number;
   /** When the user must log in again, if the credentials expire at a known time and cannot be renewed. */
   readonly loginEndsAt?: number | undefined;
+  /** Set on a token that was kept from an earlier request. */
+  readonly issuedAt?: number | undefined;
 }
 
 export interface MintedToken extends AccessToken {
   readonly issuedAt: number;
+  /** What to do about `loginEndsAt`, on one line. */
+  readonly loginRemedy?: string | undefined;
   /** Whether the working folder may have decided the principal, by a relative path or a credential program. */
   readonly folderBound?: boolean | undefined;
   /** The cluster name that the token signs, so that runs which share the token need not look it up. */
@@ -126,9 +130,16 @@ export interface ClusterDescription {
   readonly publicEndpoint?: boolean | undefined;
   /** Present when the public endpoint answers only these ranges. */
   readonly allowedRanges?: readonly string[] | undefined;
+  /** The cloud's whole name for the cluster: its ARN or ID. */
+  readonly id?: string | undefined;
+  /** On AKS: how the cluster checks the rights of Entra identities, if it takes them. */
+  readonly entra?: 'azure-rbac' | 'kubernetes-rbac' | 'off' | undefined;
 }
 
-/** Every method rejects with a `TfauthError` that names the cause and the remedy, and holds no secret. */
+/**
+ * Every method rejects with a `TfauthError` that names the cause and the remedy, and holds no secret. It is a
+ * `LoginEndedError` when the cloud says that the login is over.
+ */
 export interface CloudClient {
   /** Returns the newest token that the cloud will give. The credentials behind it are renewed as needed. */
   mint(request: CloudRequest): Promise<MintedToken>;
@@ -136,4 +147,8 @@ export interface CloudClient {
   identify(token: string, request: CloudRequest): Promise<TokenInfo>;
   /** Finds the cluster by name, else by host. Returns undefined when the cloud says that there is none. */
   describe(request: CloudRequest): Promise<ClusterDescription | undefined>;
+  /** Resolves if the cloud still accepts the identity's login. It needs no cluster. */
+  checkLogin(request: CloudRequest): Promise<void>;
+  /** If the login is a short-lived assertion, exchanges it now, and keeps the result for later requests. */
+  logInEarly(request: CloudRequest): Promise<void>;
 }

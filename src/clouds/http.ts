@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as z from 'zod/mini';
+import { SECOND } from '../base/duration.ts';
 import type { Environment } from '../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../base/errors.ts';
 import { proxyFor, proxySettings } from '../base/http/proxy.ts';
@@ -38,6 +39,8 @@ export const DIRECT: Route = { proxy: undefined };
 
 /** The delays are short because a provider is waiting. The broker retries through longer faults. */
 const RETRY_DELAYS = [200, 800];
+/** A server that asks for a longer pause than this is left to the caller's own retries. */
+const LONGEST_DELAY = SECOND;
 const SECRET_FIELDS = ['assertion', 'client_assertion', 'client_secret', 'refresh_token', 'subject_token'];
 
 /** Sends a request by the route that a provider would take, and repeats it while the server is busy. */
@@ -49,7 +52,7 @@ export async function callCloud(url: URL, call: Call, context: CallContext): Pro
   try {
     let response = await send(url, { ...call, route, signal });
     for (const delay of call.once ? [] : RETRY_DELAYS) {
-      if (!isBusy(response.status)) break;
+      if (!isBusy(response.status) || Number(response.headers['retry-after']) * SECOND > LONGEST_DELAY) break;
       await sleep(delay, undefined, { signal });
       response = await send(url, { ...call, route, signal });
     }
@@ -67,7 +70,18 @@ export async function callCloud(url: URL, call: Call, context: CallContext): Pro
   }
 }
 
-export class UnreachableError extends TfauthError {
+/** A failure that may pass. */
+export class TemporaryError extends TfauthError {
+  /** `retryAfter` is how many milliseconds the server asked to be left alone. */
+  constructor(
+    message: string,
+    readonly retryAfter = 0,
+  ) {
+    super(message);
+  }
+}
+
+export class UnreachableError extends TemporaryError {
   /** A copy of the message, which Google's library rewrites. */
   readonly reason: string = this.message;
 

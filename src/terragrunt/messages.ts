@@ -7,6 +7,7 @@ export const tokenSchema = z.object({
   issuedAt: z.number(),
   expiresAt: z.number(),
   loginEndsAt: z.optional(z.number()),
+  loginRemedy: z.optional(text),
   folderBound: z.optional(z.boolean()),
   clusterName: z.optional(text),
 });

@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
+import type { Issuer } from '../pipeline.ts';
 import type { ArgumentName } from './arguments.ts';
 import { type AzureConfig, displayName } from './config.ts';
 
@@ -9,16 +10,8 @@ export type ApplicationAuth = { readonly tenantId: string; readonly clientId: st
   | { readonly method: 'certificate'; readonly archive: Buffer; readonly password: string }
   | { readonly method: 'secret'; readonly secret: string }
   | { readonly method: 'assertion'; readonly assertion: string; readonly fixed: boolean }
-  | PipelineAuth
+  | { readonly method: 'pipeline'; readonly issuer: Issuer }
 );
-
-export interface PipelineAuth {
-  readonly method: 'pipeline';
-  readonly requestUrl: string;
-  readonly requestToken: string;
-  /** The ID is set on Azure DevOps, and empty on GitHub Actions. */
-  readonly serviceConnectionId: string;
-}
 
 export interface ManagedIdentityAuth {
   readonly method: 'managed identity';
@@ -33,7 +26,7 @@ export interface CliAuth {
   readonly subscriptionId: string;
 }
 
-const INSTANCE_METADATA = 'http://169.254.169.254/metadata/identity/oauth2/token';
+export const INSTANCE_METADATA = 'http://169.254.169.254/metadata/identity/oauth2/token';
 
 /** Chooses the method that the azurerm provider would use: the first that is fully configured. */
 export function chooseAuth(config: AzureConfig, env: Environment): Auth {
@@ -67,11 +60,13 @@ function applicationAuth(config: AzureConfig, given: Given): ApplicationAuth | u
   // Whoever wrote a token file may write it again, so only an inline assertion is known to end.
   if (assertion) return { ...ids, method: 'assertion', assertion, fixed: !!config.text('oidc_token').trim() };
 
-  const requestUrl = config.text('oidc_request_url').trim();
+  const url = config.text('oidc_request_url').trim();
   const requestToken = config.text('oidc_request_token').trim();
   const serviceConnectionId = config.text('ado_pipeline_service_connection_id').trim();
-  if (!requestUrl || !requestToken) return undefined;
-  return { ...ids, method: 'pipeline', requestUrl, requestToken, serviceConnectionId };
+  if (!url || !requestToken) return undefined;
+  const pipeline = serviceConnectionId ? 'devOps' : 'github';
+  const source = displayName('oidc_request_url');
+  return { ...ids, method: 'pipeline', issuer: { pipeline, url, source, requestToken, serviceConnectionId } };
 }
 
 function certificateArchive(config: AzureConfig): Buffer | undefined {

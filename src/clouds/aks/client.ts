@@ -1,5 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { TfauthError } from '../../base/errors.ts';
+import { isShortLived } from '../assertion.ts';
 import type {
   AccessToken,
   CloudClient,
@@ -9,13 +10,21 @@ import type {
   TokenInfo,
 } from '../cloud.ts';
 import { type CallContext, callCloud } from '../http.ts';
+import { remedyLine } from '../login.ts';
+import { remedyFor } from '../remedies.ts';
 import { type Auth, chooseAuth } from './auth.ts';
 import { displayName, readAzureConfig } from './config.ts';
 import { type Endpoints, endpointsOf } from './endpoints.ts';
 import { AKS_AUDIENCE, readToken } from './token.ts';
 
-/** The client caches nothing, because token files are rotated and assertions soon expire. */
-export const aksClient: CloudClient = { mint, identify, describe };
+/** Each request reads its files and asks Entra anew, because token files are rotated and assertions soon expire. */
+export const aksClient: CloudClient = {
+  mint,
+  identify,
+  describe,
+  checkLogin: async (request) => void (await mint(request)),
+  logInEarly,
+};
 
 async function mint(request: CloudRequest): Promise<MintedToken> {
   const context = contextOf(request);
@@ -23,17 +32,28 @@ async function mint(request: CloudRequest): Promise<MintedToken> {
   const config = readAzureConfig(request.identity);
   const auth = chooseAuth(config, env);
   // az and managed identity may give a token from their caches; asking again would not bring a younger one.
-  const issuedAt = Date.now();
+  const askedAt = Date.now();
   const endpoints = () => endpointsOf(config, context);
-  const { token, expiresAt } = await accessToken(auth, AKS_AUDIENCE, endpoints, context);
+  const {
+    token,
+    expiresAt,
+    loginEndsAt,
+    issuedAt = askedAt,
+  } = await accessToken(auth, AKS_AUDIENCE, endpoints, context);
   const localProfile = auth.method === 'cli' && !!env.AZURE_CONFIG_DIR && !isAbsolute(env.AZURE_CONFIG_DIR);
   return {
     token,
     issuedAt,
     expiresAt,
-    loginEndsAt: auth.method === 'assertion' && auth.fixed ? readToken(auth.assertion).expiresAt : undefined,
+    loginEndsAt,
+    loginRemedy: loginEndsAt === undefined ? undefined : remedyLine(remedyFor('azure-assertion', { env })),
     folderBound: config.usedFolder() || localProfile,
   };
+}
+
+async function logInEarly(request: CloudRequest): Promise<void> {
+  const auth = chooseAuth(readAzureConfig(request.identity), request.identity.env);
+  if (auth.method === 'assertion' && isShortLived(auth.assertion)) await mint(request);
 }
 
 /** Entra has no API to inspect a token. An expiry is confirmed by Entra's clock, in case this machine's is ahead. */
@@ -77,5 +97,7 @@ async function accessToken(
     return (await import('./managed-identity.ts')).managedIdentityToken(auth, resource, context);
   }
   const [{ applicationToken }, { authority }] = await Promise.all([import('./entra.ts'), endpoints()]);
-  return applicationToken(auth, { authority, resource }, context);
+  const scope = { authority, resource };
+  if (auth.method !== 'assertion') return applicationToken(auth, scope, context);
+  return (await import('./given-assertion.ts')).givenAssertionToken(auth, scope, context);
 }

@@ -9,6 +9,8 @@ import type { ArgumentName } from './arguments.ts';
 
 /** The azurerm provider's arguments, each with the environment variables that it falls back to. */
 export interface AzureConfig {
+  /** kubelogin's `--authority-host`, which the provider does not have. */
+  readonly authority: string | undefined;
   /** Returns an empty string for an argument that is not set. */
   text(name: ArgumentName): string;
   flag(name: ArgumentName, fallback?: boolean): boolean;
@@ -36,7 +38,9 @@ export function readAzureConfig(identity: Identity): AzureConfig {
     if (typeof value === 'object') throw new TfauthError(`the azurerm provider's ${name} must be one value`);
     return String(value);
   };
+  const { authority_host: authority } = identity.arguments;
   return {
+    authority: typeof authority === 'string' ? authority : undefined,
     text,
     flag(name, fallback = false) {
       const value = text(name);

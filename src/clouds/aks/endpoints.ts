@@ -39,7 +39,10 @@ const Metadata = z.object({ authentication: z.object({ loginEndpoint: BaseUrl })
 /** The Azure cloud that `metadata_host` describes, else the one that `environment` names. */
 export async function endpointsOf(config: AzureConfig, context: CallContext): Promise<Endpoints> {
   const host = config.text('metadata_host');
-  return host ? discover(host, context) : namedEnvironment(config.text('environment') || 'public');
+  const found = host
+    ? await discover(host, context)
+    : namedEnvironment(config.text('environment') || 'public');
+  return { ...found, authority: config.authority ?? found.authority };
 }
 
 export function namedEnvironment(name: string): Endpoints {

@@ -11,8 +11,17 @@ import { messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { AccessToken } from '../cloud.ts';
 import { type CallContext, type CloudResponse, callCloud, describeFailure, parseReply } from '../http.ts';
+import { requestAssertion } from '../issuer.ts';
+import type { Issuer } from '../pipeline.ts';
 import type { ApplicationAuth } from './auth.ts';
-import { pipelineAssertion } from './pipeline-assertion.ts';
+import { displayName } from './config.ts';
+import { asEndedLogin } from './ended.ts';
+
+/** Where to ask for a token, and what it is for. */
+export interface Scope {
+  readonly authority: string;
+  readonly resource: string;
+}
 
 type HttpClient = NonNullable<ClientSecretCredentialOptions['httpClient']>;
 
@@ -25,18 +34,14 @@ const REMEDIES: Readonly<Record<string, string>> = {
   AADSTS90002: 'check tenant_id and environment',
   AADSTS700016: 'check client_id and tenant_id',
   AADSTS7000215: "client_secret must be the secret's value, not its ID",
-  AADSTS7000222: 'the client secret has expired: create a new one',
   AADSTS700027: 'upload the certificate to the application',
-  AADSTS700024:
-    'the OIDC assertion has expired: in place of oidc_token, set oidc_request_url and ' +
-    'oidc_request_token, or name a file that is kept fresh',
   AADSTS700213: "add a federated credential for the assertion's subject to the application",
 };
 
 /** Gets a new token for an application. Each call builds a new credential object, so MSAL has nothing cached. */
 export async function applicationToken(
   auth: ApplicationAuth,
-  { authority, resource }: { authority: string; resource: string },
+  { authority, resource }: Scope,
   context: CallContext,
 ): Promise<AccessToken> {
   // MSAL rewords whatever the transport throws, so the original error is kept here.
@@ -77,8 +82,18 @@ async function credentialFor(
     const withChain = { ...options, sendCertificateChain: true };
     return new ClientCertificateCredential(tenantId, clientId, { certificate }, withChain);
   }
-  const assertion = auth.method === 'assertion' ? auth.assertion : await pipelineAssertion(auth, context);
+  const assertion =
+    auth.method === 'assertion' ? auth.assertion : await pipelineAssertion(auth.issuer, context);
   return new ClientAssertionCredential(tenantId, clientId, async () => assertion, options);
+}
+
+async function pipelineAssertion(issuer: Issuer, context: CallContext): Promise<string> {
+  // Without a service connection the provider speaks to any issuer as to GitHub's, and fails.
+  if (issuer.pipeline === 'github' && issuer.url === context.env.SYSTEM_OIDCREQUESTURI)
+    throw new TfauthError(
+      `on Azure DevOps, use_oidc needs ${displayName('ado_pipeline_service_connection_id')}`,
+    );
+  return requestAssertion(issuer, 'api://AzureADTokenExchange', context);
 }
 
 async function exchange(
@@ -95,8 +110,9 @@ async function exchange(
   }
   const refusal = describeFailure(response);
   const remedy = REMEDIES[/AADSTS\d+/.exec(refusal)?.[0] ?? ''];
-  throw new TfauthError(
-    `Entra ID gave application ${auth.clientId} no token (${refusal})${remedy ? `; ${remedy}` : ''}`,
+  const problem = `Entra ID gave application ${auth.clientId} no token (${refusal})`;
+  throw (
+    asEndedLogin(auth, problem, context.env) ?? new TfauthError(remedy ? `${problem}; ${remedy}` : problem)
   );
 }
 

@@ -5,6 +5,8 @@ import { displayName } from './config.ts';
 
 /** The RSA key of a PKCS#12 archive and the certificate that belongs to it, as PEM. */
 export function pemOf(archive: Buffer, password: string): string {
+  // kubelogin also takes a PEM file that holds the key and the certificate.
+  if (archive.includes('PRIVATE KEY-----')) return archive.toString();
   const bags = open(archive, password).safeContents.flatMap(({ safeBags }) => safeBags);
   const [key] = bags.flatMap((bag) => (bag.key ? [forge.pki.privateKeyToPem(bag.key)] : []));
   // An archive may hold the whole chain, in any order.

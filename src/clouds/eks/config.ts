@@ -15,8 +15,10 @@ export interface AwsConfig {
   /** The profile that the user named. If there is none, `profile` is the default profile. */
   readonly profileName: string | undefined;
   readonly profile: Section;
+  /** The region of the cluster and its token. */
   readonly region: string | undefined;
-  readonly stsRegion: string;
+  /** The provider's own region, in which it logs in whatever region a data source names. */
+  readonly loginRegion: string | undefined;
 }
 
 export function readAwsConfig({ identity, cluster }: Omit<CloudRequest, 'signal'>): AwsConfig {
@@ -25,13 +27,9 @@ export function readAwsConfig({ identity, cluster }: Omit<CloudRequest, 'signal'
   const shared = readSharedConfig(args, env, cwd);
   const profileName = args.text('profile') ?? firstSet(env, 'AWS_PROFILE', 'AWS_DEFAULT_PROFILE');
   const profile = shared.sections.get(`profile ${profileName ?? 'default'}`) ?? {};
-  const region =
-    (cluster.location || args.text('region')) ??
-    firstSet(env, 'AWS_REGION', 'AWS_DEFAULT_REGION') ??
-    profile.region ??
-    regionOfCluster(cluster.host);
-  const stsRegion = args.text('sts_region') ?? region ?? GLOBAL_REGION;
-  return { args, env, cwd, shared, profileName, profile, region, stsRegion };
+  const own = args.text('region') ?? firstSet(env, 'AWS_REGION', 'AWS_DEFAULT_REGION') ?? profile.region;
+  const region = (cluster.location || own) ?? regionOfCluster(cluster.host);
+  return { args, env, cwd, shared, profileName, profile, region, loginRegion: own ?? region };
 }
 
 /** Where a service answers, and the region that requests to it are signed for. */
@@ -40,8 +38,20 @@ export interface Endpoint {
   readonly region: string;
 }
 
+/** The STS that a token is addressed to. */
 export function stsEndpoint(config: AwsConfig): Endpoint {
-  return endpointOf(config, 'sts', config.stsRegion);
+  return endpointOf(config, 'sts', config.args.text('sts_region') ?? config.region ?? GLOBAL_REGION);
+}
+
+/** The STS at which roles are assumed. */
+export function loginEndpoint(config: AwsConfig): Endpoint {
+  return stsEndpoint({ ...config, region: config.loginRegion });
+}
+
+export function serviceUrl(config: AwsConfig, service: Service, region: string, path: string): URL {
+  const { url } = endpointOf(config, service, region);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  return url;
 }
 
 export function endpointOf(config: AwsConfig, service: Service, region: string): Endpoint {
@@ -58,7 +68,7 @@ export function endpointOf(config: AwsConfig, service: Service, region: string):
   return { url, region: signingRegion };
 }
 
-function customEndpoint(config: AwsConfig, service: Service): string | undefined {
+export function customEndpoint(config: AwsConfig, service: Service): string | undefined {
   const { args, env, profile, shared } = config;
   const explicit = args
     .blocks('endpoints')

@@ -1,7 +1,9 @@
 import { messageOf, TfauthError } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
 import { redact } from '../../base/redact.ts';
+import { isBusy, TemporaryError } from '../http.ts';
 import type { AwsConfig, Endpoint } from './config.ts';
-import type { Keys } from './credentials/types.ts';
+import { type Keys, RefusedCredentialsError } from './credentials/types.ts';
 import { callAws } from './http.ts';
 
 interface SdkRequest {
@@ -65,8 +67,9 @@ export function sdkOptions(
   };
 }
 
-const CREDENTIAL_ERRORS =
-  /^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
+const ENDED_KEYS = /^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient)/;
+const BAD_SIGNATURE = /^(?:SignatureDoesNotMatch|InvalidSignature)/;
+const TEMPORARY = /^(?:Throttl|TooManyRequests|RequestLimit|IDPCommunication|Internal|ServiceUnavailable)/;
 
 /** Rewords an SDK error. `whenDenied` is the remedy for a missing permission. */
 export function callFailed(error: unknown, action: string, whenDenied: string): TfauthError {
@@ -74,8 +77,16 @@ export function callFailed(error: unknown, action: string, whenDenied: string): 
   const name = error instanceof Error ? error.name : 'Error';
   // Further lines can quote the signed request, session token included.
   const detail = redact(messageOf(error).split('\n')[0] ?? '').replace(/\.$/, '');
+  const problem = `cannot ${action}: ${name}: ${detail}`;
+  if (ENDED_KEYS.test(name)) return new RefusedCredentialsError(problem);
+  if (TEMPORARY.test(name) || isBusy(statusOf(error)))
+    return new TemporaryError(`${problem}. Try again later`);
   let remedy = 'Check the settings, or try again later';
   if (/^(?:AccessDenied|InvalidIdentityToken)/.test(name)) remedy = whenDenied;
-  if (CREDENTIAL_ERRORS.test(name)) remedy = 'Log in to AWS again, and check the clock';
-  return new TfauthError(`cannot ${action}: ${name}: ${detail}. ${remedy}`);
+  if (BAD_SIGNATURE.test(name)) remedy = 'Check the secret key and the clock';
+  return new TfauthError(`${problem}. ${remedy}`);
+}
+
+function statusOf(error: unknown): number {
+  return isRecord(error) && isRecord(error.$metadata) ? Number(error.$metadata.httpStatusCode) : 0;
 }

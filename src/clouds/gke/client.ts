@@ -2,9 +2,12 @@ import { HOUR } from '../../base/duration.ts';
 import { FixedTokenError, messageOf, TfauthError } from '../../base/errors.ts';
 import { redact } from '../../base/redact.ts';
 import type { AccessToken, CloudClient, CloudRequest } from '../cloud.ts';
+import { remedyLine } from '../login.ts';
+import { remedyFor } from '../remedies.ts';
 import { findCluster } from './clusters.ts';
 import { type GoogleConfig, readGoogleConfig, TOKEN_VARIABLE } from './config.ts';
-import { type FixedToken, logIn } from './credentials/chain.ts';
+import { type FixedToken, fixedTokenEnded, logIn, usesShortAssertion } from './credentials/chain.ts';
+import { IDENTITY_TOKEN } from './credentials/federation.ts';
 import type { Context } from './http.ts';
 import { identifyToken, tokenInfoIfKnown } from './token-info.ts';
 
@@ -19,10 +22,16 @@ export function createGkeClient(): CloudClient {
         const issuedAt = Date.now();
         const access = await logIn(config, context);
         if ('origin' in access && access.token === request.replacing) {
-          throw fixedTokenError(access, `, which cannot be renewed; ${USE_RENEWABLE}`);
+          throw cannotRenew(access);
         }
         const minted = 'origin' in access ? await checkFixedToken(access, config, context) : access;
-        return { ...minted, issuedAt, folderBound: context.folderBound };
+        const loginRemedy = minted.loginEndsAt === undefined ? undefined : remedyForEnd(config, context);
+        return {
+          ...minted,
+          issuedAt: minted.issuedAt ?? issuedAt,
+          loginRemedy,
+          folderBound: context.folderBound,
+        };
       }),
     identify: (token, request) =>
       withContext(request, (config, context) => identifyToken(token, config, context)),
@@ -31,7 +40,22 @@ export function createGkeClient(): CloudClient {
         const { token } = await logIn(config, context);
         return findCluster(request.cluster, token, config, context);
       }),
+    checkLogin: (request) =>
+      withContext(request, async (config, context) => {
+        const access = await logIn(config, context);
+        if ('origin' in access && (await identifyToken(access.token, config, context)).expired)
+          throw fixedTokenEnded(access);
+      }),
+    logInEarly: (request) =>
+      withContext(request, async (config, context) => {
+        if (await usesShortAssertion(config, context)) await logIn(config, context);
+      }),
   };
+}
+
+function remedyForEnd({ credentials: { kind } }: GoogleConfig, { env }: Context): string {
+  const argument = kind === 'external' ? IDENTITY_TOKEN : undefined;
+  return remedyLine(remedyFor(kind === 'token' ? 'google-token' : 'google-federation', { env, argument }));
 }
 
 async function checkFixedToken(
@@ -41,14 +65,13 @@ async function checkFixedToken(
 ): Promise<AccessToken> {
   // The provider would use the token unchecked, so it is still returned if Google does not answer.
   const { expired, expiresAt } = (await tokenInfoIfKnown(fixed.token, config, context)) ?? {};
-  if (expired)
-    throw fixedTokenError(fixed, ` that Google no longer accepts; replace it, or ${USE_RENEWABLE}`);
+  if (expired) throw fixedTokenEnded(fixed);
   return { token: fixed.token, expiresAt: expiresAt ?? Date.now() + HOUR, loginEndsAt: expiresAt };
 }
 
 /** Only the variable is sure to stay fixed. The provider's argument may come from a data source, and change. */
-function fixedTokenError({ origin }: FixedToken, rest: string): TfauthError {
-  const message = `${origin} is a fixed token${rest}`;
+function cannotRenew({ origin }: FixedToken): TfauthError {
+  const message = `${origin} is a fixed token, which cannot be renewed; ${USE_RENEWABLE}`;
   return origin === TOKEN_VARIABLE ? new FixedTokenError(message) : new TfauthError(message);
 }
 

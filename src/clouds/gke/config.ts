@@ -38,6 +38,8 @@ const providerArguments = z.object({
   user_project_override: z.nullish(z.union([z.boolean(), z.string()])),
   container_custom_endpoint: text,
   iam_credentials_custom_endpoint: text,
+  /** This is not the provider's. It asks to log in as gcloud does, with these flags of gcloud's. */
+  as_gcloud: z.optional(z.object({ account: text, impersonate_service_account: text, project: text })),
   token_source: z.optional(
     z.object({ target_service_account: z.string(), scopes: z.array(z.string()), delegates: texts }),
   ),
@@ -53,6 +55,7 @@ export type CredentialsChoice =
 
 export interface GoogleConfig {
   readonly credentials: CredentialsChoice;
+  readonly gcloud: z.infer<typeof providerArguments>['as_gcloud'];
   readonly impersonate: { readonly account: string; readonly delegates: readonly string[] } | undefined;
   /** The impersonation that google_service_account_access_token adds to the provider's token. */
   readonly tokenSource: Impersonation | undefined;
@@ -80,6 +83,7 @@ export function readGoogleConfig(identity: Identity): GoogleConfig {
   const source = given.token_source;
   return {
     credentials,
+    gcloud: given.as_gcloud,
     tokenSource: source && {
       url: `${iamEndpoint.replace(/(\/v\w+)?\/?$/, '')}/v1/projects/-/serviceAccounts/${source.target_service_account}:generateAccessToken`,
       delegates: source.delegates ?? [],

@@ -9,6 +9,7 @@ import {
   isBusy,
   UnreachableError,
 } from '../http.ts';
+import { type Login, LoginEndedError } from '../login.ts';
 
 export interface Context extends CallContext {
   /** Whatever reads a relative path or runs a program sets this. */
@@ -37,13 +38,23 @@ export async function callGoogle(address: string, call: Call, context: Context):
   throw new ResponseError(url, response);
 }
 
-/** Runs an action that calls Google. If a call fails, the error says what was tried and how to fix it. */
-export async function step<T>(aim: string, remedy: string, action: () => Promise<T>): Promise<T> {
+/**
+ * Runs an action that calls Google. If a call fails, the error says what was tried and how to fix it.
+ * `endedLogin` names the login, if a refusal means that it is over.
+ */
+export async function step<T>(
+  aim: string,
+  remedy: string,
+  action: () => Promise<T>,
+  endedLogin?: (refusal: ResponseError) => Login | undefined,
+): Promise<T> {
   try {
     return await action();
   } catch (error) {
     if (error instanceof UnreachableError) throw new TfauthError(`cannot ${aim}: ${error.reason}`);
     if (!(error instanceof ResponseError)) throw error;
+    const login = endedLogin?.(error);
+    if (login) throw new LoginEndedError(login, `cannot ${aim}: ${error.reason}`);
     throw new TfauthError(
       `cannot ${aim}: ${error.reason}; ${isBusy(error.status) ? 'try again later' : remedy}`,
     );

@@ -126,7 +126,7 @@ describe('login methods', () => {
     [{ ARM_SUBSCRIPTION_ID: '', AZUREPS_HOST_ENVIRONMENT: 'cloud-shell/1.0' }, []],
   ])('tells az which account to use (%#)', async (env, account) => {
     await mint({ ...login.cli(app), ...env });
-    expect(JSON.parse(azure.requests[0].body).words.slice(4)).toEqual([...account, '--output', 'json']);
+    expect(JSON.parse(azure.requests.at(-1).body).words.slice(4)).toEqual([...account, '--output', 'json']);
   });
 });
 
@@ -277,7 +277,7 @@ describe('the route to Azure', () => {
 describe('errors', () => {
   const oidc = (assertion) => ({ use_oidc: true, oidc_token: assertion });
   it.each([
-    [oidc(azure.assertion(app, -1000)), /AADSTS700024.*set oidc_request_url/],
+    [oidc(azure.assertion(app, -1000)), /AADSTS700024.*Get a new assertion/],
     [oidc(azure.assertion(machine)), /AADSTS700213.*add a federated credential/],
     [{ client_secret: app.secret, client_id: 'other' }, /AADSTS700016.*check client_id/],
     [{ client_secret: app.secret, tenant_id: 'other' }, /AADSTS90002.*check tenant_id/],

@@ -41,7 +41,7 @@ test("another account's key is refused", async () => {
   const { email } = google.serviceAccount('deploy');
   const credentials = JSON.stringify({ ...google.serviceAccount('other').key, client_email: email });
   expect(await failure(mint({ credentials }))).toContain(
-    `cannot log in as ${email}: oauth2.googleapis.com answered 400 (invalid_grant: Invalid JWT Signature.); check`,
+    `cannot log in as ${email}: oauth2.googleapis.com answered 400 (invalid_grant: Invalid JWT Signature.). Check that the key`,
   );
 });
 

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import { MINUTE, SECOND } from '../../../base/duration.ts';
-import { TfauthError } from '../../../base/errors.ts';
 import { withTimeout } from '../../../base/timeout.ts';
-import { type AwsConfig, stsEndpoint } from '../config.ts';
+import { LoginEndedError } from '../../login.ts';
+import { type AwsConfig, customEndpoint, loginEndpoint } from '../config.ts';
 import { SharedWork } from '../shared-work.ts';
+import { dependsOnProviderVersion } from './chain.ts';
+import { loginEnded } from './ended.ts';
 import { type AwsCredentials, type CredentialSource, rootOf } from './types.ts';
 
 interface CacheEntry {
@@ -29,7 +31,7 @@ export async function credentialsFor(
   signal: AbortSignal,
   needed = ONE_CALL,
 ): Promise<AwsCredentials> {
-  if (source.kind === 'keys') return unexpired(source.credentials, config, signal);
+  if (source.kind === 'keys') return unexpired(source.credentials, source, config, signal);
   const key = cacheKey(source, config);
   const before = cache.get(key);
   if (before && lastsFor(before, needed)) return before.credentials;
@@ -37,46 +39,64 @@ export async function credentialsFor(
   const renew = (limit: AbortSignal) =>
     renewals.run(key, limit, async (shared) => {
       const credentials = await obtain(source, config, shared);
-      const usable = await unexpired(credentials, config, shared);
+      const usable = await unexpired(credentials, source, config, shared);
       cache.set(key, { credentials, obtainedAt: Date.now() });
       return usable;
     });
-  if (!before || signal.aborted || remaining(before.credentials) < ONE_CALL) return renew(signal);
+  if (!before || signal.aborted) return renew(signal);
+  const { credentials } = before;
   try {
-    return await withTimeout(TIMEOUT, signal, renew);
+    return await (remaining(credentials) < ONE_CALL ? renew(signal) : withTimeout(TIMEOUT, signal, renew));
   } catch (error) {
-    // During an outage, a token with a shorter life is better than none.
-    if (signal.aborted || remaining(before.credentials) <= 0) throw error;
-    return before.credentials;
+    // A token with a shorter life is better than none.
+    if (signal.aborted || remaining(credentials) <= 0) throw error;
+    return error instanceof LoginEndedError
+      ? { ...credentials, renewableUntil: credentials.expiresAt }
+      : credentials;
   }
+}
+
+/** Drops the cached credentials of a source, and of those that it draws on. */
+export function forget(source: CredentialSource, config: AwsConfig): void {
+  cache.delete(cacheKey(source, config));
+  if (source.kind === 'role') forget(source.source, config);
 }
 
 /** Two sources have the same key only if they give the same principal. */
 export function cacheKey(source: CredentialSource, config: AwsConfig): string {
   const { kind } = rootOf(source);
   const { env, cwd, args, profile } = config;
+  // The session of an early login must be found again, whichever region the provider turns out to have.
+  if (source.kind === 'web-identity')
+    return hash([source, customEndpoint(config, 'sts'), isFolderBound(source, config) && cwd]);
   // A credential program can read any variable.
   const relevant = Object.entries(env).filter(
     ([name]) => kind === 'process' || /^(?:AWS_|HOME$|USERPROFILE$)/.test(name),
   );
-  const parts = [
+  return hash([
     source,
     relevant.sort(),
     profile,
-    stsEndpoint(config),
+    loginEndpoint(config),
     args.blocks('endpoints').map((block) => block.text('sso')),
     kind === 'instance' && [args.text('ec2_metadata_service_endpoint'), args.flag('skip_metadata_api_check')],
     isFolderBound(source, config) && cwd,
-  ];
+  ]);
+}
+
+function hash(parts: unknown): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
-export function isFolderBound(source: CredentialSource, { shared, env }: AwsConfig): boolean {
+export function isFolderBound(source: CredentialSource, config: AwsConfig): boolean {
+  const { shared, env } = config;
   const root = rootOf(source);
   const relative = (path: string | undefined) => Boolean(path && !isAbsolute(path));
   return (
     shared.folderBound ||
+    dependsOnProviderVersion(config) ||
     root.kind === 'process' ||
+    (root.kind === 'login' && relative(env.AWS_LOGIN_CACHE_DIRECTORY)) ||
     (root.kind === 'web-identity' && 'file' in root.token && relative(root.token.file)) ||
     (root.kind === 'container' && relative(env.AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE))
   );
@@ -98,6 +118,8 @@ async function obtain(
       return (await import('./sts.ts')).assumeWebIdentity(source, config, signal);
     case 'sso':
       return (await import('./sso.ts')).ssoCredentials(source, config, signal);
+    case 'login':
+      return (await import('./sign-in.ts')).signInCredentials(source, config, signal);
     case 'process':
       return (await import('./process.ts')).processCredentials(source, config, signal);
     case 'container':
@@ -120,6 +142,7 @@ function remaining({ expiresAt = Infinity }: AwsCredentials): number {
 /** Asks STS about credentials that seem expired: their stated expiry may be stale, and the provider ignores it. */
 async function unexpired(
   credentials: AwsCredentials,
+  source: CredentialSource,
   config: AwsConfig,
   signal: AbortSignal,
 ): Promise<AwsCredentials> {
@@ -131,5 +154,5 @@ async function unexpired(
     return { ...credentials, expiresAt, renewableUntil: undefined };
   }
   const ended = new Date(credentials.expiresAt ?? 0).toISOString();
-  throw new TfauthError(`the AWS session expired at ${ended}. Log in to AWS again, and check the clock`);
+  throw loginEnded(source, config, `the AWS session expired at ${ended}`);
 }

@@ -1,11 +1,12 @@
 import { parseDuration, SECOND } from '../../../base/duration.ts';
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { lockedVersions, readLockFile } from '../../../terraform/config/manifest.ts';
 import type { Arguments } from '../arguments.ts';
 import type { AwsConfig } from '../config.ts';
 import { expandPath } from '../files.ts';
 import { environmentKeys, environmentWebIdentity } from './environment.ts';
-import { cliProfileSource, providerProfileSource, requireProfile } from './profile.ts';
+import { cliProfileSource, profileKeys, providerProfileSource, requireProfile } from './profile.ts';
 import type { CredentialSource, Role } from './types.ts';
 
 /** Chooses the credential source as the aws provider does, or as the AWS CLI does if `as_aws_cli` is set. */
@@ -24,9 +25,29 @@ function providerSource(config: AwsConfig): CredentialSource {
   const { args, env } = config;
   const explicit = argumentKeys(args) ?? argumentWebIdentity(config);
   if (explicit) return explicit;
+  const older = olderChoice(config);
+  if (older && /^[0-3]\./.test(lockedVersions(readLockFile(config.cwd, env)).get('hashicorp/aws') ?? ''))
+    return older;
   requireProfile(config);
   if (args.text('profile')) return providerProfileSource(config);
   return environmentKeys(env) ?? environmentWebIdentity(env) ?? providerProfileSource(config);
+}
+
+export function dependsOnProviderVersion(config: AwsConfig): boolean {
+  return olderChoice(config) !== undefined;
+}
+
+/**
+ * Before version 4, the provider took the environment's keys, and then the profile's, ahead of any other login. Returns
+ * undefined where later versions choose the same, and for a profile that the user has pinned.
+ */
+function olderChoice(config: AwsConfig): CredentialSource | undefined {
+  const { args, env, profile } = config;
+  if (args.flag('as_aws_cli') || args.flag('is_pinned')) return undefined;
+  const fromEnvironment = environmentKeys(env);
+  if (fromEnvironment) return args.text('profile') ? fromEnvironment : undefined;
+  const hasRival = profile.role_arn || (!args.text('profile') && env.AWS_WEB_IDENTITY_TOKEN_FILE);
+  return hasRival ? profileKeys(config) : undefined;
 }
 
 function cliSource(config: AwsConfig): CredentialSource {

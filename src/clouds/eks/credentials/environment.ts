@@ -1,6 +1,7 @@
 import { type Environment, firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
-import { type CredentialSource, parseTime } from './types.ts';
+import { readText } from '../files.ts';
+import { type CredentialSource, parseTime, type WebIdentitySource } from './types.ts';
 
 export function environmentKeys(env: Environment): CredentialSource | undefined {
   const accessKeyId = firstSet(env, 'AWS_ACCESS_KEY_ID', 'AWS_ACCESS_KEY');
@@ -20,6 +21,11 @@ export function environmentWebIdentity(env: Environment): CredentialSource | und
   if (!arn) throw new TfauthError('AWS_WEB_IDENTITY_TOKEN_FILE is set without a role. Set AWS_ROLE_ARN too');
   const role = { arn, sessionName: firstSet(env, 'AWS_ROLE_SESSION_NAME') };
   return { kind: 'web-identity', role, token: { file } };
+}
+
+/** A file is read each time, because the assertion in it may be rotated. */
+export function assertionOf({ token }: WebIdentitySource, cwd: string): string {
+  return 'text' in token ? token.text : readText(cwd, token.file, 'the web identity token').trim();
 }
 
 /** The last source in the chain: the role of the container or instance that tfauth runs on. */

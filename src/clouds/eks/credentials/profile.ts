@@ -20,6 +20,11 @@ export function providerProfileSource(config: AwsConfig): CredentialSource {
   return providerSource(chosen(config), []) ?? machineSource(config.env);
 }
 
+/** The keys that are written in the chosen profile. */
+export function profileKeys(config: AwsConfig): CredentialSource | undefined {
+  return keys(chosen(config));
+}
+
 /** The AWS CLI ranks a web identity in `env` below the profile's role, and above the rest of the profile. */
 export function cliProfileSource(config: AwsConfig, env: Environment): CredentialSource {
   return cliSource(chosen(config), [], env) ?? machineSource(config.env);
@@ -27,7 +32,7 @@ export function cliProfileSource(config: AwsConfig, env: Environment): Credentia
 
 function providerSource(profile: Profile, seen: readonly string[]): CredentialSource | undefined {
   const { name, values, config } = profile;
-  const own = () => webIdentity(profile) ?? sso(profile) ?? program(profile);
+  const own = () => webIdentity(profile) ?? sso(profile) ?? signIn(profile) ?? program(profile);
   // A profile can be its own source, for the keys that it holds.
   if (seen.includes(name)) return keys(profile) ?? own();
   const ownKeys = keys(profile);
@@ -55,7 +60,14 @@ function cliSource(
       : namedSource(profile);
     return assume(profile, source);
   }
-  return environmentWebIdentity(env) ?? webIdentity(profile) ?? sso(profile) ?? ownKeys ?? program(profile);
+  return (
+    environmentWebIdentity(env) ??
+    webIdentity(profile) ??
+    sso(profile) ??
+    ownKeys ??
+    signIn(profile) ??
+    program(profile)
+  );
 }
 
 function chosen(config: AwsConfig): Profile {
@@ -138,11 +150,12 @@ function sso(profile: Profile): CredentialSource | undefined {
   };
 }
 
+function signIn({ name, values }: Profile): CredentialSource | undefined {
+  const { login_session: session, region } = values;
+  return session ? { kind: 'login', profile: name, session, region } : undefined;
+}
+
 function program(profile: Profile): CredentialSource | undefined {
-  if (profile.values.login_session) {
-    const remedy = 'Use a profile whose credential_process runs aws configure export-credentials for it';
-    throw profileError(profile, `uses aws login, which tfauth cannot renew. ${remedy}`);
-  }
   const command = profile.values.credential_process;
   return command ? { kind: 'process', profile: profile.name, command } : undefined;
 }

@@ -5,11 +5,11 @@ import { MINUTE, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import { writeAtomically } from '../../../base/files/index.ts';
 import { parseJson } from '../../../base/json.ts';
-import { shellCommand } from '../../../base/shell.ts';
 import { isBusy } from '../../http.ts';
-import { type AwsConfig, endpointOf } from '../config.ts';
+import { type AwsConfig, serviceUrl } from '../config.ts';
 import { awsHome, readTextIfPresent } from '../files.ts';
 import { callAws } from '../http.ts';
+import { loginBehind, loginEnded } from './ended.ts';
 import { type AwsCredentials, parseTime, type SsoSource } from './types.ts';
 
 const CachedToken = z.looseObject({
@@ -46,7 +46,7 @@ export async function ssoCredentials(
   url.search = String(new URLSearchParams({ account_id: source.accountId, role_name: source.roleName }));
   const headers = { 'x-amz-sso_bearer_token': token.accessToken };
   const reply = await callAws(url, { headers }, config, signal);
-  if (reply.status === 401) throw logInAgain(source, 'is no longer accepted');
+  if (reply.status === 401) throw logInAgain(source, config, 'is no longer accepted');
   const granted = RoleReply.safeParse(parseJson(reply.body)).data?.roleCredentials;
   if (!granted) {
     const remedy = reply.status === 403 ? 'Check that the role is assigned to you' : 'Try again later';
@@ -63,13 +63,13 @@ async function currentToken(source: SsoSource, config: AwsConfig, signal: AbortS
   const file = resolve(config.cwd, join(awsHome(config.env), '.aws', 'sso', 'cache', name));
   const text = readTextIfPresent(config.cwd, file, 'the SSO cache');
   const cached = CachedToken.safeParse(parseJson(text ?? '')).data;
-  if (!cached) throw logInAgain(source, 'is missing');
+  if (!cached) throw logInAgain(source, config, 'is missing');
   if (expiryOf(cached) > Date.now() + MINUTE) return cached;
 
   const refreshed = canRefresh(cached) ? await refresh(cached, source, config, signal) : undefined;
   if (refreshed) save(file, refreshed);
   const token = refreshed ?? cached;
-  if (expiryOf(token) <= Date.now()) throw logInAgain(source, 'has expired');
+  if (expiryOf(token) <= Date.now()) throw logInAgain(source, config, 'has expired');
   return token;
 }
 
@@ -103,12 +103,6 @@ function save(file: string, token: CachedToken): void {
   }
 }
 
-function serviceUrl(config: AwsConfig, service: 'sso' | 'sso_oidc', region: string, path: string): URL {
-  const { url } = endpointOf(config, service, region);
-  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
-  return url;
-}
-
 function canRefresh(token: CachedToken): boolean {
   return Boolean(token.refreshToken && token.clientId && token.clientSecret);
 }
@@ -117,7 +111,6 @@ function expiryOf(token: CachedToken): number {
   return parseTime(token.expiresAt) ?? 0;
 }
 
-function logInAgain({ profile }: SsoSource, state: string): TfauthError {
-  const command = shellCommand(['aws', 'sso', 'login', '--profile', profile]);
-  return new TfauthError(`the SSO login of the AWS profile "${profile}" ${state}. Run: ${command}`);
+function logInAgain(source: SsoSource, config: AwsConfig, state: string): TfauthError {
+  return loginEnded(source, config, `${loginBehind(source, config).label} ${state}`);
 }

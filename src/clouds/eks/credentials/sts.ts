@@ -2,14 +2,22 @@ import {
   AssumeRoleCommand,
   AssumeRoleWithWebIdentityCommand,
   type Credentials,
+  GetCallerIdentityCommand,
   STSClient,
 } from '@aws-sdk/client-sts';
 import { TfauthError } from '../../../base/errors.ts';
-import { claimedTime, jwtClaims } from '../../jwt.ts';
-import { type AwsConfig, stsEndpoint } from '../config.ts';
-import { readText } from '../files.ts';
+import { endOf, hasEnded } from '../../assertion.ts';
+import { type AwsConfig, loginEndpoint } from '../config.ts';
 import { callFailed, sdkOptions, withoutNodeWarning } from '../sdk.ts';
-import type { AwsCredentials, Keys, Role, WebIdentitySource } from './types.ts';
+import { loginEnded } from './ended.ts';
+import { assertionOf } from './environment.ts';
+import {
+  type AwsCredentials,
+  type Keys,
+  RefusedCredentialsError,
+  type Role,
+  type WebIdentitySource,
+} from './types.ts';
 
 /** The duration that the provider asks for when a role has no `duration`. */
 const DEFAULT_SECONDS = 900;
@@ -40,13 +48,12 @@ export async function assumeRole(
 }
 
 export async function assumeWebIdentity(
-  { role, token }: WebIdentitySource,
+  source: WebIdentitySource,
   config: AwsConfig,
   signal: AbortSignal,
 ): Promise<AwsCredentials> {
-  // A file is read each time, because the token in it is rotated.
-  const text =
-    'text' in token ? token.text : readText(config.cwd, token.file, 'the web identity token').trim();
+  const { role, token } = source;
+  const text = assertionOf(source, config.cwd);
   const command = new AssumeRoleWithWebIdentityCommand({
     ...roleInput(role),
     DurationSeconds: role.seconds,
@@ -54,15 +61,33 @@ export async function assumeWebIdentity(
   });
   try {
     const reply = await stsClient(config, undefined, signal).send(command, { abortSignal: signal });
-    return toCredentials(reply.Credentials, 'text' in token ? claimedTime(jwtClaims(text).exp) : undefined);
+    return toCredentials(reply.Credentials, 'text' in token ? endOf(text) : undefined);
   } catch (error) {
     const remedy = "Check that the role's trust policy accepts the token's issuer, audience and subject";
-    throw callFailed(error, `assume ${role.arn} with a web identity`, remedy);
+    const failure = callFailed(error, `assume ${role.arn} with a web identity`, remedy);
+    if (failure instanceof RefusedCredentialsError) throw loginEnded(source, config, failure.problem);
+    // STS also calls an assertion invalid when it is too old.
+    if (error instanceof Error && error.name.startsWith('InvalidIdentityToken') && hasEnded(text))
+      throw loginEnded(source, config, `cannot assume ${role.arn}: the web identity token has expired`);
+    throw failure;
+  }
+}
+
+/** The ARN that STS knows the keys by. No permission is needed to ask. */
+export async function callerArn(keys: Keys, config: AwsConfig, signal: AbortSignal): Promise<string> {
+  try {
+    const { Arn } = await stsClient(config, keys, signal).send(new GetCallerIdentityCommand(), {
+      abortSignal: signal,
+    });
+    if (!Arn) throw new Error('the reply names no caller');
+    return Arn;
+  } catch (error) {
+    throw callFailed(error, 'use the AWS keys', 'Check the STS endpoint and the proxy settings');
   }
 }
 
 function stsClient(config: AwsConfig, keys: Keys | undefined, signal: AbortSignal): STSClient {
-  const options = sdkOptions(config, stsEndpoint(config), keys, signal);
+  const options = sdkOptions(config, loginEndpoint(config), keys, signal);
   return withoutNodeWarning(() => new STSClient({ ...options, sigv4aSigningRegionSet: ['*'] }));
 }
 

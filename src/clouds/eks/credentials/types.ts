@@ -1,3 +1,4 @@
+import { TfauthError } from '../../../base/errors.ts';
 import { isRecord, parseJson } from '../../../base/json.ts';
 
 export interface Keys {
@@ -10,6 +11,13 @@ export interface AwsCredentials extends Keys {
   readonly expiresAt?: number | undefined;
   /** After this time, if it is set, the user must log in again to get new credentials. */
   readonly renewableUntil?: number | undefined;
+}
+
+/** AWS no longer accepts these credentials. The login behind them may still give new ones. */
+export class RefusedCredentialsError extends TfauthError {
+  constructor(readonly problem: string) {
+    super(`${problem}. Log in to AWS again`);
+  }
 }
 
 export interface Role {
@@ -30,6 +38,7 @@ export type CredentialSource =
   | { readonly kind: 'role'; readonly role: Role; readonly source: CredentialSource }
   | WebIdentitySource
   | SsoSource
+  | LoginSource
   | ProcessSource
   | { readonly kind: 'container' }
   | { readonly kind: 'instance' };
@@ -50,13 +59,21 @@ export interface SsoSource {
   readonly roleName: string;
 }
 
+/** A profile that `aws login` made. */
+export interface LoginSource {
+  readonly kind: 'login';
+  readonly profile: string;
+  readonly session: string;
+  readonly region: string | undefined;
+}
+
 export interface ProcessSource {
   readonly kind: 'process';
   readonly profile: string;
   readonly command: string;
 }
 
-export function rootOf(source: CredentialSource): CredentialSource {
+export function rootOf(source: CredentialSource): Exclude<CredentialSource, { kind: 'role' }> {
   return source.kind === 'role' ? rootOf(source.source) : source;
 }
 

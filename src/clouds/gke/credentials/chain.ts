@@ -1,7 +1,10 @@
 import { firstSet } from '../../../base/environment.ts';
 import { TfauthError } from '../../../base/errors.ts';
+import { isShortLived } from '../../assertion.ts';
 import type { AccessToken } from '../../cloud.ts';
-import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type GoogleConfig } from '../config.ts';
+import { LoginEndedError } from '../../login.ts';
+import { loginOf } from '../../remedies.ts';
+import { CLOUD_SCOPE, type CredentialsChoice, DEFAULT_UNIVERSE, type GoogleConfig } from '../config.ts';
 import type { Context } from '../http.ts';
 import { tokenInfoIfKnown } from '../token-info.ts';
 import { federateOnce } from './federation.ts';
@@ -10,6 +13,7 @@ import { type Impersonation, impersonate, impersonationUrl } from './impersonati
 import { metadataToken } from './metadata.ts';
 import { exists, gcloudDefaultsFile, pathOrContents, readText, shownPath } from './read-file.ts';
 import { type CredentialsFile, parseCredentials } from './schema.ts';
+import { subjectToken } from './subject-token.ts';
 
 /** A token that the user supplied, which tfauth can use and cannot renew. */
 export interface FixedToken {
@@ -21,6 +25,21 @@ export interface FixedToken {
 export async function logIn(config: GoogleConfig, context: Context): Promise<AccessToken | FixedToken> {
   const provider = await providerToken(config, context);
   return config.tokenSource ? actAs(config.tokenSource, provider, config, context) : provider;
+}
+
+export function fixedTokenEnded({ origin }: FixedToken): LoginEndedError {
+  const problem = `${origin} is a fixed token that Google no longer accepts`;
+  return new LoginEndedError(loginOf('google-token', origin, {}), problem);
+}
+
+/** Whether the login is an assertion that was given once, and soon ends. */
+export async function usesShortAssertion({ credentials }: GoogleConfig, context: Context): Promise<boolean> {
+  if (credentials.kind === 'external') return isShortLived(credentials.block.identity_token);
+  if (credentials.kind === 'token') return false;
+  const file = await credentialsFile(credentials, context);
+  const account = file?.type === 'impersonated_service_account' ? file.source_credentials : file;
+  if (account?.type !== 'external_account' || !account.credential_source.file) return false;
+  return isShortLived(await subjectToken(account, context));
 }
 
 async function providerToken(config: GoogleConfig, context: Context): Promise<AccessToken | FixedToken> {
@@ -37,7 +56,10 @@ async function actAs(
   config: GoogleConfig,
   context: Context,
 ): Promise<AccessToken> {
-  const access = await impersonate(caller.token, target, context);
+  const access = await impersonate(caller.token, target, context).catch(async (error) => {
+    const hasEnded = 'origin' in caller && (await tokenInfoIfKnown(caller.token, config, context))?.expired;
+    throw hasEnded ? fixedTokenEnded(caller) : error;
+  });
   const callerEnd =
     'origin' in caller
       ? (await tokenInfoIfKnown(caller.token, config, context))?.expiresAt
@@ -54,9 +76,7 @@ async function ownToken(config: GoogleConfig, context: Context): Promise<AccessT
       origin: credentials.origin,
     };
   }
-  const file = await (credentials.kind === 'credentials'
-    ? givenCredentials(credentials, context)
-    : defaultCredentials(context));
+  const file = await credentialsFile(credentials, context);
   if (!file) return metadataToken(scopes, context);
   const fileUniverse = file.universe_domain || DEFAULT_UNIVERSE;
   if (fileUniverse !== universe) {
@@ -65,6 +85,10 @@ async function ownToken(config: GoogleConfig, context: Context): Promise<AccessT
     );
   }
   return logInWithFile(file, scopes, context);
+}
+
+function credentialsFile(choice: CredentialsChoice, context: Context): Promise<CredentialsFile | undefined> {
+  return choice.kind === 'credentials' ? givenCredentials(choice, context) : defaultCredentials(context);
 }
 
 async function givenCredentials(

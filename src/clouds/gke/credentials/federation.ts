@@ -1,12 +1,15 @@
 import { IdentityPoolClient } from 'google-auth-library';
+import { endOf, exchangeAssertion, hasEnded } from '../../assertion.ts';
 import type { AccessToken } from '../../cloud.ts';
-import { claimedTime, jwtClaims } from '../../jwt.ts';
+import { loginOf } from '../../remedies.ts';
 import { CLOUD_SCOPE, DEFAULT_UNIVERSE, type ExternalCredentials, type GoogleConfig } from '../config.ts';
-import { type Context, step } from '../http.ts';
+import { type Context, type ResponseError, step } from '../http.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 import { impersonate, impersonationUrl } from './impersonation.ts';
 import type { ExternalAccount } from './schema.ts';
 import { subjectToken } from './subject-token.ts';
+
+export const IDENTITY_TOKEN = 'identity_token of external_credentials';
 
 type Pool = Omit<ExternalAccount, 'credential_source'>;
 
@@ -16,8 +19,7 @@ export async function federate(
   scopes: readonly string[],
   context: Context,
 ): Promise<AccessToken> {
-  const remedy = "check the pool's provider and attribute condition, and that the subject token is current";
-  return exchange(account, { subject: await subjectToken(account, context), scopes, remedy }, context);
+  return exchange(account, { subject: await subjectToken(account, context), scopes }, context);
 }
 
 /** Logs in by the provider's `external_credentials` block, whose identity token cannot be renewed. */
@@ -33,16 +35,29 @@ export async function federateOnce(
     service_account_impersonation_url: impersonationUrl(block.service_account_email, universe),
     universe_domain: universe,
   };
-  const remedy =
-    'the identity_token of external_credentials cannot be renewed, so check that it is current and meant for this audience';
-  const access = await exchange(pool, { subject: block.identity_token, scopes, remedy }, context);
-  const subjectEnd = claimedTime(jwtClaims(block.identity_token).exp);
+  const access = await exchange(
+    pool,
+    { subject: block.identity_token, scopes, argument: IDENTITY_TOKEN },
+    context,
+  );
+  const subjectEnd = endOf(block.identity_token);
   return { ...access, loginEndsAt: subjectEnd && Math.max(subjectEnd, access.expiresAt) };
 }
 
-async function exchange(
+interface Exchange {
+  readonly subject: string;
+  readonly scopes: readonly string[];
+  /** The provider's argument that holds the subject token, if one does. */
+  readonly argument?: string;
+}
+
+function exchange(pool: Pool, given: Exchange, context: Context): Promise<AccessToken> {
+  return exchangeAssertion(given.subject, [pool, given.scopes], () => exchangeAtSts(pool, given, context));
+}
+
+async function exchangeAtSts(
   pool: Pool,
-  { subject, scopes, remedy }: { subject: string; scopes: readonly string[]; remedy: string },
+  { subject, scopes, argument }: Exchange,
   context: Context,
 ): Promise<AccessToken> {
   const url = pool.service_account_impersonation_url;
@@ -57,7 +72,13 @@ async function exchange(
     subject_token_supplier: { getSubjectToken: async () => subject },
     transporter: new Transporter(context),
   });
-  await step(`log in to ${pool.audience}`, remedy, () => client.getAccessToken());
+  // STS gives the same code to a subject token that it does not trust.
+  const ended = ({ errorCode }: ResponseError) =>
+    errorCode === 'invalid_grant' && hasEnded(subject)
+      ? loginOf('google-federation', 'the assertion for Google', { env: context.env, argument })
+      : undefined;
+  const remedy = "check the pool's provider and attribute condition, and that the subject token is current";
+  await step(`log in to ${pool.audience}`, remedy, () => client.getAccessToken(), ended);
   const federated = issuedToken(client.credentials);
   if (!url) return federated;
   const lifetimeSeconds = pool.service_account_impersonation?.token_lifetime_seconds;

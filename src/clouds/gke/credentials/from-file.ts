@@ -3,8 +3,10 @@ import { ExternalAccountAuthorizedUserClient, JWT, JWTAccess, UserRefreshClient 
 import { HOUR, SECOND } from '../../../base/duration.ts';
 import { TfauthError } from '../../../base/errors.ts';
 import type { AccessToken } from '../../cloud.ts';
+import type { LoginKind } from '../../login.ts';
+import { loginOf } from '../../remedies.ts';
 import { CLOUD_SCOPE, DEFAULT_UNIVERSE } from '../config.ts';
-import { type Context, step } from '../http.ts';
+import { type Context, type ResponseError, step } from '../http.ts';
 import { issuedToken, Transporter } from '../transporter.ts';
 import { federate } from './federation.ts';
 import { impersonate } from './impersonation.ts';
@@ -31,8 +33,11 @@ export async function logInWithFile(
         refreshToken: file.refresh_token,
         transporter: new Transporter(context, file.token_uri || TOKEN_URL),
       });
-      const { credentials } = await step('renew your Google login', LOG_IN_AGAIN, () =>
-        client.refreshAccessToken(),
+      const { credentials } = await step(
+        'renew your Google login',
+        LOG_IN_AGAIN,
+        () => client.refreshAccessToken(),
+        ifEnded('google-user', 'your Google login'),
       );
       return issuedToken(credentials);
     }
@@ -43,7 +48,12 @@ export async function logInWithFile(
         token_info_url: '',
         transporter: new Transporter(context),
       });
-      return step('renew your Google workforce login', LOG_IN_AGAIN, () => client.newToken());
+      return step(
+        'renew your Google workforce login',
+        LOG_IN_AGAIN,
+        () => client.newToken(),
+        ifEnded('google-user', 'your Google login'),
+      );
     }
     case 'impersonated_service_account': {
       const { token } = await logInWithFile(file.source_credentials, [CLOUD_SCOPE], context);
@@ -70,7 +80,14 @@ async function logInWithKey(
   });
   const remedy =
     "check that the key and its account are still enabled, and that this machine's clock is right";
-  return issuedToken(await step(`log in as ${key.client_email}`, remedy, () => client.authorize()));
+  const ended = ifEnded('google-key', `the key of ${key.client_email}`);
+  return issuedToken(await step(`log in as ${key.client_email}`, remedy, () => client.authorize(), ended));
+}
+
+/** `invalid_grant` is OAuth's word for a key or refresh token that has expired or was revoked. */
+function ifEnded(kind: LoginKind, label: string) {
+  return ({ errorCode }: ResponseError) =>
+    errorCode === 'invalid_grant' ? loginOf(kind, label, {}) : undefined;
 }
 
 /** A universe domain other than googleapis.com has no token endpoint: the signed JWT is the token. */

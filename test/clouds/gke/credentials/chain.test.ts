@@ -224,7 +224,7 @@ describe('a fixed access token', () => {
     const minted = await mint(args);
     expect(minted.loginEndsAt).toBeGreaterThan(minted.expiresAt + 3_000_000);
     google.expire(token);
-    expect(await failure(mint(args))).toMatch(/cannot impersonate.*UNAUTHENTICATED/);
+    expect(await failure(mint(args))).toMatch(/access_token is a fixed token that Google no longer accepts/);
   });
 
   test('is passed on while it lives, to a caller that has another', async () => {

@@ -25,7 +25,7 @@ test('a subject token is read from its file again for each mint', async () => {
   const stale = google.identityToken('job', -1000);
   write('oidc', stale);
   const message = await failure(mint(args));
-  expect(message).toMatch(/cannot log in to \/\/iam.*invalid_grant.*subject token is current/);
+  expect(message).toMatch(/cannot log in to \/\/iam.*invalid_grant.*Get a new assertion/);
   expect(message).not.toContain(stale);
   write('oidc', `${google.identityToken('job')}\r\n`);
   expect(await mintedAs(args)).toBe(federatedName('job'));
