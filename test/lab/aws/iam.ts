@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Pipeline } from '../pipeline.ts';
 
 export const ACCOUNT = '111122223333';
 
@@ -14,6 +16,8 @@ export interface Identity {
   readonly sessionToken?: string | undefined;
   /** Epoch milliseconds. Set it to end a session early. */
   expiresAt?: number | undefined;
+  /** The expiry that STS stated, where that is earlier than `expiresAt`. */
+  readonly statedExpiry?: number | undefined;
   /** The keys as `AWS_*` variables. */
   readonly env: Record<string, string>;
 }
@@ -30,9 +34,15 @@ export interface RoleOptions extends Placement {
   externalId?: string;
   /** The tokens that AssumeRoleWithWebIdentity accepts. */
   webIdentityTokens?: string[];
+  /** The job whose assertions AssumeRoleWithWebIdentity accepts. */
+  federation?: Pipeline;
+  /** The audience that those must have. */
+  audience?: string;
   maxSessionSeconds?: number;
   /** Ends sessions sooner than the 15 minutes that STS allows. */
   sessionLifetimeMs?: number;
+  /** STS states this lifetime, and `endSessions` enforces it, so that load cannot end a session by accident. */
+  statedLifetimeMs?: number;
 }
 
 export interface Role extends RoleOptions {
@@ -50,7 +60,9 @@ export function createIam(partition: string, now: () => number) {
   const arnOf = (kind: string, name: string, { account = ACCOUNT, path = '/' }: Placement) =>
     `arn:${partition}:iam::${account}:${kind}${path}${name}`;
 
-  function issueKeys(owner: Pick<Identity, 'arn' | 'principal' | 'userId' | 'expiresAt'>): Identity {
+  function issueKeys(
+    owner: Pick<Identity, 'arn' | 'principal' | 'userId' | 'expiresAt' | 'statedExpiry'>,
+  ): Identity {
     const sessionToken = owner.expiresAt === undefined ? undefined : randomBytes(100).toString('base64');
     const accessKeyId = uniqueId(sessionToken ? 'ASIA' : 'AKIA');
     const secretAccessKey = randomBytes(30).toString('base64');
@@ -88,6 +100,7 @@ export function createIam(partition: string, now: () => number) {
         principal: role.arn,
         userId: `${role.id}:${name}`,
         expiresAt: now() + Math.min(lifetimeMs, role.sessionLifetimeMs ?? lifetimeMs),
+        statedExpiry: role.statedLifetimeMs && now() + role.statedLifetimeMs,
       });
     },
 
@@ -96,6 +109,13 @@ export function createIam(partition: string, now: () => number) {
       if (!session.sessionToken)
         throw new Error('Permanent keys have no session. Delete them from `identities`');
       session.expiresAt = now();
+    },
+
+    /** Waits until every session so far has passed its stated expiry, and ends those that have one. */
+    async endSessions(): Promise<void> {
+      const ending = [...identities.values()].filter(({ statedExpiry }) => statedExpiry);
+      await sleep(Math.max(0, ...ending.map(({ statedExpiry = 0 }) => statedExpiry - now() + 10)));
+      for (const session of ending) session.expiresAt = session.statedExpiry;
     },
 
     /** Takes a permission such as `eks:DescribeCluster` from a user or role, until the result is called. */

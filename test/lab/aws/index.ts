@@ -4,6 +4,7 @@ import { answerEks, type EksCluster, eksError, newCluster, routeEks } from './ek
 import { AwsError } from './error.ts';
 import { createFaults, faultError } from './faults.ts';
 import { createIam } from './iam.ts';
+import { answerS3, bucketOf, type Objects, routeS3, s3Error } from './s3.ts';
 import { verifySignature } from './sigv4.ts';
 import { answerSts, stsError } from './sts.ts';
 import { eksAuthenticator, type TokenRules, verifyEksToken } from './token.ts';
@@ -21,7 +22,7 @@ export interface AwsOptions {
 }
 
 export interface AwsCall {
-  readonly service: 'sts' | 'eks';
+  readonly service: 'sts' | 'eks' | 's3';
   readonly action: string;
   readonly params: Readonly<Record<string, string>>;
   readonly headers: Request['headers'];
@@ -34,12 +35,13 @@ export interface AwsCall {
 
 export type Aws = Awaited<ReturnType<typeof startAws>>;
 
-/** STS and EKS on one loopback port. */
+/** STS, EKS and S3 on one loopback port. */
 export async function startAws(options: AwsOptions = {}) {
   const { partition = 'aws', region = 'eu-west-1', pageSize = 2, now = () => Date.now() } = options;
   const iam = createIam(partition, now);
   const faults = createFaults<AwsCall>();
   const clusters = new Set<EksCluster>();
+  const buckets = new Map<string, Objects>();
   const calls: AwsCall[] = [];
 
   function answer(request: Request, call: AwsCall): Outcome {
@@ -60,9 +62,11 @@ export async function startAws(options: AwsOptions = {}) {
     }
 
     if (service === 'sts') return answerSts(action, params, signer?.identity, iam);
+    if (service === 's3')
+      return answerS3(action, params.key ?? '', buckets.get(params.bucket ?? ''), request);
     const account = call.principal?.split(':')[4];
     const visible = [...clusters].filter((each) => each.region === call.region && each.account === account);
-    return answerEks(action, params, visible, { partition, pageSize });
+    return answerEks(action, params, visible, { partition, pageSize, request, caller: call.principal });
   }
 
   const server = await serve((request) => {
@@ -73,7 +77,7 @@ export async function startAws(options: AwsOptions = {}) {
     } catch (error) {
       if (!(error instanceof AwsError)) throw error;
       call.error = error.code;
-      return call.service === 'sts' ? stsError(error) : eksError(error);
+      return { sts: stsError, eks: eksError, s3: s3Error }[call.service](error);
     }
   }, options.tls);
 
@@ -97,6 +101,12 @@ export async function startAws(options: AwsOptions = {}) {
       return cluster;
     },
 
+    addBucket(name = 'state') {
+      const objects: Objects = new Map();
+      buckets.set(name, objects);
+      return bucketOf(name, objects, server.url, region);
+    },
+
     deleteCluster: (cluster: EksCluster) => void clusters.delete(cluster),
 
     authenticator: (cluster: EksCluster) =>
@@ -106,7 +116,10 @@ export async function startAws(options: AwsOptions = {}) {
   };
 }
 
-function readCall({ method, url, headers, body }: Request): AwsCall {
+function readCall(request: Request): AwsCall {
+  const { method, url, headers, body } = request;
+  const s3 = routeS3(request);
+  if (s3) return { service: 's3', action: s3.action, params: { bucket: s3.bucket, key: s3.key }, headers };
   const params = Object.fromEntries([...url.searchParams, ...new URLSearchParams(body)]);
   const route = routeEks(method, url.pathname);
   if (!route) return { service: 'sts', action: params.Action ?? url.pathname, params, headers };

@@ -24,7 +24,7 @@ export function verifySignature(request: Request, service: string, iam: Iam, now
   }
 
   const scope = [day, region, service, 'aws4_request'];
-  const digest = sha256(canonicalRequest(request, claim.signedHeaders));
+  const digest = sha256(canonicalRequest(request, claim.signedHeaders, service));
   const key = scope.reduce<Buffer>(hmac, Buffer.from(`AWS4${identity.secretAccessKey}`));
   const expected = hmac(key, [ALGORITHM, claim.date, scope.join('/'), digest].join('\n')).toString('hex');
   const wellFormed =
@@ -65,7 +65,11 @@ function readClaim({ url, headers }: Request) {
   };
 }
 
-function canonicalRequest({ method, url, headers, body }: Request, signedHeaders: string[]): string {
+function canonicalRequest(
+  { method, url, headers, body }: Request,
+  signedHeaders: string[],
+  service: string,
+): string {
   const query = [...url.searchParams]
     .filter(([name]) => name !== 'X-Amz-Signature')
     // A space sorts before every encoded character, so this orders by name and then by value.
@@ -74,7 +78,8 @@ function canonicalRequest({ method, url, headers, body }: Request, signedHeaders
     .map((pair) => pair.replace(' ', '='));
   return [
     method,
-    url.pathname.split('/').map(encode).join('/'),
+    // Every service but S3 encodes the path a second time.
+    service === 's3' ? url.pathname : url.pathname.split('/').map(encode).join('/'),
     query.join('&'),
     ...signedHeaders.map((name) => `${name}:${`${headers[name] ?? ''}`.trim().replace(/\s+/g, ' ')}`),
     '',

@@ -35,12 +35,26 @@ function perform(action: string, params: Params, caller: Identity | undefined, i
     return assume(role, params, isChained ? HOUR_SECONDS : role.maxSessionSeconds, iam);
   }
   if (action === 'AssumeRoleWithWebIdentity') {
-    if (!role?.webIdentityTokens?.includes(params.WebIdentityToken ?? '')) {
+    if (!role || !trustsWebIdentity(role, params.WebIdentityToken ?? '')) {
       throw new AwsError(403, 'AccessDenied', 'Not authorized to perform sts:AssumeRoleWithWebIdentity');
     }
     return assume(role, params, role.maxSessionSeconds, iam);
   }
   throw new AwsError(400, 'InvalidAction', `Could not find operation ${action} for version 2011-06-15`);
+}
+
+function trustsWebIdentity(
+  { webIdentityTokens, federation, audience = 'sts.amazonaws.com' }: Role,
+  token: string,
+) {
+  const { claims, hasEnded } = federation?.verify(token) ?? {};
+  if (!claims) return webIdentityTokens?.includes(token);
+  if (hasEnded) {
+    const times = `current date/time ${Math.floor(Date.now() / 1000)} must be before the expiration date/time ${claims.exp}`;
+    throw new AwsError(400, 'ExpiredTokenException', `Token expired: ${times}`);
+  }
+  if (claims.aud !== audience) throw new AwsError(400, 'InvalidIdentityToken', 'Incorrect token audience');
+  return claims.sub === federation?.subject;
 }
 
 function assume(role: Role, params: Params, maxSeconds: number | undefined, iam: Iam): object {
@@ -61,7 +75,7 @@ function assume(role: Role, params: Params, maxSeconds: number | undefined, iam:
       AccessKeyId: session.accessKeyId,
       SecretAccessKey: session.secretAccessKey,
       SessionToken: session.sessionToken,
-      Expiration: new Date(session.expiresAt ?? 0).toISOString(),
+      Expiration: new Date(session.statedExpiry ?? session.expiresAt ?? 0).toISOString(),
     },
     AssumedRoleUser: { Arn: session.arn, AssumedRoleId: session.userId },
   };
