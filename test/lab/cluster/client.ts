@@ -10,7 +10,10 @@ export type Client = ReturnType<typeof createClient>;
 
 /** The Kubernetes API as an administrator, or as the holder of `token`. */
 export function createClient(url: string, authority: Authority) {
-  const admin = authority.client('lab-admin', ['system:masters']);
+  // Tests poll, and a TLS handshake costs more than the request. The API server closes idle connections after 90 s.
+  const reuse = { keepAlive: true, timeout: 20_000, ca: authority.cert };
+  const admin = new https.Agent({ ...reuse, ...authority.client('lab-admin', ['system:masters']) });
+  const bearer = new https.Agent(reuse);
 
   async function send(method: string, path: string, { body, token }: { body?: object; token?: string } = {}) {
     const headers = {
@@ -18,7 +21,7 @@ export function createClient(url: string, authority: Authority) {
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       ...(token && { authorization: `Bearer ${token}` }),
     };
-    const options = { method, headers, agent: false, ca: authority.cert, ...(token ? {} : admin) };
+    const options = { method, headers, agent: token ? bearer : admin };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       https
         .request(url + path, options, resolve)
