@@ -54,9 +54,15 @@ export function createLab(pool?: ControlPlanes) {
       const proxy = await serve(() => ({ status: 403, body: 'The lab reaches only loopback' }));
       defer(proxy.close);
       const scratch = folder();
-      const relay = await startRelay(folder());
+      const relay = await startRelay(folder(), pool?.folder);
       defer(relay.close);
-      return createProject(options, { scratch, proxy: proxy.url, relayPort: relay.port }, runs);
+      // The benchmark has no pool, and must pay for every start of a Kubernetes provider as users do.
+      const startsOnDemand = pool !== undefined;
+      return createProject(
+        options,
+        { scratch, proxy: proxy.url, relayPort: relay.port, startsOnDemand },
+        runs,
+      );
     },
 
     async close(): Promise<void> {

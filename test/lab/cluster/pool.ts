@@ -4,6 +4,8 @@ import { type ControlPlane, startControlPlane } from './control-plane.ts';
 
 /** Where a cluster gets its control plane, and what becomes of that afterwards. */
 export interface ControlPlanes {
+  /** Only a pool has one. It is for the files of servers that outlive a test. */
+  readonly folder?: string;
   take(): Promise<ControlPlane>;
   giveBack(controlPlane: ControlPlane): Promise<void>;
 }
@@ -19,6 +21,7 @@ export function singleUse(folder: () => string): ControlPlanes {
 export function createPool(folder: string): ControlPlanes {
   const idle: ControlPlane[] = [];
   return {
+    folder,
     take: async () => idle.pop() ?? startControlPlane(mkdtempSync(join(folder, 'cluster-'))),
     async giveBack(controlPlane) {
       if (await controlPlane.reset()) idle.push(controlPlane);

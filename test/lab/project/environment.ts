@@ -16,10 +16,13 @@ export interface Surroundings {
   readonly scratch: string;
   readonly proxy: string;
   readonly relayPort: number;
+  /** Whether the Kubernetes providers go through the relay too. */
+  readonly startsOnDemand?: boolean;
 }
 
 /** Builds an environment from nothing, in which a program finds no login and reaches only loopback. */
-export function createEnvironment({ scratch, proxy, relayPort }: Surroundings, prefixes: readonly string[]) {
+export function createEnvironment(surroundings: Surroundings, prefixes: readonly string[]) {
+  const { scratch, proxy, relayPort, startsOnDemand } = surroundings;
   const folder = (name: string) => {
     mkdirSync(join(scratch, name));
     return join(scratch, name);
@@ -32,7 +35,7 @@ export function createEnvironment({ scratch, proxy, relayPort }: Surroundings, p
 
   const mirror = folder('mirror');
   const cliConfig = join(scratch, 'terraform.rc');
-  writeMirror(mirror, prefixes);
+  writeMirror(mirror, prefixes, startsOnDemand);
   writeFileSync(
     cliConfig,
     `provider_installation {\n  filesystem_mirror {\n    path = ${JSON.stringify(mirror)}\n  }\n}\n`,
