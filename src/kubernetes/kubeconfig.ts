@@ -6,7 +6,7 @@ import { readOptional } from '../base/files/index.ts';
 type Fields = Readonly<Record<string, unknown>>;
 
 /** A named context, cluster or user. Relative paths in its fields start from the folder of its file. */
-interface Entry {
+export interface Entry {
   readonly file: string;
   readonly fields: Fields;
 }
@@ -26,6 +26,8 @@ export interface KubeContext {
 export interface Kubeconfig {
   /** The first file that does not parse. client-go then loads nothing, so the rest is empty. */
   readonly invalidFile: string | undefined;
+  /** The name of the current context, which may not exist. */
+  readonly current: string | undefined;
   readonly contexts: readonly KubeContext[];
   readonly clusters: ReadonlyMap<string, Entry>;
   readonly users: ReadonlyMap<string, Entry>;
@@ -82,7 +84,7 @@ export function readKubeconfig(paths: readonly string[], read = readOptional): K
     };
   });
   const context = (name?: unknown) => contexts.find((each) => each.name === (name || current));
-  return { invalidFile, contexts, clusters, users, context };
+  return { invalidFile, current: current ?? undefined, contexts, clusters, users, context };
 }
 
 type Selection = Partial<Record<`config_context${'' | '_cluster' | '_auth_info'}`, string | undefined>>;
@@ -98,10 +100,17 @@ export function kubeconfigArguments(paths: readonly string[], selection: Selecti
     return gap(`no kubeconfig at ${paths.join(' or ')} has its context "${name}"`);
   const cluster = clusters.get(config_context_cluster ?? context?.clusterName ?? '');
   const user = users.get(config_context_auth_info ?? context?.userName ?? '');
-  const { data: exec, success } = execSchema.safeParse(user?.fields.exec);
-  if (!success) return gap(`its kubeconfig ${user?.file} is not valid`);
+  const values = entryArguments(cluster, user);
+  if (!values) return gap(`its kubeconfig ${user?.file} is not valid`);
   if (user?.fields['auth-provider'] || user?.fields.as)
     return gap("tfauth cannot log in as its kubeconfig's user", false);
+  return values;
+}
+
+/** What a cluster and a user come to as provider arguments. Undefined if the user's `exec` is not valid. */
+export function entryArguments(cluster: Entry | undefined, user: Entry | undefined) {
+  const { data: exec, success } = execSchema.safeParse(user?.fields.exec);
+  if (!success) return undefined;
   return {
     host: field(cluster, 'server'),
     cluster_ca_certificate: pem(cluster, 'certificate-authority'),
@@ -124,7 +133,8 @@ export function kubeconfigArguments(paths: readonly string[], selection: Selecti
 
 function parseFile(text: string) {
   try {
-    return fileSchema.parse(parse(text, { logLevel: 'error', uniqueKeys: false }) ?? {});
+    // Go reads YAML 1.1, in which `yes` is true.
+    return fileSchema.parse(parse(text, { version: '1.1', logLevel: 'error', uniqueKeys: false }) ?? {});
   } catch {
     return undefined;
   }

@@ -30,11 +30,13 @@ export interface PluginArgs {
   readonly identities: readonly (ProviderIdentity & { readonly copy: IdentityCopy | undefined })[];
   /** The tokens that are written out in the block, by the placeholders that stand for them in the override. */
   readonly withheld?: ReadonlyMap<string, string> | undefined;
+  /** The spec stands in a kubeconfig, so Terraform evaluates none of the identities' arguments for it. */
+  readonly isConstant?: true;
 }
 
 export function buildPluginArgs(
   block: KubernetesBlock,
-  connection: Connection,
+  connection: Pick<Connection, 'get'>,
   found: { identities: readonly ProviderIdentity[]; cloud: string | undefined },
   configuration: Configuration,
 ): PluginArgs {
@@ -134,7 +136,7 @@ function clusterName(
 
 const moduleHashes = new WeakMap<Module, string>();
 
-function idOf({ module, provider }: KubernetesBlock): string {
+export function idOf({ module, provider }: KubernetesBlock): string {
   const hash = cached(moduleHashes, module, () => {
     const providers = module.providers.map(({ key, body }) => [
       key,
