@@ -12,6 +12,8 @@ export interface Run {
   readonly folder: string;
   /** The Terragrunt unit's folder, relative to the user's working directory. */
   readonly unit?: string | undefined;
+  /** The stack prints the diagnosis, once for all the units that share it. */
+  readonly defersFindings?: boolean | undefined;
   readonly env: Environment;
   readonly settings: Settings;
   readonly reporter: Reporter;

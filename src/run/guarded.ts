@@ -22,6 +22,7 @@ export interface GuardedCommand {
   readonly relay: SignalRelay;
   readonly pool?: TokenPool | undefined;
   readonly unit?: Run['unit'];
+  readonly defersFindings?: Run['defersFindings'];
   /** Takes the text of errors that a retry follows, which otherwise goes to stderr. */
   readonly onRetriedErrors?: ((text: Buffer) => void) | undefined;
 }
@@ -41,7 +42,7 @@ export async function runGuarded(command: GuardedCommand): Promise<RunResult> {
 }
 
 async function runWith(broker: Broker, command: GuardedCommand): Promise<LoopResult> {
-  const { binary, args, env, settings, reporter, relay, unit, onRetriedErrors } = command;
+  const { binary, args, env, settings, reporter, relay, unit, defersFindings, onRetriedErrors } = command;
   const invocation = parseInvocation(args, env);
   if (!invocation) return { exitCode: await passThrough(command), attempts: 1, findings: [] };
 
@@ -49,6 +50,17 @@ async function runWith(broker: Broker, command: GuardedCommand): Promise<LoopRes
   const folder = workingFolder(invocation.chdir);
   const scratch = new TempFolder();
   await clearLeftovers(folder, env);
-  const run = { tool, folder, env, settings, reporter, broker, scratch, unit, stopped: relay.stopped };
+  const run = {
+    tool,
+    folder,
+    env,
+    settings,
+    reporter,
+    broker,
+    scratch,
+    unit,
+    defersFindings,
+    stopped: relay.stopped,
+  };
   return new AttemptLoop(run, onRetriedErrors).untilDone({ invocation, typed: args }).finally(scratch.remove);
 }
