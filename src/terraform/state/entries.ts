@@ -74,6 +74,18 @@ export function withEntries(stateText: string, { lineage, resources }: Entries):
   return exactJson({ ...state, serial: state.serial + 1 });
 }
 
+/** The next version of a state, without these instances and their deposed objects. */
+export function withoutInstances(stateText: string, addresses: readonly string[]): string | undefined {
+  const state = stateSchema.safeParse(parseExactJson(stateText)).data;
+  const resources = state?.resources.flatMap((resource) => {
+    const instances = resource.instances.filter(
+      ({ index_key: key }) => !addresses.includes(instanceAddress(resource, key)),
+    );
+    return instances.length > 0 || resource.instances.length === 0 ? [{ ...resource, instances }] : [];
+  });
+  return state && exactJson({ ...state, serial: state.serial + 1, resources });
+}
+
 function movedTo(entry: Entry, address: string): Entry {
   const [, module, name = entry.name, key] =
     /^(?:(.*)\.)?[^.[\]"]+\.([^.[\]"]+)(?:\[(\d+|"(?:[^"\\]|\\.)*")\])?$/.exec(address) ?? [];

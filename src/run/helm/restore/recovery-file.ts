@@ -1,6 +1,4 @@
 // The file that holds a release's state entry until `tfauth restore` can put it back.
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { TfauthError } from '../../../base/errors.ts';
@@ -9,7 +7,7 @@ import { readOptional } from '../../../base/files/index.ts';
 import { flagValue } from '../../../terraform/command-line/arguments.ts';
 import { dataFolder } from '../../../terraform/config/manifest.ts';
 import { type Entries, entriesSchema } from '../../../terraform/state/entries.ts';
-import type { StateLocation } from './put-back.ts';
+import { keepPrivately, type StateLocation } from '../../../terraform/state/write.ts';
 
 const fileSchema = z.object({
   version: z.literal(1),
@@ -23,7 +21,7 @@ const fileSchema = z.object({
 
 type RecoveryFile = z.output<typeof fileSchema>;
 
-/** Writes the entries to a file for `tfauth restore`. They may hold secrets, and git ignores the data folder. */
+/** Writes the entries to a file for `tfauth restore`. */
 export function writeRecoveryFile(
   { tool, invocation, folder, env }: StateLocation,
   entries: Entries,
@@ -38,17 +36,7 @@ export function writeRecoveryFile(
     env: { TF_DATA_DIR: env.TF_DATA_DIR, TF_WORKSPACE: workspace },
     entries,
   };
-  const name = `helm-releases-${new Date().toISOString().replace(/[-:.]/g, '')}-${process.pid}.json`;
-  const writeIn = (parent: string) => {
-    mkdirSync(parent, { recursive: true });
-    writeFileSync(join(parent, name), exactJson(kept), { mode: 0o600, flag: 'wx' });
-    return join(parent, name);
-  };
-  try {
-    return writeIn(data);
-  } catch {
-    return writeIn(tmpdir());
-  }
+  return keepPrivately({ folder, env }, { name: 'helm-releases', ending: '.json', text: exactJson(kept) });
 }
 
 export function readRecoveryFile(path: string): RecoveryFile {
