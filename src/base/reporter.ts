@@ -10,8 +10,8 @@ export interface Reporter {
   debug(message: string): void;
   /** Something that tfauth did for the user. */
   note(message: string): void;
-  /** Something that tfauth could not do. Each distinct warning is shown once. */
-  warn(message: string): void;
+  /** Something that tfauth could not do. Each distinct warning is shown once, or only the first on a `topic`. */
+  warn(message: string, topic?: string): void;
   /** A failure, shown even under `--quiet`. */
   error(message: string): void;
 }
@@ -41,9 +41,9 @@ export function createReporter(level: LogLevel, sink: Sink, env: Environment): R
   return {
     debug: (message) => level === 'verbose' && say(chalk.dim, message),
     note: (message) => level !== 'quiet' && say(chalk.cyan, message),
-    warn(message) {
-      if (level === 'quiet' || warned.has(message)) return;
-      warned.add(message);
+    warn(message, topic = message) {
+      if (level === 'quiet' || warned.has(topic)) return;
+      warned.add(topic);
       say(chalk.yellow, message);
     },
     error: (message) => say(chalk.red.bold, message),

@@ -39,6 +39,15 @@ export function createProgram(): Command {
       '--token-lifetime <time>',
       'treat every token as expired this long after it was made, such as 10m',
     )
+    .option(
+      '--aws-role <arn>',
+      'in a GitHub job, log in to this role, and renew the login while the run lasts',
+    )
+    .option(
+      '--aws-session-name <name>',
+      "that role's session name (default: that of the job's keys, else GitHubActions)",
+    )
+    .option('--aws-audience <audience>', "the audience of the job's assertion (default: sts.amazonaws.com)")
     .option('--report <file>', 'write a JSON account of the run')
     .option('--config <file>', 'the settings file (default: the nearest .tfauth.yaml)')
     .addOption(new Option('--verbose', 'say what tfauth decides').conflicts('quiet'))

@@ -1,6 +1,16 @@
 import { TfauthError } from '../base/errors.ts';
 
-const VALUE_OPTIONS = ['--binary', '--retries', '--refresh-auth', '--token-lifetime', '--report', '--config'];
+const VALUE_OPTIONS = [
+  '--binary',
+  '--retries',
+  '--refresh-auth',
+  '--token-lifetime',
+  '--report',
+  '--config',
+  '--aws-role',
+  '--aws-session-name',
+  '--aws-audience',
+];
 const SWITCHES = ['--live', '--no-live', '--replan', '--strict', '--verbose', '--quiet'];
 const OPTIONS = [...VALUE_OPTIONS, ...SWITCHES];
 

@@ -15,6 +15,31 @@ export interface Issuer {
   readonly serviceConnectionId?: string | undefined;
 }
 
+export const AWS_FILE_VARIABLE = 'AWS_WEB_IDENTITY_TOKEN_FILE';
+export const AZURE_FILE_VARIABLE = 'AZURE_FEDERATED_TOKEN_FILE';
+/** Each names or holds Google credentials, for the provider, the gcs backend or gcloud. */
+export const GOOGLE_VARIABLES = [
+  'GOOGLE_APPLICATION_CREDENTIALS',
+  'GOOGLE_CREDENTIALS',
+  'GOOGLE_CLOUD_KEYFILE_JSON',
+  'GCLOUD_KEYFILE_JSON',
+  'GOOGLE_BACKEND_CREDENTIALS',
+  'CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE',
+];
+const FILE_VARIABLES = [AWS_FILE_VARIABLE, AZURE_FILE_VARIABLE, ...GOOGLE_VARIABLES];
+/** Every variable that may hold an assertion, or lead to one. */
+export const ASSERTION_VARIABLES = [
+  ...FILE_VARIABLES,
+  'TF_AWS_WEB_IDENTITY_TOKEN',
+  'ARM_OIDC_TOKEN',
+  'ARM_OIDC_TOKEN_FILE_PATH',
+];
+
+/** tfauth sets this to the role of `--aws-role`, so any keys beside it were set further down. */
+export const ROLE_VARIABLE = 'TFAUTH_LOGIN_ROLE';
+/** tfauth sets this to the pipeline's own file, when it points AZURE_FEDERATED_TOKEN_FILE at a private copy. */
+export const AZURE_ORIGINAL_VARIABLE = 'TFAUTH_AZURE_TOKEN_FILE';
+
 const SERVICE_CONNECTION_VARIABLES = [
   'ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID',
   'ARM_OIDC_AZURE_SERVICE_CONNECTION_ID',
@@ -24,6 +49,14 @@ const SERVICE_CONNECTION_VARIABLES = [
 export function pipelineOf(env: Environment): Pipeline | undefined {
   if (firstSet(env, 'GITHUB_ACTIONS', 'ACTIONS_ID_TOKEN_REQUEST_URL')) return 'github';
   return firstSet(env, 'TF_BUILD', 'SYSTEM_OIDCREQUESTURI') ? 'devOps' : undefined;
+}
+
+/** Whether there may be an assertion's file to keep fresh, and an issuer to do it with. */
+export function mayRenewFiles(env: Environment): boolean {
+  return Boolean(
+    firstSet(env, 'ACTIONS_ID_TOKEN_REQUEST_URL', 'SYSTEM_OIDCREQUESTURI') &&
+      firstSet(env, ...FILE_VARIABLES),
+  );
 }
 
 export function serviceConnectionsOf(env: Environment): string[] {

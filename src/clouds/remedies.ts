@@ -1,7 +1,7 @@
 import type { Environment } from '../base/environment.ts';
 import { shellCommand, shellWord } from '../base/shell.ts';
 import type { Login, LoginKind, Remedy } from './login.ts';
-import { githubIssuer, type Pipeline, pipelineOf, serviceConnectionsOf } from './pipeline.ts';
+import { githubIssuer, type Pipeline, pipelineOf, ROLE_VARIABLE, serviceConnectionsOf } from './pipeline.ts';
 
 export interface Circumstances {
   /** The environment of the run. It is absent for a log, which may come from anywhere. */
@@ -106,7 +106,7 @@ function inGithubJob(env: Environment | undefined): string {
 
 function awsSessionKeys(env: Environment | undefined): Remedy[] {
   // The run has a role already, so these keys were set further down, where the option does not reach.
-  if (env?.TFAUTH_AWS_ROLE) {
+  if (env?.[ROLE_VARIABLE]) {
     const text = `tfauth never replaces keys that Terragrunt or a provisioner sets. In their place, use ${ASSUME_ROLE}.`;
     return [{ text }];
   }

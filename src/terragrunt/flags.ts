@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { type Environment, firstSet } from '../base/environment.ts';
 
 /** One of Terragrunt's own flags. Names have no leading dashes. */
@@ -130,4 +131,11 @@ export function operandsOf(list: readonly Argument[]): string[] {
 /** The value that the command line gives a flag, under either of its names. */
 export function flagValue(args: readonly string[], modern: string): string | undefined {
   return readArguments(args).findLast(({ flag }) => flag?.modern === modern)?.value;
+}
+
+/** Terragrunt's working folder. */
+export function stackRoot(args: readonly string[], env: Environment): string {
+  return resolve(
+    flagValue(args, 'working-dir') ?? firstSet(env, 'TG_WORKING_DIR', 'TERRAGRUNT_WORKING_DIR') ?? '.',
+  );
 }

@@ -31,6 +31,20 @@ export function unitFolderOf(workingFolder: string, root: string): string | unde
   return beside;
 }
 
+/** The HCL files in the stack's folders, and where included files are kept: its parents and their subfolders. */
+export function configFilesAround(root: string): string[] {
+  const beside = foldersAbove(root).flatMap((folder) =>
+    entriesOf(folder)
+      .filter((entry) => entry.isDirectory())
+      .map(({ name }) => join(folder, name)),
+  );
+  return [...new Set([...foldersBelow(root), ...parentsOf(root), ...beside])].flatMap((folder) =>
+    entriesOf(folder)
+      .filter(({ name }) => /^[^.].*\.hcl(\.json)?$/.test(name))
+      .map(({ name }) => join(folder, name)),
+  );
+}
+
 /** The folder, and those under it that may hold units. */
 export function* foldersBelow(folder: string): Generator<string> {
   yield folder;

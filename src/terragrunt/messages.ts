@@ -56,7 +56,13 @@ export const requestSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('register'), run: text, path: text, workingFolder: text }),
   /** The server answers once the user has asked to stop. */
   z.object({ type: z.literal('await-stop') }),
-  z.object({ type: z.literal('log'), path: text, level: z.enum(['debug', 'note', 'warn', 'error']), text }),
+  z.object({
+    type: z.literal('log'),
+    path: text,
+    level: z.enum(['debug', 'note', 'warn', 'error']),
+    text,
+    topic: z.optional(text),
+  }),
   /** The server answers with a token, or with null when the unit is to mint one and `give` it. */
   z.object({ type: z.literal('take'), run: text, key: text, since: z.number() }),
   z.object({ type: z.literal('give'), run: text, key: text, token: z.optional(tokenSchema) }),

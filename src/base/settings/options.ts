@@ -19,8 +19,15 @@ export interface RunOptions {
   readonly tokenLifetime: number | undefined;
 }
 
+/** The AWS role that a GitHub job logs in to. */
+export interface LoginOptions {
+  readonly awsRole?: string | undefined;
+  readonly awsSessionName?: string | undefined;
+  readonly awsAudience?: string | undefined;
+}
+
 /** What the command line and the environment can set. */
-export interface Options extends Partial<RunOptions> {
+export interface Options extends Partial<RunOptions>, LoginOptions {
   readonly binary?: string | undefined;
   readonly config?: string | undefined;
   readonly report?: string | undefined;
@@ -37,6 +44,10 @@ const oneOf = <Word extends string>(...words: readonly Word[]): Form<Word> => ({
   parse: (text) => words.find((word) => word === text.toLowerCase()),
 });
 const path: Form<string> = { expected: 'a path', parse: (text) => text || undefined };
+const matching = (pattern: RegExp, expected: string): Form<string> => ({
+  expected,
+  parse: (text) => (pattern.test(text) ? text : undefined),
+});
 export const BOOLEAN: Form<boolean> = {
   expected: 'true or false',
   parse: (text) =>
@@ -49,6 +60,12 @@ export const FORMS: { readonly [Key in keyof Options]-?: Form<NonNullable<Option
   config: path,
   report: path,
   log: oneOf('quiet', 'normal', 'verbose'),
+  awsRole: matching(
+    /^arn:aws[a-z-]*:iam::\d{12}:role\/(?:[!-~]+\/)?[\w+=,.@-]{1,64}$/,
+    "a role's ARN, such as arn:aws:iam::111122223333:role/deploy",
+  ),
+  awsSessionName: matching(/^[\w+=,.@-]{2,64}$/, '2 to 64 letters, digits or any of _+=,.@-'),
+  awsAudience: matching(/^\P{C}+$/u, 'an audience, such as sts.amazonaws.com'),
   live: BOOLEAN,
   replan: BOOLEAN,
   strict: BOOLEAN,

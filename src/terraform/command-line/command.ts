@@ -20,5 +20,10 @@ export function findCommand(args: readonly string[]): CommandStart {
 
 /** Whether the command may talk to a cluster. */
 export function isGuarded(args: readonly string[]): boolean {
-  return GUARDED.has(findCommand(args).command) && !args.some((word) => ONLY_PRINTS.has(word));
+  return GUARDED.has(findCommand(args).command) && !onlyPrints(args);
+}
+
+/** Whether the command only prints help or a version. */
+export function onlyPrints(args: readonly string[]): boolean {
+  return args.some((word) => ONLY_PRINTS.has(word));
 }

@@ -4,7 +4,8 @@ import { type Process, processesAbove } from '../../base/process/tree.ts';
 import { shortHash } from '../../base/text.ts';
 import { findCommand } from '../command-line/command.ts';
 
-const VARIABLE = 'TFAUTH_CALLERS';
+/** Everything that Terraform starts under tfauth inherits this. */
+export const CALLERS_VARIABLE = 'TFAUTH_CALLERS';
 
 /**
  * A script named `terraform` may call tfauth, which would find the script again. tfauth takes a second call with the
@@ -15,7 +16,7 @@ export function loopGuard(args: readonly string[], env: Environment, above = pro
   const call = [process.cwd(), chdir, command, env.TF_WORKSPACE, env.TF_DATA_DIR].join('\n');
   const variables = Object.entries(env).filter(([name]) => name.startsWith('TF_'));
   const details = shortHash(JSON.stringify([args, variables.sort()]));
-  const history = parseJson(env[VARIABLE] ?? '');
+  const history = parseJson(env[CALLERS_VARIABLE] ?? '');
   const [lastCall, lastDetails, lastPid, ...binaries] = Array.isArray(history) ? history.map(String) : [];
   // An identical call would repeat for ever, even from a provisioner.
   const isLoop =
@@ -26,7 +27,7 @@ export function loopGuard(args: readonly string[], env: Environment, above = pro
     visited,
     environment: (binary: string): Environment => ({
       ...env,
-      [VARIABLE]: JSON.stringify([call, details, process.pid, ...visited, binary]),
+      [CALLERS_VARIABLE]: JSON.stringify([call, details, process.pid, ...visited, binary]),
     }),
   };
 }

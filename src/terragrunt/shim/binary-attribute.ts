@@ -1,6 +1,6 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { readOptional } from '../../base/files/index.ts';
-import { entriesOf, foldersAbove, foldersBelow, parentsOf } from '../folders.ts';
+import { configFilesAround } from '../folders.ts';
 
 /** A `terraform_binary` attribute. */
 export interface BinaryAttribute {
@@ -11,23 +11,11 @@ export interface BinaryAttribute {
 
 const ATTRIBUTE = /(?:^[ \t]*terraform_binary[ \t]*=|"terraform_binary"\s*:)\s*(?:"([^"$%\\]+)")?/m;
 
-/** Searches the stack's folders, and those where included files are kept: its parents and their subfolders. */
 export function findBinaryAttributes(root: string): BinaryAttribute[] {
-  const beside = foldersAbove(root).flatMap((folder) =>
-    entriesOf(folder)
-      .filter((entry) => entry.isDirectory())
-      .map(({ name }) => join(folder, name)),
-  );
-  return [...new Set([...foldersBelow(root), ...parentsOf(root), ...beside])]
-    .flatMap((folder) =>
-      entriesOf(folder)
-        .filter(({ name }) => /^[^.].*\.hcl(\.json)?$/.test(name))
-        .map(({ name }) => join(folder, name)),
-    )
-    .flatMap((file) => {
-      const found = ATTRIBUTE.exec(readOptional(file));
-      return found ? { file, value: found[1] } : [];
-    });
+  return configFilesAround(root).flatMap((file) => {
+    const found = ATTRIBUTE.exec(readOptional(file));
+    return found ? { file, value: found[1] } : [];
+  });
 }
 
 /** Whether the attribute may name a program by its path, which the shims on the PATH do not intercept. */

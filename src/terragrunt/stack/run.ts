@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
 import { readOptional } from '../../base/files/index.ts';
@@ -13,7 +13,7 @@ import type { CommandLine } from '../../terraform/command-line/arguments.ts';
 import { isGuarded } from '../../terraform/command-line/command.ts';
 import { type ChildOptions, runChild } from '../../terraform/process/child.ts';
 import { SignalRelay } from '../../terraform/process/signals.ts';
-import { flagValue, isMultiUnit, operandsOf, readArguments } from '../flags.ts';
+import { flagValue, isMultiUnit, operandsOf, readArguments, stackRoot } from '../flags.ts';
 import type { UnitDescription, UnitResult } from '../messages.ts';
 import { PATH_VARIABLES, STACK_VARIABLE, type StackLink } from '../protocol.ts';
 import { findBinaryAttributes, mayBypass } from '../shim/binary-attribute.ts';
@@ -57,9 +57,7 @@ export async function runStack(command: StackCommand): Promise<StackResult> {
   const { terragrunt, terraform } = locatePrograms(options.binary, usersEnv);
   const args = argumentsFor(terragrunt, command.args, usersEnv);
   const env = { ...usersEnv, ...optionVariables(options, terraform) };
-  const root = resolve(
-    flagValue(args, 'working-dir') ?? firstSet(env, 'TG_WORKING_DIR', 'TERRAGRUNT_WORKING_DIR') ?? '.',
-  );
+  const root = stackRoot(args, env);
 
   let hasStarted = false;
   const start = async (line: CommandLine) => {

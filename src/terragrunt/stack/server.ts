@@ -38,7 +38,7 @@ export class StackServer {
       case 'await-stop':
         return this.#stopping.then(() => true);
       case 'log':
-        return void this.reporter[request.level](`[${request.path}] ${request.text}`);
+        return void this.reporter[request.level](`[${request.path}] ${request.text}`, request.topic);
       case 'take':
         return this.#tokens.take(request.run, request.key, request.since);
       case 'give':

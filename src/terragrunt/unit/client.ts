@@ -24,10 +24,10 @@ export class StackClient implements TokenPool {
 
   /** Sends messages to the server in order, or to `fallback` when the server has gone. */
   reporter(fallback: Reporter, isVerbose: boolean): Reporter {
-    const log = (level: keyof Reporter) => (text: string) => {
+    const log = (level: keyof Reporter) => (text: string, topic?: string) => {
       this.#logged = this.#logged
-        .then(() => ask(this.link, { type: 'log', path: this.path, level, text } satisfies Request))
-        .catch(() => fallback[level](text));
+        .then(() => ask(this.link, { type: 'log', path: this.path, level, text, topic } satisfies Request))
+        .catch(() => fallback[level](text, topic));
     };
     return {
       debug: isVerbose ? log('debug') : () => {},

@@ -3,7 +3,18 @@ import { TfauthError } from '../../../base/errors.ts';
 import { readText } from '../files.ts';
 import { type CredentialSource, parseTime, type WebIdentitySource } from './types.ts';
 
-export function environmentKeys(env: Environment): CredentialSource | undefined {
+/** The variables that make up a login by keys, under all the names that some SDK reads. */
+export const KEY_VARIABLES = [
+  'AWS_ACCESS_KEY_ID',
+  'AWS_ACCESS_KEY',
+  'AWS_SECRET_ACCESS_KEY',
+  'AWS_SECRET_KEY',
+  'AWS_SESSION_TOKEN',
+  'AWS_SECURITY_TOKEN',
+  'AWS_CREDENTIAL_EXPIRATION',
+];
+
+export function environmentKeys(env: Environment): (CredentialSource & { kind: 'keys' }) | undefined {
   const accessKeyId = firstSet(env, 'AWS_ACCESS_KEY_ID', 'AWS_ACCESS_KEY');
   const secretAccessKey = firstSet(env, 'AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY');
   if (!accessKeyId || !secretAccessKey) return undefined;

@@ -1,0 +1,30 @@
+import { firstSet } from '../../base/environment.ts';
+import { ASSERTION_VARIABLES, ROLE_VARIABLE } from '../../clouds/pipeline.ts';
+import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import type { Run } from '../context.ts';
+import type { LoadedConfiguration } from '../prepare/read-configuration.ts';
+
+const MAY_HOLD_ASSERTION = /assume_role_with_web_identity|oidc_token|external_credentials/;
+
+const attended = new WeakSet<Run['broker']>();
+
+/** At the start of a run, exchanges assertions that will not last, and sees to it that an ending login is announced. */
+export async function attendToLogins(
+  run: Run,
+  invocation: Invocation,
+  loaded: LoadedConfiguration,
+): Promise<void> {
+  if (attended.has(run.broker)) return;
+  attended.add(run.broker);
+  const { env } = run;
+  const { sources, configuration } = loaded;
+  if (sources && firstSet(env, 'AWS_CREDENTIAL_EXPIRATION', 'ARM_OIDC_TOKEN', ROLE_VARIABLE))
+    (await import('./notices.ts')).scheduleNotices(run, sources);
+
+  if (!configuration || run.settings.live === false) return;
+  const mayHaveAssertion =
+    firstSet(env, 'CI', 'TF_BUILD', ...ASSERTION_VARIABLES) ||
+    configuration.root.files.some(({ text }) => MAY_HOLD_ASSERTION.test(text));
+  if (mayHaveAssertion)
+    await (await import('./early.ts')).logInEarly(run, invocation, { ...loaded, configuration });
+}
