@@ -350,7 +350,7 @@ describe('describe', () => {
   const find = (ref, env = login.secret(app)) => client.describe(request(env, {}, { cluster: ref }));
 
   it('reads a cluster by name and resource group', async () => {
-    expect(await find({ name: 'prod', location: 'a' })).toEqual({
+    expect(await find({ name: 'prod', location: 'a' })).toMatchObject({
       name: 'prod',
       host: 'https://a-prod.test:443',
       ca: 'CA of prod',

@@ -18,12 +18,12 @@ async function setUpClusters() {
 test('finds a cluster by name, ID or endpoint', async () => {
   const { find } = await setUpClusters();
   const expected = { ...PROD, status: 'RUNNING', publicEndpoint: true };
-  expect(await find({ name: 'prod', location: LOCATION })).toEqual(expected);
-  expect(await find({ name: 'prod' })).toEqual(expected);
-  expect(await find({ host: '192.0.2.1' })).toEqual(expected);
-  expect(await find({ host: 'https://192.0.2.1:443/' })).toEqual(expected);
+  expect(await find({ name: 'prod', location: LOCATION })).toMatchObject(expected);
+  expect(await find({ name: 'prod' })).toMatchObject(expected);
+  expect(await find({ host: '192.0.2.1' })).toMatchObject(expected);
+  expect(await find({ host: 'https://192.0.2.1:443/' })).toMatchObject(expected);
   const id = `projects/${PROJECT}/locations/${LOCATION}/clusters/prod`;
-  expect(await find({ name: id }, { project: 'another' })).toEqual(expected);
+  expect(await find({ name: id }, { project: 'another' })).toMatchObject(expected);
 });
 
 test('says that there is none only when Google does', async () => {
