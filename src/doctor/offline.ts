@@ -3,25 +3,36 @@ import type { Environment } from '../base/environment.ts';
 import { firstSet } from '../base/environment.ts';
 import { displayPath, shellFolder } from '../base/files/paths.ts';
 import type { Settings } from '../base/settings/index.ts';
+import type { Exec } from '../diagnosis/evidence/connection-args.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Protection } from '../live/protection/decide.ts';
 import { needsEvaluation } from '../live/protection/evaluate-conditions.ts';
 import { overridesFor, withoutOverrides } from '../live/protection/index.ts';
 import { tokenExpressions, tokenOrigins } from '../live/providers/auth-sources.ts';
 import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
-import { type Connection, connectionOf } from '../live/providers/connection.ts';
+import { type Connection, connectionOf, resolveAlias } from '../live/providers/connection.ts';
 import { tokenSourceOf } from '../live/providers/token-source.ts';
-import { type ProtectionInputs, possibleProtections, protectionsOnDisk } from '../run/prepare/protections.ts';
+import { missingProgramOf } from '../live/stand-ins/path.ts';
+import { commandOf, describeStandIn } from '../live/stand-ins/programs.ts';
+import { findTokenUses } from '../live/uses/index.ts';
+import { protectionOf } from '../live/uses/protection.ts';
+import {
+  LIVE_IS_OFF,
+  type ProtectionInputs,
+  possibleProtections,
+  protectionsOnDisk,
+} from '../run/prepare/protections.ts';
 import {
   type Configuration,
   parseConfiguration,
   type Sources,
   withLocalModules,
 } from '../terraform/config/index.ts';
+import type { Module } from '../terraform/config/module.ts';
 import { isResource } from '../terraform/config/trace.ts';
-import { literalString } from '../terraform/hcl/syntax.ts';
+import { type Block, type Expression, entryOf, literalString } from '../terraform/hcl/syntax.ts';
 import type { Flavour } from '../terraform/version.ts';
-import type { DoctorReport, Row } from './render.ts';
+import type { DoctorReport, Row, UseRow } from './render.ts';
 
 export interface CheckedFolder {
   /** The root module's folder. */
@@ -59,13 +70,8 @@ export async function checkOffline(
     writesPlan: false,
   });
   const rows = protections.map(({ block, kind, reason }): Row => {
-    const { name, alias = null, file, line } = block.provider;
-    const place = {
-      unit,
-      module: block.module.address || null,
-      file: displayPath(join(block.module.folder, file), folder),
-      line,
-    };
+    const { name, alias = null } = block.provider;
+    const place = placeOf(block.module, block.provider, checked);
     const authentication = authenticationOf(block, configuration, env);
     const onlineFields = {
       principal: null,
@@ -74,13 +80,18 @@ export async function checkOffline(
       cluster: null,
       host: null,
       notes: [],
+      standIn: null,
     };
-    return { name, alias, ...place, protection: kind, reason, ...onlineFields };
+    const row = { name, alias, ...place, protection: kind, reason, ...onlineFields };
+    const connection = block.dialect && connectionOf(block, block.dialect);
+    const isExec = connection && authentication.startsWith('exec');
+    return isExec ? withStandIn(row, execOf(connection, block.module), env) : row;
   });
   return {
     configuration,
     protections,
     rows,
+    uses: usesOf(configuration, inputs),
     findings: protections.flatMap((protection) => unprotectedFindings(protection, checked)),
     unknown: [
       ...uninstalledModules(configuration),
@@ -91,6 +102,38 @@ export async function checkOffline(
       text: override.text,
     })),
   };
+}
+
+/** Says so if tfauth would answer for the block's exec plugin, if it has one. */
+export function withStandIn(
+  row: Row,
+  exec: Pick<Exec, 'command' | 'args'> | undefined,
+  env: Environment,
+): Row {
+  const program = exec && missingProgramOf([exec.command, ...(exec.args ?? [])], env);
+  if (!program) return row;
+  return { ...row, standIn: commandOf(program), protection: 'live', reason: describeStandIn(program) };
+}
+
+function usesOf(configuration: Configuration, checked: CheckedFolder): UseRow[] {
+  return findTokenUses(configuration, checked.env).map((use) => {
+    const { address, kind, module, block, origins } = use;
+    const { kind: protection, user, reason } = protectionOf(use);
+    const isOff = protection === 'live' && checked.settings.live === false;
+    return {
+      address,
+      ...placeOf(module, block, checked),
+      kind,
+      user,
+      sources: origins.map((origin) => origin.address),
+      ...(isOff ? { protection: 'none', reason: LIVE_IS_OFF } : { protection, reason }),
+    };
+  });
+}
+
+function placeOf(module: Module, { file, line }: Block, { folder, unit }: CheckedFolder) {
+  const path = displayPath(join(module.folder, file), folder);
+  return { unit: unit ?? null, module: module.address || null, file: path, line };
 }
 
 /** Tells Terraform from OpenTofu without running it, by the binary's name and the files' endings. */
@@ -161,16 +204,24 @@ function authenticationOf(block: KubernetesBlock, configuration: Configuration, 
   if (connection.get('password')) return 'password';
   if (dialect.readsVariables && env.KUBE_TOKEN) return 'KUBE_TOKEN';
   if (connection.exec.length > 0 || connection.get('exec'))
-    return `exec ${basename(commandOf(connection) ?? '')}`.trim();
+    return `exec ${basename(execOf(connection, block.module).command)}`.trim();
   const hasKubeconfig = ['config_path', 'config_paths'].some((name) => connection.get(name));
   return hasKubeconfig || dialect.loadsHomeKubeconfig || firstSet(env, ...dialect.kubeconfigVariables)
     ? 'kubeconfig'
     : 'none';
 }
 
-function commandOf({ exec, get }: Connection): string | undefined {
+/** An exec plugin's command, and those of its arguments that are written out. */
+function execOf({ exec, get }: Connection, module: Module) {
   const attribute = get('exec');
-  const entry =
-    attribute?.kind === 'object' ? attribute.entries.find(([key]) => key === 'command') : undefined;
-  return literalString(exec[0]?.body.attribute('command') ?? entry?.[1]);
+  const [command, args] = ['command', 'args'].map((name) => {
+    const written =
+      exec[0]?.body.attribute(name) ?? entryOf(attribute && resolveAlias(attribute, module), name);
+    return written && resolveAlias(written, module);
+  });
+  const wordsIn = (expression: Expression): string[] => {
+    return expression.kind === 'literal' ? [String(expression.value)] : expression.parts.flatMap(wordsIn);
+  };
+  const words = args?.parts.flatMap((part) => wordsIn(resolveAlias(part, module)));
+  return { command: literalString(command) ?? '', args: words };
 }

@@ -21,11 +21,26 @@ export interface Row {
   readonly cluster: string | null;
   readonly host: string | null;
   readonly notes: readonly string[];
+  /** The command that tfauth answers for, since its program is missing. */
+  readonly standIn: string | null;
+}
+
+/** One use of a cloud token outside the provider blocks. Fields may be added, never changed. */
+export interface UseRow extends Pick<Row, 'unit' | 'module' | 'file' | 'line' | 'reason'> {
+  readonly address: string;
+  /** A provisioner's type, or else the type of the resource or data source, or `provider`. */
+  readonly kind: string;
+  /** What is given the token, in a word or two. */
+  readonly user: string;
+  /** The data sources and variables that the token comes from. */
+  readonly sources: readonly string[];
+  readonly protection: 'live' | 'none' | 'unknown';
 }
 
 /** What `doctor` found, in a folder or a whole stack. */
 export interface DoctorReport {
   readonly rows: readonly Row[];
+  readonly uses: readonly UseRow[];
   readonly findings: readonly Finding[];
   /** What could not be read, and why. */
   readonly unknown: readonly { readonly unit: string | null; readonly reason: string }[];
@@ -38,6 +53,7 @@ const INDENT = '  ';
 export function joinReports(reports: readonly DoctorReport[]): DoctorReport {
   return {
     rows: reports.flatMap(({ rows }) => rows),
+    uses: reports.flatMap(({ uses }) => uses),
     findings: combine(reports.flatMap(({ findings }) => findings)),
     unknown: reports.flatMap(({ unknown }) => unknown),
     overrides: reports.flatMap(({ overrides }) => overrides),
@@ -45,11 +61,11 @@ export function joinReports(reports: readonly DoctorReport[]): DoctorReport {
 }
 
 export function unknownPart(unit: string | null, reason: string): DoctorReport {
-  return { rows: [], findings: [], unknown: [{ unit, reason }], overrides: [] };
+  return { rows: [], uses: [], findings: [], unknown: [{ unit, reason }], overrides: [] };
 }
 
 export function reportAsJson(
-  { rows, findings, unknown, overrides }: DoctorReport,
+  { rows, uses, findings, unknown, overrides }: DoctorReport,
   isVerbose: boolean,
 ): string {
   const problems = findings.map((finding) => ({
@@ -57,17 +73,18 @@ export function reportAsJson(
     providers: finding.facts.flatMap(([label, value]) => (label === 'provider' ? [value] : [])),
     advice: adviceText(finding),
   }));
-  const whole = { version: 1, providers: rows, problems, unknown, ...(isVerbose && { overrides }) };
+  const whole = { version: 1, providers: rows, uses, problems, unknown, ...(isVerbose && { overrides }) };
   return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
 }
 
 export function reportAsText(report: DoctorReport, isVerbose: boolean, styles: Styles): string {
-  const { rows, findings, unknown, overrides } = report;
+  const { rows, uses, findings, unknown, overrides } = report;
   const gaps = unknown.flatMap(({ unit, reason }) =>
     wrap(`unknown: ${unit ? `[${unit}] ` : ''}${reason}`, WIDTH),
   );
   return [
-    rows.length > 0 ? table(rows, styles) : 'No Kubernetes provider block was found.',
+    rows.length > 0 ? providerTable(rows, styles) : 'No Kubernetes provider block was found.',
+    uses.length > 0 && useTable(uses, styles),
     gaps.join('\n'),
     ...(isVerbose ? overrides : []).map(({ path, text }) =>
       [styles.bold(`# ${safe(path)}`), ...text.trimEnd().split('\n').map(safe)].join('\n'),
@@ -78,15 +95,47 @@ export function reportAsText(report: DoctorReport, isVerbose: boolean, styles: S
     .join('\n\n');
 }
 
-function table(rows: readonly Row[], styles: Styles): string {
-  const placeOf = ({ file, line }: Row) => `${file}:${line}`;
-  const columns: [heading: string, cell: (row: Row) => string][] = [
+type Placed = Pick<Row, 'unit' | 'file' | 'line'>;
+type Column<Each> = [heading: string, cell: (row: Each) => string];
+
+const placeOf = ({ file, line }: Placed) => `${file}:${line}`;
+
+function providerTable(rows: readonly Row[], styles: Styles): string {
+  const columns: Column<Row>[] = [
     ['PROVIDER', ({ name, alias }) => (alias ? `${name}.${alias}` : name)],
     ['FILE', placeOf],
     ['LOGIN', ({ authentication }) => authentication],
     ['PROTECTION', ({ protection }) => protection],
   ];
   if (rows.some(({ cluster }) => cluster)) columns.push(['CLUSTER', ({ cluster }) => cluster ?? 'unknown']);
+  return table(rows, columns, styles, (row) => [
+    row.principal && `as ${row.principal}`,
+    (row.protection === 'retry' || row.protection === 'none') && `not live: ${row.reason}`,
+    row.standIn && row.protection === 'live' && row.reason,
+    ...row.notes,
+  ]);
+}
+
+function useTable(uses: readonly UseRow[], styles: Styles): string {
+  const columns: Column<UseRow>[] = [
+    ['TOKEN USED IN', ({ address }) => address],
+    ['FILE', placeOf],
+    ['BY', ({ user }) => user],
+    ['PROTECTION', ({ protection }) => protection],
+  ];
+  return table(uses, columns, styles, ({ protection, reason, sources }) => [
+    protection === 'none' && `nothing can renew the token of ${sources.join(', ')}: ${reason}`,
+    protection === 'unknown' && reason,
+  ]);
+}
+
+/** The second column is the place, which moves below its row if the table would be too wide. */
+function table<Each extends Placed>(
+  rows: readonly Each[],
+  columns: Column<Each>[],
+  styles: Styles,
+  detailsOf: (row: Each) => readonly (string | false | null)[],
+): string {
   const widths = () =>
     columns.map(([heading, cell]) => Math.max(heading.length, ...rows.map((row) => cell(row).length)) + 2);
   const isNarrow = widths().reduce((sum, width) => sum + width) - 2 > WIDTH;
@@ -99,12 +148,7 @@ function table(rows: readonly Row[], styles: Styles): string {
       .trimEnd();
 
   const lines = rows.flatMap((row, at) => {
-    const details = [
-      isNarrow && `in ${placeOf(row)}`,
-      row.principal && `as ${row.principal}`,
-      (row.protection === 'retry' || row.protection === 'none') && `not live: ${row.reason}`,
-      ...row.notes,
-    ];
+    const details = [isNarrow && `in ${placeOf(row)}`, ...detailsOf(row)];
     return [
       ...(row.unit !== null && row.unit !== (rows[at - 1]?.unit ?? '.')
         ? [styles.cyan(`[${safe(row.unit)}]`)]

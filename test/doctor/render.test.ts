@@ -18,7 +18,7 @@ const ROW = {
   host: 'https://user:hunter2@cluster.example',
   notes: [],
 };
-const report = (row) => ({ rows: [{ ...ROW, ...row }], findings: [], unknown: [], overrides: [] });
+const report = (row) => ({ rows: [{ ...ROW, ...row }], uses: [], findings: [], unknown: [], overrides: [] });
 
 test('a row says how a block logs in, how it is protected and as whom it is accepted', () => {
   expect(reportAsText(report({}), false, PLAIN).split('\n')).toEqual([

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import { TfauthError } from '../../base/errors.ts';
 import { eks } from '../../clouds/eks/index.ts';
+import { cliArguments, IGNORED_CLI_FLAGS } from '../../live/stand-ins/aws.ts';
 import { printToken } from './print-token.ts';
 
 interface Flags {
@@ -16,19 +17,6 @@ interface Flags {
   readonly raw?: boolean;
 }
 
-/** Global flags of the AWS CLI that have no bearing on a token. */
-const IGNORED_FLAGS = [
-  // The AWS CLI does not apply this one to STS either.
-  '--endpoint-url <url>',
-  '--debug',
-  '--no-paginate',
-  '--no-cli-pager',
-  '--no-cli-auto-prompt',
-  '--color <when>',
-  '--cli-read-timeout <seconds>',
-  '--cli-connect-timeout <seconds>',
-  '--cli-binary-format <format>',
-];
 const FIELDS = ['kind', 'apiVersion', 'status.token', 'status.expirationTimestamp'];
 
 const EXAMPLES = `
@@ -55,14 +43,16 @@ export function eksTokenCommand(): Command {
     .addOption(new Option('--raw', 'print the bare token').conflicts('query'))
     .addHelpText('after', EXAMPLES)
     .action(run);
-  for (const flag of IGNORED_FLAGS) command.addOption(new Option(flag).hideHelp());
+  const { values, switches } = IGNORED_CLI_FLAGS;
+  for (const flag of [...values.map((name) => `${name} <value>`), ...switches])
+    command.addOption(new Option(`--${flag}`).hideHelp());
   return command;
 }
 
 async function run(flags: Flags): Promise<void> {
   const name = flags.clusterId || flags.clusterName;
   if (!name) throw new TfauthError('name the cluster with --cluster-name, or --cluster-id on Outposts');
-  const request = { arguments: providerArguments(flags), cluster: { name }, raw: flags.raw === true };
+  const request = { arguments: cliArguments(flags), cluster: { name }, raw: flags.raw === true };
   const path = queryPath(flags);
   return printToken(eks, request, (credential) => {
     if (!path) return credential;
@@ -72,20 +62,6 @@ async function run(flags: Flags): Promise<void> {
     );
     return flags.output === 'text' ? String(value) : JSON.stringify(value);
   });
-}
-
-function providerArguments(flags: Flags): Record<string, unknown> {
-  return {
-    as_aws_cli: true,
-    region: flags.region,
-    profile: flags.profile,
-    // Clusters can map this session name to a Kubernetes user, so it is the AWS CLI's.
-    assume_role: flags.roleArn
-      ? [{ role_arn: flags.roleArn, session_name: 'EKSGetTokenAuth', duration: '1h' }]
-      : [],
-    custom_ca_bundle: flags.caBundle,
-    insecure: !flags.verifySsl,
-  };
 }
 
 function queryPath({ query, output, raw }: Flags): string[] | undefined {

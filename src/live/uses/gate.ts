@@ -31,6 +31,6 @@ export function tokenVariables(env: Environment): string[] {
     .map((name) => name.slice('TF_VAR_'.length));
 }
 
-function mentions({ modules }: Sources, pattern: RegExp): boolean {
+export function mentions({ modules }: Sources, pattern: RegExp): boolean {
   return modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { mayHaveTokenUses, mayRunPrograms } from '../../../src/live/uses/gate.ts';
 import { findTokenUses, programUses } from '../../../src/live/uses/index.ts';
 import { protectionOf } from '../../../src/live/uses/protection.ts';
+import { fixedUsesLine } from '../../../src/live/uses/warning.ts';
 import { configure } from '../../terraform/configure.ts';
 
 const AUTH = 'data "aws_eks_cluster_auth" "it" { name = "prod" }\n';
@@ -160,4 +161,13 @@ test('every program is listed, with the tokens that reach it', async () => {
     ['terraform_data.x', 1],
     ['data.external.y', 0],
   ]);
+});
+
+test('one line names the first few uses that nothing can renew', async () => {
+  const requests = [...'abcd'].map((name) => `data "http" "${name}" { url = local.token }\n`);
+  const lineFor = async (text) => fixedUsesLine(findTokenUses(await configure(AUTH + LOCALS + text), {}));
+  expect(await lineFor(running('kubectl --token TOKEN'))).toBeUndefined();
+  expect(await lineFor(requests.join(''))).toMatch(
+    /^nothing can renew the cloud token in data.http.a \(HTTP request, main.tf:6\), .*c \(.*\) and 1 more, which/,
+  );
 });
