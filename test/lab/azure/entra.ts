@@ -22,7 +22,9 @@ export function tokenEndpoint(tenant: Tenant, { method, url, body }: Request): R
   const application = tenant.applications.find(({ clientId }) => clientId === form.get('client_id'));
   if (!application) return refuse(700016, 'The application was not found in the directory.');
 
-  const [, audience = ''] = /^(\S+?)\/?\/\.default$/.exec(form.get('scope') ?? '') ?? [];
+  // MSAL for Go adds the OpenID scopes to every request.
+  const [, audience = ''] =
+    /^(\S+?)\/?\/\.default(?: (?:openid|offline_access|profile))*$/.exec(form.get('scope') ?? '') ?? [];
   if (![AKS_AUDIENCE, url.origin, `${url.origin}/graph`].includes(audience)) {
     return refuse(500011, `The resource principal named ${form.get('scope')} was not found.`);
   }
