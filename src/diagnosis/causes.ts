@@ -1,5 +1,7 @@
+import { ALL_CLOUDS } from '../clouds/registry.ts';
 import { providerOf } from '../terraform/output/address.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { ENDED_LOGIN } from './ended-logins.ts';
 
 export const CAUSES = [
   'kubernetes-unauthorized',
@@ -49,6 +51,19 @@ const UNAUTHORIZED = /(?:^|(?<!\b40[13]): )Unauthorized(?![\w-])/;
 const NO_ANSWER =
   /dial tcp|i\/o timeout|no such host|TLS handshake timeout|Client\.Timeout exceeded|x509: |(?<![\w.-])tls: [a-z]+ [a-z]|proxyconnect|connection (?:refused|reset by peer)|client connection lost|": (?:EOF|context deadline exceeded)/;
 
+export const MISSING_KUBECONFIG =
+  /(?:initiali[sz]e config|load Kubernetes client config|cluster unreachable|kubernetes config\w*|^error): (?:stat|open|CreateFile) (.{1,500}?): (?:no such file|The system cannot find)|'config_paths?' refers to an invalid path: "([^"]+)"/i;
+export const CA_IS_NOT_PEM = /unable to load root certificates|cluster_ca_certificate'? is not a valid PEM/;
+export const CERTIFICATE_IS_NOT_PEM =
+  /tls: failed to find (?:any |certificate )?PEM .{0,60}in (?:certificate|key) input|tls: found a certificate rather than a key|client_(?:certificate|key)'? is not a valid PEM/;
+export const LOCAL_ACCOUNTS_ARE_OFF = /static credential is not allowed|set to disable local accounts/;
+
+/** These errors quote the output of the user's own program, which may say anything. */
+const PROGRAM_FAILED =
+  /^(?:\S+ provisioner error|Error running command|External Program Execution Failed|failed to execute ")/;
+/** What comes before the output. The command, which is quoted first, is no part of it. */
+const BEFORE_OUTPUT = /^.*?(?:\. Output:|Error Message:)|^failed to execute "[^"]*":/;
+
 /** The first row that matches wins. A new wording is a new row. */
 const ROWS: readonly Row[] = [
   {
@@ -60,35 +75,19 @@ const ROWS: readonly Row[] = [
     text: /^(?:Error (?:(?:acquiring|releasing) the state lock|(?:un)?locking (?:\w+ )?state)|Failed to (?:un)?lock state)/i,
   },
   { cause: 'plan-stale', text: /^Saved plan (?:is stale|does not match the given state)/ },
-  // These quote the output of the user's own program, which may say anything.
-  {
-    cause: 'other',
-    text: /^(?:\S+ provisioner error|Error running command|External Program Execution Failed|failed to execute ")/,
-  },
   {
     cause: 'other',
     text: /^(?:Invalid value for|(?:Resource|Module output value) (?:pre|post)condition failed|(?:Test|Check block) assertion failed)/,
   },
 
+  { cause: 'cloud-credentials-expired', text: ENDED_LOGIN },
+  { cause: 'cloud-credentials-expired', text: /\binvalid_grant\b/, from: ['cloud', 'unknown'] },
   {
     cause: 'exec-plugin',
     text: /getting credentials: (?:exec|decoding stdout)|exec plugin(?::| is configured| didn't return| cannot support)|no Auth Provider found for name|(?:gcp|azure) auth plugin has been removed/,
   },
-  {
-    cause: 'cloud-credentials-expired',
-    text: /\bExpiredToken(?:Exception)?\b|\bRequestExpired\b|security token included in the request is expired|SSO (?:session|token) (?:has|is) expired|refresh cached SSO token failed/,
-  },
-  {
-    cause: 'cloud-credentials-expired',
-    text: /reauth related error|\binvalid_rapt\b|Token has been expired or revoked|ACCESS_TOKEN_EXPIRED/,
-  },
-  { cause: 'cloud-credentials-expired', text: /\binvalid_grant\b/, from: ['cloud', 'unknown'] },
-  {
-    cause: 'cloud-credentials-expired',
-    text: /AADSTS(?:700024|70008[24]?|70043|7000222|50173|5013[23]|50078)\b|ExpiredAuthenticationToken/,
-  },
 
-  { cause: 'kubernetes-anonymous', text: /User \\?"system:anonymous\\?" cannot/ },
+  { cause: 'kubernetes-anonymous', text: /User \\?"system:anonymous\\?" cannot|Please enter Username/ },
   {
     cause: 'kubernetes-forbidden',
     text: /forbidden: User \\?"[^"]*" cannot|is attempting to grant RBAC permissions not currently held/,
@@ -122,13 +121,23 @@ const ROWS: readonly Row[] = [
 
   {
     cause: 'cluster-unconfigured',
-    text: /http:\/\/localhost(?::80|:8080)?\/(?:apis?|version|openapi)\b/,
+    text: /http:\/\/localhost(?::80|:8080)?\/(?:apis?|version|openapi)\b|connection to the server localhost:8080 was refused/,
     from: ['kubernetes', 'unknown'],
   },
   {
     cause: 'cluster-unconfigured',
-    text: /invalid configuration: (?:no configuration has been provided|no server found for cluster|default cluster has no server)|client: no client config/,
+    text: /invalid configuration: (?:no configuration has been provided|no server found for cluster|default cluster has no server|\[?context was not found)|client: no client config/,
   },
+  { cause: 'cluster-unconfigured', text: /\bcontext "[^"]*" does not exist/, from: ['kubernetes'] },
+  { cause: 'cluster-unconfigured', text: MISSING_KUBECONFIG, from: ['kubernetes', 'unknown'] },
+  ...[CA_IS_NOT_PEM, CERTIFICATE_IS_NOT_PEM].map(
+    (text): Row => ({
+      cause: 'cluster-unconfigured',
+      text,
+      from: ['kubernetes', 'unknown'],
+      unless: THIRD_PARTY,
+    }),
+  ),
   { cause: 'cluster-unreachable', text: NO_ANSWER, from: ['kubernetes'], unless: FAILED_INSIDE_CLUSTER },
   {
     cause: 'cluster-unreachable',
@@ -142,27 +151,70 @@ const ROWS: readonly Row[] = [
 const REFUSAL =
   /unauthori[sz]ed|unauthenticated|not authorized|AccessDenied|AuthorizationFailed|InvalidClientTokenId|\b403 Forbidden|(?:status ?(?:code)?|error|HTTP)[:= ]+40[13]\b/i;
 
-/** The summary is matched first, since in a pasted log the detail may run on into someone's prose. */
-export function classify({ summary, detail, address }: Diagnostic): Cause {
-  const source = sourceOf(address);
-  const whole = `${summary.replace(/:$/, '')}: ${detail}`.replace(/\s+/g, ' ');
-  const rows = ROWS.filter((row) => (row.from?.includes(source) ?? true) && !row.unless?.test(whole));
-  const row = rows.find(({ text }) => text.test(summary)) ?? rows.find(({ text }) => text.test(whole));
-  return row?.cause ?? (REFUSAL.test(whole) ? 'other-unauthorized' : 'other');
+export function classify(error: Diagnostic): Cause {
+  const output = quotedOutput(error);
+  // Whatever else a program printed, its failure must never look like one that a retry can mend.
+  if (output !== undefined) return ENDED_LOGIN.test(output) ? 'cloud-credentials-expired' : 'other';
+  const whole = wholeText(error);
+  const cause = firstRow(error.summary, whole, sourceOf(error.address))?.cause;
+  return (
+    cause ?? (REFUSAL.test(whole) || LOCAL_ACCOUNTS_ARE_OFF.test(whole) ? 'other-unauthorized' : 'other')
+  );
 }
 
-function sourceOf(address: string | null): ErrorSource {
+/** The cause that a program's or a library's message suggests. */
+export function classifyText(text: string): Cause {
+  return firstRow(text, text, 'unknown')?.cause ?? 'other';
+}
+
+/** What a failed provisioner or `external` program printed, on one line. Undefined for any other error. */
+export function quotedOutput(error: Diagnostic): string | undefined {
+  if (!PROGRAM_FAILED.test(error.summary)) return undefined;
+  const whole = wholeText(error);
+  return whole.slice(BEFORE_OUTPUT.exec(whole)?.[0].length ?? 0).trim();
+}
+
+/** Whether a provider's cluster has a part in the error. */
+export function isAboutCluster(error: Diagnostic): boolean {
+  return /^(?:kubernetes|cluster|aws-auth|helm|exec)-/.test(classify(error));
+}
+
+/** Whether the error tells of an ended login, even if its cause is another, such as a state that was not saved. */
+export function tellsOfEndedLogin(error: Diagnostic): boolean {
+  const cause = classify(error);
+  const isOfBackend = cause.startsWith('state-');
+  return isOfBackend
+    ? ENDED_LOGIN.test(wholeText(error)) || /\binvalid_grant\b/.test(error.detail)
+    : cause === 'cloud-credentials-expired';
+}
+
+function wholeText({ summary, detail }: Diagnostic): string {
+  return `${summary.replace(/:$/, '')}: ${detail}`.replace(/\s+/g, ' ');
+}
+
+/** The summary is matched first, since in a pasted log the detail may run on into someone's prose. */
+function firstRow(summary: string, whole: string, source: ErrorSource): Row | undefined {
+  const rows = ROWS.filter((row) => (row.from?.includes(source) ?? true) && !row.unless?.test(whole));
+  return rows.find(({ text }) => text.test(summary)) ?? rows.find(({ text }) => text.test(whole));
+}
+
+export function sourceOf(address: string | null): ErrorSource {
   if (address === null) return 'unknown';
   const provider = providerOf(address) ?? '';
   if (KUBERNETES_PROVIDER.test(provider)) return 'kubernetes';
   return CLOUD_PROVIDER.test(provider) ? 'cloud' : 'unrelated';
 }
 
-const CLUSTER_SOURCE =
-  /(?:^|\.)data\.(?:aws_eks_cluster|google_container_cluster|azurerm_kubernetes_cluster)\./;
+const CLUSTER_SOURCE = new RegExp(
+  String.raw`(?:^|\.)data\.(?:${ALL_CLOUDS.flatMap(({ clusterTypes }) => clusterTypes).join('|')})\.`,
+);
+
+export function isClusterSource(address: string): boolean {
+  return CLUSTER_SOURCE.test(address);
+}
 
 /** A data source found no cluster. A run reports that only if the cluster's objects are in state. */
 export function isMissingCluster({ address, summary, detail }: Diagnostic): boolean {
   const notFound = /couldn't find resource|No cluster found|not ?found/i;
-  return CLUSTER_SOURCE.test(address ?? '') && notFound.test(`${summary} ${detail}`);
+  return isClusterSource(address ?? '') && notFound.test(`${summary} ${detail}`);
 }

@@ -1,32 +1,51 @@
-import { groupBy } from '../base/groups.ts';
 import { clusterUrl } from '../base/http/url.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { ADVICE } from './advice/index.ts';
-import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
-import { type Cause, classify, isMissingCluster } from './causes.ts';
+import { NEVER_REPEATED } from './advice/programs.ts';
+import type { AdviceValues } from './advice-values.ts';
+import { type Cause, classify, isMissingCluster, tellsOfEndedLogin } from './causes.ts';
 import { type Conclusion, commonFacts, descriptionOf } from './conclusions/conclusion.ts';
 import { concludeFromError, concludeWithoutError, fromTextAlone } from './conclusions/index.ts';
 import { brokenRelease } from './conclusions/release.ts';
+import { loginEnded } from './conclusions/unauthorized.ts';
 import { isGone } from './evidence/absence.ts';
-import type { Evidence, ReleaseEvidence } from './evidence/types.ts';
-import { type Finding, findingsFor, mergeSteps, unique, withKnown } from './findings.ts';
+import type { EndedLogin, Evidence, ReleaseEvidence } from './evidence/types.ts';
+import { combine, type Finding, findingsFor, unique, valuesOf, withKnown } from './findings.ts';
 
-/** One error, with what is established about the provider blocks that it can have come through. */
+export { combine };
+
+/** One error, with what is established about the provider blocks, or calls of kubectl or helm, that it can have come through. */
 export interface Case {
   readonly error: Diagnostic;
   readonly suspects: readonly Evidence[];
   readonly release?: ReleaseEvidence | undefined;
+  /** The login of the error's cloud provider or backend, if that has ended. */
+  readonly endedLogin?: EndedLogin | undefined;
   /** tfauth ended the provider for want of a good token, so the error's words mean nothing. */
   readonly wasKilled?: boolean | undefined;
 }
 
 /** One finding for each cause that the evidence tells apart. Errors without evidence keep their general advice. */
-export function diagnose(cases: readonly Case[], known: Partial<AdviceValues>): Finding[] {
+export function diagnose(cases: readonly Case[], given: Partial<AdviceValues>): Finding[] {
+  const hasLoginEnded = cases.some(
+    ({ error, suspects, endedLogin }) =>
+      endedLogin || tellsOfEndedLogin(error) || suspects.some((each) => each.endedLogin),
+  );
+  const known = { ...given, hasLoginEnded };
   const findings = cases.flatMap((each): Finding[] => {
-    const conclusions = conclusionsFor(each, known);
-    if (conclusions.length === 0) return findingsFor([each.error], () => known);
-    const addresses = unique([each.error.address]);
-    return conclusions.map((conclusion) => ({ ...conclusion, diagnostics: [each.error], addresses }));
+    const { error, endedLogin } = each;
+    const conclusions = endedLogin
+      ? [loginEnded(endedLogin, valuesOf(error, known))]
+      : conclusionsFor(each, known);
+    // An error about the state keeps its own advice beside the ended login's.
+    const isOwn = ({ cause }: Finding) => conclusions.length === 0 || cause.startsWith('state-');
+    return [
+      ...findingsFor([error], () => known).filter(isOwn),
+      ...conclusions.map((conclusion) => ({
+        ...conclusion,
+        diagnostics: [error],
+        addresses: unique([error.address]),
+      })),
+    ];
   });
   return combine(findings);
 }
@@ -46,25 +65,6 @@ export function diagnoseWithoutError(
     .map((conclusion) => ({ ...withCommonFacts(conclusion, evidence), diagnostics: [], addresses: [] }));
 }
 
-/** Joins the findings that say the same thing. */
-export function combine(findings: readonly Finding[]): Finding[] {
-  const causes = Object.keys(ADVICE);
-  return [...groupBy(findings, ({ headline }) => headline).values()]
-    .map((group) => {
-      const facts = new Map(
-        group.flatMap(({ facts }) => facts.map((fact) => [fact.join('\n'), fact] as const)),
-      );
-      return {
-        ...group[0],
-        diagnostics: [...new Set(group.flatMap(({ diagnostics }) => diagnostics))],
-        addresses: unique(group.flatMap(({ addresses }) => addresses)),
-        facts: [...facts.values()],
-        steps: mergeSteps(group.flatMap(({ steps }) => steps)),
-      };
-    })
-    .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
-}
-
 function conclusionsFor(
   { error, suspects, release, wasKilled }: Case,
   known: Partial<AdviceValues>,
@@ -75,15 +75,15 @@ function conclusionsFor(
     : isLookup
       ? 'cluster-unconfigured'
       : classify(error);
-  const fromError = withKnown(adviceValuesIn(error), {
-    ...known,
-    release: release?.name,
-    namespace: release?.namespace,
-  });
+  const fromError = valuesOf(error, { ...known, release: release?.name, namespace: release?.namespace });
+  if (fromError.quotedCause) return conclusionsForProgram(fromError.quotedCause, suspects, fromError);
+  // Where the cluster accepts every block now, those whose tokens have expired are at fault.
+  const isAnyRefused = suspects.some(({ probe }) => probe?.outcome !== 'accepted');
   const isSuspect = (evidence: Evidence) =>
     isLookup
       ? isGone(evidence) && Boolean(evidence.objects?.length)
-      : suspects.length === 1 || evidence.probe?.outcome !== 'accepted';
+      : suspects.length === 1 ||
+        (isAnyRefused ? evidence.probe?.outcome !== 'accepted' : evidence.token?.isExpired);
   // Evidence about another host than the error names would mislead.
   const isAtHost = ({ host }: Evidence) =>
     !fromError.host || !host || clusterUrl(host)?.host === clusterUrl(fromError.host)?.host;
@@ -100,12 +100,45 @@ function conclusionsFor(
     });
 }
 
+/** Nothing ties a call to the provisioner that made it, so a call is blamed only if it shows the same fault. */
+function conclusionsForProgram(
+  cause: Cause,
+  calls: readonly Evidence[],
+  fromError: AdviceValues,
+): Conclusion[] {
+  const showsFault = ({ probe, token, loginProblem }: Evidence) =>
+    cause === 'kubernetes-forbidden'
+      ? probe?.outcome === 'accepted' && probe.username === fromError.user
+      : probe?.outcome === 'refused' || token?.isExpired || loginProblem !== undefined;
+  return calls.filter(showsFault).flatMap((evidence) => {
+    const conclusion = concludeFromError(cause, evidence, withEvidence(fromError, evidence));
+    if (!conclusion) return [];
+    const { headline, steps } = conclusion;
+    const ofProgram: Conclusion = {
+      ...conclusion,
+      cause: 'other',
+      headline: `A program was refused: ${headline.replace(/^./, (first) => first.toLowerCase())}`,
+      steps: [...steps, NEVER_REPEATED],
+    };
+    return [
+      withCommonFacts(conclusion.cause === 'cloud-credentials-expired' ? conclusion : ofProgram, evidence),
+    ];
+  });
+}
+
 function withEvidence(values: AdviceValues, evidence: Evidence): AdviceValues {
-  const { host, principal, cloudInfo } = evidence;
+  const { host, principal, cloud, cloudInfo } = evidence;
+  const description = descriptionOf(evidence);
   return withKnown(values, {
     host,
     principal,
-    cluster: descriptionOf(evidence)?.name ?? cloudInfo?.name,
+    cloud: cloud ?? cloudInfo?.cloud,
+    cluster: description?.name ?? cloudInfo?.name,
+    clusterId: description?.id,
+    entra: description?.entra,
+    region: cloudInfo?.region,
+    wholeArn: cloudInfo?.entry ?? cloudInfo?.roleArn,
+    isInAwsAuth: cloudInfo?.entry === null && cloudInfo.authenticationMode !== 'API',
   });
 }
 

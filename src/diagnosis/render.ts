@@ -7,7 +7,7 @@ import type { Fact, Finding } from './findings.ts';
 
 const WIDTH = 80 - 'tfauth: '.length;
 const MAX_VALUES = 5;
-const MAX_VALUE_LENGTH = 300;
+const MAX_VALUE_LENGTH = 600;
 const NO_COLOUR = { bold: String, dim: String, cyan: String };
 
 /**

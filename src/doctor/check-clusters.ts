@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { AdviceValues } from '../diagnosis/advice-values.ts';
+import { stateOf } from '../diagnosis/conclusions/cluster-state.ts';
+import { descriptionOf } from '../diagnosis/conclusions/conclusion.ts';
 import { diagnoseWithoutError } from '../diagnosis/diagnose.ts';
 import { isGone, isSurelyGone } from '../diagnosis/evidence/absence.ts';
 import { examine } from '../diagnosis/evidence/collect.ts';
@@ -15,7 +17,7 @@ import type { KubernetesBlock } from '../live/providers/blocks.ts';
 import { dataFolder } from '../terraform/config/manifest.ts';
 import type { TerraformQuery } from '../terraform/query/index.ts';
 import { isRepeated } from '../terraform/query/root-scope.ts';
-import { labelOf, type OfflineReport } from './offline.ts';
+import { labelOf, type OfflineReport, withStandIn } from './offline.ts';
 import type { DoctorReport, Row } from './render.ts';
 
 const ANSWERS = {
@@ -37,6 +39,7 @@ export async function checkClusters(
   if (protections.length === 0) return offline;
   const blocks = protections.map(({ block }) => block);
   const { query } = given;
+  const known = { ...adviceValues, env: query.context.env };
   const context = { ...given, protections, startedAt: Date.now() };
   await query.read(dataSourcesOf(blocks, configuration));
   const inspections = await inspectBlocks(protections, context, context.startedAt);
@@ -47,15 +50,19 @@ export async function checkClusters(
         evidence.probe?.outcome === 'accepted' ? await releasesOf(inspection.block, blocks, query) : [];
       const releases = await Promise.all(addresses.map((address) => examineRelease(address, login, context)));
       const named = { ...evidence, provider: labelOf(inspection.block, unit) };
-      const known = releases.filter((release) => release !== undefined);
-      return { evidence, findings: diagnoseWithoutError(named, known, adviceValues) };
+      const found = releases.filter((release) => release !== undefined);
+      return { evidence, findings: diagnoseWithoutError(named, found, known) };
     }),
   );
-  const endedLogins = findingsFor(query.errors).filter(({ cause }) => cause === 'cloud-credentials-expired');
+  const endedLogins = findingsFor(query.errors, () => known).filter(
+    ({ cause }) => cause === 'cloud-credentials-expired',
+  );
   const hint = results.some(({ evidence }) => evidence.gap) ? await whyIncomplete(query, unit) : undefined;
   return {
     ...offline,
-    rows: offline.rows.map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row)),
+    rows: offline.rows
+      .map((row, at) => (results[at] ? withEvidence(row, results[at].evidence) : row))
+      .map((row, at) => withStandIn(row, inspections[at]?.exec, query.context.env)),
     findings: [...offline.findings, ...endedLogins, ...results.flatMap(({ findings }) => findings)],
     unknown: [...offline.unknown, ...(hint ? [{ unit: unit ?? null, reason: hint }] : [])],
   };
@@ -94,7 +101,13 @@ function withEvidence(row: Row, evidence: Evidence): Row {
     exec: `exec ${basename(plugin ?? '')}`,
     certificate: 'certificate',
   };
+  const status = descriptionOf(evidence)?.status;
+  const state = stateOf(descriptionOf(evidence));
+  const answer = evidence.withoutRightsIn ? 'no rights' : ANSWERS[outcome];
   const notes = [
+    ...row.notes,
+    evidence.implicit && evidence.host && `it will use the cluster at ${evidence.host}`,
+    state && `the cluster is ${state.words} (${status})`,
     username !== principal && username && `known to the cluster as ${username}`,
     evidence.upcoming &&
       `its host comes from ${evidence.upcoming.address}, which is to be ${evidence.upcoming.action}`,
@@ -107,7 +120,7 @@ function withEvidence(row: Row, evidence: Evidence): Row {
     accepted: outcome === 'unknown' || outcome === 'unreachable' ? null : outcome === 'accepted',
     authentication:
       credential && credential !== 'token' && credential !== 'none' ? logins[credential] : row.authentication,
-    cluster: isGone(evidence) && isSurelyGone(evidence) ? 'gone' : ANSWERS[outcome],
+    cluster: isGone(evidence) && isSurelyGone(evidence) ? 'gone' : answer,
     host: evidence.host ?? null,
     notes: notes.filter((note) => typeof note === 'string'),
   };

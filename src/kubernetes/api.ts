@@ -100,6 +100,17 @@ export function clusterReview(
   return ask(access, token, path, signal, { body: JSON.stringify(review) });
 }
 
+/** Replaces an object. Never rejects. */
+export function clusterPut(
+  access: ClusterAccess,
+  token: string | undefined,
+  path: string,
+  object: object,
+  signal: AbortSignal,
+): Promise<ClusterReply> {
+  return ask(access, token, path, signal, { method: 'PUT', body: JSON.stringify(object) });
+}
+
 /** Lists objects' metadata only, so that tfauth never receives the contents of a secret. */
 export function clusterList(
   access: ClusterAccess,
@@ -141,7 +152,11 @@ async function ask(
   token: string | undefined,
   path: string,
   signal: AbortSignal,
-  { body, accept = 'application/json' }: { body?: string; accept?: string } = {},
+  {
+    body,
+    method = body ? 'POST' : 'GET',
+    accept = 'application/json',
+  }: Partial<Record<'body' | 'method' | 'accept', string>> = {},
 ): Promise<ClusterReply> {
   const base = clusterUrl(host);
   if (!base) return { outcome: 'unknown', detail: redact(`the host ${JSON.stringify(host)} is not a URL`) };
@@ -157,7 +172,6 @@ async function ask(
       ...(token && { authorization: `Bearer ${token}` }),
     };
     const trusted = { ...route, ca: route.ca || (await roots()) };
-    const method = body ? 'POST' : 'GET';
     const response = await send(url, { method, headers, body, route: trusted, signal });
     const date = Date.parse(response.headers.date ?? '');
     // The Date header is rounded down to a second, which is 500 ms on average.

@@ -11,19 +11,34 @@ export interface Rights {
   readonly reads: boolean;
 }
 
-interface Action {
+export interface Action {
   readonly verb: string;
   readonly resource: string;
-  readonly group?: string;
+  readonly subresource?: string | undefined;
+  readonly group?: string | undefined;
   /** An absent namespace means all namespaces. */
-  readonly namespace?: string;
+  readonly namespace?: string | undefined;
 }
 
 const REVIEW_PATH = 'apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+const RULES_PATH = 'apis/authorization.k8s.io/v1/selfsubjectrulesreviews';
+/** Each of the clouds' roles that gives any right gives one of these. */
+const COMMON_READS: readonly Action[] = [
+  { verb: 'get', resource: 'configmaps' },
+  { verb: 'get', resource: 'secrets' },
+  { verb: 'get', resource: 'deployments', group: 'apps' },
+];
 const MAX_NAMESPACES = 50;
 const TIMEOUT = 5 * SECOND;
 
 const accessReview = lazily(() => z.object({ status: z.object({ allowed: z.boolean() }) }));
+const rulesReview = lazily(() =>
+  z.object({
+    status: z.object({
+      resourceRules: z.nullish(z.array(z.object({ resources: z.optional(z.array(z.string())) }))),
+    }),
+  }),
+);
 const namespaceList = lazily(() =>
   z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })) }),
 );
@@ -66,13 +81,44 @@ async function namespacesSeenBy(access: ClusterAccess, token: string): Promise<s
   return items?.map(({ metadata }) => metadata.name) ?? [];
 }
 
-/** Every user may review their own access, and the cluster stores nothing. A failed request counts as a denial. */
-async function isAllowed(access: ClusterAccess, token: string, action: Action): Promise<boolean> {
+/** Whether the user may do anything at all in a namespace. Undefined when the cluster does not say. */
+export async function hasRightsIn(
+  access: ClusterAccess,
+  token: string | undefined,
+  namespace: string,
+): Promise<boolean | undefined> {
+  for (const action of COMMON_READS) {
+    const isPermitted = await permits(access, token, { ...action, namespace });
+    if (isPermitted !== false) return isPermitted;
+  }
+  // These rules are those of the cluster's own RBAC, which may give just one odd right.
+  const review = {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectRulesReview',
+    spec: { namespace },
+  };
+  const reply = await clusterReview(access, token, RULES_PATH, review, AbortSignal.timeout(TIMEOUT));
+  const status = reply.outcome === 'answered' ? rulesReview().safeParse(reply.body).data?.status : undefined;
+  const resources = status && (status.resourceRules ?? []).flatMap((rule) => rule.resources ?? []);
+  return resources?.some((name) => !name.startsWith('selfsubject'));
+}
+
+/** Every user may review their own access, and the cluster stores nothing. Undefined when it does not answer. */
+export async function permits(
+  access: ClusterAccess,
+  token: string | undefined,
+  action: Action,
+): Promise<boolean | undefined> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
     kind: 'SelfSubjectAccessReview',
     spec: { resourceAttributes: action },
   };
   const reply = await clusterReview(access, token, REVIEW_PATH, review, AbortSignal.timeout(TIMEOUT));
-  return reply.outcome === 'answered' && accessReview().safeParse(reply.body).data?.status.allowed === true;
+  return reply.outcome === 'answered' ? accessReview().safeParse(reply.body).data?.status.allowed : undefined;
+}
+
+/** A failed request counts as a denial. */
+async function isAllowed(access: ClusterAccess, token: string, action: Action): Promise<boolean> {
+  return (await permits(access, token, action)) === true;
 }

@@ -1,27 +1,52 @@
 import { lazily } from '../base/cached.ts';
-import { classify, isMissingCluster } from '../diagnosis/causes.ts';
+import { isAboutCluster, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Case } from '../diagnosis/diagnose.ts';
+import { absentGrants } from '../diagnosis/evidence/checks/grants.ts';
+import { cloudToAsk } from '../diagnosis/evidence/checks/login.ts';
+import { callsBehind } from '../diagnosis/evidence/checks/programs.ts';
 import type { ExamineContext } from '../diagnosis/evidence/collect.ts';
-import { blocksBehind, dataSourcesOf } from '../diagnosis/evidence/owners.ts';
+import { blocksBehind, dataSourcesOf, withImplicitBlocks } from '../diagnosis/evidence/owners.ts';
 import { type Inspection, inspectBlocks } from '../diagnosis/evidence/provider.ts';
+import type { Grant } from '../diagnosis/history.ts';
 import { tokenExpressions } from '../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
+import { destroys } from '../terraform/command-line/arguments.ts';
+import { parseConfiguration } from '../terraform/config/index.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { TerraformQuery } from '../terraform/query/index.ts';
 import { withoutKeys } from '../terraform/state/index.ts';
 import type { AttemptResult } from './attempt/index.ts';
 import type { Run } from './context.ts';
 import type { PreparedRun } from './prepare/index.ts';
+import { flavourOf } from './prepare/read-configuration.ts';
 
 /** An attempt that did not succeed. The retry and the diagnosis share it, so that Terraform is asked only once. */
 export class FailedAttempt {
-  #query: TerraformQuery | undefined;
+  /** The attempt's errors, with the addresses that Terraform leaves out. */
+  readonly errors: readonly Diagnostic[];
 
   constructor(
     private readonly run: Run,
     readonly prepared: PreparedRun,
     readonly result: AttemptResult,
-  ) {}
+  ) {
+    this.errors = result.progress?.history.withAddresses(result.errors) ?? result.errors;
+  }
+
+  /** What gathering evidence takes. Undefined when the configuration cannot be read. */
+  readonly context = lazily(async (): Promise<ExamineContext | undefined> => {
+    const { invocation, loaded, overrides, env } = this.prepared;
+    const { sources, plan } = loaded;
+    // A run parses the configuration only if it has a Kubernetes provider block.
+    const configuration =
+      loaded.configuration ??
+      (sources &&
+        (await parseConfiguration(sources, await flavourOf(this.run, sources)).catch(() => undefined)));
+    if (!configuration) return undefined;
+    const query = new TerraformQuery({ ...this.run, env, invocation, configuration, plan });
+    const protections = withImplicitBlocks(overrides.protections, configuration);
+    return { ...this.run, query, protections, startedAt: this.result.startedAt };
+  });
 
   /** Inspects the provider blocks that the errors can have come through. Never rejects. */
   readonly inspect = lazily(() =>
@@ -33,54 +58,68 @@ export class FailedAttempt {
     }),
   );
 
-  /** Gathers evidence on some of the errors. Returns undefined if no cluster has a part in any of them. */
+  /** Gathers evidence on some of the errors. Returns undefined if no cluster or login has a part in any of them. */
   async investigate(errors: readonly Diagnostic[]): Promise<Case[] | undefined> {
-    const suspected = errors.map((error) => ({ error, blocks: this.#suspectsOf(error) }));
-    const context = suspected.some(({ blocks }) => blocks.length > 0) ? this.#context() : undefined;
+    const context = errors.some((error) => this.#isOfInterest(error)) ? await this.context() : undefined;
     if (!context) return undefined;
     const [{ investigate }, inspections] = await Promise.all([
       import('../diagnosis/evidence/investigate.ts'),
       this.inspect(),
     ]);
+    const suspected = errors.map((error) => ({ error, blocks: this.suspectsOf(error, context) }));
     return investigate(suspected, inspections, context);
   }
 
-  #context(): ExamineContext | undefined {
-    const { invocation, loaded, overrides, env } = this.prepared;
-    const { configuration, plan } = loaded;
-    if (!configuration) return undefined;
-    this.#query ??= new TerraformQuery({ ...this.run, env, invocation, configuration, plan });
-    const { startedAt } = this.result;
-    return { ...this.run, query: this.#query, protections: overrides.protections, startedAt };
+  /** The grants that the run destroyed. At a terminal, where tfauth may not read the progress, state shows them. */
+  async removedGrants(): Promise<readonly Grant[]> {
+    const { progress } = this.result;
+    if (progress) return progress.history.removed;
+    const isFailedDelete = (error: Diagnostic) => error.address === null && isAboutCluster(error);
+    const context =
+      destroys(this.prepared.invocation) && this.errors.some(isFailedDelete) && (await this.context());
+    return context ? absentGrants(context.query) : [];
+  }
+
+  /** The blocks that the error can have come through: none when no cluster has a part in it. */
+  suspectsOf(error: Diagnostic, { query, protections }: ExamineContext): KubernetesBlock[] {
+    const { configuration } = query.context;
+    const blocks = protections.map(({ block }) => block);
+    if (isMissingCluster(error))
+      return blocks.filter((block) =>
+        dataSourcesOf([block], configuration).includes(withoutKeys(error.address ?? '')),
+      );
+    const behind = () => blocksBehind(error, blocks, configuration);
+    if (isAboutCluster(error)) return behind();
+    // A provider that tfauth killed can fail with any message.
+    const killed = this.#killedBlocks();
+    const [owner, ...others] = killed.length > 0 ? behind() : [];
+    return owner && others.length === 0 && killed.includes(owner) ? [owner] : [];
+  }
+
+  #isOfInterest(error: Diagnostic): boolean {
+    return (
+      isAboutCluster(error) ||
+      isMissingCluster(error) ||
+      cloudToAsk(error) !== undefined ||
+      callsBehind(error, this.run.broker.toolCalls).length > 0 ||
+      this.#killedBlocks().length > 0
+    );
+  }
+
+  #killedBlocks(): KubernetesBlock[] {
+    return this.run.broker.sessions.flatMap(({ killed, block }) => (killed && block ? [block] : []));
   }
 
   async #inspect(): Promise<Inspection[]> {
-    const context = this.#context();
+    const context = await this.context();
     if (!context) return [];
-    const involved = new Set(this.result.errors.flatMap((error) => this.#suspectsOf(error)));
+    const involved = new Set(this.errors.flatMap((error) => this.suspectsOf(error, context)));
     const unreported = [...involved].filter(
       (block) => !context.broker.sessions.some((each) => each.block === block),
     );
     await readMissingSources(unreported, context.query);
     const protections = context.protections.filter(({ block }) => involved.has(block));
     return inspectBlocks(protections, context, context.startedAt);
-  }
-
-  /** The blocks that the error can have come through: none when no cluster has a part in it. */
-  #suspectsOf(error: Diagnostic): KubernetesBlock[] {
-    const { configuration } = this.prepared.loaded;
-    if (!configuration) return [];
-    const blocks = this.prepared.overrides.protections.map(({ block }) => block);
-    if (isMissingCluster(error))
-      return blocks.filter((block) =>
-        dataSourcesOf([block], configuration).includes(withoutKeys(error.address ?? '')),
-      );
-    const behind = () => blocksBehind(error, blocks, configuration);
-    if (/^(?:kubernetes|cluster|aws-auth|helm|exec)-/.test(classify(error))) return behind();
-    // A provider that tfauth killed can fail with any message.
-    const killed = this.run.broker.sessions.flatMap(({ killed, block }) => (killed && block ? [block] : []));
-    const [owner, ...others] = killed.length > 0 ? behind() : [];
-    return owner && others.length === 0 && killed.includes(owner) ? [owner] : [];
   }
 }
 

@@ -120,7 +120,7 @@ const CASES = [
     UNAUTHORIZED,
     { ...refused, credential: 'token', loginProblem: 'ExpiredToken' },
     'cloud login has ended',
-    'aws sso login',
+    'Session keys cannot be renewed',
   ],
   ['a probe that got no answer', UNAUTHORIZED, silent('tls'), 'The cluster refused the token', 'A guess'],
   [
@@ -141,8 +141,8 @@ const CASES = [
     'a deletion under way',
     NO_ANSWER,
     { ...silent('timeout'), ...active({ status: 'DELETING' }) },
-    'could not be reached',
-    'is deleting',
+    'is being deleted',
+    'status DELETING',
   ],
   [
     'a replacement that is done',
@@ -151,13 +151,56 @@ const CASES = [
     'could not be reached',
     'after a replacement',
   ],
+  ...[
+    ['UPDATING', 'being changed'],
+    ['RECONCILING', 'being changed'],
+    ['Upgrading', 'being changed'],
+    ['Starting', 'starting'],
+    ['Stopping', 'stopped'],
+    ['STOPPING', 'being deleted'],
+    ['PROVISIONING', 'still being created'],
+  ].map(([status, words]) => [
+    status,
+    NO_ANSWER,
+    { ...silent('timeout'), ...active({ status }) },
+    `is ${words}`,
+    status,
+  ]),
+  [
+    'a private cluster that is also being changed',
+    NO_ANSWER,
+    { ...silent('timeout'), ...active({ status: 'UPDATING', publicEndpoint: false }) },
+    'could not be reached',
+    "inside the cluster's network",
+  ],
+  [
+    'an upgrade that is over',
+    NO_ANSWER,
+    { ...accepted, ...active({ status: 'Upgrading' }) },
+    'being changed, but answers now',
+    'Wait',
+  ],
+  [
+    'a read that is put off',
+    NO_HOST,
+    { host: undefined, deferred: { address: 'data.a.b', awaited: ['a.c'] } },
+    'put off until apply',
+    'waits for a.c',
+  ],
+  [
+    'a principal that STS does not name',
+    UNAUTHORIZED,
+    { ...refused, principal: undefined },
+    'refuses the token',
+    'may have ended',
+  ],
   ['an outage that is over', NO_ANSWER, accepted, 'answers now', 'A guess'],
   [
     'a lost host',
     NO_HOST,
     {
       host: undefined,
-      ...cloud('absent'),
+      ...cloud('absent', { isOnlyPlace: true }),
       objects: [ADDRESS],
       upcoming: { address: 'a.b', action: 'created' },
     },
@@ -237,11 +280,11 @@ test('a search by host that finds nothing is offered no state rm, unless an EKS 
 
 test("a provider with no host is offered no state rm without the cloud's word", () => {
   const known = { globalOptions: ['-chdir=infra'], variableOptions: ['-var-file=a.tfvars'] };
-  expect(commandsOf(findingsOf(NO_HOST, {}, known)).slice(1)).toEqual([
-    'tfauth doctor -chdir=infra -var-file=a.tfvars',
-  ]);
+  const commands = commandsOf(findingsOf(NO_HOST, {}, known));
+  expect(commands[0]).toBe('tfauth doctor -chdir=infra -var-file=a.tfvars');
+  expect(commands.join()).not.toContain('state rm');
   for (const evidence of [accepted, active()])
-    expect(commandsOf(findingsOf(NO_HOST, evidence))).toEqual(['terraform apply -target=CLUSTER_ADDRESS']);
+    expect(commandsOf(findingsOf(NO_HOST, evidence))).toEqual(['terraform apply -target=ADDRESS']);
 });
 
 test.each([

@@ -29,11 +29,11 @@ test("warnings and failures that are not tfauth's business add nothing", () => {
 test.each(allFindings(ALL))('$cause fits 80 columns, but for code and names, which stay whole', (finding) => {
   const text = renderFinding(finding);
   const code = finding.steps.flatMap(({ commands = [], snippet }) =>
-    snippet ? [...commands, snippet] : commands,
+    snippet ? [...commands, ...snippet.split('\n')] : commands,
   );
   const lines = text.split('\n');
   for (const line of code) expect(lines).toContain(`    ${line}`);
-  const prose = lines.filter((line) => !code.includes(line.trim()));
+  const prose = lines.filter((line) => !code.includes(line.slice(4)));
   expect(prose.filter((line) => `tfauth: ${line}`.length > 80)).toEqual([]);
 
   const coloured = renderFinding(finding, new Chalk({ level: 1 }));

@@ -98,7 +98,7 @@ test('the objects of a cluster that is gone are forgotten, and no others', async
   // Nothing in this state says whose account the cluster was in.
   expect(gone.said).toContain('The cluster may be gone (cluster-unreachable)');
   expect(gone.facts).toMatchObject({
-    cloud: 'EKS has no such cluster in eu-west-1',
+    cloud: 'EKS has no such cluster in account 111122223333, eu-west-1',
     'in state': '3 objects',
   });
   await runPrinted(project, gone, { cwd: '..' });

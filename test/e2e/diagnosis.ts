@@ -2,10 +2,12 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { succeed } from '../lab/index.ts';
 
-/** Runs a command that must fail, and reads what tfauth added. */
-export async function diagnose(project, command, options?) {
+/** Runs a command that must fail, and reads what tfauth added. `meanwhile` is given the running command. */
+export async function diagnose(project, command, options?, meanwhile?) {
   const report = join(project.tmp, 'report.json');
-  const { exitCode, stderr, output } = await project.tfauth(`--report ${report} ${command}`, options);
+  const run = project.tfauth(`--report ${report} ${command}`, options);
+  await meanwhile?.(run);
+  const { exitCode, stderr, output } = await run;
   expect(exitCode).toBe(1);
   const lines = stderr.split('\n').filter((line) => line.startsWith('tfauth:'));
   const said = lines.map((line) => line.slice('tfauth: '.length)).join('\n');
@@ -15,7 +17,8 @@ export async function diagnose(project, command, options?) {
   const facts = Object.fromEntries(
     [...unwrapped.matchAll(/^ {2}([a-z][a-z -]*?) {2,}(.+)$/gm)].map((match) => match.slice(1)),
   );
-  return { said, output, causes, facts };
+  const prose = said.replace(/\s+/g, ' ');
+  return { said, prose, output, causes, facts, attempts: units[0]?.attempts };
 }
 
 export function printedCommands({ said }) {

@@ -11,7 +11,7 @@ export const aks: Cloud = {
   identityArguments: IDENTITY_ARGUMENTS,
   // azurerm has no data source for an Entra token, so a block gets one only from a program or a variable.
   tokenSources: [],
-  clusterTypes: ['azurerm_kubernetes_cluster'],
+  clusterTypes: ['azurerm_kubernetes_cluster', 'azurerm_kubernetes_automatic_cluster'],
   grantTypes: ['azurerm_role_assignment', 'azuread_group_member'],
   read: readToken,
   pin(entry) {

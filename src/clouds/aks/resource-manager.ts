@@ -22,6 +22,7 @@ const Cluster = z.object({
   properties: z.object({
     provisioningState: z.string(),
     powerState: z.nullish(z.object({ code: z.nullish(z.string()) })),
+    aadProfile: z.nullish(z.object({ enableAzureRBAC: z.nullish(z.boolean()) })),
     fqdn: z.nullish(z.string()),
     privateFQDN: z.nullish(z.string()),
     apiServerAccessProfile: z.nullish(
@@ -50,11 +51,14 @@ export async function describeCluster(
   const cluster =
     name && location ? await get(name, location, subscription) : await search(wanted, subscription);
   if (!cluster) return undefined;
-  const { provisioningState, powerState, fqdn, privateFQDN, apiServerAccessProfile } = cluster.properties;
+  const { provisioningState, powerState, fqdn, privateFQDN, apiServerAccessProfile, aadProfile } =
+    cluster.properties;
   const { enablePrivateCluster, authorizedIPRanges } = apiServerAccessProfile ?? {};
   const domain = privateFQDN || fqdn;
   return {
     name: cluster.name,
+    id: cluster.id,
+    entra: aadProfile ? (aadProfile.enableAzureRBAC ? 'azure-rbac' : 'kubernetes-rbac') : 'off',
     status:
       provisioningState === 'Succeeded' && powerState?.code === 'Stopped' ? 'Stopped' : provisioningState,
     host: domain ? `https://${domain}:443` : undefined,

@@ -61,7 +61,7 @@ export const eks: Cloud = {
     return {
       arguments: {
         ...(region && { region }),
-        ...(profile && { profile }),
+        ...(profile && { profile, is_pinned: true }),
         ...(roleArn && { assume_role: [role] }),
       },
       cluster: { name: entry.name, host: entry.host, location: region },

@@ -74,7 +74,9 @@ export async function findCluster(
       throw error;
     }
   });
-  return cluster && describeCluster(cluster, wanted.host);
+  if (!cluster) return undefined;
+  const id = `projects/${project}/locations/${cluster.location ?? location}/clusters/${cluster.name}`;
+  return { ...describeCluster(cluster, wanted.host), id };
 }
 
 export async function callGke(

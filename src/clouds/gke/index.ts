@@ -30,7 +30,14 @@ export const gke: Cloud = {
     },
   ],
   clusterTypes: ['google_container_cluster'],
-  grantTypes: ['google_project_iam_member', 'google_project_iam_binding', 'google_project_iam_policy'],
+  grantTypes: [
+    'google_project_iam_member',
+    'google_project_iam_binding',
+    'google_project_iam_policy',
+    'google_folder_iam_member',
+    'google_folder_iam_binding',
+    'google_cloud_identity_group_membership',
+  ],
   // Google's access tokens are opaque.
   read: () => ({}),
   pin(entry) {

@@ -1,17 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
 import type { AdviceValues } from '../advice-values.ts';
-import { type Advice, describeEks, doctor, importCommand, type Step, terraform } from './commands.ts';
-
-export const unconfigured: Advice = {
-  headline: 'The provider had no cluster to talk to',
-  steps: (values) => [
-    applyClusterFirst(values),
-    {
-      text: 'If it may have been deleted instead, this asks its cloud, and lists what is left of it in state:',
-      commands: [doctor(values)],
-    },
-  ],
-};
+import { type Advice, describeEks, importCommand, type Step } from './commands.ts';
 
 export const unreachable: Advice = {
   headline: 'The cluster could not be reached',
@@ -84,14 +73,6 @@ export const nameInUse: Advice = {
     ];
   },
 };
-
-export function applyClusterFirst(values: AdviceValues): Step {
-  return {
-    guess: true,
-    text: 'Its host is not known yet, because this run creates or replaces the cluster. Apply the cluster first:',
-    commands: [terraform(values, 'apply', '-target=CLUSTER_ADDRESS')],
-  };
-}
 
 /** With the host named, a kubeconfig that points at another cluster fails instead of changing that one. */
 export function helm(verb: string, values: AdviceValues, ...rest: readonly string[]): string {

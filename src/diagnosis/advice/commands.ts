@@ -5,11 +5,11 @@ import type { AdviceValues } from '../advice-values.ts';
 export interface Step {
   readonly text: string;
   /** Set when the text is likely but not established. */
-  readonly guess?: boolean;
+  readonly guess?: boolean | undefined;
   /** Each is one line for a POSIX shell. */
-  readonly commands?: readonly string[];
+  readonly commands?: readonly string[] | undefined;
   /** HCL or YAML to add. */
-  readonly snippet?: string;
+  readonly snippet?: string | undefined;
 }
 
 export interface Advice {

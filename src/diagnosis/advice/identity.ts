@@ -1,11 +1,40 @@
+import { formatDuration } from '../../base/duration.ts';
 import { shellCommand } from '../../base/shell.ts';
+import type { CloudName } from '../../clouds/cloud.ts';
+import { CLOUDS } from '../../clouds/registry.ts';
 import type { AdviceValues } from '../advice-values.ts';
+import { eksEntry, eksPolicy } from './access.ts';
 import { type Advice, doctor, type Step } from './commands.ts';
-
-const MANAGING_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
 const RUN_THROUGH_TFAUTH: Step = {
   text: 'If it is accepted, run the command again through tfauth, which renews the token as it goes.',
+};
+
+export const USE_ENTRA: Step = {
+  text: 'On AKS with Entra ID, kube_config holds no credential, and the block needs an Entra token. Add this to it (in helm 3, as exec = {…}), or the same with kubelogin:',
+  snippet: `exec {
+  api_version = "client.authentication.k8s.io/v1beta1"
+  command     = "tfauth"
+  args        = ["token", "aks"]
+}`,
+};
+
+const ADD_CREDENTIAL: Readonly<Record<CloudName, Step>> = {
+  eks: {
+    text: 'On EKS, set in the provider block:',
+    snippet: 'token = data.aws_eks_cluster_auth.this.token',
+  },
+  gke: {
+    text: 'On GKE, the client certificate and key in master_auth are empty, unless the cluster was made to issue them. In their place, set in the provider block:',
+    snippet: 'token = data.google_client_config.default.access_token',
+  },
+  aks: USE_ENTRA,
+};
+
+const OTHER_REASONS: Readonly<Record<CloudName, string>> = {
+  eks: 'an ended cloud login, and for an identity that the cluster does not know',
+  gke: 'an ended Google login. GKE knows every account, so no role is missing',
+  aks: 'an Entra token of another audience or tenant, and for a block with no credential, as kube_config has none on AKS with Entra ID. No role is missing',
 };
 
 export const unauthorized: Advice = {
@@ -13,35 +42,51 @@ export const unauthorized: Advice = {
   steps: (values) => [
     {
       guess: true,
-      text: 'The token expired. The same words are printed for an identity that the cluster does not know. To see who logs in, and whether a fresh token is accepted:',
+      text: `The token expired. The same words are printed for ${OTHER_REASONS[values.cloud ?? 'eks']}. To see who logs in, and whether a fresh token is accepted:`,
       commands: [doctor(values)],
     },
     ...(values.wasGuarded ? [] : [RUN_THROUGH_TFAUTH]),
-    {
-      text: 'If it is refused, give the identity access. On EKS, add an entry, then the policy that it should have:',
-      commands: accessEntry(values),
-    },
+    ...((values.cloud ?? 'eks') === 'eks' ? [addEntryIfUnknown(values)] : []),
   ],
+};
+
+export const outlasted: Advice = {
+  headline: 'The run outlasted its token',
+  steps({ slowStep, address, cloud = 'eks', wasGuarded }) {
+    const life = `${cloud === 'gke' ? 'a' : 'an'} ${cloud.toUpperCase()} token lives ${formatDuration(CLOUDS[cloud].tokenLifetime)}`;
+    const next = wasGuarded
+      ? 'A new token is all that it takes.'
+      : 'Run the command through tfauth, which renews the token as it goes.';
+    return [
+      {
+        guess: slowStep?.address !== address,
+        text: `The token expired on the way: ${slowStep?.address} had been at work for ${slowStep?.elapsed}, and ${life}.`,
+      },
+      { text: next },
+    ];
+  },
 };
 
 export const anonymous: Advice = {
   headline: 'The provider sent no credential',
-  steps: () => [
+  steps: (values) => [
+    ...addCredential(values),
     {
-      guess: true,
-      text: 'The token was empty or not yet known. A depends_on on its data source, or on the module around it, puts the read off until apply. Remove that, and set the token in the provider block. On EKS:',
-      snippet: 'token = data.aws_eks_cluster_auth.this.token',
-    },
-    {
-      text: 'On AKS with Entra ID, kube_config holds no credential; the block needs an Entra token or an exec plugin.',
+      text: 'If the block has a token already, that was empty or not yet known. A depends_on on its data source, or on the module around it, puts the read off until apply: remove that.',
     },
   ],
 };
 
-export const forbidden: Advice = {
-  headline: 'The identity is known, but lacks a right',
-  steps: (values) => [{ text: 'A fresh token will not help.' }, grant(values)],
-};
+export function addCredential({ cloud }: AdviceValues): Step[] {
+  return cloud ? [ADD_CREDENTIAL[cloud]] : Object.values(ADD_CREDENTIAL);
+}
+
+function addEntryIfUnknown(values: AdviceValues): Step {
+  return {
+    text: 'Only if doctor says that the cluster does not know the identity, give it access. On EKS, add an entry, then the policy that it should have:',
+    commands: [eksEntry('create-access-entry', values), eksPolicy(values, 'POLICY')],
+  };
+}
 
 const TFAUTH_MISSING: Step = {
   text: "tfauth is not on Terraform's PATH. Put it there. If no exec block of yours calls it, a run that was killed left its override, which any tfauth command removes; or delete the *_tfauth_override.tf files.",
@@ -59,16 +104,11 @@ function pluginStep(values: AdviceValues): Step {
   const { text, plugin } = values;
   if (/apiVersion|API version/.test(text)) {
     return {
-      text: 'The plugin and the provider speak different versions. Update the plugin, and in the exec block set:',
+      text: 'The plugin and the provider speak different versions. Update the plugin, and in the exec block, or as apiVersion in the kubeconfig, set:',
       snippet: 'api_version = "client.authentication.k8s.io/v1beta1"',
     };
   }
-  if (/[Aa]uth (?:Provider|plugin)/.test(text)) {
-    return {
-      text: 'The kubeconfig uses a built-in login that was removed. Replace it with an exec plugin, such as:',
-      commands: ['tfauth token --help'],
-    };
-  }
+  if (/[Aa]uth (?:Provider|plugin)/.test(text)) return replaceBuiltInLogin(text);
   const isMissing = /not found|no such file/.test(text);
   if (/(?:^|[/\\])tfauth(?:\.cmd)?$/.test(plugin ?? ''))
     return isMissing ? TFAUTH_MISSING : { text: TFAUTH_FAILED, commands: [doctor(values)] };
@@ -84,18 +124,32 @@ function pluginStep(values: AdviceValues): Step {
   };
 }
 
-export const loginExpired: Advice = {
-  headline: 'The cloud login has ended',
-  steps: ({ text }) => [
+function replaceBuiltInLogin(text: string): Step {
+  const removed = 'The kubeconfig uses a built-in login that was removed.';
+  if (/\bgcp\b/.test(text)) {
+    return {
+      text: `${removed} It needs gke-gcloud-auth-plugin in its place. Install that, and write the kubeconfig again:`,
+      commands: [
+        'gcloud components install gke-gcloud-auth-plugin',
+        'gcloud container clusters get-credentials CLUSTER --location LOCATION',
+      ],
+    };
+  }
+  return /\bazure\b/.test(text)
+    ? {
+        text: `${removed} It needs kubelogin in its place:`,
+        commands: ['kubelogin convert-kubeconfig --login azurecli'],
+      }
+    : { text: `${removed} Replace it with an exec plugin, such as:`, commands: ['tfauth token --help'] };
+}
+
+export const localAccountsOff: Advice = {
+  headline: "The AKS cluster's local accounts are off",
+  steps: () => [
     {
-      text: 'No cluster token can be made without it. Log in again, then repeat the command:',
-      commands: [login(text)],
+      text: 'It gives out no administrator certificate, so log in with Entra ID. Use kube_config in place of kube_admin_config, and drop --admin from az aks get-credentials. An azurerm provider that asks for the certificate by itself needs an upgrade.',
     },
-    {
-      text: /AADSTS700024/.test(text)
-        ? "The pipeline's OIDC token was too old when Azure saw it. Let the provider fetch its own, with ARM_OIDC_REQUEST_URL and ARM_OIDC_REQUEST_TOKEN in place of ARM_OIDC_TOKEN."
-        : 'In CI, ask for a session that outlasts the run, or let the provider assume the role itself, so that it can renew it.',
-    },
+    USE_ENTRA,
   ],
 };
 
@@ -107,42 +161,3 @@ export const otherUnauthorized: Advice = {
     },
   ],
 };
-
-function accessEntry({ cluster = 'CLUSTER', principal = 'ROLE_ARN' }: AdviceValues): string[] {
-  const entry = ['--cluster-name', cluster, '--principal-arn', principal];
-  const partition = /^arn:([\w-]+):/.exec(principal)?.[1] ?? 'aws';
-  const policy = ['--policy-arn', `arn:${partition}:eks::aws:cluster-access-policy/POLICY`];
-  const eks = (verb: string, ...rest: string[]) => shellCommand(['aws', 'eks', verb, ...entry, ...rest]);
-  return [
-    eks('create-access-entry'),
-    eks('associate-access-policy', ...policy, '--access-scope', 'type=cluster'),
-  ];
-}
-
-function grant({ user, verb, resource, namespace }: AdviceValues): Step {
-  if (!user || !verb || !resource) {
-    return {
-      text: 'An identity can grant only rights that it holds. Have an administrator give it those that the error lists.',
-    };
-  }
-  const kind = namespace ? 'role' : 'clusterrole';
-  const scope = namespace ? [`--namespace=${namespace}`] : [];
-  const name = `terraform-${resource.replace('/', '-')}`;
-  const verbs = [...new Set([...MANAGING_VERBS, verb])].join(',');
-  const create = (type: string, ...rest: string[]) =>
-    shellCommand(['kubectl', 'create', type, name, ...rest, ...scope]);
-  return {
-    text: 'If Terraform should manage these objects, an administrator can allow it:',
-    commands: [
-      create(kind, `--verb=${verbs}`, `--resource=${resource}`),
-      create(`${kind}binding`, `--${kind}=${name}`, `--user=${user}`),
-    ],
-  };
-}
-
-function login(text: string): string {
-  if (/AADSTS|ExpiredAuthenticationToken/.test(text)) return 'az login';
-  if (/invalid_(?:grant|rapt)|reauth|expired or revoked|ACCESS_TOKEN_EXPIRED/.test(text))
-    return 'gcloud auth application-default login';
-  return 'aws sso login';
-}

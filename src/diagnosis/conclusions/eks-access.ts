@@ -1,10 +1,15 @@
-import { shellCommand, shellWord } from '../../base/shell.ts';
+import { eksEntry, eksPolicy } from '../advice/access.ts';
 import type { Step } from '../advice/commands.ts';
+import type { AdviceValues } from '../advice-values.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { type Conclusion, descriptionOf, knownFacts } from './conclusion.ts';
+import { knownFacts } from '../findings.ts';
+import type { Conclusion } from './conclusion.ts';
 
 /** How to give access to a principal that an EKS cluster refuses. */
-export function grantEksAccess(evidence: Evidence): Pick<Conclusion, 'facts' | 'steps'> {
+export function grantEksAccess(
+  evidence: Evidence,
+  values: AdviceValues,
+): Pick<Conclusion, 'facts' | 'steps'> {
   const { authenticationMode: mode, entry, problem } = evidence.cloudInfo ?? {};
   const facts = knownFacts([
     ['auth mode', mode],
@@ -14,20 +19,9 @@ export function grantEksAccess(evidence: Evidence): Pick<Conclusion, 'facts' | '
   const { otherSigner } = evidence;
   const steps = [
     ...(otherSigner?.isAccepted ? [signAsProvider(otherSigner.principal)] : []),
-    entry ? recreateEntry(evidence) : mode === 'CONFIG_MAP' ? addMapping(evidence) : addEntry(evidence),
+    entry ? recreateEntry(values) : mode === 'CONFIG_MAP' ? addMapping(evidence) : addEntry(evidence, values),
   ];
   return { facts, steps };
-}
-
-/** The advice for a principal that has an access entry, but too few rights. */
-export function attachPolicy(evidence: Evidence): Step[] {
-  if (!evidence.cloudInfo?.entry) return [];
-  return [
-    {
-      text: 'Or attach a policy to its access entry. This one allows everything:',
-      commands: [associate(evidence)],
-    },
-  ];
 }
 
 function signAsProvider(principal: string): Step {
@@ -37,19 +31,19 @@ function signAsProvider(principal: string): Step {
     : { text: `${text}give the exec block the provider's profile, and no role.` };
 }
 
-function addEntry(evidence: Evidence): Step {
+function addEntry(evidence: Evidence, values: AdviceValues): Step {
   const condition = evidence.cloudInfo?.authenticationMode ? 'An' : 'If the cluster uses access entries, an';
   return {
     text: `${condition} administrator can add an entry. The policy below allows everything; choose a narrower one if you can:`,
-    commands: [eks('create-access-entry', evidence), associate(evidence)],
+    commands: [eksEntry('create-access-entry', values), eksPolicy(values)],
   };
 }
 
-function recreateEntry(evidence: Evidence): Step {
+function recreateEntry(values: AdviceValues): Step {
   return {
     guess: true,
     text: 'The entry is seconds old, or the principal was deleted and made again, which voids it. If waiting does not help, note its policies and groups, and make it again:',
-    commands: [eks('delete-access-entry', evidence), eks('create-access-entry', evidence)],
+    commands: [eksEntry('delete-access-entry', values), eksEntry('create-access-entry', values)],
   };
 }
 
@@ -62,26 +56,6 @@ function addMapping({ principal = 'ROLE_ARN' }: Evidence): Step {
     commands: ['kubectl edit configmap aws-auth --namespace=kube-system'],
     snippet: [`- ${kind}arn: ${principal}`, `  username: ${name}`, '  groups: ["system:masters"]'].join('\n'),
   };
-}
-
-function associate(evidence: Evidence): string {
-  const partition = /^arn:([\w-]+):/.exec(evidence.principal ?? '')?.[1] ?? 'aws';
-  const policy = `arn:${partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`;
-  return `${eks('associate-access-policy', evidence)} --policy-arn ${policy} --access-scope type=cluster`;
-}
-
-function eks(verb: string, evidence: Evidence): string {
-  const { name = 'CLUSTER', region } = { ...evidence.cloudInfo, ...descriptionOf(evidence) };
-  const where = [...(region ? ['--region', region] : []), '--cluster-name', name];
-  return `${shellCommand(['aws', 'eks', verb, ...where])} --principal-arn ${fullArn(evidence)}`;
-}
-
-/** An entry needs a role's path, which every SSO role has and STS leaves out. */
-function fullArn({ principal = 'ROLE_ARN', cloudInfo }: Evidence): string {
-  const whole = cloudInfo?.entry ?? cloudInfo?.roleArn;
-  const role = /:role\/(.+)$/.exec(principal)?.[1];
-  if (whole || !role) return shellWord(whole ?? principal);
-  return `"$(aws iam get-role --role-name ${shellWord(role)} --query Role.Arn --output text)"`;
 }
 
 /** Explains a missing aws-auth ConfigMap in a cluster that accepts the block's identity. */

@@ -1,15 +1,16 @@
-import { applyClusterFirst } from '../advice/cluster.ts';
-import { ADVICE } from '../advice/index.ts';
+import { grantRights } from '../advice/access.ts';
+import { adviceFor, closerAdvice } from '../advice/index.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import { isGone } from '../evidence/absence.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
-import { factsFrom } from '../findings.ts';
-import { type Conclusion, descriptionOf, knownFacts } from './conclusion.ts';
-import { attachPolicy, awsAuth } from './eks-access.ts';
-import { gone, noAnswer, upcoming } from './reachability.ts';
+import { factsFrom, knownFacts } from '../findings.ts';
+import { type Conclusion, descriptionOf } from './conclusion.ts';
+import { awsAuth } from './eks-access.ts';
+import { neverConfigured, notKnownYet, upcoming } from './no-host.ts';
+import { gone, noAnswer, reachableNow } from './reachability.ts';
 import { brokenRelease, healthyRelease } from './release.ts';
-import { loginFailed, unauthorized } from './unauthorized.ts';
+import { loginFailed, noCredential, unauthorized } from './unauthorized.ts';
 
 /** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
 export function concludeFromError(
@@ -22,16 +23,18 @@ export function concludeFromError(
   switch (cause) {
     case 'kubernetes-unauthorized':
       return unauthorized(evidence, values);
+    case 'kubernetes-anonymous':
+      return noCredential(evidence, values);
     case 'kubernetes-forbidden':
       return missingRight(evidence, values);
     case 'exec-plugin':
       return loginFailed(evidence, values) ?? pluginRecovered(evidence, values);
     case 'cluster-unconfigured':
-      if (isGone(evidence)) return gone(evidence, values, cause);
-      return evidence.upcoming ? upcoming(evidence.upcoming, values) : clusterExists(evidence, values);
+      return noHost(evidence, values);
     case 'cluster-unreachable':
       return (
-        reachability(evidence, values) ?? (probe && probe.outcome !== 'unknown' ? REACHABLE_NOW : undefined)
+        reachability(evidence, values) ??
+        (probe && probe.outcome !== 'unknown' ? reachableNow(evidence) : undefined)
       );
     case 'aws-auth-missing':
       return probe?.outcome === 'accepted' ? awsAuth(evidence) : concludeWithoutError(evidence, values);
@@ -50,7 +53,9 @@ export function concludeFromError(
 export function concludeWithoutError(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
   const { probe, token } = evidence;
   if (evidence.upcoming?.action === 'replaced') return upcoming(evidence.upcoming, values);
-  if (probe?.outcome === 'anonymous') return fromTextAlone('kubernetes-anonymous', values);
+  if (evidence.lack) return neverConfigured(evidence, values);
+  if (probe?.outcome === 'anonymous') return noCredential(evidence, values);
+  if (evidence.withoutRightsIn) return noRights(evidence, values);
   const isRefused = probe?.outcome === 'refused' || (token?.isExpired && probe?.outcome !== 'accepted');
   return (
     reachability(evidence, values) ??
@@ -59,8 +64,8 @@ export function concludeWithoutError(evidence: Evidence, values: AdviceValues): 
 }
 
 export function fromTextAlone(cause: Cause, values: AdviceValues): Conclusion {
-  const { headline, steps } = ADVICE[cause];
-  const facts = factsFrom([values]).filter(([label]) => label !== 'cluster' && label !== 'principal');
+  const { headline, steps } = adviceFor(cause, values);
+  const facts = factsFrom(values).filter(([label]) => label !== 'cluster' && label !== 'principal');
   return { cause, headline, facts, steps: steps(values) };
 }
 
@@ -70,11 +75,15 @@ function reachability(evidence: Evidence, values: AdviceValues): Conclusion | un
   return probe?.outcome === 'unreachable' ? noAnswer(evidence, probe, values) : undefined;
 }
 
-/** Advises no `state rm` for a cluster that is known to exist. */
-function clusterExists(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
+function noHost(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
+  const cause = 'cluster-unconfigured';
+  if (isGone(evidence)) return gone(evidence, values, cause);
+  // The error itself names a file or a certificate that is at fault.
+  if (closerAdvice(cause, values)) return undefined;
+  if (evidence.upcoming) return upcoming(evidence.upcoming, values);
   const answers = evidence.probe !== undefined && evidence.probe.outcome !== 'unreachable';
-  if (!answers && !descriptionOf(evidence)) return undefined;
-  return { ...fromTextAlone('cluster-unconfigured', values), steps: [applyClusterFirst(values)] };
+  const exists = evidence.deferred || answers || descriptionOf(evidence) !== undefined;
+  return neverConfigured(evidence, values) ?? (exists ? notKnownYet(evidence, values) : undefined);
 }
 
 function pluginRecovered({ credential }: Evidence, values: AdviceValues): Conclusion | undefined {
@@ -97,13 +106,18 @@ function missingRight(evidence: Evidence, values: AdviceValues): Conclusion {
       ...facts,
       ...knownFacts([['groups', groups?.filter((group) => group !== 'system:authenticated').join(', ')]]),
     ],
-    steps: [...plain.steps, ...attachPolicy(evidence)],
   };
 }
 
-const REACHABLE_NOW: Conclusion = {
-  cause: 'cluster-unreachable',
-  headline: 'The cluster could not be reached, but answers now',
-  facts: [],
-  steps: [{ guess: true, text: 'It was starting or being upgraded, or the network dropped. Run again.' }],
-};
+function noRights({ probe, principal, withoutRightsIn = [] }: Evidence, values: AdviceValues): Conclusion {
+  const user = probe?.outcome === 'accepted' ? probe.username : undefined;
+  return {
+    cause: 'kubernetes-forbidden',
+    headline: 'The identity is known, but has no rights',
+    facts: knownFacts([
+      ['user', user !== principal && user],
+      ['rights', `none in the cluster as a whole, nor in ${withoutRightsIn.join(', ')}`],
+    ]),
+    steps: grantRights({ ...values, user }),
+  };
+}

@@ -1,12 +1,14 @@
 import { plural } from '../../base/text.ts';
 import type { Unreachable } from '../../kubernetes/api.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
-import { type Step, stateRmCommands, terraform } from '../advice/commands.ts';
+import { type Step, stateRmCommands } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import { isSurelyGone } from '../evidence/absence.ts';
 import type { Evidence } from '../evidence/types.ts';
-import { type Conclusion, descriptionOf, isOtherCluster, knownFacts } from './conclusion.ts';
+import { knownFacts } from '../findings.ts';
+import { stateOf } from './cluster-state.ts';
+import { type Conclusion, descriptionOf, isOtherCluster } from './conclusion.ts';
 
 const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, asInGo: string]>> = {
   dns: ['its name does not resolve', 'no such host'],
@@ -20,6 +22,7 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
   const { cloudInfo, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
+  const place = cloudInfo?.place ?? cloudInfo?.region;
   const forget: Step = {
     text: isSure
       ? 'Its objects went with it. Back the state up, then forget them:'
@@ -30,10 +33,7 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
     cause,
     headline: isSure ? 'The cluster is gone' : 'The cluster may be gone',
     facts: knownFacts([
-      [
-        'cloud',
-        `${cloudInfo?.cloud.toUpperCase()} has no such cluster${cloudInfo?.region ? ` in ${cloudInfo.region}` : ''}`,
-      ],
+      ['cloud', `${cloudInfo?.cloud.toUpperCase()} has no such cluster${place ? ` in ${place}` : ''}`],
       ['endpoint', symptomOf(evidence)],
       ['in state', objects && plural(objects.length, 'object')],
     ]),
@@ -56,34 +56,20 @@ const STILL_READ: Step = {
   text: 'The data source will fail until the cluster exists again, or it is taken out of the configuration. To destroy the rest as it is, add -refresh=false.',
 };
 
-export function upcoming(
-  { address, action }: NonNullable<Evidence['upcoming']>,
-  values: AdviceValues,
-): Conclusion {
-  const first = terraform(values, 'apply', ...(values.variableOptions ?? []), `-target=${address}`);
-  const warning = {
-    text: 'Everything in the cluster will be lost. If that is not what you want, undo the change that forces the replacement.',
-  };
-  return {
-    cause: 'cluster-unconfigured',
-    headline: action === 'replaced' ? 'The cluster is being replaced' : 'The cluster does not exist yet',
-    facts: [['host', `comes from ${address}, which is to be ${action}`]],
-    steps: [
-      ...(action === 'replaced' ? [warning] : []),
-      { text: 'The provider has no host until that is done. To go on, apply it first:', commands: [first] },
-    ],
-  };
-}
-
 export function noAnswer(evidence: Evidence, probe: Unreachable, values: AdviceValues): Conclusion {
   const { cloudInfo } = evidence;
   const cluster = descriptionOf(evidence);
   const [, tryIt] = unreachable.steps(values);
   const guess = { guess: true, text: whyUnreachable(SYMPTOMS[probe.reason][1]) };
-  const reason = establishedReason(evidence, probe);
+  const state = stateOf(cluster);
+  const reason = state?.isDown ? undefined : establishedReason(evidence, probe);
+  // A change that is under way explains no silence that a private endpoint or another CA explains for certain.
+  const isInTheWay =
+    (state !== undefined && (!reason || reason.guess === true) && probe.reason !== 'tls') || state?.isDown;
+  const reasons = [isInTheWay ? state?.step : undefined, reason].filter((step) => step !== undefined);
   return {
     cause: 'cluster-unreachable',
-    headline: unreachable.headline,
+    headline: isInTheWay ? `The cluster is ${state?.words}` : unreachable.headline,
     facts: knownFacts([
       ['endpoint', symptomOf(evidence)],
       ['status', cluster?.status],
@@ -97,9 +83,10 @@ export function noAnswer(evidence: Evidence, probe: Unreachable, values: AdviceV
       ],
       ['cloud', cloudInfo?.problem],
     ]),
-    steps: reason
-      ? [reason]
-      : [cluster?.publicEndpoint && probe.reason !== 'tls' ? NETWORK_FAULT : guess, tryIt ?? []].flat(),
+    steps:
+      reasons.length > 0
+        ? reasons
+        : [cluster?.publicEndpoint && probe.reason !== 'tls' ? NETWORK_FAULT : guess, tryIt ?? []].flat(),
   };
 }
 
@@ -111,8 +98,6 @@ const NETWORK_FAULT: Step = {
 function establishedReason(evidence: Evidence, { reason }: Unreachable): Step | undefined {
   const cluster = descriptionOf(evidence);
   if (!cluster) return undefined;
-  if (/^(?:DELETING|STOPPING|STOPPED|CREATING|PROVISIONING)$/i.test(cluster.status))
-    return { text: `The cluster is ${cluster.status.toLowerCase()}, and no token will help while it is.` };
   if (isOtherCluster(evidence)) {
     return {
       text: `The cluster of this name has another CA than the provider block's, as after a replacement. Take the host and the CA from the cluster as it is now${cluster.host ? `, at ${cluster.host}` : ''}.`,
@@ -134,4 +119,21 @@ function establishedReason(evidence: Evidence, { reason }: Unreachable): Step | 
 
 function symptomOf({ probe }: Evidence): string | undefined {
   return probe?.outcome === 'unreachable' ? SYMPTOMS[probe.reason][0] : undefined;
+}
+
+export function reachableNow(evidence: Evidence): Conclusion {
+  const cluster = descriptionOf(evidence);
+  const state = stateOf(cluster);
+  const guess = {
+    guess: true,
+    text: 'It was starting or being upgraded, or the network dropped. Run again.',
+  };
+  return {
+    cause: 'cluster-unreachable',
+    headline: state
+      ? `The cluster is ${state.words}, but answers now`
+      : 'The cluster could not be reached, but answers now',
+    facts: knownFacts([['status', state && cluster?.status]]),
+    steps: [state?.step ?? guess],
+  };
 }

@@ -1,46 +1,101 @@
+import { AKS_AUDIENCE } from '../../clouds/aks/token.ts';
+import { accessRemoved } from '../advice/access.ts';
 import type { Step } from '../advice/commands.ts';
-import { execPlugin, loginExpired } from '../advice/identity.ts';
+import { addCredential, anonymous, execPlugin } from '../advice/identity.ts';
+import { loginExpired } from '../advice/login.ts';
 import type { AdviceValues } from '../advice-values.ts';
-import { classify } from '../causes.ts';
-import type { Evidence } from '../evidence/types.ts';
-import { type Conclusion, descriptionOf, isOtherCluster, knownFacts, skewOf } from './conclusion.ts';
+import { classifyText } from '../causes.ts';
+import type { EndedLogin, Evidence } from '../evidence/types.ts';
+import { knownFacts } from '../findings.ts';
+import { type Conclusion, descriptionOf, isOtherCluster, skewOf } from './conclusion.ts';
 import { grantEksAccess } from './eks-access.ts';
 
 const cause = 'kubernetes-unauthorized';
 
 /** Tells apart the faults that a cluster answers with the same 401. */
 export function unauthorized(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
-  const { credential, probe, token } = evidence;
+  const { credential, probe, token, endedLogin, wrongAudience } = evidence;
   const isNew = credential === 'fresh' || credential === 'exec';
-  if (probe?.outcome === 'accepted') return isNew ? expiredToken(evidence) : undefined;
   if (probe?.outcome === 'refused' && skewOf(evidence) && evidence.cloud === 'eks') return SKEWED_CLOCK;
+  if (endedLogin) return loginEnded(endedLogin, values);
+  if (probe?.outcome === 'anonymous') return noCredential(evidence, values);
+  if (probe?.outcome === 'accepted') return isNew ? expiredToken(evidence) : undefined;
   if (!isNew && token?.isExpired) return loginFailed(evidence, values) ?? expiredToken(evidence);
   if (probe?.outcome !== 'refused') return loginFailed(evidence, values);
+  if (wrongAudience) return notForAks(wrongAudience, evidence);
   if (!isNew && !(evidence.cloud && token)) return loginFailed(evidence, values) ?? fixedCredential(evidence);
-  return evidence.cloud === 'eks' && isOtherCluster(evidence)
-    ? wrongName(evidence)
-    : unknownIdentity(evidence);
+  if (evidence.cloud === 'eks' && isOtherCluster(evidence)) return wrongName(evidence);
+  const removed = accessRemoved(values, 401);
+  return removed
+    ? { cause, headline: removed.headline, facts: [], steps: removed.steps(values) }
+    : unknownIdentity(evidence, values);
+}
+
+export function loginEnded(
+  { label, problem, remedy }: Partial<EndedLogin>,
+  values: AdviceValues,
+): Conclusion {
+  return {
+    cause: 'cloud-credentials-expired',
+    headline: loginExpired.headline,
+    facts: knownFacts([
+      ['login', label],
+      ['reason', problem],
+    ]),
+    steps: loginExpired.steps({ ...values, text: problem ?? values.text, remedy }),
+  };
 }
 
 /** Explains why no new credential could be made, if that is so. */
 export function loginFailed(
-  { loginProblem, plugin }: Evidence,
+  { loginProblem, endedLogin, plugin, token }: Evidence,
   values: AdviceValues,
 ): Conclusion | undefined {
+  if (endedLogin) return loginEnded(endedLogin, values);
   if (loginProblem === undefined) return undefined;
+  if (classifyText(loginProblem) === 'cloud-credentials-expired')
+    return loginEnded({ problem: loginProblem }, values);
   const facts = knownFacts([['login', loginProblem]]);
-  const loginValues = { ...values, plugin, text: loginProblem };
-  const problem = classify({ severity: 'error', summary: loginProblem, detail: '', address: null });
-  if (problem === 'cloud-credentials-expired')
-    return { cause: problem, headline: loginExpired.headline, facts, steps: loginExpired.steps(loginValues) };
   if (plugin === undefined) {
     const text = 'Fix the login, or pin the identity for this host in .tfauth.yaml.';
-    return { cause, headline: 'No new token can be made', facts, steps: [{ text }] };
+    const headline = token?.isExpired
+      ? 'The token had expired, and no new token can be made'
+      : 'No new token can be made';
+    return { cause, headline, facts, steps: [{ text }] };
   }
   const steps = /^\S+ was not found/.test(loginProblem)
-    ? execPlugin.steps(loginValues)
+    ? execPlugin.steps({ ...values, plugin, text: loginProblem })
     : [{ text: "That is the plugin's own message, which Terraform hides. Fix what it names." }];
   return { cause: 'exec-plugin', headline: execPlugin.headline, facts, steps };
+}
+
+/** A cluster that allows no anonymous request answers one with a 401. */
+export function noCredential({ credential }: Evidence, values: AdviceValues): Conclusion {
+  const isSure = credential === 'none';
+  return {
+    cause: 'kubernetes-anonymous',
+    headline: anonymous.headline,
+    facts: knownFacts([['credential', isSure && 'none: no token, exec plugin or client certificate']]),
+    steps: isSure ? addCredential(values) : anonymous.steps(values),
+  };
+}
+
+function notForAks(audience: string, { plugin }: Evidence): Conclusion {
+  const step: Step = plugin
+    ? {
+        text: 'AKS takes only tokens for its own application. Give the plugin:',
+        snippet: `"--server-id", "${AKS_AUDIENCE}"`,
+      }
+    : {
+        text: 'AKS takes only tokens for its own application. Get one of those, which tfauth then renews:',
+        commands: [`az account get-access-token --resource ${AKS_AUDIENCE} --query accessToken --output tsv`],
+      };
+  return {
+    cause,
+    headline: 'The Entra token is for the wrong audience',
+    facts: [['audience', audience]],
+    steps: [step],
+  };
 }
 
 const SKEWED_CLOCK: Conclusion = {
@@ -114,20 +169,23 @@ function wrongName(evidence: Evidence): Conclusion {
 }
 
 const GUESSES = {
+  eks: 'STS did not say whose the token is, so the login may have ended. Check that first, with aws sts get-caller-identity.',
   gke: 'The token lacks the cloud-platform and userinfo.email scopes, or the account is disabled.',
   aks: "The cluster does not use Entra ID, or trusts another tenant than this identity's.",
   other: "The plugin's identity has no access to this cluster, or its token is for another one.",
 };
 
-function unknownIdentity(evidence: Evidence): Conclusion {
-  const { cloud, credential } = evidence;
+/** Access is advised only for a principal that its cloud has just vouched for. */
+function unknownIdentity(evidence: Evidence, values: AdviceValues): Conclusion {
+  const { cloud, credential, principal } = evidence;
+  const isUnconfirmed = cloud === 'eks' && !principal;
   const { facts, steps } =
-    cloud === 'eks'
-      ? grantEksAccess(evidence)
+    cloud === 'eks' && principal
+      ? grantEksAccess(evidence, values)
       : { facts: [], steps: [{ guess: true, text: GUESSES[cloud ?? 'other'] }] };
   return {
     cause,
-    headline: 'The cluster does not know this identity',
+    headline: isUnconfirmed ? 'The cluster refuses the token' : 'The cluster does not know this identity',
     facts: [...knownFacts([['new token', credential !== 'token' && 'refused too']]), ...facts],
     steps,
   };

@@ -1,6 +1,5 @@
-import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
-import type { Cloud, ClusterRef } from '../../clouds/cloud.ts';
+import type { Cloud, ClusterRef, Identity } from '../../clouds/cloud.ts';
 import type { Target } from '../../live/broker/minter.ts';
 import { constantIdentity, copyIdentity } from '../../live/override/identity-args.ts';
 import { tokenOrigins } from '../../live/providers/auth-sources.ts';
@@ -18,8 +17,12 @@ import {
 } from '../../terraform/config/trace.ts';
 import { object } from '../../terraform/hcl/build.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
-import { withoutKeys } from '../../terraform/state/index.ts';
+import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import { nonEmptyString, recordAmong } from './cluster-record.ts';
 import type { ClusterLogin } from './credential.ts';
+import { resourceAt } from './owners.ts';
+
+const NAMING_ARGUMENTS = ['name', 'resource_group_name', 'project', 'region'];
 
 /** Where to ask about a block's cluster, and as whom. */
 export interface CloudTarget extends Target {
@@ -27,6 +30,10 @@ export interface CloudTarget extends Target {
   readonly isProvider: boolean;
   /** The cluster's ARN or ID, where state has it. */
   readonly recordedId?: string | undefined;
+  /** The data source and the resource that describe the cluster, without keys. */
+  readonly recordAddresses?: readonly string[] | undefined;
+  /** The configuration manages the cluster, and state has no instance of it. */
+  readonly isUnbuilt?: boolean | undefined;
 }
 
 /** Prefers the identity of the cloud provider that reads or manages the cluster, then of the one that mints. */
@@ -34,8 +41,9 @@ export async function cloudTargetOf(
   block: KubernetesBlock,
   login: ClusterLogin,
   query: TerraformQuery,
+  otherStates: readonly StateObject[] = [],
 ): Promise<CloudTarget | undefined> {
-  const { configuration, env } = query.context;
+  const { configuration, env, folder } = query.context;
   const host = login.access?.host;
   const [origin, ...others] = hostOrigins(block, configuration).filter(clusterCloudOf);
   const described = others.length === 0 ? origin : undefined;
@@ -45,24 +53,55 @@ export async function cloudTargetOf(
     login.target?.cloud ??
     (source && tokenSourceOf(source)?.cloud);
   if (!cloud) return undefined;
-  const minted = login.target && { ...login.target, isProvider: false };
+
+  const managed = described && (await managedAs(described, query));
+  const recordAddresses = [
+    ...new Set([described, managed].flatMap((each) => (each ? [addressOf(each)] : []))),
+  ];
+  const state = await query.state();
+  const own = (state ?? []).filter(({ address }) => recordAddresses.includes(withoutKeys(address)));
+  // A host that comes from a variable may be that of a cluster anywhere in the stack.
+  const found = recordAmong(described ? own : host ? [...(state ?? []), ...otherStates] : [], host);
+  const record = found?.cloud === cloud ? found : undefined;
+  const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
+  const targetFor = (identity: Identity, cluster: ClusterRef, isProvider: boolean): CloudTarget => ({
+    cloud,
+    identity: {
+      ...identity,
+      arguments: { ...identity.arguments, ...(subscription && { subscription_id: subscription }) },
+    },
+    cluster: { ...login.target?.cluster, ...cluster, ...record?.cluster },
+    isProvider,
+    recordedId: record?.id,
+    recordAddresses,
+  });
+  const minted = login.target?.cloud === cloud ? targetFor(login.target.identity, {}, false) : undefined;
   if (!described && login.credential === 'fresh') return minted;
 
   const resource = described ?? source;
   const provider = resource
     ? providerOf(resource.block, resource.module, configuration)
     : fallbackIdentities(configuration, [cloud]).find(({ role }) => role === 'default')?.provider;
-  const record = described && (await recordOf(described, host, query));
-  const [values, name] = await Promise.all([
+  const named = record ? undefined : (managed ?? resource);
+  const [values, name, group, project, region] = await Promise.all([
     provider && argumentsOf(provider, cloud, query),
-    resource && !record ? nameOf(resource, query) : undefined,
+    ...NAMING_ARGUMENTS.map((key) => named && argumentOf(named, key, query)),
   ]);
   if (!values) return minted;
-  const cluster = { ...login.target?.cluster, host, ...(name && { name }), ...record?.cluster };
-  const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
-  const place = subscription && { subscription_id: subscription };
-  const identity = { arguments: { ...values, ...place }, env, cwd: query.context.folder };
-  return { cloud, identity, cluster, isProvider: true, recordedId: record?.id };
+  const location = group ?? region;
+  const identity = { arguments: { ...values, ...(project && { project }) }, env, cwd: folder };
+  // The cloud is asked in the right place only if every argument that says where is known.
+  const isPlaced = [name, group, project, region].every(
+    (value, at) => value !== undefined || !named?.block.body.names.includes(NAMING_ARGUMENTS[at] ?? ''),
+  );
+  // An instance that the configuration does not have may be this cluster, before a move.
+  const mayBeIt = ({ type, address }: StateObject) =>
+    type === managed?.type &&
+    (recordAddresses.includes(withoutKeys(address)) || !resourceAt(address, configuration));
+  return {
+    ...targetFor(identity, { host, ...(name && { name }), ...(location && { location }) }, true),
+    isUnbuilt: managed && isPlaced && state && !state.some(mayBeIt),
+  };
 }
 
 /** The resources and data sources that a block's host comes from. */
@@ -81,30 +120,30 @@ export async function argumentsOf({ block, module }: ProviderOrigin, cloud: Clou
   return copy && isRecord(evaluated?.value) ? { ...evaluated.value, ...copy.withheld } : undefined;
 }
 
-async function nameOf({ block, module }: ResourceOrigin, query: TerraformQuery): Promise<string | undefined> {
-  const written = block.body.attribute('name');
+/** The resource that manages the cluster: the origin itself, or the one whose name a data source reads. */
+async function managedAs(origin: ResourceOrigin, query: TerraformQuery): Promise<ResourceOrigin | undefined> {
+  if (origin.mode === 'resource') return origin;
+  const { body } = origin.block;
+  const clustersBehind = (names: readonly string[]) =>
+    originsOf(
+      names.flatMap((name) => body.attribute(name) ?? []),
+      origin.module,
+      query.context.configuration,
+    )
+      .filter(isResource)
+      .filter(({ mode, type }) => mode === 'resource' && type === origin.type);
+  const [naming, awaited] = [clustersBehind(['name']), clustersBehind(['depends_on'])];
+  const candidates = naming.length > 0 ? naming : awaited;
+  if (candidates.length === 0) return undefined;
+  const [own, ...names] = await Promise.all(
+    [origin, ...candidates].map((each) => argumentOf(each, 'name', query)),
+  );
+  if (own !== undefined) return candidates[names.indexOf(own)];
+  // The name is unknown because it is read from a cluster that state lacks.
+  return naming.length === 1 && body.attribute('name')?.kind !== 'template' ? naming[0] : undefined;
+}
+
+async function argumentOf({ block, module }: ResourceOrigin, name: string, query: TerraformQuery) {
+  const written = block.body.attribute(name);
   return nonEmptyString(written && (await query.value(written.text, { module }))?.value);
-}
-
-async function recordOf(origin: ResourceOrigin, host: string | undefined, query: TerraformQuery) {
-  const hostname = (host && clusterUrl(host)?.hostname) ?? '';
-  const instances = ((await query.state()) ?? []).filter(
-    ({ address }) => withoutKeys(address) === addressOf(origin),
-  );
-  const [instance, ...others] = instances.filter(({ attributes }) =>
-    JSON.stringify(attributes ?? '').includes(hostname),
-  );
-  if (others.length > 0 || !isRecord(instance?.attributes)) return undefined;
-  const { id, arn, name, resource_group_name: group } = instance.attributes;
-  const region = nonEmptyString(arn)?.split(':')[3];
-  // A GKE cluster's ID holds its project and location.
-  const cluster: ClusterRef = {
-    name: nonEmptyString(id)?.startsWith('projects/') ? nonEmptyString(id) : nonEmptyString(name),
-    location: nonEmptyString(group) ?? region,
-  };
-  return { cluster, id: nonEmptyString(arn) ?? nonEmptyString(id) };
-}
-
-function nonEmptyString(value: unknown): string | undefined {
-  return typeof value === 'string' && value !== '' ? value : undefined;
 }

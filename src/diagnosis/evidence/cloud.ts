@@ -2,9 +2,11 @@ import { messageOf } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
+import type { CloudName } from '../../clouds/cloud.ts';
 import { principalOf } from '../../clouds/eks/token.ts';
 import { clientOf } from '../../clouds/registry.ts';
-import type { Target } from '../../live/broker/minter.ts';
+import { requestFor, type Target } from '../../live/broker/minter.ts';
+import type { StateObject } from '../../terraform/state/index.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
 import type { ClusterLogin } from './credential.ts';
@@ -24,6 +26,7 @@ export async function lookUp(
     cloud: cloud.name,
     name: cluster.name?.replace(/.*\//, ''),
     roleArn: roleArnOf(login, principal),
+    recordAddresses: target.recordAddresses,
   };
   try {
     return await withTimeout(CLOUD_TIMEOUT, context.stopped, async (signal) => {
@@ -55,21 +58,70 @@ export async function whoIs(target: Target, { broker: { minter } }: EvidenceCont
 }
 
 /** The cloud also answers "no such cluster" when asked in the wrong account, or about a tunnel's address. */
-async function absenceOf(
-  target: CloudTarget,
-  context: EvidenceContext,
-): Promise<Pick<CloudClusterInfo, 'cluster' | 'isRecordedPlace'>> {
+async function absenceOf(target: CloudTarget, context: EvidenceContext): Promise<Partial<CloudClusterInfo>> {
   const { cloud, cluster, recordedId = '' } = target;
   if (!cluster.name)
     return {
       cluster: CLOUD_HOST.test(clusterUrl(cluster.host ?? '')?.hostname ?? '') ? 'absent' : 'elsewhere',
     };
+  const place = await placeOf(target, context).catch(() => undefined);
   // GKE and AKS are asked by the cluster's whole ID, which names its project or subscription.
-  if (cloud.name !== 'eks' || !recordedId)
-    return { cluster: 'absent', isRecordedPlace: /^(?:projects|\/subscriptions)\//.test(recordedId) };
-  const accountOf = (arn: string | undefined) => arn?.split(':')[4];
-  const isRecordedPlace = accountOf((await whoIs(target, context)).principal) === accountOf(recordedId);
-  return { cluster: isRecordedPlace ? 'absent' : 'elsewhere', isRecordedPlace };
+  const isRecordedPlace =
+    cloud.name === 'eks'
+      ? place !== undefined && place.account === recordedId.split(':')[4]
+      : /^(?:projects|\/subscriptions)\//.test(recordedId);
+  if (cloud.name === 'eks' && recordedId && !isRecordedPlace)
+    return { cluster: 'elsewhere', place: place?.label };
+  const state = place && target.isUnbuilt ? await context.query.state() : undefined;
+  const isOnlyPlace = place && state && !pointsElsewhere(state, cloud.name, place);
+  return { cluster: 'absent', isRecordedPlace, isOnlyPlace, place: place?.label };
+}
+
+/** An AWS account and region, a Google project or an Azure subscription. */
+interface Place {
+  readonly account: string;
+  readonly region?: string | undefined;
+  readonly label: string;
+}
+
+async function placeOf(target: CloudTarget, context: EvidenceContext): Promise<Place | undefined> {
+  const { cloud, identity, recordedId = '' } = target;
+  if (cloud.name === 'eks') {
+    const { region } = (await import('../../clouds/eks/clusters.ts')).eksApi(requestFor(target));
+    const account = (await whoIs(target, context)).principal?.split(':')[4];
+    return account ? { account, region, label: `account ${account}, ${region}` } : undefined;
+  }
+  const account =
+    cloud.name === 'gke'
+      ? (/^projects\/([^/]+)/.exec(recordedId)?.[1] ??
+        (await import('../../clouds/gke/config.ts')).readGoogleConfig(identity).project)
+      : (await import('../../clouds/aks/config.ts')).readAzureConfig(identity).text('subscription_id');
+  return account
+    ? { account, label: `${cloud.name === 'gke' ? 'project' : 'subscription'} ${account}` }
+    : undefined;
+}
+
+const PLACES_IN_STATE: Readonly<Record<CloudName, readonly RegExp[]>> = {
+  eks: [
+    /arn:aws[\w-]*:[\w-]+:(?<region>[\w-]*):(?<account>\d{12}):/g,
+    /\.(?<region>[a-z]+(?:-[a-z]+)+-\d)\.eks\.amazonaws\./g,
+  ],
+  gke: [/\bprojects\/(?<account>[a-z][\w:.-]+)/g, /"project":"(?<account>[a-z][\w:.-]+)"/g],
+  aks: [/\/subscriptions\/(?<account>[\w-]+)/gi],
+};
+
+/** Whether any object in state names another account or region than the one that was asked. */
+export function pointsElsewhere(
+  state: readonly StateObject[],
+  cloud: CloudName,
+  place: Omit<Place, 'label'>,
+): boolean {
+  const text = JSON.stringify(state.map(({ attributes }) => attributes));
+  const differs = (found: string | undefined, asked = '') =>
+    Boolean(found) && found?.toLowerCase() !== asked.toLowerCase();
+  return PLACES_IN_STATE[cloud]
+    .flatMap((pattern) => [...text.matchAll(pattern)])
+    .some(({ groups }) => differs(groups?.account, place.account) || differs(groups?.region, place.region));
 }
 
 function roleArnOf({ target }: ClusterLogin, principal: string | undefined): string | undefined {

@@ -1,22 +1,27 @@
 import { SECOND } from '../../base/duration.ts';
 import { CLOUD_TIMEOUT, CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
+import { AKS_AUDIENCE } from '../../clouds/aks/token.ts';
+import { jwtClaims } from '../../clouds/jwt.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import { clusterGet, isSameHost, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
+import type { ServedToken } from '../../live/broker/original-token.ts';
+import type { ToolCall } from '../../live/broker/session.ts';
 import type { Protection } from '../../live/protection/decide.ts';
-import { isInRepeatedModule, tokenOrigins } from '../../live/providers/auth-sources.ts';
+import { tokenOrigins } from '../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { describeBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';
-import { addressOf } from '../../terraform/config/trace.ts';
-import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Cause } from '../causes.ts';
 import { isAbsent } from './absence.ts';
+import { lackOf, pendingChangesOf } from './checks/host.ts';
+import { endedLoginBehind } from './checks/login.ts';
+import { namespacesWithoutRights } from './checks/rights.ts';
 import { lookUp, whoIs } from './cloud.ts';
-import { type CloudTarget, cloudTargetOf, hostOrigins } from './cloud-target.ts';
+import { type CloudTarget, cloudTargetOf } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
-import { type ClusterLogin, logIn } from './credential.ts';
-import { blockOf } from './owners.ts';
+import { type ClusterLogin, logIn, type Subject } from './credential.ts';
+import { blockOf, sourceOfBlock } from './owners.ts';
 import type { Inspection } from './provider.ts';
 import { inspectBlocks } from './provider.ts';
 import type { Evidence } from './types.ts';
@@ -35,43 +40,92 @@ export async function examine(
   suspected: readonly Cause[],
   context: ExamineContext,
 ): Promise<{ evidence: Evidence; login: ClusterLogin }> {
-  const { block, access, exec, gap } = inspection;
+  const { block, exec } = inspection;
   const { query, protections } = context;
+  const { configuration } = query.context;
+  const blocks = protections.map((each) => each.block);
   const protection = protections.find((each) => each.block === block);
   const login = await logIn(inspection, protection?.kind === 'live', context);
-  const [probe, principal] = await Promise.all([probeWith(login, context), principalOf(login, context)]);
   let evidence: Evidence = {
+    ...(await examineLogin(inspection, login, context)),
     provider: describeBlock(block),
+    implicit: block.isImplicit && implicitOf(block, blocks),
+    token: tokenUsed(inspection, context),
+    unprotected: protection?.kind === 'retry' || protection?.kind === 'none' ? protection.reason : undefined,
+    lack: lackOf(inspection, blocks, configuration),
+  };
+
+  const { principal } = evidence;
+  const isAccepted = evidence.probe?.outcome === 'accepted';
+  const isDoctor = suspected.length === 0;
+  const withoutRightsIn =
+    isDoctor && isAccepted ? await namespacesWithoutRights(block, login, blocks, query) : undefined;
+  const hasOwnSigner = exec !== undefined && evidence.cloud === 'eks';
+  const needsCloud =
+    !isAccepted ||
+    hasOwnSigner ||
+    withoutRightsIn ||
+    suspected.some((cause) => /forbidden|unreachable|aws-auth-missing/.test(cause));
+  const target = needsCloud ? await cloudTargetOf(block, login, query, context.otherStates) : undefined;
+  const [cloudInfo, otherSigner, hasAwsAuth, pending] = await Promise.all([
+    target && lookUp(target, login, principal, context),
+    target && hasOwnSigner ? otherSignerOf(target, login, principal, context) : undefined,
+    isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, context) : undefined,
+    isDoctor || suspected.includes('cluster-unconfigured') ? pendingChangesOf(block, query) : undefined,
+  ]);
+  evidence = { ...evidence, withoutRightsIn, cloudInfo, otherSigner, hasAwsAuth, ...pending };
+  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, context) };
+  return { evidence, login };
+}
+
+/** Asks the cluster and its cloud about the credential of a kubectl or helm that a provisioner ran. */
+export async function examineCall(call: ToolCall, context: EvidenceContext): Promise<Evidence> {
+  const { program, command, access, token, exec, session, env, cwd } = call;
+  const subject = { access, token, exec: token ? undefined : exec, session, env, cwd, wasReported: true };
+  const login = await logIn(subject, true, context);
+  const evidence = await examineLogin(subject, login, context);
+  const used = session?.served ?? session?.renewal.original;
+  return {
+    ...evidence,
+    provider: `${program} ${command}`.trim(),
+    isCall: true,
+    token: used && ageOf(used),
+    cloudInfo:
+      login.target &&
+      (await lookUp({ ...login.target, isProvider: false }, login, evidence.principal, context)),
+  };
+}
+
+/** What the cluster, and then the cloud, make of a credential. */
+async function examineLogin({ access, exec, gap }: Subject, login: ClusterLogin, context: EvidenceContext) {
+  const [probe, principal] = await Promise.all([probeWith(login, context), principalOf(login, context)]);
+  const isInDoubt = probe?.outcome === 'refused' || login.problem !== undefined;
+  return {
     at: Date.now(),
     host: access?.host,
     ca: access?.route.ca,
     gap,
     cloud: cloudOf(login.token)?.name,
     principal,
-    token: tokenUsed(inspection, context),
-    unprotected: protection?.kind === 'retry' || protection?.kind === 'none' ? protection.reason : undefined,
     credential: login.credential,
     probe,
     loginProblem: login.problem,
+    endedLogin: isInDoubt ? await endedLoginBehind(login, context) : undefined,
+    wrongAudience: wrongAudienceOf(login.token),
     plugin: exec?.command,
-  };
+  } satisfies Partial<Evidence>;
+}
 
-  const isAccepted = probe?.outcome === 'accepted';
-  const hasOwnSigner = exec !== undefined && evidence.cloud === 'eks';
-  const needsCloud =
-    !isAccepted || hasOwnSigner || suspected.some((cause) => /forbidden|aws-auth-missing/.test(cause));
-  const target = needsCloud ? await cloudTargetOf(block, login, query) : undefined;
-  const [cloudInfo, otherSigner, hasAwsAuth, upcoming] = await Promise.all([
-    target && lookUp(target, login, principal, context),
-    target && hasOwnSigner ? otherSignerOf(target, login, principal, context) : undefined,
-    isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, context) : undefined,
-    suspected.length === 0 || suspected.includes('cluster-unconfigured')
-      ? upcomingOf(inspection, query)
-      : undefined,
-  ]);
-  evidence = { ...evidence, cloudInfo, otherSigner, hasAwsAuth, upcoming };
-  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, context) };
-  return { evidence, login };
+/** The audience of a token that Entra ID issued for something else than AKS. */
+export function wrongAudienceOf(token: string | undefined): string | undefined {
+  const { aud, tid } = jwtClaims(token ?? '');
+  return typeof tid === 'string' && typeof aud === 'string' && aud !== AKS_AUDIENCE ? aud : undefined;
+}
+
+function implicitOf(block: KubernetesBlock, blocks: readonly KubernetesBlock[]): Evidence['implicit'] {
+  const source = sourceOfBlock(block);
+  const namesakes = blocks.filter(({ type, isImplicit }) => type === block.type && !isImplicit);
+  return { source, namesake: namesakes.map(sourceOfBlock).find((other) => other !== source) };
 }
 
 async function probeWith(
@@ -86,7 +140,7 @@ async function probeWith(
     : { outcome: 'unknown', detail: 'it answers' };
 }
 
-async function principalOf(
+export async function principalOf(
   { token, target }: ClusterLogin,
   { broker, stopped }: EvidenceContext,
 ): Promise<string | undefined> {
@@ -105,7 +159,12 @@ function tokenUsed({ block, token, session, wasReported }: Inspection, { query, 
     isOn(invocation, 'refresh', true) &&
     tokenOrigins(block, configuration).some(({ mode }) => mode === 'data');
   if (isReread && !wasReported && issuedAt < startedAt - SECOND) return undefined;
-  return { age: Date.now() - issuedAt, isExpired: validUntil !== undefined && validUntil <= Date.now() };
+  return ageOf({ issuedAt, validUntil });
+}
+
+function ageOf({ issuedAt, validUntil }: Omit<ServedToken, 'token'>): Evidence['token'] {
+  const isExpired = validUntil !== undefined && validUntil <= Date.now();
+  return issuedAt === undefined ? undefined : { age: Date.now() - issuedAt, isExpired };
 }
 
 async function otherSignerOf(
@@ -134,14 +193,6 @@ async function exists(
   return reply?.outcome === 'answered' && [200, 404].includes(reply.status)
     ? reply.status === 200
     : undefined;
-}
-
-async function upcomingOf({ block }: Inspection, query: TerraformQuery): Promise<Evidence['upcoming']> {
-  const { configuration } = query.context;
-  const [origin] = hostOrigins(block, configuration).filter(({ mode }) => mode === 'resource');
-  if (!origin || isInRepeatedModule(origin, configuration)) return undefined;
-  const action = await query.plannedAction(addressOf(origin));
-  return action && { address: addressOf(origin), action };
 }
 
 /** The resources in state that belong to this block, or to any other with the same cluster. */

@@ -11,7 +11,7 @@ const text = z.pipe(
 const execSchema = z.object({
   api_version: text,
   command: z.string(),
-  args: z.nullish(z.array(z.coerce.string())),
+  args: z.nullish(z.readonly(z.array(z.coerce.string()))),
   env: z.nullish(z.record(z.string(), text)),
 });
 const schema = z.object({

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { delimiter } from 'node:path';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
@@ -21,6 +22,8 @@ export interface ResolvedConnection {
   readonly gap?: string | undefined;
   /** The provider lacks the same thing as tfauth, so it cannot reach any cluster. */
   readonly isBroken?: boolean | undefined;
+  /** For a provider with no host, the files in which it looks for one. */
+  readonly kubeconfigs?: readonly string[] | undefined;
 }
 
 const VARIABLES = {
@@ -55,14 +58,14 @@ export function resolveConnection(
   const given = layered(Object.fromEntries(variables), values);
   const paths = kubeconfigPaths(given, dialect, env).map((path) => resolveUserPath(path, cwd, env));
   const loaded = kubeconfigArguments(paths, given);
-  if ('gap' in loaded) return loaded;
+  if ('gap' in loaded) return paths.some(existsSync) ? loaded : { ...loaded, kubeconfigs: paths };
 
   // In tfauth's copy of a kubeconfig, the plugin stands for the user's token.
   const original = loaded.exec?.command === PLUGIN_COMMAND ? loaded.exec.env[TOKEN_VARIABLE] : undefined;
   const all = layered(original ? { ...loaded, token: original } : loaded, given);
   const url = all.host ? clusterUrl(all.host) : undefined;
   // In a pod, a provider with no host uses the pod's own cluster and service account.
-  if (!all.host) return { gap: 'it has no host', isBroken: !env.KUBERNETES_SERVICE_HOST };
+  if (!all.host) return { gap: 'it has no host', isBroken: !env.KUBERNETES_SERVICE_HOST, kubeconfigs: paths };
   if (!url) return { gap: 'its host is not a URL', isBroken: true };
   const { client_certificate: cert, client_key: key } = all;
   const route = {

@@ -1,13 +1,16 @@
+import type { Environment } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
+import { LoginEndedError } from '../../clouds/login.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import type { Target } from '../../live/broker/minter.ts';
+import { missingProgramOf } from '../../live/stand-ins/path.ts';
 import type { Exec } from './connection-args.ts';
 import type { EvidenceContext } from './context.ts';
 import { optionOf, runExecPlugin } from './exec-plugin.ts';
 import type { Inspection } from './provider.ts';
-import type { Evidence } from './types.ts';
+import type { EndedLogin, Evidence } from './types.ts';
 
 /** The best credential that a block could show its cluster now. */
 export interface ClusterLogin {
@@ -18,17 +21,27 @@ export interface ClusterLogin {
   /** The identity with which to ask the token's cloud. */
   readonly target?: Target | undefined;
   readonly problem?: string | undefined;
+  /** Set when a login in place of a missing plugin was found to have ended. */
+  readonly ended?: EndedLogin | undefined;
 }
+
+/** The connection of a block, or of a call of kubectl or helm, which has an environment and a folder of its own. */
+export type Subject = Omit<Inspection, 'block'> & { readonly env?: Environment; readonly cwd?: string };
 
 /** With `isLive`, tfauth would mint for the block, so an identity that it only assumes counts too. */
 export async function logIn(
-  inspection: Inspection,
+  inspection: Subject,
   isLive: boolean,
   context: EvidenceContext,
 ): Promise<ClusterLogin> {
   const { access, token, exec, session, gap, wasReported } = inspection;
   const { broker, stopped } = context;
-  if (exec) return access ? logInWithPlugin(exec, access, context) : { credential: undefined, access };
+  if (exec) {
+    const { env = context.query.context.env, cwd = context.query.context.folder } = inspection;
+    return access
+      ? logInWithPlugin(exec, access, { env, folder: cwd }, context)
+      : { credential: undefined, access };
+  }
   const credential = access?.route.clientCertificate
     ? 'certificate'
     : token
@@ -64,10 +77,20 @@ export async function logIn(
 async function logInWithPlugin(
   exec: Exec,
   access: ClusterAccess,
-  { query, stopped }: EvidenceContext,
+  { env, folder }: { env: Environment; folder: string },
+  { broker, stopped }: EvidenceContext,
 ): Promise<ClusterLogin> {
-  const { env, folder } = query.context;
   try {
+    const missing = missingProgramOf([exec.command, ...(exec.args ?? [])], env);
+    if (missing) {
+      const { mintInPlaceOf } = await import('../../live/broker/stand-in.ts');
+      const process = { env: { ...env, ...exec.env }, cwd: folder };
+      const { token, target } = await withTimeout(2 * CLOUD_TIMEOUT, stopped, () =>
+        mintInPlaceOf(missing, exec.args ?? [], process, broker.minter),
+      );
+      const cluster = { ...target.cluster, host: access.host };
+      return { credential: 'exec', access, token, target: { ...target, cluster } };
+    }
     const { token, certificate } = await withTimeout(2 * CLOUD_TIMEOUT, stopped, (signal) =>
       runExecPlugin(exec, env, folder, signal),
     );
@@ -89,6 +112,10 @@ async function logInWithPlugin(
     const route = { ...access.route, clientCertificate: certificate };
     return { credential: 'exec', access: { ...access, route }, token, target };
   } catch (error) {
-    return { credential: undefined, access, problem: messageOf(error) };
+    return { credential: undefined, access, problem: messageOf(error), ended: asEndedLogin(error) };
   }
+}
+
+export function asEndedLogin(error: unknown): EndedLogin | undefined {
+  return error instanceof LoginEndedError ? { ...error.login, problem: error.problem } : undefined;
 }

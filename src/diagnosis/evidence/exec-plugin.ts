@@ -3,8 +3,14 @@ import * as z from 'zod/mini';
 import type { Environment } from '../../base/environment.ts';
 import { isProgramMissing, TfauthError } from '../../base/errors.ts';
 import { parseJson } from '../../base/json.ts';
+import { redact } from '../../base/redact.ts';
 import { EXEC_API_VERSION } from '../../kubernetes/exec-credential.ts';
+import { ENDED_LOGIN } from '../ended-logins.ts';
 import type { Exec } from './connection-args.ts';
+
+const MAX_MESSAGE_LENGTH = 400;
+/** The clouds' own names for an error, and failing those, the word itself. */
+const CAUSE_MARKS = [ENDED_LOGIN, /AADSTS\d+|An error occurred \(|\binvalid_[a-z]+\b/, /\b\w*error\b/i];
 
 const reply = z.object({
   apiVersion: z.optional(z.string()),
@@ -30,7 +36,7 @@ export async function runExecPlugin(exec: Exec, env: Environment, cwd: string, s
   if (result.failed && isProgramMissing(result)) throw new TfauthError(`${command} was not found`);
   if (result.isCanceled) throw new TfauthError(`${command} did not answer in time`);
   if (result.failed) {
-    const message = withoutSecrets(result.stderr?.trim().split('\n').at(-1) ?? '', exec);
+    const message = gistOf(redact(withoutSecrets(result.stderr ?? '', exec)));
     throw new TfauthError(
       `${command} failed (${result.code ?? `exit code ${result.exitCode}`})${message && `: ${message}`}`,
     );
@@ -43,6 +49,20 @@ export async function runExecPlugin(exec: Exec, env: Environment, cwd: string, s
       `${command} answers in ${printed.apiVersion}, but its api_version is ${apiVersion}`,
     );
   return { token, certificate: cert && key ? { cert, key } : undefined };
+}
+
+/** A message on one line. Of a long one, the part around its cause is kept, which may be in any of its lines. */
+export function gistOf(message: string): string {
+  const text = message
+    .replace(/[-=]{8,}/g, ' ')
+    .replace(/\s+/g, ' ')
+    .trim();
+  if (text.length <= MAX_MESSAGE_LENGTH) return text;
+  const mark = CAUSE_MARKS.map((pattern) => pattern.exec(text)).find(Boolean);
+  const markEnd = mark ? mark.index + mark[0].length : text.length;
+  const start = Math.max(0, Math.min(markEnd - MAX_MESSAGE_LENGTH / 3, text.length - MAX_MESSAGE_LENGTH)) | 0;
+  const end = start + MAX_MESSAGE_LENGTH;
+  return `${start > 0 ? '…' : ''}${text.slice(start, end)}${end < text.length ? '…' : ''}`;
 }
 
 /** The value of an option, under any of its names. */

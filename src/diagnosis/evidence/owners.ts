@@ -1,4 +1,5 @@
-import type { KubernetesBlock } from '../../live/providers/blocks.ts';
+import type { Protection } from '../../live/protection/decide.ts';
+import { findImplicitBlocks, type KubernetesBlock } from '../../live/providers/blocks.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import {
@@ -8,12 +9,27 @@ import {
   providerOf,
   type ResourceOrigin,
 } from '../../terraform/config/trace.ts';
-import type { Block } from '../../terraform/hcl/syntax.ts';
-import { expressionsIn } from '../../terraform/hcl/syntax.ts';
+import { type Block, bareName, expressionsIn } from '../../terraform/hcl/syntax.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { withoutKeys } from '../../terraform/state/index.ts';
 
-const PROVIDER_ADDRESS = /^(.*?)provider\["[^"]*\/([^"/]+)"\](?:\.([\w-]+))?/;
+const PROVIDER_ADDRESS = /^(.*?)provider\["(?:[^"]*\/)?([^"/]+\/[^"/]+)"\](?:\.([\w-]+))?/;
+
+/** Adds a block for each provider that has none, so that it is listed and examined like one that has. */
+export function withImplicitBlocks(
+  protections: readonly Protection[],
+  configuration: Configuration,
+): Protection[] {
+  const known = protections.filter(({ block }) => block.isImplicit).map(({ block }) => sourceOfBlock(block));
+  const added = findImplicitBlocks(configuration)
+    .filter((block) => !known.includes(sourceOfBlock(block)))
+    .map((block): Protection => ({ block, kind: 'unneeded', reason: 'it has no provider block' }));
+  return [...protections, ...added];
+}
+
+export function sourceOfBlock({ module, provider }: KubernetesBlock): string {
+  return module.providerSource(provider.name);
+}
 
 /** The provider blocks that an error can have come through: one if its address identifies it, or else all. */
 export function blocksBehind(
@@ -25,7 +41,7 @@ export function blocksBehind(
   const address = addressIsPartial && configuration.modules.length > 1 ? null : written;
   const owner = address === null ? undefined : blockOf(address, blocks, configuration);
   if (owner) return [owner];
-  // A resource that is found, but has no provider block, is configured by the environment alone.
+  // A resource that is found, and belongs to none of the blocks, is another provider's.
   return address !== null && resourceAt(address, configuration) ? [] : [...blocks];
 }
 
@@ -35,16 +51,47 @@ export function blockOf(
   blocks: readonly KubernetesBlock[],
   configuration: Configuration,
 ): KubernetesBlock | undefined {
-  const [, prefix, type, alias] = PROVIDER_ADDRESS.exec(address) ?? [];
-  if (prefix !== undefined) {
-    const place = withoutKeys(prefix).replace(/\.$/, '');
-    return blocks.find(
-      (block) => block.module.address === place && block.type === type && block.provider.alias === alias,
-    );
+  const [, prefix, source = '', alias] = PROVIDER_ADDRESS.exec(address) ?? [];
+  if (prefix === undefined) {
+    const found = resourceAt(address, configuration);
+    return found && ownerOf(found, blocks, configuration);
   }
-  const found = resourceAt(address, configuration);
-  const provider = found && providerOf(found.block, found.module, configuration).block;
-  return blocks.find((block) => block.provider === provider);
+  const place = withoutKeys(prefix).replace(/\.$/, '');
+  const inPlace = blocks.filter(
+    (block) => (block.isImplicit ? '' : block.module.address) === place && block.provider.alias === alias,
+  );
+  // An old state, or one that the other of Terraform and OpenTofu wrote, may have another namespace.
+  return (
+    inPlace.find((block) => sourceOfBlock(block) === source.toLowerCase()) ??
+    inPlace.find(({ type }) => source.endsWith(`/${type}`))
+  );
+}
+
+/** The resources and data sources that use a block. */
+export function resourcesOf(
+  block: KubernetesBlock,
+  blocks: readonly KubernetesBlock[],
+  configuration: Configuration,
+): { module: Module; block: Block }[] {
+  return configuration.modules
+    .filter((module) => module.key === '' || configuration.callerOf(module))
+    .flatMap((module) =>
+      ['resource', 'data']
+        .flatMap((mode) => module.blocks(mode, `${block.type}_`))
+        .map((resource) => ({ module, block: resource })),
+    )
+    .filter((resource) => ownerOf(resource, blocks, configuration) === block);
+}
+
+function ownerOf(
+  { block: resource, module }: { module: Module; block: Block },
+  blocks: readonly KubernetesBlock[],
+  configuration: Configuration,
+): KubernetesBlock | undefined {
+  const provider = providerOf(resource, module, configuration).block;
+  if (provider) return blocks.find((block) => block.provider === provider);
+  const name = bareName(resource.body.attribute('provider')) ?? resource.labels[0]?.replace(/_.*/, '') ?? '';
+  return blocks.find((block) => block.isImplicit && sourceOfBlock(block) === module.providerSource(name));
 }
 
 /** The resource or data block behind an address. */

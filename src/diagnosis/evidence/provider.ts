@@ -1,3 +1,4 @@
+import { isRecord } from '../../base/json.ts';
 import { createReporter } from '../../base/reporter.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { knownBlocks } from '../../live/broker/block-info.ts';
@@ -71,7 +72,7 @@ export async function evaluateBlock(
   ]);
   const resolved = resolveConnection(connectionArgs, block.dialect, env, folder);
   const hasOwnCredential = resolved.exec ?? resolved.access?.route.clientCertificate;
-  return { ...unknown, ...resolved, session: hasOwnCredential ? undefined : sessionFor(resolved.token) };
+  return { ...unknown, ...resolved, session: hasOwnCredential ? undefined : sessionFor(resolved) };
 }
 
 /** Builds the session that the broker would have had, for a block whose plugin never ran. */
@@ -94,11 +95,18 @@ async function sessionFromConfiguration(
   const reporter = createReporter('quiet', process.stderr, env);
   const broker = new Broker({ settings: { ...settings, strict: false }, reporter });
   broker.begin({ startedAt, blocks, usesStoredTokens: plan !== undefined, hasGrantedAccess: () => false });
-  return (token: string | undefined) =>
-    broker.sessionFor({
-      spec: spec && Buffer.from(JSON.stringify(spec.value)).toString('base64'),
-      env: { ...env, [TOKEN_VARIABLE]: token, [SECRETS_VARIABLE]: JSON.stringify(secrets?.value) },
+  return ({ token, access }: ResolvedConnection) => {
+    // A spec in a kubeconfig names no cluster, since client-go tells the plugin of it.
+    const { ca, insecure, serverName, proxy } = access?.route ?? {};
+    const [cluster, hidden] = pluginArgs.isConstant
+      ? [{ host: access?.host, ca, insecure, serverName }, { proxy }]
+      : [{}, secrets?.value];
+    const whole = isRecord(spec?.value) ? { ...spec.value, ...cluster } : spec?.value;
+    return broker.sessionFor({
+      spec: spec && Buffer.from(JSON.stringify(whole)).toString('base64'),
+      env: { ...env, [TOKEN_VARIABLE]: token, [SECRETS_VARIABLE]: JSON.stringify(hidden) },
       cwd: folder,
       dropsStateOnError: false,
     });
+  };
 }

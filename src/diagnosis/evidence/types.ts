@@ -1,10 +1,14 @@
 import type { CloudName, ClusterDescription } from '../../clouds/cloud.ts';
+import type { Remedy } from '../../clouds/login.ts';
 import type { ProbeResult } from '../../kubernetes/api.ts';
 
-/** What tfauth established about one provider block. Whatever is absent is not known. */
+/** What tfauth established about one provider block, or one call of kubectl or helm. Whatever is absent is not known. */
 export interface Evidence {
-  /** The block, with its file and line. */
+  /** The block, with its file and line, or the call. */
   readonly provider: string;
+  readonly isCall?: boolean | undefined;
+  /** For a provider with no block: its source, and another source of the same name that has one. */
+  readonly implicit?: { readonly source: string; readonly namesake?: string | undefined } | undefined;
   readonly at: number;
   readonly host?: string | undefined;
   /** The CA that the block trusts. */
@@ -22,6 +26,11 @@ export interface Evidence {
   readonly probe?: ProbeResult | undefined;
   /** Why no new credential could be had. */
   readonly loginProblem?: string | undefined;
+  readonly endedLogin?: EndedLogin | undefined;
+  /** The audience of an Entra token that is not for AKS. */
+  readonly wrongAudience?: string | undefined;
+  /** The namespaces that were asked about, when the identity has no right in any. */
+  readonly withoutRightsIn?: readonly string[] | undefined;
   /** The command of the block's own exec plugin. */
   readonly plugin?: string | undefined;
   /** The aws provider's principal, when the block's own plugin signs as somebody else. */
@@ -29,9 +38,30 @@ export interface Evidence {
   readonly cloudInfo?: CloudClusterInfo | undefined;
   readonly hasAwsAuth?: boolean | undefined;
   /** The resource that the host comes from, when a plan would create or replace it. */
-  readonly upcoming?: { readonly address: string; readonly action: 'created' | 'replaced' } | undefined;
+  readonly upcoming?:
+    | {
+        readonly address: string;
+        readonly action: 'created' | 'replaced';
+        readonly reason?: string | undefined;
+      }
+    | undefined;
+  /** The data source behind the host, when a plan puts off its read, and the changes that it waits for. */
+  readonly deferred?: { readonly address: string; readonly awaited: readonly string[] } | undefined;
+  /** Why the provider can have no host, whatever becomes of any cluster. */
+  readonly lack?:
+    | { readonly kind: 'block' | 'host' }
+    | { readonly kind: 'settings'; readonly hasContext: boolean }
+    | { readonly kind: 'file' | 'context'; readonly paths: readonly string[] }
+    | undefined;
   /** When the cluster is gone: the resources in state that were in it. */
   readonly objects?: readonly string[] | undefined;
+}
+
+/** A login that its cloud says is over. */
+export interface EndedLogin {
+  readonly label?: string | undefined;
+  readonly problem: string;
+  readonly remedy: readonly Remedy[];
 }
 
 /** What the cloud says of a block's cluster. */
@@ -42,6 +72,12 @@ export interface CloudClusterInfo {
   readonly cluster?: ClusterDescription | 'absent' | 'elsewhere' | undefined;
   /** The cloud was asked in the account, project or subscription where state has the cluster. */
   readonly isRecordedPlace?: boolean | undefined;
+  /** The configuration manages the cluster, state no longer has it, and nothing in state points to another place. */
+  readonly isOnlyPlace?: boolean | undefined;
+  /** The data source and the resource that describe the cluster, without keys, whether or not state has them. */
+  readonly recordAddresses?: readonly string[] | undefined;
+  /** Where the cloud was asked about a cluster that it did not find, such as `account 111122223333, eu-west-1`. */
+  readonly place?: string | undefined;
   /** Why the cloud did not say. */
   readonly problem?: string | undefined;
   readonly region?: string | undefined;

@@ -1,6 +1,8 @@
+import { cached } from '../../base/cached.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { clip } from '../../terraform/output/diagnostic-builder.ts';
+import { Clues } from './clues.ts';
 import { eachLine } from './lines.ts';
 import { LogStream } from './stream.ts';
 import { type LogLine, stripPrefixes } from './strip-prefixes.ts';
@@ -20,6 +22,8 @@ export interface ParsedLog {
   /** Each error once, however often the log repeats it. */
   readonly errors: readonly Diagnostic[];
   readonly tool: 'terraform' | 'tofu' | 'terragrunt';
+  /** What the other lines show, for each Terragrunt unit, or under undefined for a log with none. */
+  readonly clues: ReadonlyMap<string | undefined, Clues>;
 }
 
 /** Reads a saved log as it streams by. */
@@ -37,12 +41,14 @@ class LogReader {
   readonly #errors = new Map<string, Diagnostic>();
   readonly #repeats = new Map<string, Diagnostic>();
   readonly #streams = new Map<string, LogStream>();
+  readonly #clues = new Map<string | undefined, Clues>();
   #plain = this.#stream(this.#errors, undefined);
   #tool: ParsedLog['tool'] = 'terraform';
   #errorLength = 0;
   #openLength = 0;
 
   read(line: LogLine): void {
+    this.#cluesOf(line.unit)?.read(line.text);
     if (line.source === 'stdout' || line.source === 'stderr') {
       this.#readUnit(line);
       return;
@@ -76,10 +82,13 @@ class LogReader {
     // Terragrunt's summary changes unit names and blank lines, so repeats are matched on address and summary alone.
     const keyOf = ({ address, summary }: Diagnostic) => `${address} ${summary.slice(0, 60)}`;
     const seen = new Set(errors.map(keyOf));
-    return {
-      errors: [...errors, ...[...this.#repeats.values()].filter((error) => !seen.has(keyOf(error)))],
-      tool: this.#tool,
-    };
+    const all = [...errors, ...[...this.#repeats.values()].filter((error) => !seen.has(keyOf(error)))];
+    return { errors: all, tool: this.#tool, clues: this.#clues };
+  }
+
+  #cluesOf(unit: string | undefined): Clues | undefined {
+    const hasRoom = this.#clues.size < MAX_ERRORS;
+    return hasRoom ? cached(this.#clues, unit, () => new Clues()) : this.#clues.get(unit);
   }
 
   #readUnit(line: LogLine): void {
@@ -97,7 +106,7 @@ class LogReader {
   }
 
   #stream(into: Map<string, Diagnostic>, unit: string | undefined): LogStream {
-    return new LogStream((found) => {
+    const diagnostic = (found: Diagnostic) => {
       if (found.severity !== 'error') return;
       const error = {
         ...found,
@@ -115,6 +124,7 @@ class LogReader {
           'the log holds more than 10,000 different errors or 32 MiB of them, the most that tfauth explains. Give it the log of one run',
         );
       }
-    });
+    };
+    return new LogStream({ diagnostic, progress: (step) => this.#cluesOf(unit)?.record(step) });
   }
 }

@@ -1,5 +1,5 @@
 import { parseJson } from '../../base/json.ts';
-import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
+import type { Listeners } from '../../terraform/output/diagnostic.ts';
 import { LineReader, MAX_LINE_LENGTH } from '../../terraform/output/line-reader.ts';
 import type { LogLine } from './strip-prefixes.ts';
 
@@ -15,16 +15,21 @@ export class LogStream {
   readonly #json = new JsonJoiner();
   #indent = 0;
   #quoted = false;
+  #service: string | undefined;
 
-  constructor(onDiagnostic: (diagnostic: Diagnostic) => void) {
-    this.#reader = new LineReader({ diagnostic: onDiagnostic });
+  constructor(listeners: Listeners) {
+    this.#reader = new LineReader(listeners);
   }
 
   get idle(): boolean {
     return this.#reader.idle && !this.#reader.inValue && this.#json.idle;
   }
 
-  read({ text, source, quoted = false }: LogLine): void {
+  read({ text, source, quoted = false, service }: LogLine): void {
+    // Another container's line can land in the middle of an error.
+    const isStray = service && this.#service && service !== this.#service && !this.#reader.idle;
+    if (isStray && !BEGINS.test(text)) return;
+    this.#service = service;
     if (quoted !== this.#quoted || FENCE.test(text)) this.end();
     this.#quoted = quoted;
     const line = text.replace(FENCE, '').replace(/^`(Error: .*)`\s*$/, '$1');

@@ -8,6 +8,8 @@ export interface LogLine {
   readonly source: 'stdout' | 'stderr' | 'terragrunt' | 'plain';
   readonly unit?: string | undefined;
   readonly quoted?: boolean;
+  /** The container that printed it, in a log of docker compose. */
+  readonly service?: string | undefined;
 }
 
 /** Colour codes whose escape character was lost or spelt out, and byte order marks of joined files. */
@@ -26,6 +28,8 @@ const PREFIXES = [
   // PowerShell names the program on the first line of its stderr.
   String.raw`(?:terraform|tofu|terragrunt|tfauth)(?:\.exe)? : `,
   '(>) ?',
+  // docker compose names the service.
+  String.raw`([a-zA-Z\d][\w.-]{0,100}) +\|(?: |$)`,
 ];
 const PREFIX = new RegExp(`^ {0,4}(?:${PREFIXES.join('|')})`);
 const MAX_PREFIXES = 8;
@@ -50,18 +54,26 @@ const LOST_GUTTER = /^(?:[?\uFFFD]{1,3}|\|)(?: |$)/;
 export function stripPrefixes(raw: string): LogLine[] {
   let text = repair(raw);
   let quoted = false;
+  let service: string | undefined;
   for (let count = 0; count < MAX_PREFIXES; count++) {
     if (TF_LOG.test(text)) return [];
     const prefix = PREFIX.exec(text);
     if (!prefix) break;
     quoted ||= prefix[1] !== undefined;
+    service ??= prefix[2];
     text = text.slice(prefix[0].length);
   }
   if (text.startsWith('{"time":')) return fromJson(text);
 
   const [prefix = '', level, unit] = terragruntPrefix(text);
   return [
-    { text: text.slice(prefix.length).replace(LOST_GUTTER, ''), source: sourceOf(level), unit, quoted },
+    {
+      text: text.slice(prefix.length).replace(LOST_GUTTER, ''),
+      source: sourceOf(level),
+      unit,
+      quoted,
+      service,
+    },
   ];
 }
 

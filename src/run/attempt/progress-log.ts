@@ -1,20 +1,24 @@
-import { ALL_CLOUDS } from '../../clouds/registry.ts';
+import { grantKindOf, History } from '../../diagnosis/history.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
-import { withoutKeys } from '../../terraform/state/index.ts';
-
-const GRANT_TYPES = ALL_CLOUDS.flatMap(({ grantTypes, clusterTypes }) => [...grantTypes, ...clusterTypes]);
 
 /** What Terraform has said that it did, over all the attempts of a run. */
 export class ProgressLog {
   readonly #seen = new Set<string>();
+  readonly history = new History();
+  readonly created = new Set<string>();
   hasChanged = false;
-  hasGrantedAccess = false;
 
-  record({ address, action, stage }: Progress): void {
+  get hasGrantedAccess(): boolean {
+    return this.history.granted.length > 0;
+  }
+
+  record(progress: Progress): void {
+    const { address, action, stage } = progress;
     if (action === 'read' || action === 'refresh') return;
     this.hasChanged = true;
     this.#seen.add(`${stage} ${action} ${address}`);
-    if (stage === 'completed' && action !== 'delete') this.hasGrantedAccess ||= isGrant(address);
+    if (stage === 'completed' && action === 'create') this.created.add(address);
+    this.history.record(progress);
   }
 
   has(stage: Progress['stage'], action: Progress['action'], address: string): boolean {
@@ -24,6 +28,5 @@ export class ProgressLog {
 
 /** Whether the resource gives access to a cluster: an access entry, a role, the aws-auth map or the cluster. */
 export function isGrant(address: string): boolean {
-  const [type = '', name = ''] = withoutKeys(address).split('.').slice(-2);
-  return GRANT_TYPES.includes(type) || /aws.?auth/.test(name);
+  return grantKindOf(address) !== undefined;
 }

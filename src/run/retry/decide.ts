@@ -14,10 +14,11 @@ import {
   rerunOf,
   whyInputsDiffer,
   whyItMayHaveActed,
+  whyProvisionerWouldRepeat,
   whyUnapproved,
   whyUnrepeatable,
 } from './safety.ts';
-import { whyTokenWouldBeRefused } from './token-check.ts';
+import { isForbidden, whyTokenWouldBeRefused } from './token-check.ts';
 
 /** The next command to run, with the line that says why; or why there is none. */
 export type Decision =
@@ -28,7 +29,7 @@ const PLAN_AGAIN = 'Make a new plan, review it and apply it.';
 const OFFER = 'With --replan, tfauth does that itself when the new plan holds nothing else.';
 const LONGEST_PAUSE = 8 * SECOND;
 
-/** Decides, after each failure on a 401, whether and how a run goes on. */
+/** Decides, after each failure on a 401, or on a 403 that follows the run's own grant, whether and how a run goes on. */
 export class RetryPolicy {
   #retries = 0;
   /** The user's plan, against which every later plan is checked. */
@@ -65,7 +66,10 @@ export class RetryPolicy {
       return { stop: retries > 0 ? `giving up after ${retries + 1} attempts` : undefined };
 
     const state = isAutoApproved(invocation) ? await readStateAfterAttempt(run, invocation) : undefined;
-    const obstacle = whyUnrepeatable(run.folder, invocation) ?? (await whyTokenWouldBeRefused(run, failed));
+    const obstacle =
+      whyUnrepeatable(run.folder, invocation) ??
+      (state && (await this.#whyProvisionerWouldRepeat(failed))) ??
+      (await whyTokenWouldBeRefused(run, failed));
     if (obstacle) return { stop: `not retrying: ${obstacle}` };
     await this.#backOff();
     // These checks come after the waits, so that nothing changes between them and the retry.
@@ -76,7 +80,7 @@ export class RetryPolicy {
     if (unapproved) return { stop: `not retrying: ${unapproved}` };
     return {
       invocation: rerunOf(invocation, progressLog),
-      note: this.#note(`running ${invocation.command} again with a fresh one`),
+      note: this.#note(failed, `running ${invocation.command} again`, ' with a fresh one'),
     };
   }
 
@@ -98,6 +102,7 @@ export class RetryPolicy {
 
     const obstacle =
       (await whyConfigurationDiffers(run, failed.prepared.loaded)) ??
+      (await this.#whyProvisionerWouldRepeat(failed)) ??
       (await whyTokenWouldBeRefused(run, failed));
     if (obstacle) return stop(`not planning again: ${obstacle}.`);
     await this.#backOff();
@@ -108,7 +113,7 @@ export class RetryPolicy {
     if (stale) return stop(`not going on: ${stale}.`);
     return {
       invocation: { ...invocation, operands: [rest.path] },
-      note: this.#note('applying a new plan that holds only approved changes'),
+      note: this.#note(failed, 'applying a new plan that holds only approved changes'),
     };
   }
 
@@ -117,7 +122,15 @@ export class RetryPolicy {
     await sleep(pause, undefined, { signal: this.run.stopped }).catch(() => {});
   }
 
-  #note(action: string): string {
-    return `the cluster refused the token; ${action} (retry ${this.#retries} of ${this.run.settings.retries})`;
+  async #whyProvisionerWouldRepeat(failed: FailedAttempt): Promise<string | undefined> {
+    const context = await failed.context();
+    return context && whyProvisionerWouldRepeat(context.query.context.configuration, this.progressLog);
+  }
+
+  #note({ errors }: FailedAttempt, action: string, withToken = ''): string {
+    const next = errors.some(isForbidden)
+      ? `the access that this run granted has taken effect; ${action}`
+      : `the cluster refused the token; ${action}${withToken}`;
+    return `${next} (retry ${this.#retries} of ${this.run.settings.retries})`;
   }
 }

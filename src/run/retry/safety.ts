@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolvePath } from '../../base/files/paths.ts';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
+import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import {
   destroys,
   flag,
@@ -12,6 +13,8 @@ import {
   withoutFlags,
 } from '../../terraform/command-line/arguments.ts';
 import { singleUseFile } from '../../terraform/command-line/named-files.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
+import { bareName, expressionsIn } from '../../terraform/hcl/syntax.ts';
 import {
   parseState,
   type StateObject,
@@ -24,6 +27,8 @@ import type { Run } from '../context.ts';
 import { hidesProgress, isAutoApproved } from '../invocation.ts';
 import { changedInputs, type Inputs, inputsOf } from '../prepare/inputs.ts';
 import { loadConfiguration } from '../prepare/read-configuration.ts';
+
+const ALWAYS_NEW = /\b(?:timestamp|plantimestamp|uuid)\(/;
 
 /** The command without its finished `-replace`s. It refreshes, as some providers record a failed update as done. */
 export function rerunOf(invocation: Invocation, progressLog: ProgressLog): Invocation {
@@ -97,6 +102,28 @@ export function whyItWouldReplace(
     tainted &&
     `it would replace ${tainted.address}, which is tainted, and which this run was not seen to create`
   );
+}
+
+/** A second attempt destroys again what the first could not, and replaces again what has a trigger that always changes. */
+export function whyProvisionerWouldRepeat(
+  configuration: Configuration,
+  progressLog: ProgressLog,
+): string | undefined {
+  const runsAgain = (address: string, isAtDestroy: boolean) => {
+    const block = resourceAt(address, configuration)?.block;
+    const provisioners = block?.body.blocks('provisioner') ?? [];
+    if (!block || provisioners.length === 0) return false;
+    if (isAtDestroy) return provisioners.some(({ body }) => bareName(body.attribute('when')) === 'destroy');
+    const isIgnored = block.body
+      .blocks('lifecycle')
+      .some(({ body }) => body.names.includes('ignore_changes'));
+    const triggers = expressionsIn(block.body, (name) => name.startsWith('triggers'));
+    return !isIgnored && triggers.some(({ text }) => ALWAYS_NEW.test(text));
+  };
+  const address =
+    progressLog.history.undeleted.find((each) => runsAgain(each, true)) ??
+    [...progressLog.created].find((each) => runsAgain(each, false));
+  return address && `it would run a provisioner of ${address} a second time`;
 }
 
 /** A `-replace` address can be spelt in ways that tfauth does not know, and a retry would then replace it twice. */

@@ -18,6 +18,8 @@ export interface Progress {
   readonly address: string;
   readonly action: 'create' | 'update' | 'delete' | 'read' | 'refresh' | 'import';
   readonly stage: 'started' | 'completed';
+  /** The object's ID, where the line has it. */
+  readonly id?: string | undefined;
 }
 
 export interface Listeners {

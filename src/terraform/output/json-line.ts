@@ -26,6 +26,7 @@ const hookLine = lazily(() =>
     hook: z.object({
       resource: z.object({ addr: z.string() }),
       action: z.optional(z.enum(['create', 'update', 'delete', 'read', 'import'])),
+      id_value: z.nullish(z.string()),
     }),
   }),
 );
@@ -81,5 +82,6 @@ function progressFrom(value: unknown): Progress | undefined {
     address: found.hook.resource.addr,
     action,
     stage: found.type.endsWith('start') ? 'started' : 'completed',
+    ...(found.hook.id_value && { id: found.hook.id_value }),
   };
 }

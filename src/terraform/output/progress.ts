@@ -24,7 +24,10 @@ const STEP = Object.keys(STEPS).join('|').replaceAll('.', String.raw`\.`);
 const LINE = new RegExp(String.raw`^(${ADDRESS})(?: \(deposed object \w+\))?: (${STEP})`, 'u');
 
 export function readProgress(line: string): Progress | undefined {
-  const [, address, words = ''] = LINE.exec(line.slice(0, MAX_LINE_LENGTH)) ?? [];
+  const text = line.slice(0, MAX_LINE_LENGTH);
+  const [head = '', address, words = ''] = LINE.exec(text) ?? [];
   const step = STEPS[words];
-  return address !== undefined && step ? { address, ...step } : undefined;
+  if (address === undefined || !step) return undefined;
+  const id = /^[^[]*\[id=(.*)\]$/.exec(text.slice(head.length))?.[1];
+  return { address, ...step, ...(id && { id }) };
 }

@@ -31,8 +31,9 @@ export function summarise(units: readonly UnitResult[]): string | undefined {
 
 /** Makes the unit's path relative to tfauth's folder, which is where an annotation looks for its files. */
 export function toReport(unit: UnitResult, root: string): UnitReport {
-  const { problem: _problem, retriedFor: _retriedFor, ...report } = unit;
-  return { ...report, path: displayPath(resolve(root, unit.path), process.cwd()) };
+  const { exitCode, attempts, renewals, principals, failures } = unit;
+  const path = displayPath(resolve(root, unit.path), process.cwd());
+  return { path, exitCode, attempts, renewals, principals, failures };
 }
 
 function merged(earlier: UnitResult, later: UnitResult): UnitResult {

@@ -43,7 +43,7 @@ test('the block beats the environment, which beats the kubeconfig', () => {
 });
 
 test('only some providers load the home kubeconfig unasked', () => {
-  expect(reach({})).toEqual({ gap: 'it has no host', isBroken: true });
+  expect(reach({})).toEqual({ gap: 'it has no host', isBroken: true, kubeconfigs: [] });
   expect(reach({}, { type: 'kubectl' }).token).toBe('from-file');
   expect(reach({ load_config_file: 'false' }, { type: 'kubectl' }).access).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { withTimeout } from '../../../src/base/timeout.ts';
-import { runExecPlugin } from '../../../src/diagnosis/evidence/exec-plugin.ts';
+import { gistOf, runExecPlugin } from '../../../src/diagnosis/evidence/exec-plugin.ts';
 
 const never = new AbortController().signal;
 const run = (exec, signal = never) => runExecPlugin(exec, {}, process.cwd(), signal);
@@ -28,4 +28,16 @@ test('work that hangs is given up, and none starts after a request to stop', asy
   let hasStarted = false;
   await expect(withTimeout(1000, AbortSignal.abort(), async () => (hasStarted = true))).rejects.toThrow();
   expect(hasStarted).toBe(false);
+});
+
+test.each([
+  'AADSTS700024: too late',
+  'An error occurred (AccessDenied)',
+  'Token has been expired or revoked',
+])('a long message is never cut off before its cause, wherever that is: %s', (cause) => {
+  const filler = 'a line about the request\n'.repeat(100);
+  for (const message of [`${cause}\n${filler}`, `${filler}${cause}\n${filler}see the help`, filler + cause]) {
+    expect(gistOf(`Error: failed\n${message}`)).toContain(cause);
+    expect(gistOf(message).length).toBeLessThan(410);
+  }
 });

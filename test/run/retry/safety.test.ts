@@ -8,13 +8,14 @@ import {
   rerunOf,
   whyItMayHaveActed,
   whyItWouldReplace,
+  whyProvisionerWouldRepeat,
   whyReplacementIsUnclear,
   whyStateDiffers,
   whyUnrepeatable,
 } from '../../../src/run/retry/safety.ts';
 import { toCommandLine } from '../../../src/terraform/command-line/arguments.ts';
 import { readSources } from '../../../src/terraform/config/index.ts';
-import { invocationOf, lineOf, progressLogOf } from '../support.ts';
+import { configurationOf, invocationOf, lineOf, progressLogOf } from '../support.ts';
 
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'rerun-'));
@@ -177,3 +178,21 @@ test.for([
 ])('between attempts: %s', ([, left, now, reason]) => {
   expect(whyStateDiffers(left, now) ?? '').toMatch(reason);
 });
+
+test.for([
+  ['when = destroy', '', ['started delete'], true],
+  ['when = destroy', '', ['started delete', 'completed delete'], false],
+  ['', '', ['started delete'], false],
+  ['', 'triggers_replace = [timestamp()]', ['completed create'], true],
+  ['', 'triggers_replace = [timestamp()]', [], false],
+  ['', 'triggers_replace = var.version', ['completed create'], false],
+] as const)(
+  'a provisioner with "%s" beside "%s" would run again after %j: %s',
+  async ([when, trigger, steps, expected]) => {
+    const text = `resource "terraform_data" "a" {\n${trigger}\nprovisioner "local-exec" {\n${when}\ncommand = "x"\n}\n}`;
+    const progressLog = progressLogOf(...steps.map((step) => `${step} terraform_data.a[0]`));
+    expect(whyProvisionerWouldRepeat(await configurationOf({ '': text }), progressLog) !== undefined).toBe(
+      expected,
+    );
+  },
+);

@@ -27,7 +27,12 @@ describe.each([
   test('gives five starts and one completion', () => {
     expect(progress).toHaveLength(6);
     expect(progress).toContainEqual({ address: KEYED, action: 'create', stage: 'started' });
-    expect(progress).toContainEqual({ address: 'null_resource.quiet', action: 'create', stage: 'completed' });
+    expect(progress).toContainEqual({
+      address: 'null_resource.quiet',
+      action: 'create',
+      stage: 'completed',
+      id: expect.stringMatching(/^\d+$/),
+    });
   });
 });
 
@@ -116,7 +121,9 @@ test.each([
   ],
   ['{"type":"refresh_complete","hook":{"resource":{"addr":"a.b"}}}', 'a.b', 'refresh', 'completed'],
 ])('progress: %s', (line, address, action, stage) => {
-  expect(parse(`first\n${line}\r\n`).progress).toEqual([{ address, action, stage }]);
+  expect(parse(`first\n${line}\r\n`).progress).toEqual([
+    { address, action, stage, id: /\[id=(\w)\]$/.exec(line)?.[1] },
+  ]);
 });
 
 test('a box is reported at its last line, before the stream ends', () => {
