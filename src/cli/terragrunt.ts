@@ -12,6 +12,10 @@ export async function wrapTerragrunt(args: readonly string[], options: Options):
   const { exitCode, root, units } = await runStack({ args, env, options, reporter });
   if (args[0] === '--version') process.stdout.write(`tfauth ${manifest.version}\n`);
 
+  if (units.some(({ findings }) => findings?.length)) {
+    const { renderStackFindings } = await import('../diagnosis/render-stack.ts');
+    for (const block of renderStackFindings(units)) reporter.error(`${block}\n`);
+  }
   const summary = summarise(units);
   if (summary) reporter[units.some(({ problem }) => problem) ? 'error' : 'note'](summary);
   if (units.length > 0 || guardsAnything(args)) {

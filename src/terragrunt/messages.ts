@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { unitFindingSchema } from '../diagnosis/unit-findings.ts';
 
 const text = z.string();
 
@@ -29,6 +30,8 @@ const unitResultSchema = z.object({
       }),
     ),
   ),
+  /** The diagnosis, which the stack prints once for all its units. */
+  findings: z.optional(z.readonly(z.array(unitFindingSchema))),
   /** Why the unit failed, in a few words. */
   problem: z.optional(text),
   /** Why the unit was retried. */

@@ -60,6 +60,7 @@ async function guard(
       settings,
       reporter: recordErrors(reporter),
       pool,
+      defersFindings: pool !== undefined,
       onRetriedErrors,
       unit,
     });

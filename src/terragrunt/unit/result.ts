@@ -1,4 +1,5 @@
 import { redact } from '../../base/redact.ts';
+import { unitFindingsOf } from '../../diagnosis/unit-findings.ts';
 import type { GuardedCommand, RunResult } from '../../run/guarded.ts';
 import { unitReport } from '../../run/report/index.ts';
 import { isOn, parseInvocation } from '../../terraform/command-line/arguments.ts';
@@ -19,6 +20,7 @@ export async function unitResultOf(
 ): Promise<UnitResult> {
   return {
     ...(await unitReport(path, result, withPrincipals)),
+    findings: unitFindingsOf(result.findings),
     problem: problemOf(result, command),
     // Under `-json` the errors went to stdout, and the text is empty.
     retriedFor: retried && `after ${describeError(errorsIn(retried.toString())[0]) ?? 'a refused token'}`,

@@ -23,6 +23,7 @@ export interface FixedToken {
 
 /** Logs in as the provider does: with its credentials, then its impersonation, then that of the token source. */
 export async function logIn(config: GoogleConfig, context: Context): Promise<AccessToken | FixedToken> {
+  if (config.gcloud) return (await import('./gcloud.ts')).gcloudToken(config, context);
   const provider = await providerToken(config, context);
   return config.tokenSource ? actAs(config.tokenSource, provider, config, context) : provider;
 }
