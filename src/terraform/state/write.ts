@@ -1,12 +1,10 @@
-import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import type { TempFolder } from '../../base/files/temp-folder.ts';
 import { flag, flagsNamed, flagValue, type Invocation } from '../command-line/arguments.ts';
-import { dataFolder } from '../config/manifest.ts';
 import { errorsIn } from '../output/parser.ts';
 import type { Captured, Tool } from '../process/tool.ts';
 import { stateCommand } from './index.ts';
@@ -47,22 +45,4 @@ export function failureOf(tool: Tool, { stderr }: Captured): TfauthError {
   return new TfauthError(
     `${tool.name} says: ${errorsIn(stderr)[0]?.summary ?? stderr.trim().split('\n')[0]}`,
   );
-}
-
-/** Keeps text that may hold secrets in a new private file, in the data folder since git ignores that. */
-export function keepPrivately(
-  { folder, env }: Pick<StateLocation, 'folder' | 'env'>,
-  { name, ending, text }: Readonly<Record<'name' | 'ending' | 'text', string>>,
-): string {
-  const file = `${name}-${new Date().toISOString().replace(/[-:.]/g, '')}-${process.pid}${ending}`;
-  const writeIn = (parent: string) => {
-    mkdirSync(parent, { recursive: true });
-    writeFileSync(join(parent, file), text, { mode: 0o600, flag: 'wx' });
-    return join(parent, file);
-  };
-  try {
-    return writeIn(dataFolder(folder, env));
-  } catch {
-    return writeIn(tmpdir());
-  }
 }

@@ -6,8 +6,9 @@ import { exactJson, parseExactJson } from '../../../base/exact-json.ts';
 import { readOptional } from '../../../base/files/index.ts';
 import { flagValue } from '../../../terraform/command-line/arguments.ts';
 import { dataFolder } from '../../../terraform/config/manifest.ts';
+import { keepPrivately } from '../../../terraform/private-file.ts';
 import { type Entries, entriesSchema } from '../../../terraform/state/entries.ts';
-import { keepPrivately, type StateLocation } from '../../../terraform/state/write.ts';
+import type { StateLocation } from '../../../terraform/state/write.ts';
 
 const fileSchema = z.object({
   version: z.literal(1),
