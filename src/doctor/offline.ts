@@ -4,6 +4,7 @@ import { firstSet } from '../base/environment.ts';
 import { displayPath, shellFolder } from '../base/files/paths.ts';
 import type { Settings } from '../base/settings/index.ts';
 import type { Exec } from '../diagnosis/evidence/connection-args.ts';
+import { withImplicitBlocks } from '../diagnosis/evidence/owners.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Protection } from '../live/protection/decide.ts';
 import { needsEvaluation } from '../live/protection/evaluate-conditions.ts';
@@ -65,10 +66,11 @@ export async function checkOffline(
   const inputs = { ...checked, configuration, ...(await goOnline?.(configuration)) };
   // Terragrunt starts Terraform in the unit's working folder.
   const cwd = unit === null ? shellFolder(env) : folder;
-  const protections = protectionsOnDisk(await possibleProtections(inputs), inputs, {
+  const written = protectionsOnDisk(await possibleProtections(inputs), inputs, {
     cwd,
     writesPlan: false,
   });
+  const protections = withImplicitBlocks(written, configuration);
   const rows = protections.map(({ block, kind, reason }): Row => {
     const { name, alias = null } = block.provider;
     const place = placeOf(block.module, block.provider, checked);
@@ -79,7 +81,9 @@ export async function checkOffline(
       authentication,
       cluster: null,
       host: null,
-      notes: [],
+      notes: block.isImplicit
+        ? [`no block configures ${block.module.providerSource(name)}, so the environment does`]
+        : [],
       standIn: null,
     };
     const row = { name, alias, ...place, protection: kind, reason, ...onlineFields };
