@@ -2,6 +2,7 @@
 import type { Environment } from '../../base/environment.ts';
 import { ALL_CLOUDS, cloudOf } from '../../clouds/registry.ts';
 import type { Sources } from '../../terraform/config/index.ts';
+import { KUBERNETES_TYPES } from '../providers/dialects.ts';
 
 /** The commands with which an `external` data source fetches a cloud's token. */
 export const TOKEN_COMMANDS = ['get-token', 'get-access-token', 'print-access-token'];
@@ -11,6 +12,14 @@ const RUNS_PROGRAMS = /local-exec|(?:\bdata[ \t]+"?|")external"?(?:[ \t]+["\w]|\
 /** Whether Terraform may start a program of the user's, in a provisioner or an `external` data source. */
 export function mayRunPrograms(sources: Sources): boolean {
   return mentions(sources, RUNS_PROGRAMS);
+}
+
+/** Whether anything may start an exec plugin. A provider needs no block for that, only a kubeconfig. */
+export function mayRunExecPlugins(sources: Sources): boolean {
+  const types = KUBERNETES_TYPES.join('|');
+  // The lock file also knows a provider whose resources are only in the state.
+  const isLocked = new RegExp(`/(?:${types})"`).test(sources.lockFile);
+  return isLocked || mayRunPrograms(sources) || mentions(sources, new RegExp(`"(?:${types})_\\w+"`));
 }
 
 export function mayHaveTokenUses(sources: Sources, env: Environment): boolean {

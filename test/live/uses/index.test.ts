@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { mayHaveTokenUses, mayRunPrograms } from '../../../src/live/uses/gate.ts';
+import { mayHaveTokenUses, mayRunExecPlugins, mayRunPrograms } from '../../../src/live/uses/gate.ts';
 import { findTokenUses, programUses } from '../../../src/live/uses/index.ts';
 import { protectionOf } from '../../../src/live/uses/protection.ts';
 import { fixedUsesLine } from '../../../src/live/uses/warning.ts';
-import { configure } from '../../terraform/configure.ts';
+import { configure, locked } from '../../terraform/configure.ts';
 
 const AUTH = 'data "aws_eks_cluster_auth" "it" { name = "prod" }\n';
 const TOKEN = 'data.aws_eks_cluster_auth.it.token';
@@ -170,4 +170,11 @@ test('one line names the first few uses that nothing can renew', async () => {
   expect(await lineFor(requests.join(''))).toMatch(
     /^nothing can renew the cloud token in data.http.a \(HTTP request, main.tf:6\), .*c \(.*\) and 1 more, which/,
   );
+});
+
+test('a Kubernetes provider with no block may run an exec plugin', async () => {
+  const mayRun = async (text, lockFile = '') => mayRunExecPlugins({ ...(await configure(text)), lockFile });
+  expect(await mayRun('resource "aws_vpc" "a" {}', locked('hashicorp/aws', '6.0.0'))).toBe(false);
+  expect(await mayRun('resource "helm_release" "a" {}')).toBe(true);
+  expect(await mayRun('', locked('hashicorp/kubernetes', '3.0.0'))).toBe(true);
 });
