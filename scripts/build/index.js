@@ -6,6 +6,7 @@ import { toFiles } from './chunks.js';
 import { withoutIdleWork } from './idle-work.js';
 import { layOut } from './layout.js';
 import { thirdPartyNotices } from './notices.js';
+import { writeToolShims } from './tool-shims.js';
 
 const ASSETS = [
   'web-tree-sitter/web-tree-sitter.wasm',
@@ -37,6 +38,7 @@ mkdirSync('dist');
 const files = await toFiles(outputFiles, layOut(metafile));
 for (const { name, source } of files) writeFileSync(join('dist', name), source, 'latin1');
 for (const asset of ASSETS) copyFileSync(join('node_modules', asset), join('dist', basename(asset)));
+writeToolShims();
 writeBytecode(files);
 const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
 writeFileSync(

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 /** The steps of the commonest commands: the step that each follows, and the modules that it imports. */
 const STEPS = {
   main: { modules: ['cli/main', 'live/plugin'] },
+  tool: { after: 'main', modules: ['live/tools/shim'] },
   start: {
     after: 'main',
     modules: ['cli/dispatch', 'cli/split-arguments', 'live/override/leftovers', 'base/process/stdio'],

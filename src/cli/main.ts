@@ -1,13 +1,17 @@
 import { messageOf, TfauthError } from '../base/errors.ts';
-import { PLUGIN_SUBCOMMAND } from '../live/protocol.ts';
+import { PLUGIN_SUBCOMMAND, STAND_IN_SUBCOMMAND, TOOL_SUBCOMMAND } from '../live/protocol.ts';
 
 const args = process.argv.slice(2);
 // Terraform drops a plugin's arguments while one of them is unknown.
 const isPlugin =
   args[0] === PLUGIN_SUBCOMMAND || (args.length === 0 && process.env.KUBERNETES_EXEC_INFO !== undefined);
+const isToolCall = args[0] === TOOL_SUBCOMMAND;
 
 async function main(): Promise<number> {
+  if (args[0] === STAND_IN_SUBCOMMAND)
+    return (await import('../live/stand-ins/main.ts')).runStandIn(args.slice(1));
   if (isPlugin) return (await import('../live/plugin.ts')).runPlugin(args[1]);
+  if (isToolCall) return (await import('../live/tools/shim.ts')).runToolCall();
   const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([
     import('./dispatch.ts'),
     import('./split-arguments.ts'),
@@ -40,7 +44,7 @@ process.once('beforeExit', () => process.exit(1));
 void main()
   .catch(reportFailure)
   .then(async (exitCode) => {
-    if (!isPlugin) await (await import('../base/process/stdio.ts')).flushed();
+    if (!isPlugin && !isToolCall) await (await import('../base/process/stdio.ts')).flushed();
     // A call to a cloud that hangs must not outlive the command.
     process.exit(exitCode);
   });

@@ -24,7 +24,7 @@ export async function runPlugin(spec: string | undefined): Promise<number> {
     return { error: messageOf(error), killProvider: true };
   });
   if ('token' in reply) {
-    writeSync(1, `${execCredential(reply.token, reply.renewAt, env)}\n`);
+    writeSync(1, `${execCredential(reply.token, reply.renewAt, env, reply.certificate)}\n`);
     return 0;
   }
   // Any answer, a failure included, would let helm drop its releases from state.

@@ -3,6 +3,8 @@
 export const PLUGIN_COMMAND = 'tfauth';
 export const PLUGIN_SUBCOMMAND = 'credential';
 export const STAND_IN_SUBCOMMAND = 'stand-in';
+/** The shim of kubectl and helm runs this. */
+export const TOOL_SUBCOMMAND = 'tool-call';
 export const SHELL = '/bin/sh';
 
 /** The override sets these on the plugin alone. */
@@ -34,9 +36,14 @@ export interface PluginRequest {
   readonly standIn?: readonly string[] | undefined;
 }
 
-export type PluginReply =
-  | { readonly token: string; readonly renewAt: number }
-  | { readonly error: string; readonly killProvider: boolean };
+export interface ServedReply {
+  readonly token: string;
+  readonly renewAt: number;
+  /** A client certificate to offer beside the token, as PEM. */
+  readonly certificate?: { readonly cert: string; readonly key: string } | undefined;
+}
+
+export type PluginReply = ServedReply | { readonly error: string; readonly killProvider: boolean };
 
 const ENTRY_MARK = '@kubeconfig';
 

@@ -18,7 +18,9 @@ export async function knownBlocks(
 ): Promise<Map<string, KnownBlock>> {
   const foreign = blocks.flatMap(({ block, pluginArgs }) =>
     pluginArgs.identities.flatMap((identity) => [
-      identity.provider.module === block.module ? undefined : providerBlock(identity),
+      identity.provider.module === block.module && !pluginArgs.isConstant
+        ? undefined
+        : providerBlock(identity),
       identity.foreignSource,
     ]),
   );
@@ -68,7 +70,7 @@ export async function knownBlocks(
 }
 
 /** Searches the text for arguments, locals and variable defaults whose names end in `namespace`. */
-function namespacesIn({ modules }: Configuration): string[] {
+export function namespacesIn({ modules }: Configuration): string[] {
   const pattern = /namespace(?:"?\s*[=:]|"\s*\{[^{}]{0,500}?default\s*=)\s*"([a-z0-9-]{1,63})"/g;
   const texts = modules.flatMap(({ files }) => files.map(({ text }) => text));
   return texts.flatMap((text) => [...text.matchAll(pattern)].flatMap(([, name]) => name ?? []));

@@ -6,6 +6,7 @@ import {
   type PluginReply,
   type PluginRequest,
   SECRETS_VARIABLE,
+  type ServedReply,
   TOKEN_VARIABLE,
   WITHHELD_TOKEN,
 } from '../protocol.ts';
@@ -14,7 +15,14 @@ import { lifeLeft, type ServedToken } from './original-token.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
 import { clusterInfoOf } from './request.ts';
-import { type AttemptInfo, createSession, type ProviderSession, type ToolCall } from './session.ts';
+import {
+  type AttemptInfo,
+  type Caller,
+  createSession,
+  type ProviderSession,
+  sessionOf,
+  type ToolCall,
+} from './session.ts';
 
 export type { AttemptInfo, KnownBlock, ProviderSession, ToolCall } from './session.ts';
 
@@ -71,6 +79,8 @@ export class Broker {
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
+    if (request.standIn)
+      return (await import('./stand-in.ts')).answerStandIn(request, this.minter, this.options.reporter);
     const session = this.sessionFor(request);
     if (!session) return unmanaged(request.env[TOKEN_VARIABLE]);
     const { renewal, block } = session;
@@ -104,7 +114,20 @@ export class Broker {
     return session;
   }
 
-  #serve(session: ProviderSession, served: ServedToken): PluginReply {
+  /** A session for kubectl or helm. It is not among the providers' sessions. */
+  toolSession(caller: Caller): ProviderSession {
+    return sessionOf(caller, { ...this.options, minter: this.minter, attempt: this.attempt });
+  }
+
+  /** With no new token, kubectl or helm gets the last one and fails as it would have, even under `--strict`. */
+  async answerTool(session: ProviderSession): Promise<ServedReply> {
+    const { served, problem } = await session.renewal.getToken();
+    if (!served) return this.#serveExpired(session, this.#lastToken(session)?.token ?? '', problem);
+    if (problem) this.#warn(session, problem, served);
+    return this.#serve(session, served);
+  }
+
+  #serve(session: ProviderSession, served: ServedToken): ServedReply {
     const { timing } = session.renewal;
     const replaced = this.#lastToken(session);
     const wasExpiring = (replaced?.validUntil ?? 0) - Date.now() < timing.margin + SECOND;
@@ -133,9 +156,13 @@ export class Broker {
     // Only the cluster can say for certain that a token has expired.
     if (dropsState && (await probe(session.access, last.token)).outcome !== 'accepted')
       return killProvider(session, 'expired', problem);
+    return this.#serveExpired(session, last.token, problem);
+  }
+
+  #serveExpired(session: ProviderSession, token: string, problem: string): ServedReply {
     session.renewalError = problem;
     this.#warn(session, problem, undefined);
-    return { token: last.token, renewAt: Date.now() + session.renewal.timing.pause };
+    return { token, renewAt: Date.now() + session.renewal.timing.pause };
   }
 
   /** Warns once while a fallback token is valid and once after, for all blocks that share a token or a problem. */

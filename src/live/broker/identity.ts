@@ -28,7 +28,7 @@ export interface KnownIdentity {
 
 export interface ParsedRequest {
   readonly request: PluginRequest;
-  readonly spec: Spec;
+  readonly spec: Pick<Spec, 'host' | 'name' | 'logins' | 'outside'>;
   readonly secrets: SpecSecrets | undefined;
   /** The spec's identities in its order, then any others. Undefined when this run did not write the override. */
   readonly known: readonly KnownIdentity[] | undefined;

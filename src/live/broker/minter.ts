@@ -11,6 +11,7 @@ import type {
   TokenFacts,
   TokenInfo,
 } from '../../clouds/cloud.ts';
+import { announceEnd } from '../../clouds/login-end.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { PrincipalCheck } from './principal-check.ts';
 
@@ -125,16 +126,14 @@ export class Minter {
     return cached(this.#principalChecks, key, () => new PrincipalCheck(target.cloud, identify));
   }
 
-  #report({ validUntil, loginEndsAt }: CachedToken, cloud: Cloud): void {
+  #report({ validUntil, loginEndsAt, loginRemedy }: CachedToken, cloud: Cloud): void {
     const name = cloud.name.toUpperCase();
     this.reporter.debug(
       `minted a token for ${name}; it has ${formatDuration(validUntil - Date.now())} to live`,
     );
-    if (loginEndsAt === undefined || loginEndsAt - Date.now() > this.timing(cloud).lifetime) return;
-    const time = new Date(loginEndsAt).toISOString().slice(11, 19);
-    this.reporter.warn(
-      `the cloud login behind the ${name} token ends at ${time} UTC, and tfauth cannot renew it`,
-    );
+    if (loginEndsAt === undefined) return;
+    const label = `the cloud login behind the ${name} token`;
+    announceEnd(this.reporter, { cloud: cloud.name, label, endsAt: loginEndsAt, remedy: loginRemedy });
   }
 }
 

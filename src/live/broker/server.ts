@@ -14,8 +14,12 @@ import { type Launcher, provideLauncher } from './launcher.ts';
 export interface BrokerServer {
   /** Adds what a plugin needs to find this very tfauth, whether or not it is on the PATH. */
   environment(env: Environment): Environment;
+  /** Is offered each message first, and returns undefined for one that is not its own. */
+  intercept(handler: Interceptor): void;
   close(): void;
 }
+
+export type Interceptor = (message: unknown) => Promise<unknown> | undefined;
 
 const requestSchema = lazily(() =>
   z.object({
@@ -34,7 +38,8 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
     // Restore the variables that the plugin started without, since minting may run a `credential_process`.
     return broker.answer({ ...request, env: { ...request.env, ...startUp } });
   };
-  const channel = await openChannel((message) => answer(message).catch(refuse));
+  let interceptor: Interceptor | undefined;
+  const channel = await openChannel((message) => interceptor?.(message) ?? answer(message).catch(refuse));
   let launcher: Launcher;
   try {
     launcher = provideLauncher();
@@ -43,6 +48,9 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
     throw error;
   }
   return {
+    intercept(handler) {
+      interceptor = handler;
+    },
     close() {
       channel.close();
       launcher.remove();

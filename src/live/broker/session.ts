@@ -8,7 +8,7 @@ import { describeBlock, type KubernetesBlock } from '../providers/blocks.ts';
 import { type Candidate, candidatesFor, type KnownIdentity } from './identity.ts';
 import type { Minter } from './minter.ts';
 import { OriginalToken, type ServedToken } from './original-token.ts';
-import { Renewal } from './renewal.ts';
+import { Renewal, type RenewalOptions } from './renewal.ts';
 import { accessOf, readSpec, type Spec } from './request.ts';
 
 /** What the broker knows of a provider block beyond what its plugin reports. */
@@ -79,15 +79,13 @@ interface Context {
   readonly minter: Minter;
   /** Undefined in a standalone plugin. */
   readonly attempt: AttemptInfo | undefined;
-  readonly entryProcess: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
+  readonly entryProcess?: Pick<PluginRequest, 'env' | 'cwd'> | undefined;
   /** The renewal that an earlier attempt made for the same request. */
-  readonly renewal: Renewal | undefined;
+  readonly renewal?: Renewal | undefined;
 }
 
-export function createSession(
-  asked: PluginRequest,
-  { settings, reporter, minter, attempt, entryProcess, renewal: earlier }: Context,
-): ProviderSession | undefined {
+export function createSession(asked: PluginRequest, context: Context): ProviderSession | undefined {
+  const { settings, attempt, entryProcess } = context;
   const { spec, secrets } = readSpec(asked);
   const known = spec && attempt?.blocks.get(spec.block);
   const given = asked.env[TOKEN_VARIABLE] || undefined;
@@ -99,8 +97,6 @@ export function createSession(
   const cloud = token ? cloudOf(token) : spec?.cloud && CLOUDS[spec.cloud];
   if (!cloud) return undefined;
 
-  const label = labelOf(known, spec);
-  const access = spec && accessOf(spec, secrets, request);
   const parsedRequest = spec && {
     request,
     spec,
@@ -108,25 +104,34 @@ export function createSession(
     known: known?.identities,
     variables: known?.variables ?? [],
   };
-  const candidates = parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [];
   const isFromOutside = spec?.outside === true;
-  const isStrict = settings.strict && !isFromOutside && !spec?.lenient;
-  const renewal =
-    earlier ??
-    new Renewal({
-      label,
-      cloud,
-      access,
-      original: token ? new OriginalToken(token, { cloud, access, minter, attempt }) : undefined,
-      candidates,
-      namespaces: known?.namespaces ?? (() => []),
-      strict: isStrict,
-      isFromOutside,
-      knowsConfiguration: known !== undefined,
-      minter,
-      reporter,
-    });
-  return { block: known?.block, label, cloud, access, candidates, renewal, isStrict };
+  const caller = {
+    label: labelOf(known, spec),
+    cloud,
+    token,
+    access: spec && accessOf(spec, secrets, request),
+    candidates: parsedRequest ? candidatesFor(cloud, parsedRequest, settings.clusters) : [],
+    namespaces: known?.namespaces ?? (() => []),
+    isFromOutside,
+    strict: settings.strict && !isFromOutside && !spec?.lenient,
+    knowsConfiguration: known !== undefined,
+  };
+  return { ...sessionOf(caller, context), block: known?.block };
+}
+
+/** Who asks for a token, and who could mint it. */
+export interface Caller extends Omit<RenewalOptions, 'original' | 'minter' | 'reporter'> {
+  readonly token: string | undefined;
+}
+
+export function sessionOf(
+  caller: Caller,
+  { reporter, minter, attempt, renewal: earlier }: Context,
+): ProviderSession {
+  const { label, cloud, token, access, candidates, strict: isStrict } = caller;
+  const original = token ? new OriginalToken(token, { cloud, access, minter, attempt }) : undefined;
+  const renewal = earlier ?? new Renewal({ ...caller, original, minter, reporter });
+  return { block: undefined, label, cloud, access, candidates, renewal, isStrict };
 }
 
 function labelOf(known: KnownBlock | undefined, spec: Spec | undefined): string {

@@ -2,12 +2,16 @@ import { once } from 'node:events';
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
-import { mayRunPrograms } from '../../live/uses/gate.ts';
+import { withStandIns } from '../../live/stand-ins/path.ts';
+import { mayHaveTokenUses, mayRunPrograms } from '../../live/uses/gate.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import { parseConfiguration } from '../../terraform/config/index.ts';
 import type { Run } from '../context.ts';
+import { attendToLogins } from '../logins/index.ts';
 import { type InstalledOverrides, installOverrides, reportUnprotected } from './install-overrides.ts';
 import { LIVE_IS_OFF } from './protections.ts';
-import { type LoadedConfiguration, loadConfiguration } from './read-configuration.ts';
+import { flavourOf, type LoadedConfiguration, loadConfiguration } from './read-configuration.ts';
+import type { ToolShims } from './tools.ts';
 
 /** All that is set up for one Terraform command. */
 export interface PreparedRun {
@@ -30,16 +34,25 @@ export async function prepareRun(
   amend: (loaded: LoadedConfiguration) => Promise<LoadedConfiguration> = async (loaded) => loaded,
 ): Promise<PreparedRun> {
   const loaded = await amend(await loadConfiguration(run, invocation));
+  await attendToLogins(run, invocation, loaded);
   const tokenEnv = await tokenEnvOf(run, loaded);
   let env = { ...run.env, ...tokenEnv };
+  await warnOfUses(run, loaded, env);
   let disabledReason = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
   let server: BrokerServer | undefined;
+  let tools: ToolShims | undefined;
   // The server starts even with no override: a plan, a kubeconfig or another run's override may call the plugin.
   const needsPlugin = loaded.configuration || loaded.plan;
-  if (needsPlugin || (loaded.sources && mayRunPrograms(loaded.sources))) {
+  const programs = loaded.sources && mayRunPrograms(loaded.sources) ? loaded.sources : undefined;
+  if (needsPlugin || programs) {
     try {
       server = await (await import('../../live/broker/server.ts')).startBrokerServer(run.broker);
-      env = server.environment(env);
+      env = withStandIns(server.environment(env), loaded.sources, run.scratch);
+      if (programs && run.settings.live !== false) {
+        const { shimTools } = await import('./tools.ts');
+        tools = shimTools(run, invocation, { ...loaded, sources: programs }, server, env);
+        env = tools?.env ?? env;
+      }
     } catch (error) {
       const why = `cannot set up the plugin (${codeOf(error) ?? messageOf(error)})`;
       if (!disabledReason && needsPlugin) reportUnprotected(run, why);
@@ -49,12 +62,22 @@ export async function prepareRun(
   try {
     const overrides = await installOverrides(run, invocation, loaded, env, disabledReason);
     let closing: Promise<void> | undefined;
-    const close = () => (closing ??= overrides.remove().finally(() => server?.close()));
+    const close = () =>
+      (closing ??= overrides
+        .remove()
+        .finally(() => server?.close())
+        .finally(() => tools?.close()));
     return { invocation, loaded, overrides, env: { ...env, ...overrides.env }, withoutOverride, close };
   } catch (error) {
     server?.close();
     throw error;
   }
+}
+
+async function warnOfUses(run: Run, { sources, configuration }: LoadedConfiguration, env: Environment) {
+  if (!sources || !mayHaveTokenUses(sources, env)) return;
+  const load = async () => configuration ?? parseConfiguration(sources, await flavourOf(run, sources));
+  await (await import('../../live/uses/warning.ts')).warnOfFixedUses(load, env, run.reporter);
 }
 
 /** The variables for the settings file's clusters. Ctrl-C ends the wait for a cloud that does not answer. */

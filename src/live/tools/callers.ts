@@ -1,0 +1,111 @@
+import { basename } from 'node:path';
+import type { Environment } from '../../base/environment.ts';
+import { type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
+import { resolveAlias } from '../providers/connection.ts';
+import type { TokenUse } from '../uses/index.ts';
+import { tokensIn } from './tokens-in.ts';
+
+/** What can be seen of a call from outside. Terraform does not say which of its programs made it. */
+export interface CallEvidence {
+  readonly token: string;
+  /** The call's own command line, then those of its ancestors up to Terraform. */
+  readonly commandLines: readonly string[];
+  /** The variables that the call has and Terraform has not. */
+  readonly addedVariables: Environment;
+  /** The file that holds the token, if one does. */
+  readonly file: string | undefined;
+  /** The token, or its file, was there before Terraform started. */
+  readonly isOld: boolean;
+}
+
+export interface Uses {
+  /** Every provisioner and data source that runs a program. */
+  readonly programs: readonly TokenUse[];
+  /** Every block that is given a token. */
+  readonly given: readonly TokenUse[];
+}
+
+const INTERPOLATION = /(?<![$%])[$%]\{(?:[^{}]|\{[^{}]*\})*\}/g;
+const INTERPOLATED_TOKEN =
+  /--(?:kube-)?token(?:=|\s+|",\s*)(?:\\?["'])*(?:\$\{|(?:var|local|data|module|self)\.)/;
+
+/**
+ * The uses through which the configuration gave a call its token. Returns undefined unless the evidence shows that it
+ * did, since a script may as well have fetched the token as somebody else.
+ */
+export function usesBehind(
+  evidence: CallEvidence,
+  { programs, given }: Uses,
+): readonly TokenUse[] | undefined {
+  const { token, file, addedVariables, isOld } = evidence;
+  const { callers, commands } = possibleCallers(evidence.commandLines, programs);
+  const declared = Object.entries(addedVariables).filter(([name]) =>
+    callers.some((use) => declares(use, name)),
+  );
+  const handedOver = [...commands, ...declared.map(([, value = '']) => value)].flatMap(tokensIn);
+  if (handedOver.includes(token)) return callers;
+
+  const all = (test: (use: TokenUse) => boolean) => callers.length > 0 && callers.every(test);
+  const isGiven = ({ origins }: TokenUse) => origins.length > 0;
+  // A shell that has become its last command no longer shows what Terraform gave it.
+  if (!file && commands.length === 0 && all((use) => INTERPOLATED_TOKEN.test(commandOf(use)?.text ?? '')))
+    return callers;
+  if (isOld) return undefined;
+  if (handedOver.length === 0 && all(isGiven)) return callers;
+  const writers = file ? given.filter((use) => textOf(use).includes(basename(file))) : [];
+  return writers.length > 0 ? writers : undefined;
+}
+
+/**
+ * The uses whose commands fit the running processes best, and the command lines that show one of them whole. A command
+ * that is computed fits any.
+ */
+function possibleCallers(commandLines: readonly string[], programs: readonly TokenUse[]) {
+  const written = programs.map((use) => ({ use, words: wordsOf(use) }));
+  const shows = (line: string, words: readonly string[]) =>
+    words.length > 0 && words.every((word) => line.includes(word));
+  const ancestors = commandLines.slice(1);
+  const commands = ancestors.filter((line) => written.some(({ words }) => shows(line, words)));
+  const everything = commandLines.join(' ');
+  const scores = written.map(({ words }) =>
+    commands.length > 0
+      ? Number(commands.some((line) => shows(line, words))) * words.length
+      : words.filter((word) => everything.includes(word)).length,
+  );
+  const best = Math.max(...scores);
+  const callers = written.filter(({ words }, at) => scores[at] === best || words.length === 0);
+  return { callers: callers.map(({ use }) => use), commands };
+}
+
+function commandOf({ body, module }: TokenUse): Expression | undefined {
+  const command = body.attribute('command') ?? body.attribute('program');
+  return command && resolveAlias(command, module);
+}
+
+/** The words that are written out in a command. */
+function wordsOf(use: TokenUse): string[] {
+  const command = commandOf(use);
+  const texts = (command?.kind === 'tuple' ? command.parts : [command]).flatMap((part) => {
+    if (part?.kind === 'literal') return String(part.value);
+    if (part?.kind !== 'template') return [];
+    return part.text
+      .replace(/^\(<<-?(\w+)(.*)\1\s*\)$/s, '$2')
+      .replace(INTERPOLATION, ' ')
+      .replace(/\\./g, ' ');
+  });
+  return [...new Set(texts.join(' ').match(/[\w./-]{2,}/g))];
+}
+
+/** Whether a provisioner's `environment` sets the variable, or may. */
+function declares({ body, module }: TokenUse, name: string): boolean {
+  const written = body.attribute('environment');
+  const environment = written && resolveAlias(written, module);
+  if (environment?.kind !== 'object') return environment !== undefined;
+  return environment.entries.some(([key = name]) => key === name);
+}
+
+function textOf({ body, module }: TokenUse): string {
+  return expressionsIn(body)
+    .map((expression) => resolveAlias(expression, module).text)
+    .join('\n');
+}
