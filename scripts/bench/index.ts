@@ -5,6 +5,7 @@ import { configurationMemory, logMemory, planMemory } from './memory.ts';
 import { bulkOutput } from './output.ts';
 import { eksUnits, helmPlan, plan, smallUnits } from './plans.ts';
 import { ownWork, passedThrough, plugin, token } from './start-up.ts';
+import { kubectlCall } from './tools.ts';
 
 const BENCHMARKS = {
   'pass-through': passedThrough,
@@ -13,6 +14,7 @@ const BENCHMARKS = {
   'helm-plan': helmPlan,
   token,
   plugin,
+  kubectl: kubectlCall,
   'eks-units': eksUnits,
   'small-units': smallUnits,
   output: bulkOutput,
