@@ -70,6 +70,7 @@ export class AttemptLoop {
       wasSignalled: run.stopped.aborted || result.wasInterrupted,
       isOverriding: prepared.overrides.isOverriding && !this.#progressLog.hasChanged,
       hasGuardError: result.guardErrors.length > 0,
+      mayHaveGranted: result.mayHaveGranted,
     });
     try {
       if (status === 'succeeded') return this.#result(result.exitCode);

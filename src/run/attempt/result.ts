@@ -1,4 +1,4 @@
-import { classify } from '../../diagnosis/causes.ts';
+import { type Cause, classify } from '../../diagnosis/causes.ts';
 import { OVERRIDE_ENDING } from '../../live/override/name.ts';
 import { providerOf } from '../../terraform/output/address.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
@@ -14,7 +14,7 @@ export type AttemptStatus =
   | 'succeeded'
   /** Terraform would not take the override, or could not start its plugin. */
   | 'override-rejected'
-  /** Every error is a 401 from Kubernetes, which a new token may fix. */
+  /** Every error is a 401 from Kubernetes, which a new token may fix, or a 403 that follows this run's own grant. */
   | 'unauthorized'
   | 'failed';
 
@@ -23,6 +23,8 @@ export interface AttemptConditions {
   readonly isOverriding: boolean;
   /** tfauth saw a failure of its own: it killed a provider, or found a Helm release at risk. */
   readonly hasGuardError: boolean;
+  /** The run may have given somebody access, so a 403 may pass once that takes effect. */
+  readonly mayHaveGranted?: boolean;
 }
 
 const OVERRIDE_ERRORS = /^Cycle: |^Too many exec blocks|exec: executable tfauth |exec: fork\/exec \S*tfauth/;
@@ -39,7 +41,10 @@ export function statusOf(
   const causes = errors.map(classify);
   if (causes.includes('state-not-saved') || causes.includes('state-locked')) return 'failed';
   if (given.isOverriding && errors.some(blamesOverride)) return 'override-rejected';
-  return causes.every((cause) => cause === 'kubernetes-unauthorized') ? 'unauthorized' : 'failed';
+  const mayPass = (cause: Cause) =>
+    cause === 'kubernetes-unauthorized' ||
+    (cause === 'kubernetes-forbidden' && given.mayHaveGranted === true);
+  return causes.every(mayPass) ? 'unauthorized' : 'failed';
 }
 
 export function blamesOverride({ file, summary, detail, address }: Diagnostic): boolean {

@@ -107,15 +107,6 @@ export class TerraformQuery {
     return shown && { changes: shown.resource_changes ?? [], objects: priorObjects(shown) };
   }
 
-  /** Whether a plan would create or replace the resource. */
-  async plannedAction(address: string): Promise<'created' | 'replaced' | undefined> {
-    const line = (await this.plan([address]))
-      ?.split('\n')
-      .map(withoutKeys)
-      .find((each) => each.startsWith(`  # ${address} `));
-    return /\bbe (created|replaced)\b/.exec(line ?? '')?.[1] as 'created' | 'replaced' | undefined;
-  }
-
   async #readState(): Promise<readonly StateObject[] | undefined> {
     const { tool, folder, invocation, state, timeout = BACKEND_TIMEOUT } = this.context;
     if (state) return state.objects;
