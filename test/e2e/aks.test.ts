@@ -72,7 +72,8 @@ test('an apply outlasts both its Entra token and its OIDC assertion', async ({ l
 
   // The control for the assertion: the first one could not have renewed the token.
   const [first] = forAks(azure.exchanged);
-  const replay = await project.tfauth('token aks', { env: { ARM_OIDC_TOKEN: first.assertion } });
+  const env = { ARM_OIDC_TOKEN: first.assertion, ACTIONS_ID_TOKEN_REQUEST_URL: undefined };
+  const replay = await project.tfauth('token aks', { env });
   expect(replay.exitCode).toBe(1);
   expect(replay.stderr).toContain('AADSTS700024');
 });
