@@ -3,7 +3,7 @@ import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
 import { withStandIns } from '../../live/stand-ins/path.ts';
-import { mayHaveTokenUses, mayRunPrograms } from '../../live/uses/gate.ts';
+import { mayHaveTokenUses, mayRunExecPlugins, mayRunPrograms } from '../../live/uses/gate.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { parseConfiguration } from '../../terraform/config/index.ts';
 import type { Run } from '../context.ts';
@@ -44,7 +44,7 @@ export async function prepareRun(
   // The server starts even with no override: a plan, a kubeconfig or another run's override may call the plugin.
   const needsPlugin = loaded.configuration || loaded.plan;
   const programs = loaded.sources && mayRunPrograms(loaded.sources) ? loaded.sources : undefined;
-  if (needsPlugin || programs) {
+  if (needsPlugin || (loaded.sources && mayRunExecPlugins(loaded.sources))) {
     try {
       server = await (await import('../../live/broker/server.ts')).startBrokerServer(run.broker);
       env = withStandIns(server.environment(env), loaded.sources, run.scratch);
