@@ -4,6 +4,7 @@ import { type Environment, firstSet } from '../base/environment.ts';
 import { orUndefined } from '../base/errors.ts';
 import { readOptional } from '../base/files/index.ts';
 import { resolvePath, workingFolder } from '../base/files/paths.ts';
+import { TempFolder } from '../base/files/temp-folder.ts';
 import { createReporter } from '../base/reporter.ts';
 import { type LoginOptions, type Options, variableFor } from '../base/settings/index.ts';
 import { renewLogins } from '../clouds/renewal/index.ts';
@@ -39,6 +40,7 @@ export async function startRenewals(
     isStartedByUser:
       route !== 'unit' && !firstSet(env, CALLERS_VARIABLE, STACK_VARIABLE, 'KUBERNETES_EXEC_INFO'),
     folder,
+    scratch: new TempFolder(),
     texts: lazily(() =>
       folder ? terraformTexts(folder, args, env) : configFilesAround(stackRoot(args, env)).map(readOptional),
     ),

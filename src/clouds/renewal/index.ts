@@ -1,6 +1,6 @@
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, TfauthError } from '../../base/errors.ts';
-import { TempFolder } from '../../base/files/temp-folder.ts';
+import type { TempFolder } from '../../base/files/temp-folder.ts';
 import { groupBy } from '../../base/groups.ts';
 import { environmentKeys } from '../eks/credentials/environment.ts';
 import {
@@ -20,6 +20,8 @@ export interface Renewals extends RenewalContext {
   readonly isStartedByUser: boolean;
   /** The folder that Terraform runs in. It is undefined for a stack. */
   readonly folder: string | undefined;
+  /** Holds the private files. */
+  readonly scratch: TempFolder;
   /** The texts of the configuration: Terraform's, or for a stack, Terragrunt's. */
   texts(): readonly string[];
 }
@@ -43,10 +45,9 @@ export async function renewLogins(given: Renewals): Promise<Environment> {
   ]);
 
   // The files are written last, because nothing would remove them after a signal during the wait.
-  const folder = new TempFolder();
   const changes: Record<string, string | undefined> = { ...(role && { [ROLE_VARIABLE]: role.arn }) };
   try {
-    for (const start of [startRole, ...startOthers]) Object.assign(changes, start?.(folder));
+    for (const start of [startRole, ...startOthers]) Object.assign(changes, start?.(given.scratch));
   } catch (error) {
     if (!codeOf(error)) throw error;
     const problem = `cannot write to the temporary folder (${codeOf(error)})`;

@@ -8,13 +8,12 @@ import { ALL_CLOUDS, clientOf } from '../../clouds/registry.ts';
 import { assertionFiles, readFile } from '../../clouds/renewal/files.ts';
 import { requestFor } from '../../live/broker/minter.ts';
 import { constantIdentity, copyIdentity } from '../../live/override/identity-args.ts';
-import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { object } from '../../terraform/hcl/build.ts';
 import type { Body } from '../../terraform/hcl/syntax.ts';
+import type { QueryContext } from '../../terraform/query/context.ts';
 import { evaluatorFor } from '../../terraform/query/evaluator.ts';
 import type { Run } from '../context.ts';
-import type { LoadedConfiguration } from '../prepare/read-configuration.ts';
 
 /** The provider arguments that give an assertion, and the others on which its exchange depends. */
 const ARGUMENTS: Readonly<Record<CloudName, Record<'giving' | 'deciding', readonly string[]>>> = {
@@ -47,8 +46,7 @@ interface Login {
  */
 export async function logInEarly(
   run: Run,
-  invocation: Invocation,
-  { configuration, plan }: LoadedConfiguration & { readonly configuration: Configuration },
+  { invocation, configuration, plan }: Pick<QueryContext, 'invocation' | 'configuration' | 'plan'>,
 ): Promise<void> {
   const { env, folder: cwd, reporter } = run;
   const logins = ALL_CLOUDS.flatMap((cloud) => loginsOf(cloud, configuration, run));

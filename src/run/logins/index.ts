@@ -1,8 +1,15 @@
 import { firstSet } from '../../base/environment.ts';
 import { ASSERTION_VARIABLES, ROLE_VARIABLE } from '../../clouds/pipeline.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
+import type { Configuration, Sources } from '../../terraform/config/index.ts';
+import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
 import type { Run } from '../context.ts';
-import type { LoadedConfiguration } from '../prepare/read-configuration.ts';
+
+interface Loaded {
+  readonly sources: Sources | undefined;
+  readonly configuration: Configuration | undefined;
+  readonly plan: SavedPlan | undefined;
+}
 
 const MAY_HOLD_ASSERTION = /assume_role_with_web_identity|oidc_token|external_credentials/;
 
@@ -12,12 +19,11 @@ const attended = new WeakSet<Run['broker']>();
 export async function attendToLogins(
   run: Run,
   invocation: Invocation,
-  loaded: LoadedConfiguration,
+  { sources, configuration, plan }: Loaded,
 ): Promise<void> {
   if (attended.has(run.broker)) return;
   attended.add(run.broker);
   const { env } = run;
-  const { sources, configuration } = loaded;
   if (sources && firstSet(env, 'AWS_CREDENTIAL_EXPIRATION', 'ARM_OIDC_TOKEN', ROLE_VARIABLE))
     (await import('./notices.ts')).scheduleNotices(run, sources);
 
@@ -26,5 +32,5 @@ export async function attendToLogins(
     firstSet(env, 'CI', 'TF_BUILD', ...ASSERTION_VARIABLES) ||
     configuration.root.files.some(({ text }) => MAY_HOLD_ASSERTION.test(text));
   if (mayHaveAssertion)
-    await (await import('./early.ts')).logInEarly(run, invocation, { ...loaded, configuration });
+    await (await import('./early.ts')).logInEarly(run, { invocation, configuration, plan });
 }
