@@ -7,6 +7,7 @@ import { parseInvocation } from '../terraform/command-line/arguments.ts';
 import { readSourceFiles } from '../terraform/config/files.ts';
 import { readSources } from '../terraform/config/index.ts';
 import { hasConfig } from '../terragrunt/route.ts';
+import type { Fixer } from './fix/index.ts';
 import { checkOffline, offlineFlavour } from './offline.ts';
 import { type DoctorReport, joinReports } from './render.ts';
 
@@ -15,6 +16,7 @@ export async function runDoctor(
   words: readonly string[],
   isOffline: boolean,
   options: Options,
+  fixer?: Fixer,
 ): Promise<DoctorReport> {
   const { given, variables } = readWords(words);
   const folder = workingFolder(given);
@@ -36,6 +38,7 @@ export async function runDoctor(
       named: given ?? '.',
       offline,
       variables,
+      fixer,
       options: { ...options, config },
       env: { ...env, PWD: folder },
     };
@@ -57,7 +60,9 @@ export async function runDoctor(
     import('../terraform/process/tool.ts'),
   ]);
   const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
-  return joinReports([await checkOnline(checked, tool, invocation)]);
+  return joinReports([
+    await (fixer ? fixer.fix(checked, tool, invocation) : checkOnline(checked, tool, invocation)),
+  ]);
 }
 
 function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {

@@ -2,8 +2,11 @@ import { MINUTE } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import { TempFolder } from '../base/files/temp-folder.ts';
 import { createReporter } from '../base/reporter.ts';
+import type { AdviceValues } from '../diagnosis/advice-values.ts';
 import { commandValues } from '../diagnosis/evidence/command-values.ts';
+import type { EvidenceContext } from '../diagnosis/evidence/context.ts';
 import { Broker } from '../live/broker/broker.ts';
+import type { Run } from '../run/context.ts';
 import { tokenEnvOf } from '../run/prepare/index.ts';
 import { flavourOf } from '../run/prepare/read-configuration.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
@@ -12,16 +15,44 @@ import type { Tool } from '../terraform/process/tool.ts';
 import { evaluatorFor } from '../terraform/query/evaluator.ts';
 import { TerraformQuery } from '../terraform/query/index.ts';
 import { checkClusters } from './check-clusters.ts';
-import { type CheckedFolder, checkOffline } from './offline.ts';
+import { type CheckedFolder, checkOffline, type OfflineReport } from './offline.ts';
 import type { DoctorReport } from './render.ts';
 
+export interface OnlineFolder extends CheckedFolder, Pick<EvidenceContext, 'otherStates'> {}
+
+/** What it takes to gather evidence on a folder. */
+interface Online {
+  readonly offline: OfflineReport;
+  readonly context: EvidenceContext;
+  readonly run: Run;
+  readonly adviceValues: Partial<AdviceValues>;
+  /** The logins of the settings file that failed. */
+  readonly failures: readonly string[];
+}
+
 /** Checks an initialised folder's provider blocks against their clusters, and changes nothing. */
-export async function checkOnline(
-  checked: CheckedFolder,
+export function checkOnline(
+  checked: OnlineFolder,
   tool: Tool,
   invocation: Invocation,
 ): Promise<DoctorReport> {
-  const { folder, env, settings } = checked;
+  return withEvidence(checked, tool, invocation, async ({ offline, context, adviceValues, failures }) => {
+    const report = await checkClusters(offline, context, checked.unit, adviceValues);
+    const unknown = failures.map((why) => ({
+      unit: checked.unit ?? null,
+      reason: `the tokens and kubeconfig that a run would get, since tfauth ${why}`,
+    }));
+    return { ...report, unknown: [...report.unknown, ...unknown] };
+  });
+}
+
+export async function withEvidence<Result>(
+  checked: OnlineFolder,
+  tool: Tool,
+  invocation: Invocation,
+  work: (online: Online) => Promise<Result>,
+): Promise<Result> {
+  const { folder, env, settings, otherStates } = checked;
   const sources = readSources(folder, env);
   const flavour = await flavourOf({ tool }, sources);
   const reporter = createReporter('quiet', process.stderr, env);
@@ -30,17 +61,17 @@ export async function checkOnline(
   const { stopped } = tool.relay;
   const command = { tool, folder, env, scratch, invocation, timeout: 3 * MINUTE, lockless: true };
   const failures: string[] = [];
+  // A login that fails is only reported, even under `--strict`.
+  const run = {
+    ...checked,
+    tool,
+    broker,
+    stopped,
+    scratch: kubeconfigs,
+    settings: { ...settings, strict: false },
+    reporter: { ...reporter, warn: (message: string) => void failures.push(message) },
+  };
   const goOnline = async (configuration: Configuration) => {
-    // A login that fails is only reported, even under `--strict`.
-    const run = {
-      ...checked,
-      tool,
-      broker,
-      stopped,
-      scratch: kubeconfigs,
-      settings: { ...settings, strict: false },
-      reporter: { ...reporter, warn: (message: string) => void failures.push(message) },
-    };
     const loaded = { sources, configuration, plan: undefined, problem: undefined };
     const withTokens = { ...env, ...(await tokenEnvOf(run, loaded)) };
     const evaluate = evaluatorFor({ ...command, configuration, env: withTokens, scratch: kubeconfigs });
@@ -50,18 +81,10 @@ export async function checkOnline(
     const offline = await checkOffline(sources, flavour, checked, goOnline);
     const query = new TerraformQuery({ ...command, configuration: offline.configuration, bisects: true });
     const adviceValues = commandValues({ tool, unit: checked.unitFromUser }, invocation);
-    const report = await checkClusters(
-      offline,
-      { query, broker, settings, stopped },
-      checked.unit,
-      adviceValues,
-    );
+    const context = { query, broker, settings, stopped, otherStates };
+    const result = await work({ offline, context, run, adviceValues, failures });
     stopped.throwIfAborted();
-    const unknown = failures.map((why) => ({
-      unit: checked.unit ?? null,
-      reason: `the tokens and kubeconfig that a run would get, since tfauth ${why}`,
-    }));
-    return { ...report, unknown: [...report.unknown, ...unknown] };
+    return result;
   } catch (error) {
     throw stopped.aborted ? new TfauthError('interrupted') : error;
   } finally {

@@ -67,13 +67,22 @@ export function unknownPart(unit: string | null, reason: string): DoctorReport {
 export function reportAsJson(
   { rows, uses, findings, unknown, overrides }: DoctorReport,
   isVerbose: boolean,
+  repairs?: readonly object[],
 ): string {
   const problems = findings.map((finding) => ({
     cause: finding.cause,
     providers: finding.facts.flatMap(([label, value]) => (label === 'provider' ? [value] : [])),
     advice: adviceText(finding),
   }));
-  const whole = { version: 1, providers: rows, uses, problems, unknown, ...(isVerbose && { overrides }) };
+  const whole = {
+    version: 1,
+    providers: rows,
+    uses,
+    problems,
+    unknown,
+    repairs,
+    ...(isVerbose && { overrides }),
+  };
   return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
 }
 

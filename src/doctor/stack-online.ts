@@ -14,6 +14,7 @@ import type { UnitDescription } from '../terragrunt/messages.ts';
 import { DESCRIBE_COMMAND } from '../terragrunt/protocol.ts';
 import { runStack } from '../terragrunt/stack/run.ts';
 import { readUnitSources } from '../terragrunt/unit-files.ts';
+import type { Fixer } from './fix/index.ts';
 import { checkOnline } from './online.ts';
 import { type DoctorReport, joinReports, unknownPart } from './render.ts';
 
@@ -28,36 +29,48 @@ export interface StackCheck {
   readonly variables: readonly string[];
   readonly options: Options;
   readonly env: Environment;
+  readonly fixer?: Fixer | undefined;
 }
 
 /** Checks each unit of the stack in this folder where Terraform would run it. */
 export async function checkStack(stack: StackCheck): Promise<DoctorReport> {
-  const { named, offline, variables, options, env } = stack;
+  const { named, offline, variables, options, env, fixer } = stack;
   const relay = new SignalRelay();
-  const check = async ({ path, unitFolder, workingFolder, binary, args, env }: UnitDescription) => {
-    try {
-      // The command is parsed as a plan, so that TF_CLI_ARGS_plan supplies its variables.
-      const words = [`-chdir=${workingFolder}`, 'plan', ...findCommand(args).rest, ...variables];
-      const invocation = parseInvocation(words, env);
-      if (!invocation) throw new TfauthError('its arguments for Terraform cannot be read');
-      const checked = {
-        folder: workingFolder,
-        unit: path,
-        unitFromUser: join(named, path),
-        env,
-        settings: await loadSettings(options, unitFolder),
-      };
-      const report = await checkOnline(checked, new Tool(binary, relay, env), invocation);
-      const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
-      const reasonFor = (name: string) =>
-        `what the variables of extra_arguments "${name}" change, since its commands are not get_terraform_commands_that_need_vars()`;
-      return joinReports([report, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
-    } catch (error) {
-      if (!(error instanceof TfauthError)) throw error;
-      return unknownPart(path, error.message);
-    }
-  };
-  const { visited, exitCode, log } = await visitUnits(stack, check);
+  const checkWith =
+    (work: typeof checkOnline) =>
+    async ({ path, unitFolder, workingFolder, binary, args, env }: UnitDescription) => {
+      try {
+        // The command is parsed as a plan, so that TF_CLI_ARGS_plan supplies its variables.
+        const words = [`-chdir=${workingFolder}`, 'plan', ...findCommand(args).rest, ...variables];
+        const invocation = parseInvocation(words, env);
+        if (!invocation) throw new TfauthError('its arguments for Terraform cannot be read');
+        const checked = {
+          folder: workingFolder,
+          unit: path,
+          unitFromUser: join(named, path),
+          env,
+          settings: await loadSettings(options, unitFolder),
+        };
+        const report = await work(checked, new Tool(binary, relay, env), invocation);
+        const { planOnly = [] } = (await readUnitSources(unitFolder, env).catch(() => undefined)) ?? {};
+        const reasonFor = (name: string) =>
+          `what the variables of extra_arguments "${name}" change, since its commands are not get_terraform_commands_that_need_vars()`;
+        return joinReports([report, ...planOnly.map((name) => unknownPart(path, reasonFor(name)))]);
+      } catch (error) {
+        if (!(error instanceof TfauthError)) throw error;
+        return unknownPart(path, error.message);
+      }
+    };
+  if (fixer && offline.size > 1)
+    await visitUnits(
+      stack,
+      checkWith((...unit) => fixer.readUnit(...unit).then(() => joinReports([]))),
+    );
+  if (relay.stopped.aborted) throw new TfauthError('interrupted');
+  const { visited, exitCode, log } = await visitUnits(
+    stack,
+    checkWith(fixer ? (...unit) => fixer.fix(...unit) : checkOnline),
+  );
   if (relay.stopped.aborted) throw new TfauthError('interrupted');
   if (exitCode !== 0) createReporter(options.log ?? 'normal', process.stderr, env).debug(log.trim());
 

@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { TfauthError } from '../../base/errors.ts';
 import { paletteFor } from '../../base/reporter.ts';
 import type { Options } from '../../base/settings/index.ts';
 
@@ -6,6 +7,8 @@ interface Flags {
   readonly offline?: boolean;
   readonly json?: boolean;
   readonly verbose?: boolean;
+  readonly fix?: boolean;
+  readonly autoApprove?: boolean;
 }
 
 const MORE = `
@@ -14,6 +17,7 @@ Terraform's -chdir=FOLDER, -var and -var-file are taken as for a plan.
 Examples:
   tfauth doctor
   tfauth doctor -var-file=prod.tfvars
+  tfauth doctor --fix
   tfauth doctor --offline --verbose live/prod
 
 Exits 0 when nothing is wrong, and 1 when something is.`;
@@ -25,20 +29,41 @@ export function doctorCommand(options: Options): Command {
     .option('--offline', 'read files only; needs no init and no login')
     .option('--json', 'print the result as JSON')
     .option('--verbose', 'show the override that would be written')
+    .option('--fix', 'offer the repairs that it can prove, each with its evidence')
+    .option('--auto-approve', 'with --fix: make them without asking')
     .allowUnknownOption()
     .allowExcessArguments()
     .addHelpText('after', MORE)
-    .action(async ({ offline = false, json, verbose }: Flags, { args }: Command) => {
+    .action(async ({ offline = false, json, verbose, fix, autoApprove }: Flags, { args }: Command) => {
+      // People who know Terraform write it with one dash.
+      const words = args.filter((word) => word !== '-auto-approve');
+      const isApproved = autoApprove || words.length < args.length;
+      if (isApproved && !fix) throw new TfauthError('--auto-approve approves repairs, so it needs --fix.');
+      if (fix && offline)
+        throw new TfauthError('--fix needs the cluster and its cloud. Leave out --offline.');
+      const fixer = fix
+        ? new (await import('../../doctor/fix/index.ts')).Fixer(
+            json ? process.stderr : process.stdout,
+            isApproved,
+          )
+        : undefined;
       const [{ runDoctor }, { reportAsJson, reportAsText }] = await Promise.all([
         import('../../doctor/index.ts'),
         import('../../doctor/render.ts'),
       ]);
       const isVerbose = verbose || options.log === 'verbose';
-      const report = await runDoctor(args, offline, isVerbose ? { ...options, log: 'verbose' } : options);
+      const report = await runDoctor(
+        words,
+        offline,
+        isVerbose ? { ...options, log: 'verbose' } : options,
+        fixer,
+      );
       const text = json
-        ? reportAsJson(report, isVerbose)
+        ? reportAsJson(report, isVerbose, fixer?.outcomes)
         : reportAsText(report, isVerbose, paletteFor(process.stdout, process.env));
+      if (fixer?.outcomes.length === 0 && !json) process.stdout.write('No repair is proven.\n\n');
       process.stdout.write(`${text}\n`);
-      process.exitCode = report.findings.length > 0 ? 1 : 0;
+      const isUnrepaired = fixer?.outcomes.some(({ made }) => !made);
+      process.exitCode = report.findings.length > 0 || isUnrepaired ? 1 : 0;
     });
 }

@@ -1,0 +1,114 @@
+// The repair that forgets the objects of a cluster that is gone.
+import { TfauthError } from '../../base/errors.ts';
+import { groupBy } from '../../base/groups.ts';
+import { plural } from '../../base/text.ts';
+import { ALL_CLOUDS } from '../../clouds/registry.ts';
+import { type Step, terraform } from '../../diagnosis/advice/commands.ts';
+import { isGone } from '../../diagnosis/evidence/absence.ts';
+import { examine } from '../../diagnosis/evidence/collect.ts';
+import { blockOf, sourcesOfBlocks } from '../../diagnosis/evidence/owners.ts';
+import type { Inspection } from '../../diagnosis/evidence/provider.ts';
+import type { Evidence } from '../../diagnosis/evidence/types.ts';
+import type { Fact } from '../../diagnosis/findings.ts';
+import { isInRepeatedModule } from '../../live/providers/auth-sources.ts';
+import { isRepeated } from '../../terraform/query/root-scope.ts';
+import type { StateObject } from '../../terraform/state/index.ts';
+import { joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
+
+export interface Examined {
+  readonly inspection: Inspection;
+  readonly evidence: Evidence;
+}
+
+/** The other Kubernetes providers also manage things outside the cluster, as flux does in Git. */
+const ONLY_IN_CLUSTER = ['kubernetes', 'helm', 'kubectl', 'kustomization'];
+
+export function surveyGoneClusters(examined: readonly Examined[], context: RepairContext): Survey {
+  const suspects = examined.filter(
+    ({ inspection, evidence }) => isGone(evidence) && objectsOf(inspection, context).length > 0,
+  );
+  const doubts = new Map(suspects.map((each) => [each, whyNotProven(each, context)]));
+  const proven = suspects.filter((each) => !doubts.get(each));
+  const clusters = groupBy(proven, ({ evidence: { cloudInfo } }) => `${cloudInfo?.place} ${cloudInfo?.name}`);
+  const leftAlone = [...doubts].flatMap(([{ evidence }, why]) =>
+    why ? [`the objects of ${evidence.provider}: ${why}`] : [],
+  );
+  return joinSurveys([{ leftAlone, repairs: [...clusters.values()].map((group) => forget(group, context)) }]);
+}
+
+function whyNotProven({ inspection, evidence }: Examined, context: RepairContext): string | undefined {
+  const { block } = inspection;
+  const { cloudInfo } = evidence;
+  if (!isProven(evidence))
+    return `${cloudInfo?.cloud.toUpperCase()} has no such cluster${cloudInfo?.place ? ` in ${cloudInfo.place}` : ''}, but the state does not show that it was there`;
+  if (!ONLY_IN_CLUSTER.includes(block.type)) return 'not all that this provider manages is in the cluster';
+  if (isRepeated(block.provider) || isInRepeatedModule(block, context.query.context.configuration))
+    return 'the block has several instances, which may have different clusters';
+  // The block may have been pointed at this cluster after its objects were made in another.
+  const own = cloudInfo?.recordAddresses ?? [];
+  for (const { address, dependencies = [] } of objectsOf(inspection, context)) {
+    const clusters = dependencies.filter(describesCluster);
+    if (clusters.length > 0 && !clusters.some((each) => own.includes(each)))
+      return `the state shows that ${address} was made in the cluster of ${clusters[0]}`;
+  }
+  return undefined;
+}
+
+/** A host name that no longer resolves is enough for a diagnosis, but a repair needs the cloud's own word. */
+function isProven(evidence: Evidence): boolean {
+  return isGone(evidence) && Boolean(evidence.cloudInfo?.isRecordedPlace || evidence.cloudInfo?.isOnlyPlace);
+}
+
+function forget(group: readonly [Examined, ...Examined[]], context: RepairContext): Repair {
+  const [{ inspection, evidence }] = group;
+  const { cloudInfo, host } = evidence;
+  const objects = group.flatMap((each) => objectsOf(each.inspection, context));
+  const addresses = [...new Set(objects.map(({ address }) => address))];
+  const facts: Fact[] = [
+    ['cloud', `${cloudInfo?.cloud.toUpperCase()} has no cluster ${cloudInfo?.name} in ${cloudInfo?.place}`],
+    [
+      'state',
+      cloudInfo?.isRecordedPlace
+        ? 'records that the cluster was there'
+        : 'no longer has the cluster, which this configuration manages, and names no other account or region',
+    ],
+    ...(host ? [['endpoint', `${host} does not answer`] as const] : []),
+    ...addresses.map((address): Fact => ['forget', address]),
+  ];
+  return {
+    kind: 'forget',
+    title: `Forget the ${plural(addresses.length, 'object')} of a cluster that is gone`,
+    facts,
+    addresses,
+    emptied: group.map((each) => each.inspection.block),
+    async make(state) {
+      if (!isProven((await examine(inspection, ['cluster-unreachable'], context)).evidence))
+        throw new TfauthError('the cloud no longer says that the cluster is gone');
+      await state.forget(addresses);
+      return stillRead(group, context);
+    },
+  };
+}
+
+function stillRead(group: readonly Examined[], { query, adviceValues }: RepairContext): Step[] {
+  const blocks = group.map(({ inspection }) => inspection.block);
+  const [source] = sourcesOfBlocks(blocks, query.context.configuration, ['data']).filter(describesCluster);
+  if (!source) return [];
+  const destroy = ['destroy', ...(adviceValues.variableOptions ?? []), '-refresh=false'];
+  const text = `${source} still reads the cluster, which can fail a plan. To destroy the rest as it is${adviceValues.hasVariablesOnLine ? ', adding your -var options' : ''}:`;
+  return [{ text, commands: [terraform(adviceValues, ...destroy)] }];
+}
+
+/** The state names the provider that made each object, whatever the configuration says now. */
+function objectsOf({ block }: Inspection, { objects, protections, query }: RepairContext): StateObject[] {
+  const blocks = protections.map((protection) => protection.block);
+  return objects.filter(
+    ({ mode, provider }) =>
+      mode === 'managed' && blockOf(provider, blocks, query.context.configuration) === block,
+  );
+}
+
+function describesCluster(address: string): boolean {
+  const type = address.split('.').at(-2) ?? '';
+  return ALL_CLOUDS.some(({ clusterTypes }) => clusterTypes.includes(type));
+}
