@@ -1,13 +1,15 @@
+import { rmSync } from 'node:fs';
 import { lazily } from '../base/cached.ts';
 import { TfauthError } from '../base/errors.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { runAttempt } from './attempt/index.ts';
+import { type AttemptOptions, runAttempt } from './attempt/index.ts';
 import { ProgressLog } from './attempt/progress-log.ts';
 import { blamesOverride, statusOf } from './attempt/result.ts';
 import type { Run } from './context.ts';
 import type { FailedAttempt } from './failed-attempt.ts';
+import type { StoredHosts } from './host/stored-hosts.ts';
 import { isAutoApproved } from './invocation.ts';
 import { type PreparedRun, prepareRun } from './prepare/index.ts';
 import { type Inputs, inputsOf } from './prepare/inputs.ts';
@@ -21,10 +23,8 @@ export interface LoopResult {
   readonly error?: Diagnostic | undefined;
 }
 
-interface NextAttempt {
+interface NextAttempt extends AttemptOptions {
   readonly invocation: Invocation;
-  /** The arguments as the user typed them, for as long as tfauth has changed nothing. */
-  readonly typed?: readonly string[] | undefined;
   /** Why the override is left out. */
   readonly withoutOverride?: string | undefined;
 }
@@ -61,7 +61,7 @@ export class AttemptLoop {
 
   async #attempt(next: NextAttempt): Promise<NextAttempt | LoopResult> {
     const { run } = this;
-    const prepared = await prepareRun(run, next.invocation, next.withoutOverride);
+    const prepared = await prepareRun(run, next.invocation, next.withoutOverride, next.storedHosts?.amend);
     const result = await this.#runAttempt(prepared, next).finally(prepared.close);
     if (!result) return this.#result(1);
     if (result.hasRun) this.#count++;
@@ -73,8 +73,10 @@ export class AttemptLoop {
       mayHaveGranted: result.mayHaveGranted,
     });
     try {
-      if (status === 'succeeded') return this.#result(result.exitCode);
+      if (status === 'succeeded' && !result.storedHosts) return this.#result(result.exitCode);
       const failed = new (await import('./failed-attempt.ts')).FailedAttempt(run, prepared, result);
+      if (result.storedHosts)
+        return await this.#planAgain(failed, { ...next, storedHosts: result.storedHosts });
       if (status === 'override-rejected') return await this.#dropOverride(failed, next);
       if (status === 'unauthorized') return await this.#retry(failed);
       return await this.#giveUp(failed);
@@ -83,10 +85,30 @@ export class AttemptLoop {
     }
   }
 
-  async #runAttempt(prepared: PreparedRun, { invocation, typed }: NextAttempt) {
+  async #runAttempt(prepared: PreparedRun, next: NextAttempt) {
+    const { invocation } = next;
     if (isAutoApproved(invocation) && !prepared.loaded.plan)
       this.#inputs ??= inputsOf(this.run, invocation, prepared.loaded.sources);
-    return runAttempt(this.run, prepared, this.#progressLog, typed);
+    const result = await runAttempt(this.run, prepared, this.#progressLog, next);
+    // The user's pipe must get only the plan that counts.
+    const { piped } = prepared.overrides.writtenPlan ?? {};
+    if (piped && result?.storedHosts) rmSync(piped.path, { force: true });
+    return result;
+  }
+
+  async #planAgain(failed: FailedAttempt, next: NextAttempt & { storedHosts: StoredHosts }) {
+    const obstacle = await (await this.#retryPolicy()).whyNotWithoutOverride(failed);
+    if (obstacle || this.run.stopped.aborted) {
+      const result = await this.#giveUp(
+        failed,
+        obstacle && `not planning again with the state's host: ${obstacle}`,
+      );
+      return { ...result, exitCode: 1 };
+    }
+    failed.result.stderr.take();
+    this.run.tool.relay.forgetInterruption();
+    this.run.reporter.note(next.storedHosts.note);
+    return next;
   }
 
   async #dropOverride(failed: FailedAttempt, attempt: NextAttempt): Promise<NextAttempt | LoopResult> {
@@ -96,7 +118,7 @@ export class AttemptLoop {
     failed.result.stderr.take();
     const why = `Terraform rejected the override (${failed.result.errors.find(blamesOverride)?.summary})`;
     reportUnprotected(this.run, why);
-    return { ...attempt, withoutOverride: why };
+    return { ...attempt, storedHosts: undefined, withoutOverride: why };
   }
 
   async #retry(failed: FailedAttempt): Promise<NextAttempt | LoopResult> {

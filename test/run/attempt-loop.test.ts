@@ -56,7 +56,7 @@ async function loop(line, results, { settings = {}, stopsInPause = false, rest =
   });
   const capture = async ({ command }) => ({ exitCode: 0, stdout: JSON.stringify(OUTPUTS[command]) });
   const run = {
-    tool: { name: 'terraform', capture },
+    tool: { name: 'terraform', capture, relay: { forgetInterruption() {} } },
     folder: '/no-such-project',
     env: {},
     settings: { ...DEFAULT_SETTINGS, ...settings },
@@ -126,4 +126,25 @@ test('--replan applies a new plan, unless it differs from the approved one', asy
   const apply = (rest) => loop('apply tfplan', [REFUSED, SUCCESS], { settings: { replan: true }, rest });
   expect(await apply({ path: 'rest' })).toMatchObject({ exitCode: 0, lines: ['apply tfplan', 'apply rest'] });
   expect(await apply({ refusal: 'it differs' })).toMatchObject({ exitCode: 1, lines: ['apply tfplan'] });
+});
+
+const HOSTLESS = {
+  errors: [error('invalid configuration: no configuration has been provided', 'helm_release.a')],
+  storedHosts: { note: 'planning with the stored host' },
+};
+
+test('an attempt that lacked a host is run again, even if it succeeded, and uses no retry up', async () => {
+  for (const first of [HOSTLESS, { ...HOSTLESS, exitCode: 0, errors: [] }]) {
+    const result = await loop('plan', [first, REFUSED, SUCCESS], { settings: { retries: 1 } });
+    expect(result).toMatchObject({ exitCode: 0, attempts: 3 });
+    expect(result.said).toContain('planning with the stored host');
+  }
+});
+
+test.for([
+  ['after a signal', 'plan', { ...HOSTLESS, exitCode: 0, stops: true }],
+  ['when -concise may hide a change', 'apply -auto-approve -concise', HOSTLESS],
+  ['when the inputs cannot be checked', 'apply -auto-approve', HOSTLESS],
+])('an attempt that lacked a host is not run again %s', async ([, line, first]) => {
+  expect(await loop(line, [first, SUCCESS])).toMatchObject({ exitCode: 1, lines: [line] });
 });

@@ -61,6 +61,19 @@ export class ErrorBuffer {
     return start > 0 ? forward(this.target, chunk.subarray(0, start)) : undefined;
   }
 
+  /** Holds back all further output, until the result is called or the output is released or taken. */
+  holdAll(): () => void {
+    this.#held ??= [this.#undecided];
+    this.#undecided = Buffer.alloc(0);
+    return () => {
+      const mayHold = this.#mayHold;
+      const held = this.take();
+      this.#mayHold = mayHold;
+      this.#heldBytes = 0;
+      if (held.length > 0) void this.write(held);
+    };
+  }
+
   /** Terraform has ended, so the errors are now held with no time limit. */
   end(): void {
     clearTimeout(this.#timer);

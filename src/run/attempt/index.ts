@@ -2,6 +2,8 @@ import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terrafor
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
 import { needsReleaseGuard } from '../helm/needs-guard.ts';
+import { mayReplaceQuietly, needsHostGuard } from '../host/needs-guard.ts';
+import type { StoredHosts } from '../host/stored-hosts.ts';
 import { hidesProgress, isAutoApproved, withWrittenState } from '../invocation.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
@@ -19,21 +21,30 @@ export interface AttemptResult extends SpawnResult {
   readonly mayHaveGranted: boolean;
   /** What Terraform said that it did. Undefined when tfauth could not read that. */
   readonly progress: ProgressLog | undefined;
+  /** The attempt lacked a host and changed nothing. It should be run again with these. */
+  readonly storedHosts?: StoredHosts | undefined;
+}
+
+export interface AttemptOptions {
+  /** The arguments as the user typed them, for as long as tfauth has changed nothing. */
+  readonly typed?: readonly string[] | undefined;
+  /** What the providers plan with, in place of hosts that are deferred. */
+  readonly storedHosts?: StoredHosts | undefined;
 }
 
 /**
- * Refreshes the auth data sources if need be, then runs the user's command once. `typed` has the arguments as the
- * user typed them. Returns undefined when the user asked to stop before it began.
+ * Refreshes the auth data sources if need be, then runs the user's command once. Returns undefined when the user
+ * asked to stop before it began.
  */
 export async function runAttempt(
   run: Run,
   prepared: PreparedRun,
   progressLog: ProgressLog,
-  typed: readonly string[] | undefined,
+  { typed, storedHosts }: AttemptOptions,
 ): Promise<AttemptResult | undefined> {
   const { loaded, overrides, env } = prepared;
   const startedAt = Date.now();
-  const readsStdout = !process.stdout.isTTY || needsStdout(prepared);
+  const readsStdout = !process.stdout.isTTY || storedHosts !== undefined || needsStdout(prepared);
   const seesProgress = readsStdout && !hidesProgress(prepared.invocation);
   const hasGrantedAccess = () => (seesProgress ? progressLog.hasGrantedAccess : mayGrant(prepared));
   const usesStoredTokens = loaded.plan !== undefined || !isOn(prepared.invocation, 'refresh', true);
@@ -42,7 +53,12 @@ export async function runAttempt(
   const helm = needsReleaseGuard(prepared)
     ? await (await import('../helm/guard.ts')).guardReleases(run, prepared)
     : undefined;
-  const objections = (await helm?.prepare()) ?? [];
+  const hosts =
+    loaded.configuration && needsHostGuard(prepared)
+      ? new (await import('../host/guard.ts')).HostGuard(run, prepared, loaded.configuration, storedHosts)
+      : undefined;
+  const doomed = (await hosts?.prepare()) ?? [];
+  const objections = doomed.length > 0 ? doomed : ((await helm?.prepare()) ?? []);
   const hasRun = objections.length === 0;
   const refreshed = hasRun && (await refreshAuth(run, prepared, () => helm?.whyNotRefresh()));
   const invocation = refreshed
@@ -64,8 +80,12 @@ export async function runAttempt(
         progress(progress) {
           progressLog.record(progress);
           helm?.progress(progress);
+          return hosts?.progress(progress);
         },
-        stdout: (chunk) => helm?.read(chunk),
+        stdout(chunk) {
+          hosts?.read(chunk);
+          helm?.read(chunk);
+        },
       })
     : notSpawned();
 
@@ -73,10 +93,13 @@ export async function runAttempt(
   const killed = killedProviderErrors(run.broker.sessions, run.settings.strict);
   // The helm guard's errors come first: they say more than those that Terraform prints once it is interrupted.
   const errors = [...diagnosticsOf(helmErrors), ...spawned.errors, ...diagnosticsOf(killed)];
-  const guardErrors = [...killed, ...helmErrors];
+  const verdict = hasRun ? await hosts?.finish(errors, helmErrors.length > 0) : undefined;
+  const hostErrors = verdict?.errors ?? [];
+  const guardErrors = [...killed, ...helmErrors, ...hostErrors];
   return {
     ...spawned,
-    errors,
+    errors: [...diagnosticsOf(hostErrors), ...errors],
+    storedHosts: verdict?.storedHosts,
     startedAt,
     hasRun,
     guardErrors,
@@ -104,8 +127,15 @@ function needsStdout(prepared: PreparedRun): boolean {
   const mayRetryWithoutPrompt =
     isAutoApproved(invocation) && (overrides.isOverriding || unprotectedBlocks(prepared).length > 0);
   const watchesHelm = invocation.command !== 'import' && needsReleaseGuard(prepared);
+  const watchesHosts =
+    needsHostGuard(prepared) && (isAutoApproved(invocation) || mayReplaceQuietly(prepared));
   return (
-    isOn(invocation, 'json') || loaded.plan !== undefined || replaces || mayRetryWithoutPrompt || watchesHelm
+    watchesHosts ||
+    isOn(invocation, 'json') ||
+    loaded.plan !== undefined ||
+    replaces ||
+    mayRetryWithoutPrompt ||
+    watchesHelm
   );
 }
 

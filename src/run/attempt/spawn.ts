@@ -14,6 +14,7 @@ import { runChild } from '../../terraform/process/child.ts';
 import type { Consumer } from '../../terraform/process/pipes.ts';
 import { HAS_REAL_PIPES } from '../../terraform/process/pipes.ts';
 import type { Run } from '../context.ts';
+import { lacksHost } from '../host/needs-guard.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { ErrorBuffer } from './error-buffer.ts';
 import { blamesOverride, statusOf, type TerraformExit } from './result.ts';
@@ -22,7 +23,7 @@ export interface SpawnResult extends TerraformExit {
   /** Terraform got a signal, which may have been sent to it alone. */
   readonly wasInterrupted: boolean;
   /** The buffer that still holds the errors' text. Under `-json`, an error about the override makes it stdout's. */
-  readonly stderr: ErrorBuffer;
+  readonly stderr: Pick<ErrorBuffer, 'release' | 'take'>;
 }
 
 export interface SpawnOptions {
@@ -31,7 +32,8 @@ export interface SpawnOptions {
   readonly readsStdout: boolean;
   readonly holdsErrors: boolean;
   readonly isJson: boolean;
-  progress(progress: Progress): void;
+  /** The output waits for a promise that this gives, and stays held if that gives true. */
+  progress(progress: Progress): Promise<boolean> | undefined;
   stdout?(chunk: Buffer): void;
 }
 
@@ -61,9 +63,16 @@ export async function spawnTerraform(
   const interrupt = () => {
     wasInterrupted = true;
   };
+  let staysHeld: Promise<boolean> | undefined;
   const progress = (step: Progress) => {
     removal?.loaded();
-    options.progress(step);
+    const verdict = options.progress(step);
+    if (!verdict) return;
+    const passOn = [stdout.holdAll(), stderr.holdAll()];
+    staysHeld = verdict.then((isVoid) => {
+      if (!isVoid) for (const each of passOn) each();
+      return isVoid;
+    });
   };
   const fromStdout = new OutputParser({ diagnostic, progress, interrupt });
   const fromStderr = new OutputParser({ diagnostic });
@@ -94,17 +103,20 @@ export async function spawnTerraform(
     stdout: isJoined ? onStderr : readsStdout ? onStdout : undefined,
     stderr: onStderr,
   });
+  const isVoid = await staysHeld;
   if (piped) await (isJoined ? stderr : stdout).write(piped.heldOutput());
   for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
   const [withErrors, other] =
     stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
-  await other.release();
+  // An attempt that lacked a host may be run again, and then none of its errors are shown.
+  const holdsBoth = isVoid || errors.some(lacksHost);
+  if (!holdsBoth) await other.release();
   const result = {
     exitCode,
     errors,
     isOverflowing: errors.length > MAX_ERRORS,
     wasInterrupted,
-    stderr: withErrors,
+    stderr: holdsBoth ? together(other, withErrors) : withErrors,
   };
   // Terraform also saves a plan that failed. The user's pipe must not get that plan and then the retry's.
   const status =
@@ -112,6 +124,16 @@ export async function spawnTerraform(
   if (piped && (status === 'unauthorized' || status === 'override-rejected'))
     rmSync(piped.path, { force: true });
   return result;
+}
+
+function together(first: ErrorBuffer, second: ErrorBuffer): SpawnResult['stderr'] {
+  return {
+    async release() {
+      await first.release();
+      await second.release();
+    },
+    take: () => Buffer.concat([first.take(), second.take()]),
+  };
 }
 
 function writingTo(path: string, line: CommandLine): CommandLine {

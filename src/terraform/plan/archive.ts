@@ -10,7 +10,7 @@ import { isSourceName, SourceTexts } from '../config/files.ts';
 import type { Sources } from '../config/index.ts';
 import { moduleRecords } from '../config/manifest.ts';
 import { parseState, type StateObject } from '../state/index.ts';
-import { protobufField } from './protobuf.ts';
+import { protobufField, protobufValues } from './protobuf.ts';
 
 /** A plan file's members by name. Only those under `tfconfig/` are ever changed. */
 export type PlanArchive = Readonly<Record<string, Uint8Array>>;
@@ -25,6 +25,9 @@ export const MAX_STATE_VALUES = 2_000_000;
 const ENVELOPE_BYTES = 64 * 1024;
 const MANIFEST = 'tfconfig/modules.json';
 const BACKEND_FIELD = 13;
+const FIELDS = { resourceChanges: 3, change: 9, action: 1, address: 13 };
+/** Delete then create, and create then delete. */
+const REPLACING_ACTIONS: readonly unknown[] = [6, 7];
 
 export function readPlan(path: string): PlanArchive {
   try {
@@ -84,6 +87,16 @@ export function planState(archive: PlanArchive): StateObject[] | undefined {
 /** The backend, its settings and the workspace that a plan is for, to compare with another's. They may hold a secret. */
 export function planBackend({ tfplan }: PlanArchive): Uint8Array | undefined {
   return tfplan && protobufField(tfplan, BACKEND_FIELD);
+}
+
+/** The resource instances that a plan replaces, without the cost of `show`. A plan from before 1.0 may name none. */
+export function replacedAddresses({ tfplan = new Uint8Array() }: PlanArchive): string[] {
+  return [...protobufValues(tfplan, FIELDS.resourceChanges)].flatMap((entry) => {
+    if (typeof entry === 'number') return [];
+    const [action] = protobufValues(protobufField(entry, FIELDS.change) ?? new Uint8Array(), FIELDS.action);
+    const address = REPLACING_ACTIONS.includes(action) && protobufField(entry, FIELDS.address);
+    return address ? decodeText(address) : [];
+  });
 }
 
 /** The plan's own copy of the configuration, which is what `apply` uses. */

@@ -24,7 +24,7 @@ export class SignalRelay {
   readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
   readonly #children = new Map<Child, GroupSignalDetector | undefined>();
-  readonly #interrupted = new AbortController();
+  #interrupted = new AbortController();
   /** The child that runs the user's command. Windows can neither suspend nor interrupt it. */
   #userCommand: { child: Child; command: RunningCommand } | undefined;
   readonly #asked = new WeakSet<Child>();
@@ -84,6 +84,11 @@ export class SignalRelay {
     this.#asked.add(this.#userCommand.child);
     this.#userCommand.command.interrupt();
     return true;
+  }
+
+  /** Lets the next command be interrupted too, after one that tfauth alone has interrupted. */
+  forgetInterruption(): void {
+    if (!this.stopped.aborted) this.#interrupted = new AbortController();
   }
 
   /** Suspends the user's command until every caller has called what this returns. */
