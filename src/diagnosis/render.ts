@@ -48,7 +48,7 @@ function code({ commands = [], snippet }: Step): string[] {
 }
 
 function placeOf({ unit, address, file, line }: Diagnostic): string {
-  const source = file === undefined ? '' : `${file}:${line}`;
+  const source = file === undefined || line === 0 ? '' : `${file}:${line}`;
   return [unit && `[${unit}]`, address, address && source ? `(${source})` : source].filter(Boolean).join(' ');
 }
 

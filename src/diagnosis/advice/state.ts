@@ -16,7 +16,12 @@ export const locked: Advice = {
     const { text, hasLoginEnded, lockId = 'LOCK_ID' } = values;
     const commands = [terraform(values, 'force-unlock', lockId)];
     if (hasLoginEnded && /releasing|unlock/i.test(text))
-      return [{ text: 'This run left its lock. Once you are logged in again, free it:', commands }];
+      return [
+        {
+          text: `This run left its lock. Once you are logged in again, free it${values.lockId ? '' : ', by the ID that the next plan prints'}:`,
+          commands,
+        },
+      ];
     if (hasLoginEnded && !values.lockId) return [{ text: 'It takes a login. Mend that, and run again.' }];
     return [
       ...(/Expired|AccessDenied|Unauthorized|invalid_grant|AADSTS/.test(text)

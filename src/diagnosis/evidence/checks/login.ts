@@ -35,9 +35,10 @@ export async function endedLoginBehind(
     endedLoginOf(target, stopped),
     withTimeout(CLOUD_TIMEOUT, stopped, identify).catch(() => undefined),
   ]);
-  // A token that lives on its own may come from another login than the one that ended.
+  // A token that lives on its own may come from another login than the one that ended. Entra vouches for no token.
   const isOwnToken = credential === 'token' || credential === 'exec';
-  if (isOwnToken && problem === undefined && info?.expired === false) return undefined;
+  const isVouchedFor = info?.expired === false && (target.cloud.name !== 'aks' || credential === 'exec');
+  if (isOwnToken && problem === undefined && isVouchedFor) return undefined;
   if (ended) return ended;
   // An EKS token dies before its date only with the session that signed it.
   const isCutShort = target.cloud.name === 'eks' && info?.expired && (info.expiresAt ?? 0) > Date.now();
