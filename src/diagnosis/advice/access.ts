@@ -85,12 +85,15 @@ function eksRights(values: AdviceValues): Step {
   };
 }
 
-function gkeRole({ user, principal, resource = '', clusterId = '' }: AdviceValues): Step {
+function gkeRole({ user, principal, text, resource = '', clusterId = '' }: AdviceValues): Step {
   const name = user ?? principal ?? '';
   const kind = name.endsWith('.gserviceaccount.com') ? 'serviceAccount:' : 'user:';
   const member = name.includes('://') ? name : /^\S+@\S+$/.test(name) ? kind + name : 'MEMBER';
   const project = /^projects\/([^/]+)/.exec(clusterId)?.[1] ?? 'PROJECT';
-  const role = /\.rbac\.|webhookconfigurations/.test(resource) || (user && !resource) ? 'admin' : 'developer';
+  const role =
+    /\.rbac\.|webhookconfigurations/.test(resource) || /attempting to grant/.test(text)
+      ? 'admin'
+      : 'developer';
   const command = ['gcloud', 'projects', 'add-iam-policy-binding', project, `--member=${member}`];
   return {
     text: `GKE knows every Google account, and takes its rights from IAM. An administrator can give it a role, which holds for all the project's clusters and can take minutes to apply${role === 'admin' ? '' : '. To manage RBAC objects or webhooks, it needs roles/container.admin'}:`,
