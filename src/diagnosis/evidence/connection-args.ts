@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Connection } from '../../live/providers/connection.ts';
 import { blockValues, object } from '../../terraform/hcl/build.ts';
+import { entryOf, literalString } from '../../terraform/hcl/syntax.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import type { Place } from '../../terraform/query/root-scope.ts';
 
@@ -41,6 +42,8 @@ export interface ConnectionArgs {
   readonly values: Arguments;
   /** Arguments that are written, but whose values could not be had. */
   readonly unknown: readonly string[];
+  /** Arguments that are "", which for most providers hides the variable of the same meaning. */
+  readonly empty?: readonly string[];
 }
 
 export async function connectionArgsOf(
@@ -50,16 +53,20 @@ export async function connectionArgsOf(
 ): Promise<ConnectionArgs> {
   const values: Record<string, unknown> = {};
   const unknown: string[] = [];
+  const empty: string[] = [];
+  const { container } = connection;
   const read = async ([name, shape]: [string, z.ZodMiniType]) => {
     const written = connection.get(name)?.text ?? (name === 'exec' ? execText(connection) : undefined);
+    if (container && 'kind' in container && literalString(entryOf(container, name)) === '') empty.push(name);
     if (written === undefined) return;
     const evaluated = await query.value(written, place);
+    if (evaluated?.value === '') empty.push(name);
     const parsed = evaluated && shape.safeParse(evaluated.value);
     if (parsed?.success) values[name] = parsed.data;
     else unknown.push(name);
   };
   await Promise.all(Object.entries(schema.shape).map(read));
-  return { values, unknown: unknown.sort() };
+  return { values, unknown: unknown.sort(), empty };
 }
 
 function execText({ exec }: Connection): string | undefined {
