@@ -403,3 +403,16 @@ test('a release whose history cannot be read still gets its names', () => {
     `helm uninstall web --namespace=apps --kube-apiserver=${HOST}`,
   ]);
 });
+
+test('doctor --fix is offered for what it can prove, on the same configuration', () => {
+  const known = { globalOptions: ['-chdir=infra'] };
+  const lost = (more) => ({ ...silent('dns'), ...cloud('absent', more), objects: [ADDRESS] });
+  const offers = (findings) => textOf(findings).includes('tfauth doctor --fix -chdir=infra');
+  expect(offers(findingsOf(NO_ANSWER, lost({ isRecordedPlace: true }), known))).toBe(true);
+  expect(offers(findingsOf(NO_ANSWER, lost({}), known))).toBe(false);
+  expect(offers(findingsOf(NO_ANSWER, lost({ isRecordedPlace: true }), { ...known, stateFile: 'a' }))).toBe(
+    false,
+  );
+  for (const found of [release(false, 'deployed'), release(true, 'deployed', 'pending-upgrade')])
+    expect(offers(findingsOf(IN_USE, accepted, known, found))).toBe(true);
+});

@@ -1,6 +1,6 @@
 import { shellCommand } from '../../base/shell.ts';
 import type { AdviceValues } from '../advice-values.ts';
-import { type Advice, describeEks, importCommand, type Step } from './commands.ts';
+import { type Advice, describeEks, importCommand, offerRepair, type Step } from './commands.ts';
 
 export const unreachable: Advice = {
   headline: 'The cluster could not be reached',
@@ -44,6 +44,7 @@ export const releaseStuck: Advice = {
       guess: true,
       text: 'An earlier run was cut short. Make sure that nothing else is deploying the release.',
     },
+    ...offerRepair(values, 'mark the revision failed'),
     findRelease(values, '--pending'),
     {
       text: 'If it is pending-upgrade or pending-rollback, go back a revision:',
@@ -61,6 +62,7 @@ export const nameInUse: Advice = {
   steps(values) {
     const { namespace = 'NAMESPACE', release = 'RELEASE' } = values;
     return [
+      ...offerRepair(values, 'import it'),
       findRelease(values, '--deployed', '--failed', '--pending'),
       {
         text: 'If it is deployed and belongs to this configuration, import it:',

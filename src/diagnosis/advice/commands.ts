@@ -29,9 +29,18 @@ export function terraform(
 }
 
 /** The `doctor` command for the configuration that failed. */
-export function doctor({ unit, globalOptions = [], variableOptions = [] }: AdviceValues): string {
+export function doctor(
+  { unit, globalOptions = [], variableOptions = [] }: AdviceValues,
+  ...options: readonly string[]
+): string {
   const place = unit === undefined || unit === '.' ? globalOptions : [`-chdir=${unit}`];
-  return shellCommand(['tfauth', 'doctor', ...place, ...variableOptions]);
+  return shellCommand(['tfauth', 'doctor', ...options, ...place, ...variableOptions]);
+}
+
+/** Points to `doctor --fix`, which takes no `-state`. It is no step's command, since the commands below it do the same. */
+export function offerRepair(values: AdviceValues, repair: string): Step[] {
+  const text = `\`${doctor(values, '--fix')}\` offers to ${repair}, with a backup, where it can prove that this is right. Or by hand:`;
+  return values.stateFile ? [] : [{ text }];
 }
 
 export function describeEks({ cluster = 'CLUSTER' }: AdviceValues, query: string): string {

@@ -22,7 +22,7 @@ export const unconfigured: Advice = {
       commands: [terraform(values, 'plan', ...(values.variableOptions ?? []), '-target=CLUSTER_ADDRESS')],
     },
     {
-      text: '3. The cluster is gone, and its objects are still in state. This then lists them, and no cluster:',
+      text: '3. The cluster is gone, and its objects are still in state, which doctor --fix repairs. This then lists them, and no cluster:',
       commands: [terraform(values, 'state', 'list')],
     },
     {

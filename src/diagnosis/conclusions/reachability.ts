@@ -1,7 +1,7 @@
 import { plural } from '../../base/text.ts';
 import type { Unreachable } from '../../kubernetes/api.ts';
 import { unreachable, whyUnreachable } from '../advice/cluster.ts';
-import { type Step, stateRmCommands } from '../advice/commands.ts';
+import { offerRepair, type Step, stateRmCommands } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import { isSurelyGone } from '../evidence/absence.ts';
@@ -22,6 +22,7 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
   const { cloudInfo, objects, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
+  const isRepairable = (cloudInfo?.isRecordedPlace || cloudInfo?.isOnlyPlace) && objects?.length !== 0;
   const place = cloudInfo?.place ?? cloudInfo?.region;
   const forget: Step = {
     text: isSure
@@ -39,6 +40,7 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
     ]),
     steps: [
       ...(isSure ? [] : [PERHAPS_ELSEWHERE]),
+      ...(isRepairable ? offerRepair(values, 'forget its objects') : []),
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
         : forget,

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../base/duration.ts';
 import { helm, nameInUse, releaseStuck } from '../advice/cluster.ts';
-import { importCommand, type Step } from '../advice/commands.ts';
+import { importCommand, offerRepair, type Step } from '../advice/commands.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Cause } from '../causes.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
@@ -20,7 +20,12 @@ export function brokenRelease(
   const importing = isInState === false ? [importStep(release, values)] : [];
   if (!/^pending-|^uninstalling$/.test(last.status))
     return isInState === false
-      ? { cause: 'helm-name-in-use', headline: nameInUse.headline, facts, steps: importing }
+      ? {
+          cause: 'helm-name-in-use',
+          headline: nameInUse.headline,
+          facts,
+          steps: [...offerRepair(values, 'import it'), ...importing],
+        }
       : undefined;
 
   // A failed revision may be serving, and hold data, so a rollback to it is safer than an uninstall.
@@ -43,11 +48,20 @@ export function brokenRelease(
             commands: [helm('uninstall', names)],
           },
         ];
+  const offer =
+    last.status === 'uninstalling'
+      ? []
+      : offerRepair(values, 'mark the revision failed, once its timeout is over');
   const caution = {
     guess: true,
     text: 'An earlier run was cut short. Make sure that nothing else is deploying it.',
   };
-  return { cause: 'helm-release-stuck', headline: releaseStuck.headline, facts, steps: [caution, ...repair] };
+  return {
+    cause: 'helm-release-stuck',
+    headline: releaseStuck.headline,
+    facts,
+    steps: [caution, ...offer, ...repair],
+  };
 }
 
 /** Explains an error about a release whose history shows nothing to roll back or remove. */
