@@ -1,3 +1,4 @@
+import type { CloudName } from '../clouds/cloud.ts';
 import type { LoginKind } from '../clouds/login.ts';
 
 /** How each cloud, its SDKs and its programs say that a login is over. The first row that matches wins. */
@@ -42,4 +43,9 @@ export function loginKindIn(text: string): LoginKind {
     WORDINGS.find(([, pattern]) => pattern.test(text))?.[0] ??
     (/AADSTS/.test(text) ? 'azure-cli' : 'google-user')
   );
+}
+
+export function loginCloudIn(text: string): CloudName {
+  const kind = loginKindIn(text);
+  return kind.startsWith('aws-') ? 'eks' : kind.startsWith('google-') ? 'gke' : 'aks';
 }

@@ -227,6 +227,7 @@ describe('an ended login', () => {
 
   test.each([
     ['a later error', [UNAUTHORIZED, printed('ExpiredToken: expired', 'aws_s3_bucket.a')]],
+    ["tfauth's own line", ['tfauth: cannot renew the token: AADSTS700024: too late.', UNAUTHORIZED]],
     ['a plugin', [printed('getting credentials: exec: kubelogin failed: AADSTS700024', 'helm_release.a')]],
     [
       'a provisioner',
@@ -235,7 +236,17 @@ describe('an ended login', () => {
   ])('comes first, with no grant, when %s shows it', async (_, errors) => {
     const { text, failures } = await explain(...errors);
     expect(text).toMatch(/^The cloud login has ended \(cloud-credentials-expired\)/);
+    expect(failures[0].cause).toBe('cloud-credentials-expired');
     expect(text + JSON.stringify(failures)).not.toMatch(GRANT);
+  });
+
+  test("of another cloud than the cluster's does not explain a 401", async () => {
+    const { causes } = await explain(
+      'google_container_cluster.a: Creating...',
+      UNAUTHORIZED,
+      printed('ExpiredToken', 'aws_s3_bucket.a'),
+    );
+    expect(causes).toEqual(['kubernetes-unauthorized', 'cloud-credentials-expired']);
   });
 
   test('that shows only in errors about the state is named, after the lost state', async () => {
@@ -244,12 +255,11 @@ describe('an ended login', () => {
       printed('Failed to save state', null, 'Error saving state: api error ExpiredToken: expired'),
       printed('Error releasing the state lock', null, 'Error message: api error ExpiredToken: expired'),
     );
-    expect(causes).toEqual(['kubernetes-unauthorized', 'state-not-saved', 'state-locked']);
+    expect(causes).toEqual(['cloud-credentials-expired', 'state-not-saved', 'state-locked']);
     expect(text.match(/(?<=\()[a-z]+(?:-[a-z]+)+(?=\))/g)).toEqual([
       'state-not-saved',
       'cloud-credentials-expired',
       'state-locked',
-      'kubernetes-unauthorized',
     ]);
     expect(failures[1].advice).toMatch(/state push.*login has ended/s);
     expect(text).not.toMatch(GRANT);

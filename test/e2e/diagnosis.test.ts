@@ -53,8 +53,9 @@ test("an exec block that is not the aws provider's identity is noticed", async (
   const env = { ...eks.env, ...person.env, TF_VAR_deploy_role: role.arn };
   const project = await lab.project({ fixture: 'diagnosis/exec', env });
 
-  const { said, facts } = await diagnose(project, `--retries 0 ${APPLY}`);
+  const { said, facts, attempts } = await diagnose(project, APPLY);
 
+  expect(attempts).toBe(1);
   expect(facts).toMatchObject({ principal: person.arn, 'auth mode': 'CONFIG_MAP' });
   expect(facts.signer).toContain(`not the aws provider, which is ${role.arn}`);
   expect(said).toContain(`"--role-arn", "${role.arn}"`);

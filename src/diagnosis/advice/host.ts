@@ -58,7 +58,7 @@ export const caIsNotPem: Advice = {
   headline: "The provider's cluster_ca_certificate is not PEM",
   steps: () => [
     {
-      text: 'EKS, GKE and AKS give the CA in base64, and the provider takes it decoded, once:',
+      text: 'A cloud gives the CA in base64, and the provider takes it decoded, once:',
       snippet: 'cluster_ca_certificate = base64decode(CA)',
     },
   ],

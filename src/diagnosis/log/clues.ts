@@ -5,6 +5,7 @@ import { CLOUDS } from '../../clouds/registry.ts';
 import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import { cloudsNamedIn, clustersNamedIn, onlyCloud } from '../cloud-names.ts';
+import { ENDED_LOGIN } from '../ended-logins.ts';
 import { History } from '../history.ts';
 
 const STILL_AT_WORK = /^\s*(\S.*?): Still [a-z]+\.\.\. \[(?:.*, )?(\d[\dhms.]*) elapsed\]/;
@@ -17,6 +18,8 @@ const MAX_RECORDS = 10_000;
 /** What the lines around a log's errors show: the cloud, what took long, and what was destroyed. */
 export class Clues {
   readonly history = new History();
+  /** The line in which tfauth itself told of an ended login. */
+  endedLogin: string | undefined;
   readonly #clusters = new Set<CloudName>();
   readonly #clouds = new Set<CloudName>();
   /** The last time shown for each operation that outlasted the shortest-lived token. */
@@ -25,8 +28,10 @@ export class Clues {
 
   read(whole: string): void {
     const line = whole.slice(0, MAX_LINE_LENGTH);
-    // tfauth's own advice names every cloud.
-    if (MAY_NAME_CLOUD.test(line) && !line.startsWith('tfauth:')) {
+    // tfauth's own advice names every cloud, so its lines show nothing else.
+    if (line.startsWith('tfauth:')) {
+      if (ENDED_LOGIN.test(line)) this.endedLogin ??= copyOf(line);
+    } else if (MAY_NAME_CLOUD.test(line)) {
       for (const name of clustersNamedIn(line)) this.#clusters.add(name);
       for (const name of cloudsNamedIn(line)) this.#clouds.add(name);
     }

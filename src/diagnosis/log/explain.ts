@@ -4,15 +4,25 @@ import type { ChalkInstance } from 'chalk';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import { redact } from '../../base/redact.ts';
+import { remedyFor } from '../../clouds/remedies.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { adviceValuesIn } from '../advice-values.ts';
+import { type AdviceValues, adviceValuesIn } from '../advice-values.ts';
 import { type Cause, classify, isMissingCluster, tellsOfEndedLogin } from '../causes.ts';
-import { allFindings, type KnownValues } from '../findings.ts';
+import { onlyCloud } from '../cloud-names.ts';
+import { loginCloudIn, loginKindIn } from '../ended-logins.ts';
+import { allFindings, combine, type Finding, findingFor } from '../findings.ts';
 import { adviceText, renderFinding } from '../render.ts';
+import type { Clues } from './clues.ts';
 import { MAX_LOG_BYTES, tooLarge } from './lines.ts';
 import { type ParsedLog, readLog } from './read.ts';
 
 type Stdin = AsyncIterable<Uint8Array> & { readonly isTTY?: boolean };
+
+interface Explained {
+  readonly error: Diagnostic;
+  readonly cause: Cause;
+  readonly findings: readonly Finding[];
+}
 
 const PROBLEMS: Readonly<Record<string, string>> = {
   ENOENT: 'there is no such file',
@@ -42,40 +52,70 @@ export async function loadLog(file: string | undefined, stdin: Stdin): Promise<P
 
 /** The text has one block for each cause, or several where their advice differs. */
 export function explainAsText(log: ParsedLog, palette: ChalkInstance): string {
-  const findings = allFindings(errorsOf(log), knownFrom(log), causeOf);
-  const blocks = findings.map((finding) => renderFinding(finding, palette));
+  const blocks = combine(explained(log).flatMap(({ findings }) => findings)).map((finding) =>
+    renderFinding(finding, palette),
+  );
   return blocks.join('\n\n') || 'No errors found. Terraform prints them to stderr, so save a log with 2>&1.';
 }
 
 /** The JSON has one item for each error. */
 export function explainAsJson(log: ParsedLog): string {
-  const known = knownFrom(log);
-  const failures = errorsOf(log).map((error) => ({
-    cause: causeOf(error),
-    address: error.address && redact(error.address),
-    advice: allFindings([error], known, causeOf).map(adviceText).join('\n'),
-    unit: error.unit === undefined ? null : redact(error.unit),
+  const failures = explained(log).map(({ error: { address, unit }, cause, findings }) => ({
+    cause,
+    address: address && redact(address),
+    advice: findings.map(adviceText).join('\n'),
+    unit: unit === undefined ? null : redact(unit),
   }));
   return JSON.stringify({ version: 1, failures }, null, 2);
 }
 
-/** The errors in their order, with the addresses that Terraform leaves out. */
-function errorsOf({ errors, clues }: ParsedLog): Diagnostic[] {
-  const named = [...groupBy(errors, ({ unit }) => unit)].flatMap(([unit, own]) => {
-    const withAddresses = clues.get(unit)?.history.withAddresses(own) ?? own;
-    return own.map((error, at) => [error, withAddresses[at]] as const);
-  });
-  const byError = new Map(named);
-  return errors.map((error) => byError.get(error) ?? error);
+/** Each error in its order, read together with the other errors and lines of its unit. */
+function explained({ errors, tool, clues }: ParsedLog): Explained[] {
+  const byError = new Map<Diagnostic, Explained>();
+  for (const [unit, own] of groupBy(errors, (error) => error.unit)) {
+    const lines = clues.get(unit);
+    const named = lines?.history.withAddresses(own) ?? own;
+    const endings = [
+      ...own.filter(tellsOfEndedLogin).map((error) => adviceValuesIn(error).text),
+      lines?.endedLogin,
+    ].filter((text) => text !== undefined);
+    const ending = onlyCloud(endings.map(loginCloudIn)) && endings[0];
+    for (const [at, error] of own.entries())
+      byError.set(
+        error,
+        explainOne(named[at] ?? error, { tool, hasLoginEnded: endings.length > 0 }, lines, ending),
+      );
+  }
+  return errors.flatMap((error) => byError.get(error) ?? []);
 }
 
-function knownFrom({ errors, tool, clues }: ParsedLog): KnownValues {
-  const ended = new Set(errors.filter(tellsOfEndedLogin).map(({ unit }) => unit));
-  return (error) => ({
-    tool,
-    hasLoginEnded: ended.has(error.unit),
-    ...clues.get(error.unit)?.valuesFor(error, adviceValuesIn(error).cloud),
-  });
+/** `ending` is the text that tells of an ended login, if all such texts are of one cloud. */
+function explainOne(
+  error: Diagnostic,
+  given: Partial<AdviceValues>,
+  lines: Clues | undefined,
+  ending: string | undefined,
+): Explained {
+  const { cloud, text } = adviceValuesIn(error);
+  const known = { ...given, ...lines?.valuesFor(error, cloud) };
+  const own = causeOf(error);
+  const mayFollow =
+    own === 'kubernetes-unauthorized' || (own === 'exec-plugin' && /failed with exit code/.test(text));
+  if (!ending || !mayFollow)
+    return {
+      error,
+      cause: own,
+      findings: allFindings(
+        [error],
+        () => known,
+        () => own,
+      ),
+    };
+  // The login of another cloud than the cluster's explains nothing.
+  const follows = (known.cloud ?? loginCloudIn(ending)) === loginCloudIn(ending);
+  const cause = follows ? 'cloud-credentials-expired' : own;
+  const values = { ...known, hasLoginEnded: follows, remedy: remedyFor(loginKindIn(ending)) };
+  return { error, cause, findings: [findingFor(cause, [error], () => values)] };
 }
 
 /** A run reports a missing cluster only if state has its objects. A log does not show state, so this always does. */

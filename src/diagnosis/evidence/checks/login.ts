@@ -9,14 +9,12 @@ import type { Diagnostic } from '../../../terraform/output/diagnostic.ts';
 import { adviceValuesIn } from '../../advice-values.ts';
 import { classify, quotedOutput, sourceOf, tellsOfEndedLogin } from '../../causes.ts';
 import { cloudsNamedIn, onlyCloud } from '../../cloud-names.ts';
-import { loginKindIn } from '../../ended-logins.ts';
+import { loginCloudIn } from '../../ended-logins.ts';
 import { argumentsOf } from '../cloud-target.ts';
 import type { EvidenceContext } from '../context.ts';
 import { asEndedLogin, type ClusterLogin } from '../credential.ts';
 import { resourceAt } from '../owners.ts';
 import type { EndedLogin } from '../types.ts';
-
-const CLOUD_OF_KIND: Readonly<Record<string, CloudName>> = { aws: 'eks', google: 'gke', azure: 'aks' };
 
 /** A cloud did not take the caller's credentials, and did not say why. S3 answers a HEAD request with no body. */
 const NOT_AUTHENTICATED =
@@ -52,7 +50,7 @@ export async function endedLoginBehind(
 /** The cloud to ask about an error of a cloud provider, a backend or a program that an ended login may explain. */
 export function cloudToAsk(error: Diagnostic): CloudName | undefined {
   const { text } = adviceValuesIn(error);
-  if (tellsOfEndedLogin(error)) return CLOUD_OF_KIND[loginKindIn(text).replace(/-.*/, '')];
+  if (tellsOfEndedLogin(error)) return loginCloudIn(text);
   const isOfCloud =
     ['cloud', 'unknown'].includes(sourceOf(error.address)) && quotedOutput(error) === undefined;
   const isUnexplained = /^(?:other|state-)/.test(classify(error)) && NOT_AUTHENTICATED.test(text);
