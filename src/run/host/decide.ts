@@ -18,7 +18,9 @@ import { addressOf } from '../../terraform/config/trace.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import { expressionsIn } from '../../terraform/hcl/syntax.ts';
 import { providerOf } from '../../terraform/output/address.ts';
+import { evaluatorFor } from '../../terraform/query/evaluator.ts';
 import { TerraformQuery } from '../../terraform/query/index.ts';
+import { mayCopyState, onCopyOf } from '../../terraform/query/state-copy.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import type { Run } from '../context.ts';
 import type { PreparedRun } from '../prepare/index.ts';
@@ -60,16 +62,8 @@ export async function decideStoredHosts(given: Circumstances): Promise<Decision>
   const protections = overrides.protections.filter(
     ({ block }) => clusterOrigins(block, configuration).length > 0,
   );
-  const queryWith = (objects: readonly StateObject[]) =>
-    new TerraformQuery({
-      ...run,
-      env,
-      invocation,
-      configuration,
-      lockless: true,
-      state: { ...state, objects },
-    });
-  const first = queryWith(state.objects);
+  const asked = { ...run, env, invocation, configuration, lockless: true, state };
+  const first = new TerraformQuery(asked);
   const preview =
     protections.length > 0 &&
     (await first.preview(
@@ -96,7 +90,13 @@ export async function decideStoredHosts(given: Circumstances): Promise<Decision>
   const objects = new Map(
     [...state.objects, ...standIns, ...preview.objects].map((each) => [each.address, each]),
   );
-  const context = { ...given, ...planned, evidence: { ...run, query: queryWith([...objects.values()]) } };
+  // The console locks a state that is encrypted, and so not copied. It can do without: questions carry their objects.
+  const evaluate = evaluatorFor(mayCopyState(asked) ? asked : onCopyOf('', asked));
+  const query = new TerraformQuery(
+    { ...asked, state: { ...state, objects: [...objects.values()] } },
+    evaluate,
+  );
+  const context = { ...given, ...planned, evidence: { ...run, query } };
   const outcomes = await Promise.all(deferrals.map((deferral) => decideOn(deferral, context)));
   return {
     hosts: outcomes.filter((each) => 'values' in each),

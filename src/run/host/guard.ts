@@ -9,6 +9,7 @@ import { PlannedActions } from '../helm/planned-actions.ts';
 import type { PreparedRun } from '../prepare/index.ts';
 import { isClusterAddress } from './clusters.ts';
 import { DeferralWatch } from './deferral-watch.ts';
+import { declaresCluster } from './needs-guard.ts';
 import type { DoomedReplacement, ReplacementCheck } from './replacement.ts';
 import type { StoredHosts } from './stored-hosts.ts';
 
@@ -23,6 +24,7 @@ export class HostGuard {
   readonly #plan = new PlannedActions();
   readonly #deferrals: DeferralWatch | undefined;
   #doomed: Promise<{ check: ReplacementCheck; doomed: DoomedReplacement } | undefined> | undefined;
+  readonly #readsPlan: boolean;
   #hasChanged = false;
 
   constructor(
@@ -32,6 +34,8 @@ export class HostGuard {
     /** What this attempt plans with. */
     private readonly storedHosts: StoredHosts | undefined,
   ) {
+    this.#readsPlan =
+      !prepared.loaded.plan && (storedHosts !== undefined || declaresCluster('resource', prepared));
     if (!storedHosts && !prepared.loaded.plan)
       this.#deferrals = new DeferralWatch(run, prepared, configuration);
   }
@@ -50,7 +54,7 @@ export class HostGuard {
 
   /** Takes Terraform's stdout. */
   read(chunk: Buffer): void {
-    if (this.#plan.isComplete || this.prepared.loaded.plan) return;
+    if (this.#plan.isComplete || !this.#readsPlan) return;
     this.#plan.read(chunk);
     if (!this.#plan.isComplete) return;
     const { invocation } = this.prepared;

@@ -26,7 +26,7 @@ export function lacksHost(error: Diagnostic): boolean {
   return classify(error) === 'cluster-unconfigured';
 }
 
-function declaresCluster(mode: 'data' | 'resource', { loaded }: PreparedRun): boolean {
+export function declaresCluster(mode: 'data' | 'resource', { loaded }: PreparedRun): boolean {
   // JSON may put other types between the mode and this one.
   const types = `(?:${CLUSTER_TYPES.join('|')})`;
   const header = new RegExp(String.raw`${mode}\s+"?${types}\b|"${types}"\s*:\s*[{[]`);

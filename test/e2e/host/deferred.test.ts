@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { repeats, succeed, test } from '../../lab/index.ts';
+import { TF_ENCRYPTION } from '../encryption.ts';
 import { linesOfTfauth } from '../stories/common.ts';
 import {
   APPLY,
@@ -91,10 +92,13 @@ test('an upgrade in place shows and makes only the real changes', async ({ lab }
   expect(eks.identities()).toEqual([eks.user.arn]);
 });
 
-test.for([['tofu', INSTANCES], ...repeats(['current', KUBECTL])])(
+test.for([
+  ['tofu', INSTANCES, { TF_ENCRYPTION: TF_ENCRYPTION.replace('plan {', 'state {') }],
+  ...repeats(['current', KUBECTL]),
+])(
   'one apply upgrades the cluster and changes its objects, once that is approved, on %s',
-  async ([toolset, more], { lab }) => {
-    const { eks, project } = await deployed(lab, { 'apps.tf': KUBERNETES + more }, { toolset });
+  async ([toolset, more, env], { lab }) => {
+    const { eks, project } = await deployed(lab, { 'apps.tf': KUBERNETES + more }, { toolset, env });
     upgrade(project, '1.34', 'green');
     expect((await project.terraform('plan')).exitCode).toBe(1);
 

@@ -27,10 +27,14 @@ export const KUBERNETES = `provider "kubernetes" {${CONNECTION}}\n${CONFIG_MAP}`
 export const HELM = `provider "helm" {\n  kubernetes = {${CONNECTION}}\n}\n${RELEASE}`;
 
 /** A cluster that the aws provider has created, with `files` applied to it, in a network namespace of its own. */
-export async function deployed(lab, files, { toolset = 'current', eks: given = undefined, urls = [] } = {}) {
+export async function deployed(
+  lab,
+  files,
+  { toolset = 'current', eks: given = undefined, urls = [], env = {} } = {},
+) {
   const eks = given ?? (await lab.eks({ awaitsCreation: true }));
   const fixture = { '.': 'deferred-host', chart: 'charts/web' };
-  const project = await lab.project({ fixture, files, toolset, env: eks.env });
+  const project = await lab.project({ fixture, files, toolset, env: { ...eks.env, ...env } });
   await isolate(lab, project, ...urls);
   await succeed(project.terraform(APPLY));
   return { eks, project };

@@ -89,3 +89,12 @@ test('nothing is held for long while Terraform runs, nor in bulk, nor when holdi
   vi.runAllTimers();
   expect([slow.shown(), ended.shown()]).toEqual(['Error: It\n', '']);
 });
+
+test('output that was held whole is passed on in order, and its errors are still held', () => {
+  const { stream, shown } = errorStream();
+  const passOn = stream.holdAll();
+  for (const text of ['one\n', 'two\n', box('Error')]) stream.write(Buffer.from(text));
+  expect(shown()).toBe('');
+  passOn();
+  expect([shown(), String(stream.take())]).toEqual(['one\ntwo\n', box('Error')]);
+});

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
 import { createAuthority } from '../../lab/certificates.ts';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { isolate } from '../../lab/network.ts';
-import { APPLY, CONFIG_MAP, changesIn, NO_HOST, said } from './setup.ts';
+import { APPLY, CONFIG_MAP, changesIn, colourIn, NO_HOST, said } from './setup.ts';
 
 /** The block logs in through a plugin of its own, whose argument is deferred too. */
 const MAIN = `variable "cluster_name" {}
@@ -66,4 +66,19 @@ test("the state's host is used only for the state's cluster", async ({ lab }) =>
 
   project.write('main.tf', MAIN.replace('= var.cluster_name\n', '= terraform_data.nodes.output[1]\n'));
   await expectRefusal('the name of data.aws_eks_cluster.this is not known until apply');
+});
+
+test.for(repeats('terragrunt'))('a unit of a stack gets its stored host too (%s)', async (set, { lab }) => {
+  const eks = await lab.eks();
+  const files = { 'apps/main.tf': MAIN, 'apps/terragrunt.hcl': '' };
+  const project = await lab.project({ files, env: eks.env, programs: [set] });
+  await isolate(lab, project);
+  await succeed(project.terragrunt(APPLY, { cwd: 'apps' }));
+  project.env.TF_VAR_colour = 'green';
+  expect((await project.terragrunt('plan', { cwd: 'apps' })).output).toMatch(NO_HOST);
+
+  const { output } = await succeed(project.tfauth('run-all apply --terragrunt-non-interactive'));
+
+  expect(output.match(/planning with the one in the state/g)).toHaveLength(1);
+  expect([/error|interrupt/i.test(output), await colourIn(eks)]).toEqual([false, 'green']);
 });
