@@ -31,7 +31,13 @@ import {
 } from '../terraform/config/index.ts';
 import type { Module } from '../terraform/config/module.ts';
 import { isResource } from '../terraform/config/trace.ts';
-import { type Block, type Expression, entryOf, literalString } from '../terraform/hcl/syntax.ts';
+import {
+  type Block,
+  type Expression,
+  entryOf,
+  literalString,
+  UnreadableConfiguration,
+} from '../terraform/hcl/syntax.ts';
 import type { Flavour } from '../terraform/version.ts';
 import type { DoctorReport, Row, UseRow } from './render.ts';
 
@@ -91,14 +97,16 @@ export async function checkOffline(
     const isExec = connection && authentication.startsWith('exec');
     return isExec ? withStandIn(row, execOf(connection, block.module), env) : row;
   });
+  const { uses, untraced } = traceUses(configuration, inputs);
   return {
     configuration,
     protections,
     rows,
-    uses: usesOf(configuration, inputs),
+    uses,
     findings: protections.flatMap((protection) => unprotectedFindings(protection, checked)),
     unknown: [
       ...uninstalledModules(configuration),
+      ...untraced,
       ...(goOnline ? [] : undecided(protections, settings)),
     ].map((reason) => ({ unit, reason })),
     overrides: overridesFor(protections).map((override) => ({
@@ -119,18 +127,31 @@ export function withStandIn(
   return { ...row, standIn: commandOf(program), protection: 'live', reason: describeStandIn(program) };
 }
 
+/** A block that cannot be read here must not hide the providers' rows. */
+function traceUses(configuration: Configuration, checked: CheckedFolder) {
+  try {
+    return { uses: usesOf(configuration, checked), untraced: [] };
+  } catch (error) {
+    if (!(error instanceof UnreadableConfiguration)) throw error;
+    return { uses: [], untraced: [`the other uses of cloud tokens, since ${error.message}`] };
+  }
+}
+
 function usesOf(configuration: Configuration, checked: CheckedFolder): UseRow[] {
+  const onWindows = process.platform === 'win32' && 'tfauth cannot reach kubectl and helm on Windows';
+  const obstacle = checked.settings.live === false ? LIVE_IS_OFF : onWindows;
   return findTokenUses(configuration, checked.env).map((use) => {
     const { address, kind, module, block, origins } = use;
     const { kind: protection, user, reason } = protectionOf(use);
-    const isOff = protection === 'live' && checked.settings.live === false;
     return {
       address,
       ...placeOf(module, block, checked),
       kind,
       user,
       sources: origins.map((origin) => origin.address),
-      ...(isOff ? { protection: 'none', reason: LIVE_IS_OFF } : { protection, reason }),
+      ...(protection === 'live' && obstacle
+        ? { protection: 'none', reason: obstacle }
+        : { protection, reason }),
     };
   });
 }
