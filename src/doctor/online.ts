@@ -7,7 +7,7 @@ import { commandValues } from '../diagnosis/evidence/command-values.ts';
 import type { EvidenceContext } from '../diagnosis/evidence/context.ts';
 import { Broker } from '../live/broker/broker.ts';
 import type { Run } from '../run/context.ts';
-import { tokenEnvOf } from '../run/prepare/index.ts';
+import { logInToEntries } from '../run/prepare/entries.ts';
 import { flavourOf } from '../run/prepare/read-configuration.ts';
 import type { Invocation } from '../terraform/command-line/arguments.ts';
 import { type Configuration, readSources } from '../terraform/config/index.ts';
@@ -73,9 +73,10 @@ export async function withEvidence<Result>(
   };
   const goOnline = async (configuration: Configuration) => {
     const loaded = { sources, configuration, plan: undefined, problem: undefined };
-    const withTokens = { ...env, ...(await tokenEnvOf(run, loaded)) };
+    const entries = await logInToEntries(run, loaded);
+    const withTokens = { ...env, ...entries.env };
     const evaluate = evaluatorFor({ ...command, configuration, env: withTokens, scratch: kubeconfigs });
-    return { env: withTokens, online: { run, evaluate } };
+    return { env: withTokens, online: { run, evaluate, clusters: entries.clusters } };
   };
   try {
     const offline = await checkOffline(sources, flavour, checked, goOnline);

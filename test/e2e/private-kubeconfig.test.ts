@@ -47,7 +47,7 @@ for (const toolset of ['current', ...repeats('older')] as const) {
     ]);
     project.write(path, kubeconfig);
     project.gate().open();
-    const control = await project.tfauth(APPLY, { env: { KUBE_CONFIG_PATH: path } });
+    const control = await project.terraform('apply -auto-approve', { env: { KUBE_CONFIG_PATH: path } });
     expect(control.exitCode).toBe(1);
     expect(await configMaps(prod)).toEqual([]);
 

@@ -23,8 +23,10 @@ export interface PluginCall {
   readonly env: Readonly<Record<string, string>>;
 }
 
+type PluginFor = (token: string, cluster: UsualCluster) => PluginCall | undefined;
+
 /** A token outranks most of these, whereas a plugin yields to them. */
-export const RIVAL_KEYS = [
+const RIVAL_KEYS = [
   'client-certificate',
   'client-certificate-data',
   'username',
@@ -40,11 +42,13 @@ const LONGEST_CA = 90_000;
  * A copy of one kubeconfig file in which the plugin takes the place of each cloud token. Relative paths start from
  * `folder`. Returns undefined if the text does not parse, or has no token to replace.
  */
-export function withPlugin(
-  text: string,
-  folder: string,
-  pluginFor: (token: string, cluster: UsualCluster) => PluginCall | undefined,
-): string | undefined {
+export function withPlugin(text: string, folder: string, pluginFor: PluginFor): string | undefined {
+  const copy = copyOf(text, folder, pluginFor);
+  return copy?.hasPlugin ? copy.text : undefined;
+}
+
+/** As `withPlugin`, but a file with no token to replace is copied too. */
+export function copyOf(text: string, folder: string, pluginFor: PluginFor) {
   // Go reads YAML 1.1, in which `yes` is true.
   const file: unknown = orUndefined(() =>
     parse(text, { version: '1.1', logLevel: 'error', uniqueKeys: false }),
@@ -55,7 +59,7 @@ export function withPlugin(
   const contexts = entriesOf(file, 'context');
   const current = contexts.filter(({ name }) => name === file['current-context']);
 
-  let hasChanged = false;
+  let hasPlugin = false;
   for (const { name, fields: user } of users) {
     const token = renewableToken(user);
     if (!token) continue;
@@ -72,9 +76,9 @@ export function withPlugin(
       interactiveMode: 'Never',
       provideClusterInfo: true,
     };
-    hasChanged = true;
+    hasPlugin = true;
   }
-  return hasChanged ? orUndefined(() => `${JSON.stringify(file, null, 2)}\n`) : undefined;
+  return orUndefined(() => ({ text: `${JSON.stringify(file, null, 2)}\n`, hasPlugin }));
 }
 
 /** A kubeconfig user's cloud token, unless another of its credentials would switch a plugin off. */

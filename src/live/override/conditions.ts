@@ -1,4 +1,4 @@
-import { ALL_CLOUDS, CLOUDS } from '../../clouds/registry.ts';
+import { ALL_CLOUDS, CLOUDS, cloudOf } from '../../clouds/registry.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { originsOf } from '../../terraform/config/trace.ts';
 import {
@@ -13,10 +13,12 @@ import {
   not,
 } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
+import { WITHHELD_TOKEN } from '../protocol.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
 import type { Connection } from '../providers/connection.ts';
 import { type Dialect, KUBECONFIG_ARGUMENTS } from '../providers/dialects.ts';
 import type { EntraTrace } from '../providers/entra.ts';
+import type { Withheld } from '../providers/literal-tokens.ts';
 import { fallbackIdentities, type TokenTrace, traceToken } from '../providers/token-source.ts';
 import { buildPluginArgs, fits, type PluginArgs } from './plugin-args.ts';
 
@@ -55,28 +57,39 @@ interface BlockFacts {
   readonly entra: EntraTrace | undefined;
   readonly kubeconfigCheck: KubeconfigCheck;
   readonly configuration: Configuration;
+  readonly withheld: Withheld;
+  /** The token is a cloud's, written out, and nothing else. */
+  readonly isLiteral: boolean;
 }
 
-const CREDENTIAL_ARGUMENTS = ['client_certificate', 'username', 'password'];
-const CLOUD_TOKEN = quote(ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern).join('|'));
+export const CREDENTIAL_ARGUMENTS = ['client_certificate', 'username', 'password'];
+const CLOUD_TOKENS = ALL_CLOUDS.map(({ tokenPattern }) => tokenPattern);
 
-export const isCloudToken = (text: string) => matches(CLOUD_TOKEN, text);
+/** HCL. The placeholder of a token that is written out counts as that token. */
+export function isCloudToken(text: string, withheld?: Withheld): string {
+  const patterns = withheld?.size ? [...CLOUD_TOKENS, `^${WITHHELD_TOKEN}`] : CLOUD_TOKENS;
+  return matches(quote(patterns.join('|')), text);
+}
 
 export function overrideConditions(facts: BlockFacts): OverrideConditions {
-  const { block, dialect, connection, entra, kubeconfigCheck, configuration } = facts;
+  const { block, dialect, connection, entra, kubeconfigCheck, configuration, withheld, isLiteral } = facts;
   const token = connection.get('token');
   const trace = token && traceToken(token, block.module, configuration);
-  const hasCloudToken = trace?.certain?.when ?? (token ? isCloudToken(token.text) : 'false');
-  const isEntra = entra && !trace?.certain ? all([entra.condition, not(kubeconfigCheck.mayLogIn)]) : 'false';
+  const certainly = isLiteral ? 'true' : trace?.certain?.when;
+  const hasCloudToken = certainly ?? (token ? isCloudToken(token.text, withheld) : 'false');
+  const isEntra = entra && !certainly ? all([entra.condition, not(kubeconfigCheck.mayLogIn)]) : 'false';
   const hasOnlyToken = hasNoOtherCredential(connection);
   // A token that is too long for the plugin's environment stays with the provider.
-  const isPassable = token && !trace?.certain ? isTrue(fits(token.text)) : 'true';
+  const isPassable = token && !certainly ? isTrue(fits(token.text)) : 'true';
   const condition = all([
     any([all([hasCloudToken, isPassable, hasOnlyToken]), isEntra]),
     kubeconfigCheck.isClear,
   ]);
 
-  const untracedClouds = trace?.certain ? [] : token ? ALL_CLOUDS : [CLOUDS.aks];
+  const possibleClouds = isLiteral
+    ? [...withheld.values()].flatMap((each) => cloudOf(each) ?? [])
+    : ALL_CLOUDS;
+  const untracedClouds = trace?.certain ? [] : token ? possibleClouds : [CLOUDS.aks];
   const identities = [
     ...(trace?.identities ?? []),
     ...(entra && isEntra !== 'false' ? entra.identities : []),
@@ -94,7 +107,7 @@ export function overrideConditions(facts: BlockFacts): OverrideConditions {
     condition,
     declaresPlugin: dialect.rejectsUnknown ? any([not(mustYield(facts, trace)), condition]) : condition,
     changes: changesFor(facts, condition, isEntra),
-    pluginArgs: buildPluginArgs(block, connection, { identities, cloud }, configuration),
+    pluginArgs: { ...buildPluginArgs(block, connection, { identities, cloud }, configuration), withheld },
   };
 }
 
@@ -106,16 +119,24 @@ function mustYield(
   { block, connection, entra, kubeconfigCheck, configuration }: BlockFacts,
   trace?: TokenTrace,
 ) {
-  const [token, exec] = [connection.get('token'), connection.get('exec')];
+  const token = connection.get('token');
   const isInput =
     token &&
     block.module === configuration.root &&
     originsOf([token], block.module, configuration).every(({ mode }) => mode === 'variable');
   return any([
-    exec ? `can(${exec.text}.command)` : 'false',
-    ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),
+    hasOwnPlugin(connection),
     kubeconfigCheck.mayLogIn,
     isInput && !entra ? isEmpty(token.text) : not(trace?.certain?.when ?? 'true'),
+  ]);
+}
+
+/** HCL: the block has an `exec` of its own. */
+export function hasOwnPlugin(connection: Connection): string {
+  const exec = connection.get('exec');
+  return any([
+    exec ? `can(${exec.text}.command)` : 'false',
+    ...connection.exec.map(({ dynamic }) => (dynamic ? not(hasNoItems(dynamic.forEach.text)) : 'true')),
   ]);
 }
 
@@ -140,7 +161,7 @@ function changesFor(
 }
 
 /** HCL: the block sets no credential beside its token. */
-function hasNoOtherCredential(connection: Connection): string {
+export function hasNoOtherCredential(connection: Connection): string {
   const others = CREDENTIAL_ARGUMENTS.flatMap((name) => connection.get(name) ?? []);
   return all(others.map(({ text }) => isEmpty(text)));
 }

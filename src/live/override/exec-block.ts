@@ -12,7 +12,7 @@ import {
   TOKEN_VARIABLE,
 } from '../protocol.ts';
 import type { OverrideConditions } from './conditions.ts';
-import { fits } from './plugin-args.ts';
+import { fits, type PluginArgs } from './plugin-args.ts';
 
 /**
  * An override in an encrypted plan or on a remote runner may be run without tfauth. This script then kills the
@@ -40,7 +40,7 @@ export function execArguments(conditions: OverrideConditions): Entries {
 }
 
 /** HCL for the plugin's argument. A spec that is too long loses its CA, and if it is still too long, is left out. */
-function specArgument(spec: string): string {
+export function specArgument(spec: string): string {
   const encoded = (value: string) => `base64encode(jsonencode(${value}))`;
   const [whole, short] = [
     encoded('tfauth_spec'),
@@ -49,10 +49,14 @@ function specArgument(spec: string): string {
   return `[for tfauth_spec in [${spec}] : ${fits(whole)} ? ${whole} : ${fits(short)} ? ${short} : ""][0]`;
 }
 
-function variables({ pluginArgs: { secrets }, connection, condition }: OverrideConditions): Entries {
+function variables({ pluginArgs, connection, condition }: OverrideConditions): Entries {
   const token = connection.get('token')?.text;
   // Naming the token here also keeps the provider waiting for its source.
-  const original = token && (condition === 'true' ? token : `try(coalesce(${token}), "")`);
+  return pluginVariables(token && (condition === 'true' ? token : `try(coalesce(${token}), "")`), pluginArgs);
+}
+
+/** HCL for the plugin's environment. */
+export function pluginVariables(original: string | undefined, { secrets }: PluginArgs): Entries {
   const ifItFits = `${fits('base64encode(tfauth_secrets)')} ? tfauth_secrets : ""`;
   return [
     [TOKEN_VARIABLE, original ?? '""'],

@@ -4,6 +4,7 @@ import { formatHcl } from '../../terraform/hcl/format.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
 import type { Body, NestedBlock } from '../../terraform/hcl/syntax.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
+import type { Connection } from '../providers/connection.ts';
 import type { OverrideConditions } from './conditions.ts';
 import { execArguments } from './exec-block.ts';
 import { OVERRIDE_MARKER } from './name.ts';
@@ -17,29 +18,18 @@ export interface ModuleOverride {
 
 /** The override file for one module's blocks. */
 export function overrideText(
-  blocks: readonly (OverrideConditions & { readonly block: KubernetesBlock })[],
+  blocks: readonly { readonly block: KubernetesBlock; readonly lines: readonly string[] }[],
 ): string {
-  return fileText(blocks, (conditions) => providerText(conditions.block, conditions));
+  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
+  const providers = blocks.map(({ block, lines }) => blockText(block, lines));
+  return `${header}\n\n${formatHcl([...requirements(blocks.map(({ block }) => block)), ...providers].join('\n\n'))}\n`;
 }
 
 /** An override that gives each block the arguments and nested blocks of `body`, and no plugin. */
 export function argumentsText(
   blocks: readonly { readonly block: KubernetesBlock; readonly body: Body }[],
 ): string {
-  return fileText(blocks, ({ block, body }) => blockText(block, copied(body)));
-}
-
-export function providerText(block: KubernetesBlock, conditions: OverrideConditions): string {
-  return blockText(block, connectionLines(conditions));
-}
-
-function fileText<Item extends { readonly block: KubernetesBlock }>(
-  items: readonly Item[],
-  textOf: (item: Item) => string,
-): string {
-  const header = `${OVERRIDE_MARKER}\n# It exists while Terraform loads. If none is running, it is safe to delete.`;
-  const parts = [...requirements(items.map(({ block }) => block)), ...items.map(textOf)];
-  return `${header}\n\n${formatHcl(parts.join('\n\n'))}\n`;
+  return overrideText(blocks.map(({ block, body }) => ({ block, lines: copied(body) })));
 }
 
 function blockText({ provider, module, constraint }: KubernetesBlock, lines: readonly string[]): string {
@@ -65,12 +55,32 @@ function requirements(blocks: readonly KubernetesBlock[]): string[] {
   return names.length > 0 ? [braces('terraform', braces('required_providers', entries)).join('\n')] : [];
 }
 
-function connectionLines(conditions: OverrideConditions): string[] {
-  const { container } = conditions.connection;
-  if (!container) return blockSyntax(conditions);
-  if (!('body' in container)) return attributeSyntax(conditions, container.text);
-  const kept = copied(container.body, [...conditions.changes.map(([name]) => name), 'exec']);
-  return nested('kubernetes', container, [...kept, ...blockSyntax(conditions)]);
+/** The body of a block's override, with the plugin. */
+export function pluginLines(conditions: OverrideConditions): string[] {
+  const { connection, changes, declaresPlugin } = conditions;
+  const { container } = connection;
+  if (!container || 'body' in container)
+    return inContainer(connection, [...namesOf(changes), 'exec'], blockSyntax(conditions));
+  const theirs = connection.get('exec')?.text ?? 'null';
+  const exec = pick(declaresPlugin, object(execArguments(conditions)), theirs);
+  return changedLines(connection, [...changes, ['exec', exec]]);
+}
+
+/** The body of an override that only changes some of the connection's arguments. */
+export function changedLines(connection: Connection, changes: Entries): string[] {
+  const { container } = connection;
+  if (!container || 'body' in container)
+    return inContainer(connection, namesOf(changes), assignments(changes));
+  return [`kubernetes = merge(${container.text}, {`, ...assignments(changes), '})'];
+}
+
+function inContainer({ container }: Connection, replaced: readonly string[], lines: string[]): string[] {
+  if (!container || !('body' in container)) return lines;
+  return nested('kubernetes', container, [...copied(container.body, replaced), ...lines]);
+}
+
+function namesOf(entries: Entries): string[] {
+  return entries.map(([name]) => name);
 }
 
 function blockSyntax(conditions: OverrideConditions): string[] {
@@ -84,16 +94,6 @@ function blockSyntax(conditions: OverrideConditions): string[] {
   });
   const ours = dynamicBlock('exec', `${declaresPlugin} ? [1] : []`, undefined, plugin);
   return [...assignments(changes), ...ours, ...theirs];
-}
-
-function attributeSyntax(conditions: OverrideConditions, original: string): string[] {
-  const { declaresPlugin, connection, changes } = conditions;
-  const exec = pick(
-    declaresPlugin,
-    object(execArguments(conditions)),
-    connection.get('exec')?.text ?? 'null',
-  );
-  return [`kubernetes = merge(${original}, {`, ...assignments([...changes, ['exec', exec]]), '})'];
 }
 
 function copied(body: Body, except: readonly string[] = []): string[] {
@@ -123,7 +123,7 @@ function dynamicBlock(
   return braces(`dynamic ${quote(name)}`, [...head, ...braces('content', lines)]);
 }
 
-function assignments(entries: Entries): string[] {
+export function assignments(entries: Entries): string[] {
   return entries.flatMap(([name, value]) => (value === undefined ? [] : [`${name} = ${value}`]));
 }
 

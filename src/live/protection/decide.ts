@@ -4,12 +4,14 @@ import type { Configuration } from '../../terraform/config/index.ts';
 import { mayBeDeferred } from '../../terraform/config/trace.ts';
 import { type Expression, literalString } from '../../terraform/hcl/syntax.ts';
 import { type OverrideConditions, overrideConditions } from '../override/conditions.ts';
-import { providerText } from '../override/render.ts';
+import type { PluginArgs } from '../override/plugin-args.ts';
+import { pluginLines } from '../override/render.ts';
 import { tokenExpressions } from '../providers/auth-sources.ts';
 import { type KubernetesBlock, whyNoPlugin } from '../providers/blocks.ts';
 import { type Connection, connectionOf } from '../providers/connection.ts';
 import { unknownArgument, WITHOUT_EXEC } from '../providers/dialects.ts';
 import { traceEntra } from '../providers/entra.ts';
+import { connectionWithout, withheldIn } from '../providers/literal-tokens.ts';
 import { secretsIn } from '../providers/secrets.ts';
 import { checkPrecedence, type HostEnvironment } from './precedence.ts';
 
@@ -18,11 +20,45 @@ export type Protection = { readonly block: KubernetesBlock } & Decision;
 
 export type LiveProtection = Extract<Protection, { kind: 'live' }>;
 
-type Decision = { readonly reason: string } & (
-  | ({ readonly kind: 'live' } & OverrideConditions)
+type Decision = { readonly reason: string } & (Live | NotLive);
+
+interface NotLive {
   /** A `retry` block gets a new token when the command runs again; a `none` block cannot. */
-  | { readonly kind: 'retry' | 'none' | 'unneeded' }
-);
+  readonly kind: 'retry' | 'none' | 'unneeded';
+  /** `--strict` does not stop for it. */
+  readonly isTolerated?: true;
+}
+
+interface Live {
+  readonly kind: 'live';
+  readonly pluginArgs: PluginArgs;
+  /** The body of its override. Empty where a variable alone leads the provider to the plugin. */
+  readonly lines: readonly string[];
+  /** Present if the plugin takes the place of the block's own `token`. */
+  readonly conditions?: OverrideConditions | undefined;
+  /** The kubeconfigs that it reads through a private copy. */
+  readonly copies?: readonly KubeconfigCopy[];
+  /** HCL that is false if the block turns out to need nothing. */
+  readonly isNeeded?: string | undefined;
+  /** What it gets if the override cannot be used after all. */
+  readonly otherwise: NotLive;
+}
+
+/** Kubeconfig files, and what makes a provider read their private copies instead. */
+export interface KubeconfigCopy {
+  /** What the provider is given: the copies, and the files among them that need none. */
+  readonly paths: readonly string[];
+  readonly files: readonly { readonly original: string; readonly copy: string }[];
+  /** The variable that is to name the copies. Without one, the override names them. */
+  readonly variable?: string | undefined;
+  /** Where relative paths in the files start, if that is not their own folder. */
+  readonly folder?: string | undefined;
+  readonly pluginArgs: PluginArgs;
+  /** The plugin's spec, less the cluster. */
+  readonly spec: Readonly<Record<string, unknown>>;
+}
+
+export const COPIES_SECRET = 'the override would have to copy a secret that is written out';
 
 const retry = (reason: string): Decision => ({ kind: 'retry', reason });
 const unneeded = (reason: string): Decision => ({ kind: 'unneeded', reason });
@@ -42,16 +78,20 @@ async function decide(
 ): Promise<Decision> {
   const { dialect } = block;
   if (!dialect) return withoutDialect(block);
-  const connection = connectionOf(block, dialect);
-  const token = connection.get('token');
-  if (token?.kind === 'literal') return withLiteralToken(token);
+  const written = connectionOf(block, dialect);
+  const token = written.get('token');
+  const isLiteral = token?.kind === 'literal';
+  if (isLiteral && !cloudOf(literalString(token))) return unneeded('its token is a fixed one');
+  const withheld = token ? withheldIn(token) : new Map<string, string>();
+  const connection = connectionWithout(written, withheld, block.module);
   const variableToken = dialect.readsVariables ? hostEnvironment.env.KUBE_TOKEN : undefined;
   const entra = variableToken ? undefined : traceEntra(block, connection, configuration);
   if (!token && !entra) {
     return cloudOf(variableToken) ? retry('its token comes from KUBE_TOKEN') : unneeded('it sets no token');
   }
 
-  const notLive = token ? retry : unneeded;
+  const otherwise = { kind: isLiteral ? 'none' : 'retry' } as const;
+  const notLive = (reason: string) => (token ? { ...otherwise, reason } : unneeded(reason));
   const noPlugin = whyNoPlugin(block);
   if (noPlugin) return notLive(noPlugin);
   const unknown = unknownArgument(block.provider.body, dialect);
@@ -62,20 +102,20 @@ async function decide(
     return notLive(`the ${block.type} provider fails on an exec plugin while its cluster is not known yet`);
   }
 
+  const facts = { block, dialect, connection, entra, configuration, withheld, isLiteral };
   const conditions = {
-    ...overrideConditions({ block, dialect, connection, entra, kubeconfigCheck: precedence, configuration }),
+    ...overrideConditions({ ...facts, kubeconfigCheck: precedence }),
     killsOnFailure:
       dialect.dropsStateOnError && whyNotOnDisk(configuration, hostEnvironment.env, true) !== undefined,
   };
   if (conditions.condition === 'false') return notLive('it has other credentials');
-  const text = providerText(block, conditions);
-  if (secretsIn(connection).some((secret) => text.includes(secret.text))) {
-    return notLive('the override would have to copy a secret that is written out');
-  }
+  const lines = pluginLines(conditions);
+  const leaksToken = [...withheld.values()].some((each) => lines.some((line) => line.includes(each)));
+  if (leaksToken || copiesSecret(lines, secretsIn(connection))) return notLive(COPIES_SECRET);
   const reason = token
     ? 'an exec plugin renews its token'
     : 'it gets an Entra token if its cluster uses Entra ID';
-  return { kind: 'live', reason, ...conditions };
+  return { kind: 'live', reason, pluginArgs: conditions.pluginArgs, lines, conditions, otherwise };
 }
 
 function withoutDialect(block: KubernetesBlock): Decision {
@@ -85,10 +125,9 @@ function withoutDialect(block: KubernetesBlock): Decision {
   return retry(`tfauth cannot tell which syntax this ${source} provider takes`);
 }
 
-function withLiteralToken(token: Expression): Decision {
-  return cloudOf(literalString(token))
-    ? { kind: 'none', reason: 'its token is written out in the configuration' }
-    : unneeded('its token is a fixed one');
+/** Whether the lines of an override would copy a secret that is written out. Terraform prints source in its errors. */
+export function copiesSecret(lines: readonly string[], secrets: readonly Expression[]): boolean {
+  return secrets.some((secret) => lines.some((line) => line.includes(secret.text)));
 }
 
 function mayBeUnknown({ get }: Connection, { module }: KubernetesBlock, configuration: Configuration) {

@@ -1,5 +1,5 @@
 import { all, isSet, not } from '../../terraform/hcl/build.ts';
-import type { Evaluated } from '../../terraform/query/console.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import { isCloudToken } from '../override/conditions.ts';
 import { tokenExpressions } from '../providers/auth-sources.ts';
 import type { Protection } from './decide.ts';
@@ -12,7 +12,7 @@ const HAS_CONFLICT = 'it has other credentials, which would switch an exec plugi
  */
 export async function evaluateConditions(
   protections: readonly Protection[],
-  evaluate: (expressions: readonly string[]) => Promise<Evaluated[]>,
+  evaluate: Evaluator,
 ): Promise<Protection[]> {
   const texts = [...new Set(protections.flatMap(questionsFor))];
   const answers = texts.length > 0 ? await evaluate(texts) : [];
@@ -20,12 +20,28 @@ export async function evaluateConditions(
   return protections.map((protection) => {
     const { block, kind } = protection;
     const [first, second] = questionsFor(protection).map((text) => values.get(text));
-    if (kind === 'live' && first !== false && second === false)
-      return { block, kind: 'retry', reason: HAS_CONFLICT };
+    if (protection.kind === 'live' && first !== false && second === false)
+      return { block, ...protection.otherwise, reason: HAS_CONFLICT };
     if (kind === 'retry' && first === true)
       return { block, kind: 'unneeded', reason: "its token is not a cloud's" };
     return protection;
   });
+}
+
+/** Finds the blocks whose override would turn out to change nothing. */
+export async function withoutNeedless(
+  protections: readonly Protection[],
+  evaluate: Evaluator,
+): Promise<Protection[]> {
+  const questionOf = (protection: Protection) =>
+    protection.kind === 'live' ? protection.isNeeded : undefined;
+  const texts = protections.flatMap((protection) => questionOf(protection) ?? []);
+  const answers = texts.length > 0 ? await evaluate(texts) : [];
+  return protections.map((protection) =>
+    answers[texts.indexOf(questionOf(protection) ?? '')]?.value === false
+      ? { block: protection.block, kind: 'unneeded', reason: "its kubeconfig has no cloud's token to renew" }
+      : protection,
+  );
 }
 
 export function needsEvaluation(protections: readonly Protection[]): boolean {
@@ -37,7 +53,7 @@ function questionsFor(protection: Protection): string[] {
   // The console sees the root module only.
   if (block.module.key !== '' || !block.dialect) return [];
   if (protection.kind === 'live') {
-    const { hasCloudToken, hasNoConflict } = protection;
+    const { hasCloudToken = 'false', hasNoConflict = 'true' } = protection.conditions ?? {};
     return hasCloudToken === 'false' || hasNoConflict === 'true' ? [] : [hasCloudToken, hasNoConflict];
   }
   const tokens = protection.kind === 'retry' ? tokenExpressions(block) : [];

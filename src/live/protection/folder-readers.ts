@@ -8,6 +8,7 @@ import { type Body, type Expression, expressionsIn, literalString } from '../../
 import { LEASES } from '../override/leases.ts';
 import { overrideName } from '../override/name.ts';
 import { resolveAlias } from '../providers/connection.ts';
+import { fixedPath } from '../providers/fixed-path.ts';
 
 /** Arguments with which a resource or a well-known module packs a whole folder. */
 const PACKERS = ['source_dir', 'source_directory', 'source_path', 'base_dir'];
@@ -18,9 +19,6 @@ interface Reader {
   readonly folder: string;
   readonly glob: string;
 }
-
-/** The values of `path.module`, `path.root` and `path.cwd`. */
-type Places = Readonly<Record<string, string>>;
 
 /**
  * Tells whether the configuration lists or archives a module's folder, and so would plan a change for the override.
@@ -53,7 +51,7 @@ function readersIn(module: Module, root: Module, cwd: string): Reader[] {
   const bodies = (word: string): Body[] =>
     BLOCK_TYPES.flatMap((type) => module.blocks(type, word)).map(({ body }) => body);
   const reader = (where: Expression | undefined, glob: string): Reader[] => {
-    const path = where && pathOf(where, module, places);
+    const path = where && fixedPath(where, module, places);
     if (path === undefined) return [];
     // A pattern's first steps may lead up, or through a link. Terraform takes `..` out of the text before it looks.
     const steps = /^[^*?[{\\]*\//.exec(glob)?.[0] ?? '';
@@ -73,18 +71,6 @@ function readersIn(module: Module, root: Module, cwd: string): Reader[] {
 function filesetCalls(expression: Expression): Expression[] {
   const inner = expression.parts.flatMap(filesetCalls);
   return expression.kind === 'call' && expression.name === 'fileset' ? [expression, ...inner] : inner;
-}
-
-/** Returns undefined for a path that only Terraform can compute. */
-function pathOf(written: Expression, module: Module, places: Places, depth = 0): string | undefined {
-  const expression = resolveAlias(written, module);
-  if (expression.kind === 'reference') return places[expression.text];
-  if (expression.kind === 'literal') return literalString(expression);
-  const [first] = expression.parts;
-  const base = first && depth < 8 ? pathOf(first, module, places, depth + 1) : undefined;
-  if (expression.kind === 'call') return expression.name === 'abspath' ? base : undefined;
-  const rest = /^"\$\{[^{}]*\}([^$%]*)"$/.exec(expression.text)?.[1];
-  return base === undefined || rest === undefined ? undefined : base + rest;
 }
 
 /** Returns the pattern with each interpolation as `*`, on the assumption that it holds no slash. */

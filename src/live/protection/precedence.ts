@@ -38,7 +38,7 @@ export function hostEnvironmentOf(folder: string, env: Environment): HostEnviron
   };
 }
 
-const CREDENTIAL_VARIABLES = ['KUBE_CLIENT_CERT_DATA', 'KUBE_USER', 'KUBE_USERNAME', 'KUBE_PASSWORD'];
+export const CREDENTIAL_VARIABLES = ['KUBE_CLIENT_CERT_DATA', 'KUBE_USER', 'KUBE_USERNAME', 'KUBE_PASSWORD'];
 
 /**
  * Checks that an exec plugin can replace the block's token. A token outranks most credentials, whereas a plugin
@@ -80,7 +80,7 @@ const CLUSTER_KEYS: Readonly<Record<string, string>> = {
   'tls-server-name': 'tls_server_name',
 };
 /** Stands for a context whose name only Terraform can compute. */
-const ANY_CONTEXT = Symbol();
+export const ANY_CONTEXT = Symbol();
 const CONTEXT_PARTS = ['config_context_auth_info', 'config_context_cluster'];
 const CONTEXT_PART_VARIABLES = ['KUBE_CTX_AUTH_INFO', 'KUBE_CTX_CLUSTER'];
 
@@ -117,7 +117,8 @@ async function checkKubeconfigs(
   return { isClear: any([isOff, isClear]), dropsKubeconfig, mayLogIn: all([not(isOff), hasCredential]) };
 }
 
-function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): string {
+/** HCL: the block has switched the loading of kubeconfigs off. */
+export function loadingIsOff({ get }: Connection, dialect: Dialect, env: Environment): string {
   if (!dialect.hasLoadSwitch) return 'false';
   const isOff = (value: unknown) => /^(false|0)$/.test(String(value));
   const isOffByDefault = isOff(env.KUBE_LOAD_CONFIG_FILE);
@@ -155,7 +156,7 @@ function ambientPaths({ kubeconfigVariables, loadsHomeKubeconfig }: Dialect, env
   ];
 }
 
-function contextOf(get: Connection['get'], env: Environment) {
+export function contextOf(get: Connection['get'], env: Environment) {
   if (CONTEXT_PARTS.some(get) || firstSet(env, ...CONTEXT_PART_VARIABLES)) return ANY_CONTEXT;
   const context = get('config_context');
   return context ? (literalString(context) ?? ANY_CONTEXT) : firstSet(env, 'KUBE_CTX');

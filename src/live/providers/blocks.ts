@@ -68,7 +68,8 @@ export function findImplicitBlocks(configuration: Configuration): KubernetesBloc
         if (module.providerType(name) !== type || bySource.has(source)) continue;
         if (providerOf(resource, module, configuration).block) continue;
         const provider = {
-          ...resource,
+          file: resource.file,
+          line: resource.line,
           type: 'provider',
           labels: [name],
           body: EMPTY_BODY,

@@ -27,6 +27,12 @@ export interface Dialect {
   readonly emptyIsUnset?: true;
   /** For some resources, a variable beats the block's own argument. */
   readonly variablesWin?: true;
+  /** `KUBE_CONFIG_PATHS` beats the block's own paths, and `KUBE_CONFIG_PATH` is merged with its `config_paths`. */
+  readonly pathsVariableWins?: true;
+  /** The provider reads its kubeconfig anew for each resource, and not once as it starts. */
+  readonly rereadsKubeconfig?: true;
+  /** Releases that are known to have both `proxy_url` and `tls_server_name`. */
+  readonly hasRouteArguments?: RegExp;
   /** The provider takes any failure to read a resource to mean that the resource is gone, and exits 0. */
   readonly dropsStateOnError?: true;
 }
@@ -59,8 +65,8 @@ const HELM = words(`
 
 /** Where the version is unknown, the first row that fits the block's syntax is taken. */
 export const DIALECTS: readonly Dialect[] = [
-  { ...KUBERNETES, majors: [2, 2], variablesWin: true },
-  { ...KUBERNETES, majors: [3, Number.POSITIVE_INFINITY] },
+  { ...KUBERNETES, majors: [2, 2], variablesWin: true, hasRouteArguments: /^2\.(2[3-9]|[3-9]\d)/ },
+  { ...KUBERNETES, majors: [3, Number.POSITIVE_INFINITY], hasRouteArguments: /^\d/ },
   {
     ...HASHICORP,
     type: 'helm',
@@ -70,6 +76,8 @@ export const DIALECTS: readonly Dialect[] = [
     attributes: HELM,
     blocks: ['kubernetes', 'experiments', 'registry'],
     emptyIsUnset: true,
+    rereadsKubeconfig: true,
+    hasRouteArguments: /^2\.17/,
   },
   {
     ...HASHICORP,
@@ -78,6 +86,9 @@ export const DIALECTS: readonly Dialect[] = [
     nesting: 'attribute',
     attributes: [...HELM, 'qps', 'kubernetes', 'experiments', 'registries'],
     blocks: [],
+    pathsVariableWins: true,
+    rereadsKubeconfig: true,
+    hasRouteArguments: /^\d/,
     dropsStateOnError: true,
     rejectsUnknown: 'plugin',
   },
@@ -91,6 +102,7 @@ export const DIALECTS: readonly Dialect[] = [
     kubeconfigVariables: ['KUBE_CONFIG', 'KUBECONFIG', ...KUBECONFIG_VARIABLES],
     loadsHomeKubeconfig: true,
     hasLoadSwitch: true,
+    hasRouteArguments: /^2\.(1\.[3-9]|[2-9])/,
     readsVariables: true,
   },
   {

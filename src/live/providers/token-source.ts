@@ -57,10 +57,7 @@ export function traceToken(token: Expression, module: Module, configuration: Con
     const identity = (clusters: string): ProviderIdentity => ({ cloud, role: 'traced', provider, clusters });
     // Another module's source cannot be named here, so it counts only when the token has no other origin.
     if (origin.module !== module) {
-      const schema = source.identityArguments;
-      const foreignSource = schema && { module: origin.module, body: origin.block.body, schema };
-      if (origins.length === 1)
-        identities.push({ ...identity(schema ? '[{ source = {} }]' : '[{}]'), foreignSource });
+      if (origins.length === 1) identities.push(...sourceIdentity(origin, undefined, configuration));
       continue;
     }
     const read = soleRead(token, origin, source.tokenAttribute);
@@ -71,6 +68,26 @@ export function traceToken(token: Expression, module: Module, configuration: Con
     identities.push(identity(matchingClusters(origin, source, token)));
   }
   return { identities };
+}
+
+/**
+ * The identity of a token that surely came from this source. `from` is the module whose override may refer to the
+ * source's arguments, if any may.
+ */
+export function sourceIdentity(
+  origin: ResourceOrigin,
+  from: Module | undefined,
+  configuration: Configuration,
+): ProviderIdentity[] {
+  const { cloud, source } = tokenSourceOf(origin) ?? {};
+  if (!cloud || !source) return [];
+  const { module, block } = origin;
+  const identity = { cloud, role: 'traced', provider: providerOf(block, module, configuration) } as const;
+  if (module === from)
+    return [{ ...identity, clusters: `[${clusterOf(origin, source, `${instancesOf(origin)}[0]`)}]` }];
+  const schema = source.identityArguments;
+  const foreignSource = schema && { module, body: block.body, schema };
+  return [{ ...identity, clusters: schema ? '[{ source = {} }]' : '[{}]', foreignSource }];
 }
 
 /** The cloud providers to try for a token that could not be traced, each cloud's default first. */

@@ -186,7 +186,11 @@ async function valuesFor(
 
 /** The plugin then mints and renews by itself. It must do without its environment, where the unknown token is. */
 function pluginHasAllItNeeds({ protection, unknown }: Deferral, planned: Planned): boolean {
-  if (protection.kind !== 'live' || protection.condition !== 'true' || protection.pluginArgs.secrets)
+  if (
+    protection.kind !== 'live' ||
+    protection.conditions?.condition !== 'true' ||
+    protection.pluginArgs.secrets
+  )
     return false;
   const sources = unknown.flatMap(({ awaited }) => awaited).filter(tokenSourceOf);
   const isArgument = (name: string) => name !== 'depends_on';

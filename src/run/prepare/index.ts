@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
@@ -8,6 +7,7 @@ import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import { parseConfiguration } from '../../terraform/config/index.ts';
 import type { Run } from '../context.ts';
 import { attendToLogins } from '../logins/index.ts';
+import { logInToEntries } from './entries.ts';
 import { type InstalledOverrides, installOverrides, reportUnprotected } from './install-overrides.ts';
 import { LIVE_IS_OFF } from './protections.ts';
 import { flavourOf, type LoadedConfiguration, loadConfiguration } from './read-configuration.ts';
@@ -35,8 +35,8 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   const loaded = await amend(await loadConfiguration(run, invocation));
   await attendToLogins(run, invocation, loaded);
-  const tokenEnv = await tokenEnvOf(run, loaded);
-  let env = { ...run.env, ...tokenEnv };
+  const entries = await logInToEntries(run, loaded);
+  let env = { ...run.env, ...entries.env };
   await warnOfUses(run, loaded, env);
   let disabledReason = withoutOverride ?? (run.settings.live === false ? LIVE_IS_OFF : undefined);
   let server: BrokerServer | undefined;
@@ -60,7 +60,7 @@ export async function prepareRun(
     }
   }
   try {
-    const overrides = await installOverrides(run, invocation, loaded, env, disabledReason);
+    const overrides = await installOverrides(run, invocation, loaded, env, disabledReason, entries.clusters);
     let closing: Promise<void> | undefined;
     const close = () =>
       (closing ??= overrides
@@ -78,12 +78,4 @@ async function warnOfUses(run: Run, { sources, configuration }: LoadedConfigurat
   if (!sources || !mayHaveTokenUses(sources, env)) return;
   const load = async () => configuration ?? parseConfiguration(sources, await flavourOf(run, sources));
   await (await import('../../live/uses/warning.ts')).warnOfFixedUses(load, env, run.reporter);
-}
-
-/** The variables for the settings file's clusters. Ctrl-C ends the wait for a cloud that does not answer. */
-export async function tokenEnvOf(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
-  if (run.settings.clusters.length === 0) return {};
-  const { mintTokenEnv } = await import('./token-env.ts');
-  if (run.stopped.aborted) return {};
-  return Promise.race([mintTokenEnv(run, loaded), once(run.stopped, 'abort').then(() => ({}))]);
 }

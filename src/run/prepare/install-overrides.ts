@@ -4,15 +4,18 @@ import { shellFolder } from '../../base/files/paths.ts';
 import { groupBy } from '../../base/groups.ts';
 import { knownBlocks } from '../../live/broker/block-info.ts';
 import type { KnownBlock } from '../../live/broker/broker.ts';
+import type { KubeconfigCluster } from '../../live/kubeconfig/private.ts';
 import { OverrideFiles } from '../../live/override/files.ts';
 import { isInUse } from '../../live/override/leftovers.ts';
-import type { Protection } from '../../live/protection/decide.ts';
-import { demote, environmentFor, liveOnes, overridesFor } from '../../live/protection/index.ts';
+import type { LiveProtection, Protection } from '../../live/protection/decide.ts';
+import { demote, environmentFor, hasOverride, liveOnes, overridesFor } from '../../live/protection/index.ts';
 import { describeBlock } from '../../live/providers/blocks.ts';
 import { flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import { byteOrder } from '../../terraform/config/files.ts';
+import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import { evaluatorFor } from '../../terraform/query/evaluator.ts';
 import type { Run } from '../context.ts';
 import { type ProtectionInputs, possibleProtections, protectionsOnDisk } from './protections.ts';
@@ -51,6 +54,7 @@ export async function installOverrides(
   loaded: LoadedConfiguration,
   env: Environment,
   disabledReason?: string,
+  clusters: readonly KubeconfigCluster[] = [],
 ): Promise<InstalledOverrides> {
   const { configuration, plan, problem } = loaded;
   // An encrypted plan may hold an override already, and with `--live` the user says that it does.
@@ -60,7 +64,12 @@ export async function installOverrides(
   const evaluate = evaluatorFor({ ...run, env, invocation, configuration, plan });
   const files = new OverrideFiles(run.reporter, run.stopped, run.env);
   try {
-    const inputs = { ...run, configuration, env, online: { run, evaluate } };
+    const inputs = {
+      ...run,
+      configuration,
+      env,
+      online: { run, evaluate, clusters, isRunning: true as const },
+    };
     const possible = await possibleProtections(inputs);
     // The plan is cleaned even if this run has no override, since Terraform would load another run's too.
     const written = possible.length > 0 ? writtenPlan(run, invocation) : undefined;
@@ -75,25 +84,30 @@ export async function installOverrides(
         protections: demote(possible, () => disabledReason),
       };
     }
-    const blocks = await knownBlocks(liveOnes(possible), configuration, evaluate);
-    if (plan && !plan.archive)
-      return { ...NO_OVERRIDES, blocks, protections: demote(possible, () => problem) };
+    const blocks = await blocksForBroker(liveOnes(possible), configuration, evaluate);
+    if (plan && !plan.archive) {
+      const protections = demote(possible, (live) => hasOverride(live) && problem);
+      const copies = await copiesFor(protections);
+      return { ...NO_OVERRIDES, blocks, protections, env: copies.env, remove: async () => copies.stop() };
+    }
 
     const { protections, planCopy } = plan
       ? await addToPlan(run, possible, plan)
       : { protections: await writeToDisk(possible, inputs, invocation, files), planCopy: undefined };
     reportProtections(run, protections);
+    const copies = await copiesFor(protections);
     const wasLeased = isLeased();
     const removal = files.folders.length > 0 ? new OverrideRemoval(files) : undefined;
     return {
       protections,
       blocks,
-      isOverriding: liveOnes(protections).length > 0,
-      env: { ...environmentFor(protections), ...files.environment },
+      isOverriding: liveOnes(protections).some(hasOverride),
+      env: { ...environmentFor(protections), ...files.environment, ...copies.env },
       planCopy,
       removal,
       writtenPlan: written,
       async remove() {
+        copies.stop();
         await removal?.finish();
         await written?.finish(wasLeased);
       },
@@ -104,6 +118,27 @@ export async function installOverrides(
     if (!disabledReason) reportUnprotected(run, messageOf(error));
     return NO_OVERRIDES;
   }
+}
+
+/** A copy that a variable names may serve several providers, so the broker ties it to no block. */
+async function blocksForBroker(
+  live: readonly LiveProtection[],
+  configuration: Configuration,
+  evaluate: Evaluator,
+) {
+  const shared = live.flatMap(({ block, copies = [] }) =>
+    copies.filter(({ variable }) => variable).map(({ pluginArgs }) => ({ block, pluginArgs })),
+  );
+  const blocks = await knownBlocks([...live, ...shared], configuration, evaluate);
+  for (const [id, known] of blocks)
+    if (shared.some(({ pluginArgs }) => pluginArgs.id === id)) blocks.set(id, { ...known, block: undefined });
+  return blocks;
+}
+
+async function copiesFor(protections: readonly Protection[]): Promise<{ env: Environment; stop(): void }> {
+  const copies = [...new Set(liveOnes(protections).flatMap(({ copies = [] }) => copies))];
+  if (copies.length === 0) return { env: {}, stop() {} };
+  return (await import('../../live/kubeconfig/copies.ts')).keepCopies(copies);
 }
 
 class UnprotectedError extends TfauthError {}
@@ -127,7 +162,7 @@ async function writeToDisk(
   // All runs take the folders in the same order, so that two cannot deadlock.
   for (const override of overridesFor(protections).sort((a, b) => byteOrder(a.folder, b.folder)))
     failures.set(override.module, await files.write(override));
-  return demote(protections, ({ block }) => failures.get(block.module));
+  return demote(protections, (live) => hasOverride(live) && failures.get(live.block.module));
 }
 
 async function addToPlan(run: Run, protections: readonly Protection[], { archive = {} }: SavedPlan) {
@@ -144,7 +179,7 @@ async function addToPlan(run: Run, protections: readonly Protection[], { archive
     };
   } catch (error) {
     const reason = `tfauth cannot make a private copy of the plan (${codeOf(error) ?? messageOf(error)})`;
-    return { protections: demote(protections, () => reason), planCopy: undefined };
+    return { protections: demote(protections, (live) => hasOverride(live) && reason), planCopy: undefined };
   }
 }
 
@@ -153,10 +188,12 @@ function reportProtections(run: Run, protections: readonly Protection[]): void {
   for (const { block, kind, reason } of protections)
     run.reporter.debug(`${describeBlock(block)}: ${kind}, as ${reason}`);
   const unprotected = protections.filter(({ kind }) => kind === 'retry' || kind === 'none');
-  for (const [reason, [first, ...rest]] of groupBy(unprotected, (protection) => protection.reason)) {
+  const isIntolerable = (protection: Protection) => protection.kind !== 'live' && !protection.isTolerated;
+  for (const [reason, group] of groupBy(unprotected, (protection) => protection.reason)) {
+    const [first, ...rest] = group;
     const who = `${first && describeBlock(first.block)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
     const line = `no live credentials for ${who}: ${reason}`;
-    if (run.settings.strict) reportUnprotected(run, line);
+    if (run.settings.strict && group.some(isIntolerable)) reportUnprotected(run, line);
     run.reporter.warn(line);
   }
 }

@@ -1,13 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import { type Environment, firstSet } from '../../base/environment.ts';
+import { firstSet } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 import { resolveUserPath } from '../../base/files/paths.ts';
 import type { ClusterEntry } from '../../base/settings/cluster-entry.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { readKubeconfig } from '../../kubernetes/kubeconfig.ts';
 import { requestFor } from '../../live/broker/minter.ts';
-import { withKubeconfigBlocks } from '../../live/kubeconfig/config-path.ts';
 import { type KubeconfigCluster, privateKubeconfig } from '../../live/kubeconfig/private.ts';
 import {
   readersOf,
@@ -15,29 +14,19 @@ import {
   takesConfigPath,
   type VariableReaders,
 } from '../../live/kubeconfig/variables.ts';
-import type { Protection } from '../../live/protection/decide.ts';
 import { findKubernetesBlocks } from '../../live/providers/blocks.ts';
-import type { Configuration } from '../../terraform/config/index.ts';
-import type { Evaluator } from '../../terraform/query/console.ts';
 import type { Run } from '../context.ts';
 import { forEntries, targetOf } from './cluster-entries.ts';
 import type { LoadedConfiguration } from './read-configuration.ts';
 
 const HOME_KUBECONFIG = '~/.kube/config';
 
-/** The clusters in each run's private kubeconfig, which its overrides then use too. */
-const clustersByRun = new WeakMap<Run, readonly KubeconfigCluster[]>();
-
-/** Writes the private kubeconfig, and returns the variables that point to it. */
-export async function kubeconfigVariables(
-  run: Run,
-  { configuration }: LoadedConfiguration,
-): Promise<Environment> {
+/** Writes the private kubeconfig, and returns its clusters and the variables that point to it. */
+export async function provideKubeconfig(run: Run, { configuration }: LoadedConfiguration) {
   const { env, scratch } = run;
   const clusters = await forEntries(run, (entry) => kubeconfigCluster(run, entry));
-  clustersByRun.set(run, clusters);
   run.broker.entryProcess = { env, cwd: run.folder };
-  if (clusters.length === 0) return {};
+  if (clusters.length === 0) return { env: {}, clusters };
   const writePrivate = (name: string, paths: string) =>
     scratch.write(name, privateKubeconfig(clusters, kubeconfigAt(run, paths).contexts));
   const stays = (readers: VariableReaders, paths: string) =>
@@ -57,24 +46,7 @@ export async function kubeconfigVariables(
   const kubectl = readersOf(blocks, 'KUBE_CONFIG');
   const theirs = firstSet(env, 'KUBECONFIG', 'KUBE_CONFIG_PATH') ?? HOME_KUBECONFIG;
   if (kubectl.length > 0 && !env.KUBE_CONFIG && !stays(kubectl, theirs)) variables.KUBE_CONFIG = theirs;
-  return variables;
-}
-
-/** Makes live the blocks that name a kubeconfig themselves, where it leads to one of the run's clusters. */
-export function protectKubeconfigBlocks(
-  run: Run,
-  protections: readonly Protection[],
-  configuration: Configuration,
-  evaluate: Evaluator,
-): Promise<Protection[]> {
-  const clusters = clustersByRun.get(run) ?? [];
-  return withKubeconfigBlocks(protections, {
-    configuration,
-    clusters,
-    env: run.env,
-    evaluate,
-    kubeconfigAt: (path) => kubeconfigAt(run, path),
-  });
+  return { env: variables, clusters };
 }
 
 function kubeconfigAt({ folder, env }: Run, paths: string) {

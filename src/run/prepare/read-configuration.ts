@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { messageOf } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
+import { hasAmbientToken } from '../../live/kubeconfig/gate.ts';
 import { withoutOverrides } from '../../live/protection/index.ts';
 import { mayHaveKubernetesBlocks } from '../../live/providers/blocks.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
@@ -48,7 +49,10 @@ export async function loadConfiguration(run: Run, invocation: Invocation): Promi
     sources = withoutOverrides(
       sources ?? readSources(operand?.isFolder ? operand.path : run.folder, run.env),
     );
-    const needed = mayHaveKubernetesBlocks(sources) || run.settings.clusters.length > 0;
+    const needed =
+      mayHaveKubernetesBlocks(sources) ||
+      hasAmbientToken(sources, run.folder, run.env) ||
+      run.settings.clusters.length > 0;
     const configuration = needed
       ? await parseConfiguration(sources, await flavourOf(run, sources))
       : undefined;

@@ -6,13 +6,14 @@ import { forEntries, targetOf } from './cluster-entries.ts';
 import type { LoadedConfiguration } from './read-configuration.ts';
 
 /** Mints for the clusters in the settings file, and returns the variables that carry their tokens and kubeconfig. */
-export async function mintTokenEnv(run: Run, loaded: LoadedConfiguration): Promise<Environment> {
+export async function mintForEntries(run: Run, loaded: LoadedConfiguration) {
   const wantsKubeconfig = run.settings.clusters.some(({ kubeconfig }) => kubeconfig);
-  const [tokens, kubeconfigs] = await Promise.all([
+  const [tokens, kubeconfig] = await Promise.all([
     forEntries(run, (entry) => tokenVariable(run, entry, loaded)),
-    wantsKubeconfig ? (await import('./kubeconfig-env.ts')).kubeconfigVariables(run, loaded) : {},
+    wantsKubeconfig ? (await import('./kubeconfig-env.ts')).provideKubeconfig(run, loaded) : undefined,
   ]);
-  return Object.assign({}, ...tokens, kubeconfigs);
+  const env: Environment = Object.assign({}, ...tokens, kubeconfig?.env);
+  return { env, clusters: kubeconfig?.clusters ?? [] };
 }
 
 async function tokenVariable(

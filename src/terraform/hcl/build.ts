@@ -42,6 +42,11 @@ export function pick(condition: string, whenTrue: string, whenFalse: string): st
   return `[${whenFalse}, ${whenTrue}][${condition} ? 1 : 0]`;
 }
 
+/** Gives a value a name for use in `body`. An override cannot add a local. */
+export function bind(name: string, value: string, body: string): string {
+  return `[for ${name} in [${value}] : ${body}][0]`;
+}
+
 export type Entries = readonly (readonly [string, string | undefined])[];
 
 export function object(entries: Entries): string {

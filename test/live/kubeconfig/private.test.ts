@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { CLOUDS } from '../../../src/clouds/registry.ts';
 import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
-import { withKubeconfigBlocks } from '../../../src/live/kubeconfig/config-path.ts';
 import { privateKubeconfig } from '../../../src/live/kubeconfig/private.ts';
 import { readersOf, staysOnItsCluster, takesConfigPath } from '../../../src/live/kubeconfig/variables.ts';
 import { findKubernetesBlocks } from '../../../src/live/providers/blocks.ts';
@@ -52,31 +51,6 @@ test("the private kubeconfig keeps the user's names for its clusters, and no sec
   });
   expect(text).not.toMatch(/k8s-aws-v1|static|staging/);
   expect(parse(privateKubeconfig(clusters)).contexts).toMatchObject([{ name: 'prod', isCurrent: true }]);
-});
-
-test.for([
-  ['', {}, 'live'],
-  ['config_context = var.context', {}, 'live'],
-  ['config_context = "other"', {}, 'unneeded'],
-  ['', { KUBE_CTX: 'other' }, 'unneeded'],
-  ['config_context = a.b.context', {}, 'unneeded'],
-  ['config_context_cluster = "staging"', {}, 'unneeded'],
-  ['host = "https://staging.example"', {}, 'unneeded'],
-  ['config_context = "robot"', {}, 'unneeded'],
-  ['config_context = "plugin"', {}, 'unneeded'],
-  ['config_context = "tunnel"', {}, 'none'],
-  ['', { KUBE_HOST: 'https://staging.example' }, 'none'],
-] as const)('a block with config_path, "%s" and %j is %s', async ([line, env, kind]) => {
-  const { configuration, blocks } = await blocksOf(`config_path = "config"; ${line}`);
-  const options = {
-    configuration,
-    clusters,
-    env,
-    evaluate: async () => [{ value: 'mine' }],
-    kubeconfigAt: () => KUBECONFIG,
-  };
-  const before = blocks.map((block) => ({ block, kind: 'unneeded', reason: '' }) as const);
-  expect(await withKubeconfigBlocks(before, options)).toMatchObject([{ kind }]);
 });
 
 test.for([

@@ -46,7 +46,8 @@ test('for any block, the override parses and keeps every argument that it does n
   const property = fc.asyncProperty(blocks.map(write), async (source) => {
     const { protections, text } = await protect(source);
     expect(protections).toMatchObject([{ kind: 'live' }]);
-    const [{ block, dialect, connection: before }] = protections;
+    const [{ block, conditions }] = protections;
+    const { dialect, connection: before } = conditions;
     const { root } = await configure({ 'main.tf': source, 'z_override.tf': text });
     expect(root.providers).toHaveLength(1);
     const [provider] = root.providers;

@@ -23,7 +23,8 @@ const kubeconfigs = { token: kubeconfig('token: t'), exec: kubeconfig('exec: {}'
 test.for([
   ['no token', kubernetes('host = var.host'), {}, /^unneeded: it sets no token/],
   ['a fixed token', kubernetes('token = "abc"'), {}, /^unneeded: .* fixed/],
-  ['a cloud token written out', kubernetes('token = "ya29.a"'), {}, /^none: /],
+  ['a cloud token written out', kubernetes('token = "ya29.a"'), {}, /^live/],
+  ['one that must stay', kubernetes('token = "ya29.a"'), { KUBE_USER: 'a' }, /^none: KUBE_USER/],
   [
     'a cloud token in KUBE_TOKEN',
     kubernetes('host = var.host'),
@@ -131,6 +132,7 @@ describe('secrets', () => {
     provider('helm', 'kubernetes = var.on ? { token = "hunter2" } : var.login'),
     provider('helm', 'kubernetes = yamldecode("token: hunter2-hunter2-hunter2")'),
     provider('helm', 'kubernetes = { prod = yamldecode("token: hunter2-hunter2-hunter2") }[var.stage]'),
+    provider('helm', 'kubernetes = merge(var.login, { token = "ya29.a", password = "hunter2" })'),
     provider('aws', 'secret_key = "hunter2"') + kubernetes(TOKEN),
     provider('aws', 'https_proxy = "a:hunter2@proxy:3128"') + kubernetes(TOKEN),
     provider('aws', 'http_proxy = "http://a:hunter2@${var.proxy}"') + kubernetes(TOKEN),
@@ -138,6 +140,22 @@ describe('secrets', () => {
     const result = await protect(text);
     expect(result.protections).toHaveLength(1);
     expect(result.text + result.decisions).not.toContain('hunter2');
+  });
+
+  test.for([
+    kubernetes('token = "ya29.hunter2"'),
+    kubernetes('token = sensitive("ya29.hunter2")'),
+    kubernetes('token = var.token != "" ? var.token : "ya29.hunter2"'),
+    helm2('token = "ya29.hunter2"\nhost = var.host'),
+    provider('helm', 'kubernetes = { token = "ya29.hunter2", host = var.host }'),
+    provider('helm', 'kubernetes = var.on ? { token = "ya29.hunter2" } : var.login'),
+  ])("a cloud's token that is written out is live, and known only to the broker: %j", async (text) => {
+    const { protections, text: override } = await protect(text);
+    expect(protections).toMatchObject([{ kind: 'live' }]);
+    const [[placeholder, token]] = protections[0].pluginArgs.withheld;
+    expect(token).toBe('ya29.hunter2');
+    expect(override).toContain(placeholder);
+    expect(override).not.toContain('hunter2');
   });
 
   test("a computed one, or a proxy that may hold one, stays out of the plugin's arguments", async () => {
@@ -201,8 +219,8 @@ describe('providers that are checked against their documented schema only', asyn
     expect(nested.blocks('exec')).toMatchObject([{ body: { names: EXEC } }]);
   });
 
-  test('kustomization is left to refresh and retry, and github alone', () => {
+  test('github is left alone', () => {
     expect(root.providers.map(({ name }) => name)).toEqual(['flux', 'argocd']);
-    expect(decisions.slice(2)).toEqual(['retry: the kustomization provider takes no exec plugin']);
+    expect(decisions).toHaveLength(3);
   });
 });

@@ -1,0 +1,54 @@
+import { isSameHost } from '../../kubernetes/api.ts';
+import type { Protection } from '../protection/decide.ts';
+import { withoutConflicts } from '../protection/index.ts';
+import { findImplicitBlocks, whyNoPlugin } from '../providers/blocks.ts';
+import { unknownArgument } from '../providers/dialects.ts';
+import { protectAmbient } from './ambient.ts';
+import { protectComputedPath } from './computed-path.ts';
+import type { KubeconfigContext } from './context.ts';
+import { protectFixedPaths } from './fixed-paths.ts';
+import { hasAmbientToken } from './gate.ts';
+import { protectKustomization } from './kustomization.ts';
+import { fixedPathsOf, readerOf } from './readers.ts';
+
+/** Makes live the providers whose cloud token stands in a kubeconfig. One with no block is added if it has such a token. */
+export async function protectKubeconfigs(
+  protections: readonly Protection[],
+  context: KubeconfigContext,
+): Promise<Protection[]> {
+  const { configuration, folder, env } = context;
+  // Finding these means parsing the resources.
+  const implicit = (hasAmbientToken(configuration, folder, env) ? findImplicitBlocks(configuration) : []).map(
+    (block): Protection => ({ block, kind: 'unneeded', reason: 'it has no block' }),
+  );
+  const named = await Promise.all([...protections, ...implicit].map((each) => protectNamed(each, context)));
+  const unchanged = new Set(protections);
+  const agreed = withoutConflicts(named, (live) => (unchanged.has(live) ? '' : live.lines.join()));
+  return (await protectAmbient(agreed, context)).filter((each) => !implicit.includes(each));
+}
+
+/** Protects a block that names its kubeconfig itself. */
+async function protectNamed(before: Protection, context: KubeconfigContext): Promise<Protection> {
+  const { block } = before;
+  if (block.type === 'kustomization') return protectKustomization(before, context);
+  const reader = readerOf(before, context);
+  if (!reader || reader.paths.length === 0) return before;
+  if (whyNoPlugin(block) || unknownArgument(block.provider.body, reader.dialect)) return before;
+  const fixed = fixedPathsOf(reader, context);
+  if (reader.connection.get('token')) {
+    // A block may choose between its token and a kubeconfig by its variables.
+    const mayLackToken = before.kind === 'live' && before.conditions?.hasCloudToken !== 'true';
+    return mayLackToken && !fixed ? protectComputedPath(reader, before, context) : before;
+  }
+  if (before.kind !== 'unneeded') return before;
+  return fixed && !(await leadsToEntry(fixed, context))
+    ? protectFixedPaths(reader, fixed, before, context)
+    : protectComputedPath(reader, before, context);
+}
+
+/** An entry with `kubeconfig: true` logs in for one cluster, whereas a copy replaces a user for all of its clusters. */
+async function leadsToEntry(paths: readonly string[], { clusters }: KubeconfigContext): Promise<boolean> {
+  if (clusters.length === 0) return false;
+  const { contexts } = (await import('../../kubernetes/kubeconfig.ts')).readKubeconfig(paths);
+  return contexts.some(({ server }) => clusters.some(({ host }) => isSameHost(host, server)));
+}
