@@ -1,3 +1,4 @@
+import { cached } from '../base/cached.ts';
 import { ALL_CLOUDS } from '../clouds/registry.ts';
 import { providerOf } from '../terraform/output/address.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
@@ -151,7 +152,13 @@ const ROWS: readonly Row[] = [
 const REFUSAL =
   /unauthori[sz]ed|unauthenticated|not authorized|AccessDenied|AuthorizationFailed|InvalidClientTokenId|\b403 Forbidden|(?:status ?(?:code)?|error|HTTP)[:= ]+40[13]\b/i;
 
+const causes = new WeakMap<Diagnostic, Cause>();
+
 export function classify(error: Diagnostic): Cause {
+  return cached(causes, error, () => causeOf(error));
+}
+
+function causeOf(error: Diagnostic): Cause {
   const output = quotedOutput(error);
   // Whatever else a program printed, its failure must never look like one that a retry can mend.
   if (output !== undefined) return ENDED_LOGIN.test(output) ? 'cloud-credentials-expired' : 'other';
@@ -194,8 +201,9 @@ function wholeText({ summary, detail }: Diagnostic): string {
 
 /** The summary is matched first, since in a pasted log the detail may run on into someone's prose. */
 function firstRow(summary: string, whole: string, source: ErrorSource): Row | undefined {
-  const rows = ROWS.filter((row) => (row.from?.includes(source) ?? true) && !row.unless?.test(whole));
-  return rows.find(({ text }) => text.test(summary)) ?? rows.find(({ text }) => text.test(whole));
+  const rows = ROWS.filter((row) => row.from?.includes(source) ?? true);
+  const firstIn = (part: string) => rows.find(({ text, unless }) => text.test(part) && !unless?.test(whole));
+  return firstIn(summary) ?? firstIn(whole);
 }
 
 export function sourceOf(address: string | null): ErrorSource {

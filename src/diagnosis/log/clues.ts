@@ -3,7 +3,7 @@ import { isRecord, parseJson } from '../../base/json.ts';
 import type { CloudName } from '../../clouds/cloud.ts';
 import { CLOUDS } from '../../clouds/registry.ts';
 import type { Diagnostic, Progress } from '../../terraform/output/diagnostic.ts';
-import type { AdviceValues } from '../advice-values.ts';
+import { type AdviceValues, adviceValuesIn } from '../advice-values.ts';
 import { cloudsNamedIn, clustersNamedIn, onlyCloud } from '../cloud-names.ts';
 import { ENDED_LOGIN } from '../ended-logins.ts';
 import { History } from '../history.ts';
@@ -47,9 +47,10 @@ export class Clues {
     if (isOfInterest && this.#records++ < MAX_RECORDS) this.history.record(copyOf(step));
   }
 
-  /** `own` is the cloud that the error itself names. */
-  valuesFor({ address }: Diagnostic, own: CloudName | undefined): Partial<AdviceValues> {
-    const cloud = own ?? onlyCloud(this.#clusters.size > 0 ? this.#clusters : this.#clouds);
+  valuesFor(error: Diagnostic): Partial<AdviceValues> {
+    const { address } = error;
+    const ofLog = onlyCloud(this.#clusters.size > 0 ? this.#clusters : this.#clouds);
+    const cloud = (this.#slow.size > 0 ? adviceValuesIn(error).cloud : undefined) ?? ofLog;
     const slow = [...this.#slow].filter(([, elapsed]) => outlasts(elapsed, cloud ?? 'eks'));
     const step = slow.find(([slowAddress]) => slowAddress === address) ?? slow[0];
     return {

@@ -10,7 +10,7 @@ import { type AdviceValues, adviceValuesIn } from '../advice-values.ts';
 import { type Cause, classify, isMissingCluster, tellsOfEndedLogin } from '../causes.ts';
 import { onlyCloud } from '../cloud-names.ts';
 import { loginCloudIn, loginKindIn } from '../ended-logins.ts';
-import { allFindings, combine, type Finding, findingFor } from '../findings.ts';
+import { allFindings, combine, type Finding, findingFor, valuesOf } from '../findings.ts';
 import { adviceText, renderFinding } from '../render.ts';
 import type { Clues } from './clues.ts';
 import { MAX_LOG_BYTES, tooLarge } from './lines.ts';
@@ -21,7 +21,8 @@ type Stdin = AsyncIterable<Uint8Array> & { readonly isTTY?: boolean };
 interface Explained {
   readonly error: Diagnostic;
   readonly cause: Cause;
-  readonly findings: readonly Finding[];
+  /** Made on demand, so that those of 10,000 errors need not be in memory together. */
+  findings(): Finding[];
 }
 
 const PROBLEMS: Readonly<Record<string, string>> = {
@@ -52,7 +53,7 @@ export async function loadLog(file: string | undefined, stdin: Stdin): Promise<P
 
 /** The text has one block for each cause, or several where their advice differs. */
 export function explainAsText(log: ParsedLog, palette: ChalkInstance): string {
-  const blocks = combine(explained(log).flatMap(({ findings }) => findings)).map((finding) =>
+  const blocks = combine(explained(log).flatMap(({ findings }) => findings())).map((finding) =>
     renderFinding(finding, palette),
   );
   return blocks.join('\n\n') || 'No errors found. Terraform prints them to stderr, so save a log with 2>&1.';
@@ -63,7 +64,7 @@ export function explainAsJson(log: ParsedLog): string {
   const failures = explained(log).map(({ error: { address, unit }, cause, findings }) => ({
     cause,
     address: address && redact(address),
-    advice: findings.map(adviceText).join('\n'),
+    advice: findings().map(adviceText).join('\n'),
     unit: unit === undefined ? null : redact(unit),
   }));
   return JSON.stringify({ version: 1, failures }, null, 2);
@@ -96,26 +97,18 @@ function explainOne(
   lines: Clues | undefined,
   ending: string | undefined,
 ): Explained {
-  const { cloud, text } = adviceValuesIn(error);
-  const known = { ...given, ...lines?.valuesFor(error, cloud) };
   const own = causeOf(error);
+  const known = () => ({ ...given, ...lines?.valuesFor(error) });
   const mayFollow =
-    own === 'kubernetes-unauthorized' || (own === 'exec-plugin' && /failed with exit code/.test(text));
+    own === 'kubernetes-unauthorized' ||
+    (own === 'exec-plugin' && /failed with exit code/.test(error.summary + error.detail));
   if (!ending || !mayFollow)
-    return {
-      error,
-      cause: own,
-      findings: allFindings(
-        [error],
-        () => known,
-        () => own,
-      ),
-    };
+    return { error, cause: own, findings: () => allFindings([error], known, () => own) };
   // The login of another cloud than the cluster's explains nothing.
-  const follows = (known.cloud ?? loginCloudIn(ending)) === loginCloudIn(ending);
+  const follows = (valuesOf(error, known()).cloud ?? loginCloudIn(ending)) === loginCloudIn(ending);
   const cause = follows ? 'cloud-credentials-expired' : own;
-  const values = { ...known, hasLoginEnded: follows, remedy: remedyFor(loginKindIn(ending)) };
-  return { error, cause, findings: [findingFor(cause, [error], () => values)] };
+  const values = () => ({ ...known(), hasLoginEnded: follows, remedy: remedyFor(loginKindIn(ending)) });
+  return { error, cause, findings: () => [findingFor(cause, [error], values)] };
 }
 
 /** A run reports a missing cluster only if state has its objects. A log does not show state, so this always does. */

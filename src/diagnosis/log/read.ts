@@ -1,4 +1,3 @@
-import { cached } from '../../base/cached.ts';
 import { TfauthError } from '../../base/errors.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { clip } from '../../terraform/output/diagnostic-builder.ts';
@@ -87,8 +86,10 @@ class LogReader {
   }
 
   #cluesOf(unit: string | undefined): Clues | undefined {
-    const hasRoom = this.#clues.size < MAX_ERRORS;
-    return hasRoom ? cached(this.#clues, unit, () => new Clues()) : this.#clues.get(unit);
+    // The name is copied, since a slice of a line would keep its whole chunk in memory.
+    if (!this.#clues.has(unit) && this.#clues.size < MAX_ERRORS)
+      this.#clues.set(structuredClone(unit), new Clues());
+    return this.#clues.get(unit);
   }
 
   #readUnit(line: LogLine): void {
