@@ -22,10 +22,10 @@ case $1 in
   read) cat ;;
   fail) echo failed >&2; exit 42 ;;
 esac
-for word; do
+for word in "$@" $KUBECONFIG; do
   case $word in
     --kubeconfig=*) word=\${word#*=} ;&
-    /dev/* | fifo) [ -p $word ] && echo pipe; cat $word; cat $word ;;
+    /dev/*) cat $word; [ -p $word ] && cat $word ;;
     stay) trap 'echo terminated; exit 7' TERM; echo $$ >pid; while :; do sleep 0.1; done ;;
   esac
 done
@@ -40,6 +40,8 @@ kubectl fail; echo "exit $?"
 kubectl get --kubeconfig <(config)
 kubectl get --kubeconfig=<(config) --certificate-authority <(echo ca)
 config | kubectl get --kubeconfig /dev/stdin
+KUBECONFIG=<(config) kubectl get
+kubectl get --kubeconfig <(printf '#%070000d\\n')
 kubectl get --token static <&-
 kubectl config view --kubeconfig <(config)
 rm -f pid; kubectl get --token static stay &
@@ -48,16 +50,23 @@ until [ -s pid ]; do sleep 0.1; done
 command -v helm; echo "found $?"; helm list; echo "exit $?"
 `;
 
-test('a call with no cloud token has the same words, streams and end', async ({ lab }) => {
-  const project = await lab.project({ files: { 'main.tf': MAIN, 'calls.sh': CALLS } });
-  project.write(`${project.bin}/kubectl`, SPY, 0o755);
-  const [plain, guarded] = await logsOf(project);
+// With a locale that bash might lack, the shim runs on /bin/sh, which may drop a variable and move a pipe.
+test.for([
+  ['bash', undefined, (log) => log],
+  ['sh', 'xx_XX', (log) => log.replaceAll('odd-name=kept\n', '').replace(/fd\/\d+/g, 'fd/N')],
+])(
+  'on %s, a call with no cloud token has the same words, streams and end',
+  async ([, LC_ALL, comparable], { lab }) => {
+    const project = await lab.project({ files: { 'main.tf': MAIN, 'calls.sh': CALLS }, env: { LC_ALL } });
+    project.write(`${project.bin}/kubectl`, SPY, 0o755);
+    const [plain, guarded] = await logsOf(project);
 
-  expect(guarded).toBe(plain);
-  for (const text of ['odd-name=kept', 'exit 42', 'pipe\nkind: Config', 'same process\nterminated\nexit 7'])
-    expect(plain).toContain(text);
-  expect(plain).toMatch(/found 1\n.*helm: command not found\nexit 127/);
-});
+    expect(comparable(guarded)).toBe(comparable(plain));
+    for (const text of ['odd-name=kept', 'exit 42', 'kind: Config', 'same process\nterminated\nexit 7'])
+      expect(plain).toContain(text);
+    expect(plain).toMatch(/found 1\n.*helm: command not found\nexit 127/);
+  },
+);
 
 test('the real programs choose the same credential, and show the same settings', async ({ lab }) => {
   const eks = await lab.eks();
