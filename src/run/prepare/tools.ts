@@ -4,8 +4,9 @@ import { packageRoot } from '../../base/assets.ts';
 import { lazily } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
 import { readOptional } from '../../base/files/index.ts';
-import { homeFolder, resolvePath } from '../../base/files/paths.ts';
+import { resolveUserPath } from '../../base/files/paths.ts';
 import { isRecord } from '../../base/json.ts';
+import { cloudOf } from '../../clouds/registry.ts';
 import type { BrokerServer } from '../../live/broker/server.ts';
 import { SHELL } from '../../live/protocol.ts';
 import { PROGRAMS } from '../../live/tools/command-line.ts';
@@ -19,13 +20,15 @@ import type { Run } from '../context.ts';
 import { inputsOf } from './inputs.ts';
 import { flavourOf, type LoadedConfiguration } from './read-configuration.ts';
 
+const NAMED_KUBECONFIG = /(?:--kubeconfig[= ]|\bKUBECONFIG"?\s*[=:])[\s"'\\]*([\w~./-]+)/g;
+
 export interface ToolShims {
   readonly env: Environment;
   close(): Promise<void>;
 }
 
 /**
- * Puts shims of kubectl and helm on Terraform's PATH, where those are installed. All else waits for their first call.
+ * Puts shims of kubectl and helm on Terraform's PATH, where those are installed. The rest loads at their first call.
  */
 export function shimTools(
   run: Run,
@@ -63,21 +66,7 @@ export function shimTools(
       : tools?.answer(message.spec, message.env);
   });
 
-  const kubeconfigs = usualKubeconfigs(run.folder, env, sources);
-  if (kubeconfigs.some(({ text }) => tokensIn(text).length > 0)) {
-    const call = {
-      program: 'kubectl',
-      command: '',
-      options: {},
-      pid: 0,
-      env,
-      cwd: run.folder,
-      kubeconfigs,
-    } as const;
-    start()
-      .then((it) => it.identify(call))
-      .catch(() => {});
-  }
+  identifyTokens(run, env, sources).catch(() => {});
   return { env: withPathPrefix(env, ...folders), close: async () => tools?.close() };
 }
 
@@ -92,11 +81,20 @@ function shimFolders(env: Environment): string[] {
   });
 }
 
-/** The kubeconfig of a call with no flags, if the configuration is seen to make any call. */
-function usualKubeconfigs(folder: string, env: Environment, { modules }: Sources) {
-  const paths = (env.KUBECONFIG || join(homeFolder(env), '.kube', 'config')).split(delimiter);
-  const files = paths.map((path) => resolvePath(folder, path)).filter(isPlainFile);
-  const calls = ({ text }: { text: string }) => /\b(kubectl|helm)( |",)/.test(text);
-  if (files.length === 0 || !modules.some((module) => module.files.some(calls))) return [];
-  return files.map((path) => ({ path, text: readOptional(path), isPiped: false }));
+/** Finds the tokens in the usual kubeconfig, in those that a command names by a fixed path, and in variables. */
+async function identifyTokens(run: Run, env: Environment, { modules }: Sources): Promise<void> {
+  const texts = modules.flatMap(({ files }) => files.map(({ text }) => text));
+  const named = texts.flatMap((text) => Array.from(text.matchAll(NAMED_KUBECONFIG), ([, path = '']) => path));
+  const kubeconfigs = [...new Set([env.KUBECONFIG || '~/.kube/config', ...named])]
+    .map((list) =>
+      list
+        .split(delimiter)
+        .map((path) => resolveUserPath(path, run.folder, env))
+        .filter(isPlainFile),
+    )
+    .filter((paths) => paths.some((path) => tokensIn(readOptional(path)).length > 0));
+  const tokens = Object.values(env).filter((value): value is string => cloudOf(value) !== undefined);
+  if (kubeconfigs.length + tokens.length === 0) return;
+  const { identifyEarly } = await import('../../live/tools/identify-early.ts');
+  await identifyEarly(run.broker.minter, { ...run, env }, kubeconfigs, tokens);
 }

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { test } from '../../lab/index.ts';
-import { ONE_PASS } from '../stories/common.ts';
+import { linesOfTfauth, ONE_PASS } from '../stories/common.ts';
 import { addNamespace, CLOUDS, configMapsIn, VARIABLES } from './setup.ts';
 
 const SHAPES = [
@@ -45,7 +45,10 @@ module "shapes" {
     const failed = await runs[0];
     await cluster.admin.post('/api/v1/namespaces/guarded/configmaps', { metadata: { name: 'go' } });
 
-    expect(await runs[1]).toMatchObject({ exitCode: 0, stderr: '' });
+    const result = await runs[1];
+    expect(result.exitCode).toBe(0);
+    // On a slow machine the variable's token expires before the run, and tfauth says who it mints as.
+    expect(linesOfTfauth(result).filter((line) => !(env && line.includes('minting as')))).toEqual([]);
     expect(await configMapsIn(cluster, 'guarded')).toEqual([...SHAPES, 'go'].sort());
     expect(cluster.identities()).toEqual([user]);
     expect(cluster.refusals().filter(({ path }) => path.includes('guarded'))).toEqual([]);
