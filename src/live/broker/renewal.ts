@@ -4,6 +4,7 @@ import { messageOf, TfauthError } from '../../base/errors.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
+import { LoginEndedError } from '../../clouds/login.ts';
 import { clockProblem } from '../../kubernetes/clock.ts';
 import { type Choice, type ChoiceOptions, type ChosenIdentity, chooseIdentity } from './identity.ts';
 import type { Minter, Timing } from './minter.ts';
@@ -81,7 +82,8 @@ export class Renewal {
         const [served, problem] = [this.#fallback(), messageOf(error)];
         if (served) return { served, problem: await this.#withClockProblem(problem, served) };
         const hasWorked = this.#chosen || this.original?.state === 'expired-in-run';
-        const isLast = this.#lastCallFailed || (!hasWorked && tries >= FIRST_TRIES);
+        const isHopeless = error instanceof LoginEndedError || (!hasWorked && tries >= FIRST_TRIES);
+        const isLast = this.#lastCallFailed || isHopeless;
         if (isLast || performance.now() + LONGEST_PAUSE > deadline) return { problem };
         await sleep(Math.min(250 * 2 ** tries, LONGEST_PAUSE));
       }
