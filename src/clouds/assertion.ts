@@ -16,7 +16,7 @@ export function hasEnded(assertion: string): boolean {
 
 /** Whether the assertion ends before the login that it would buy now, which lasts an hour in every cloud. */
 export function isShortLived(assertion: string): boolean {
-  return !hasEnded(assertion) && (endOf(assertion) ?? Infinity) < Date.now() + HOUR;
+  return (endOf(assertion) ?? Infinity) < Date.now() + HOUR;
 }
 
 const lastTokens = new Map<string, AccessToken>();

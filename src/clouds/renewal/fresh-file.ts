@@ -71,11 +71,11 @@ export class FreshFile {
 
   /** A program of the run that rotates the assertion writes to the private file, and any other to the original. */
   #followOthers(): void {
-    const { path, original, format } = this.options;
+    const { path, original } = this.options;
     const changed = (file: string | undefined, known: string | undefined) => {
       const text = file && readFile(file);
-      // A file that is being written may be empty or cut short.
-      return text && text !== known && endOf(format.read(text)) ? text : undefined;
+      // A file is empty for a moment while it is written.
+      return text && text !== known ? text : undefined;
     };
     const [theirs, ours] = [changed(original?.path, this.#originalText), changed(path, this.#text)];
     if (theirs ?? ours) this.#isRotated = true;

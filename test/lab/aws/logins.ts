@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { type Reply, type Request, serve } from '../serve.ts';
 import type { Iam, Role } from './iam.ts';
+import { createSignIn } from './sign-in.ts';
 
 const ROLES = '/latest/meta-data/iam/security-credentials/';
 const refused = (status: number): Reply => ({ status, body: { message: 'refused' } });
 
-/** SSO, container credentials and instance metadata (version 2 only) on one loopback port. */
+/** SSO, `aws login`, container credentials and instance metadata (version 2 only) on one loopback port. */
 export async function startLogins(iam: Iam) {
   const roles = {
     sso: iam.addRole('sso'),
@@ -18,6 +19,8 @@ export async function startLogins(iam: Iam) {
     container: randomUUID(),
     instance: randomUUID(),
   };
+
+  const signIn = createSignIn(iam, iam.addRole('console'));
 
   function metadata(role: Role): Reply {
     const { accessKeyId, secretAccessKey, sessionToken, expiresAt = 0 } = iam.startSession(role);
@@ -47,6 +50,7 @@ export async function startLogins(iam: Iam) {
     const route = `${method} ${url.pathname}`;
     if (route === 'GET /federation/credentials') return ssoRole(request);
     if (route === 'POST /token') return ssoRefresh(request);
+    if (route === 'POST /v1/token') return signIn.answer(request);
     if (route === 'GET /container') {
       return headers.authorization === secrets.container ? metadata(roles.container) : refused(401);
     }
@@ -65,10 +69,12 @@ export async function startLogins(iam: Iam) {
     ...server,
     roles,
     secrets,
+    signIn,
     /** Points every login service here. Instance metadata stays off until `instanceEnv` is added. */
     env: {
       AWS_ENDPOINT_URL_SSO: server.url,
       AWS_ENDPOINT_URL_SSO_OIDC: server.url,
+      AWS_ENDPOINT_URL_SIGNIN: server.url,
       AWS_EC2_METADATA_SERVICE_ENDPOINT: server.url,
     },
     instanceEnv: { AWS_EC2_METADATA_DISABLED: 'false' },

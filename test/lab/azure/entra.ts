@@ -34,6 +34,16 @@ export function tokenEndpoint(tenant: Tenant, { method, url, body }: Request): R
   return { body: { token_type: 'Bearer', expires_in: expiresIn, access_token: token } };
 }
 
+/** Where MSAL learns a tenant's endpoints. */
+export function discovery({ url }: Request): Reply {
+  const tenant = `${url.origin}/${url.pathname.split('/')[1]}`;
+  const endpoints = {
+    authorization_endpoint: `${tenant}/oauth2/v2.0/authorize`,
+    token_endpoint: `${tenant}/oauth2/v2.0/token`,
+  };
+  return { body: { issuer: `${tenant}/v2.0`, ...endpoints } };
+}
+
 /** What an AKS cluster with Entra ID makes of a bearer token. */
 export function authenticatorFor(tenant: Tenant): Authenticator {
   return (token) => {
@@ -60,14 +70,16 @@ function check(
   if (!assertion || form.get('client_assertion_type') !== JWT_BEARER) {
     return refuse(7000216, 'client_assertion or client_secret is required.');
   }
-  const federated = tenant.federation.verify(assertion);
+  const ofJob = application.pipeline?.verify(assertion);
+  const federated = ofJob?.claims ?? tenant.federation.verify(assertion);
   const claims = federated ?? signedByCertificate(assertion, application);
   if (!claims) return refuse(700027, 'Client assertion failed signature validation.');
-  if (expired(claims) || tenant.isSpent(assertion) || hasEnded) {
+  if ((ofJob?.hasEnded ?? expired(claims)) || tenant.isSpent(assertion) || hasEnded) {
     return refuse(700024, 'Client assertion is not within its valid time range.');
   }
   if (claims.aud !== (federated ? EXCHANGE_AUDIENCE : endpoint)) return refuse(700212, 'Wrong audience.');
-  if (claims.sub !== (federated ? application.subject : application.clientId)) {
+  const subject = ofJob ? application.pipeline?.subject : application.subject;
+  if (claims.sub !== (federated ? subject : application.clientId)) {
     return refuse(700213, 'No matching federated identity record found for the subject.');
   }
   if (!federated) return 'certificate';

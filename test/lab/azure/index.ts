@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createAuthority } from '../certificates.ts';
 import { type Outcome, type Request, serve } from '../serve.ts';
-import { authenticatorFor, tokenEndpoint } from './entra.ts';
+import { authenticatorFor, discovery, tokenEndpoint } from './entra.ts';
 import { azScript, azureCli, devOpsOidc, githubOidc, managedIdentity } from './logins.ts';
 import { type AksCluster, metadata, resourceManager } from './resource-manager.ts';
 import { type Application, createTenant } from './tenant.ts';
@@ -29,6 +29,7 @@ export async function startAzure() {
     if (path === '/devops/oidctoken') return devOpsOidc(tenant, request);
     if (path === '/az') return azureCli(tenant, request);
     if (path.endsWith('/oauth2/v2.0/token')) return tokenEndpoint(tenant, request);
+    if (path.endsWith('/v2.0/.well-known/openid-configuration')) return discovery(request);
     if (path.startsWith('/subscriptions/')) return resourceManager(tenant, clusters, request);
     return { status: 404, body: { message: `The lab has no ${path}` } };
   };

@@ -66,13 +66,15 @@ export function azureCli(tenant: Tenant, request: Request): Reply {
     id: tenant.subscriptionId,
     tenantId: tenant.tenantId,
     isDefault: true,
-    user: { type: 'user' },
+    user: account.isMachine ? { type: 'servicePrincipal', name: 'systemAssignedIdentity' } : { type: 'user' },
   };
   const command = words.slice(0, 2).join(' ');
   if (command === 'account show') return { body: selected };
   if (command === 'account list') return { body: [selected] };
   if (command !== 'account get-access-token') return fail(`unknown command ${command}`);
   if (subscription && tenantId) return fail('Please specify only one of subscription and tenant, not both');
+  if (tenantId && account.isMachine)
+    return fail("Tenant shouldn't be specified for managed identity account");
   if (subscription && subscription !== tenant.subscriptionId) return fail('Subscription not found.');
   if (tenantId && tenantId !== tenant.tenantId) return fail('AADSTS90002: Tenant not found.');
   if (!scope?.endsWith('/.default')) return fail('AADSTS70011: The scope is not valid.');

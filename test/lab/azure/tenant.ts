@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Pipeline } from '../pipeline.ts';
 import { createIssuer, seconds } from './jwt.ts';
 
 export const AKS_AUDIENCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
@@ -18,6 +19,10 @@ export interface Application {
   readonly serviceConnectionId: string;
   /** PEM. */
   certificate?: string;
+  /** Its `az` profile comes from `az login --identity`. */
+  isMachine?: boolean;
+  /** The job whose assertions its federated credential trusts too. */
+  pipeline?: Pipeline;
 }
 
 export type Method = 'secret' | 'certificate' | 'assertion' | 'managed identity' | 'cli';

@@ -1,4 +1,5 @@
 import { createHash, createHmac, randomUUID } from 'node:crypto';
+import type { Pipeline } from '../pipeline.ts';
 import type { Request } from '../serve.ts';
 import { type Directory, formOf, tokenReply } from './directory.ts';
 import { oauthError } from './errors.ts';
@@ -16,17 +17,22 @@ export const federatedName = (subject: string) => `principal:${POOL}/subject/${s
 /** A workload identity pool, the OIDC issuer that it trusts, and STS. */
 export function createPool(directory: Directory) {
   const issuer = newRsaKeys();
+  const pipelines: Pipeline[] = [];
 
   function subjectOf({
     subject_token: token = '',
     subject_token_type: type,
   }: Record<string, string | undefined>) {
     if (type === AWS_TYPE) return isSignedByAws(token) ? 'aws' : undefined;
-    const claims = type === JWT_TYPE ? verifyJwt(token, () => issuer.publicKey) : undefined;
+    if (type !== JWT_TYPE) return undefined;
+    const ofJob = pipelines.map((pipeline) => pipeline.verify(token)).find(Boolean);
+    if (ofJob?.hasEnded) return undefined;
+    const claims = ofJob?.claims ?? verifyJwt(token, () => issuer.publicKey);
     return claims?.aud === AUDIENCE ? String(claims.sub) : undefined;
   }
 
   return {
+    pipelines,
     /** What a CI system gives a job. `lifetime` is in milliseconds. */
     identityToken: (sub: string, lifetime = 300_000) =>
       signJwt(

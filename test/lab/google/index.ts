@@ -112,6 +112,8 @@ export async function startGoogle() {
     calls,
     authenticator,
     identityToken: pool.identityToken,
+    /** Push a job to it for the pool to trust its assertions. */
+    pipelines: pool.pipelines,
     addCluster(options: ClusterOptions) {
       const cluster = newCluster(options);
       clusters.all.add(cluster);
