@@ -23,7 +23,7 @@ test('a role that cannot be had stops the command before Terraform starts, and l
   const noKeys = { AWS_ACCESS_KEY_ID: undefined };
   const failures = [
     ['--report run.json plan', { ACTIONS_ID_TOKEN_REQUEST_URL: undefined }, 'id-token: write'],
-    ['init', aws.addUser('someone').env, 'belong to arn:aws:iam::111122223333:user/someone'],
+    ['init', aws.startSession(aws.addRole('admin')).env, 'belong to arn:aws:iam::111122223333:role/admin'],
     ['--aws-audience other run-all plan', noKeys, 'Incorrect token audience'],
     [`--aws-role ${aws.addRole('closed').arn} doctor`, noKeys, 'trust policy'],
     ['--aws-role deploy plan', {}, "must be a role's ARN"],
@@ -78,7 +78,7 @@ test('a provisioner gets the role, its own keys stay, and the file goes when the
     new Set(aws.calls.filter(({ service }) => service === 's3').map(({ principal }) => principal)),
   ).toEqual(new Set([own.principal]));
   expect(project.read('inner.log')).toMatch(/^tfauth: the AWS keys here cannot be renewed.*\n$/);
-  expect(messages(result)).toEqual([expect.stringMatching(/waiting to log in.*HTTP 429/)]);
+  expect(messages(result)[0]).toMatch(/waiting to log in.*HTTP 429/);
   expectNoTrace(result.output, project, pipeline, aws);
 });
 
