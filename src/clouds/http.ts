@@ -52,7 +52,7 @@ export async function callCloud(url: URL, call: Call, context: CallContext): Pro
   try {
     let response = await send(url, { ...call, route, signal });
     for (const delay of call.once ? [] : RETRY_DELAYS) {
-      if (!isBusy(response.status) || Number(response.headers['retry-after']) * SECOND > LONGEST_DELAY) break;
+      if (!isBusy(response.status) || retryAfter(response) > LONGEST_DELAY) break;
       await sleep(delay, undefined, { signal });
       response = await send(url, { ...call, route, signal });
     }
@@ -60,7 +60,7 @@ export async function callCloud(url: URL, call: Call, context: CallContext): Pro
   } catch (error) {
     const server = `${call.service ? `${call.service} at ` : ''}${url.host}${route.proxy ? ' through the proxy' : ''}`;
     const code = codeOf(error);
-    const remedy = /CERT|SELF_SIGNED|SIGNATURE/.test(code ?? '')
+    const remedy = isUntrusted(error)
       ? `name its CA in ${call.caOptions ?? 'SSL_CERT_FILE'}`
       : 'check the network, HTTPS_PROXY and NO_PROXY';
     const problem = signal.aborted
@@ -94,8 +94,18 @@ export class UnreachableError extends TemporaryError {
   }
 }
 
+/** Whether the server's certificate was refused, which no wait will change. */
+export function isUntrusted(error: unknown): boolean {
+  return /CERT|SELF_SIGNED|SIGNATURE/.test(codeOf(error) ?? '');
+}
+
 export function isBusy(status: number): boolean {
   return status === 429 || status >= 500;
+}
+
+/** How long the server asks to be left alone, in milliseconds. */
+export function retryAfter({ headers }: HttpResponse): number {
+  return Number(headers['retry-after']) * SECOND || 0;
 }
 
 /** Validates a reply, given as JSON text or parsed. The error never quotes it, since it may hold a token. */

@@ -1,8 +1,15 @@
 import * as z from 'zod/mini';
-import { SECOND } from '../base/duration.ts';
 import { TfauthError } from '../base/errors.ts';
 import { httpUrl } from '../base/http/url.ts';
-import { type CallContext, callCloud, describeFailure, isBusy, parseReply, TemporaryError } from './http.ts';
+import {
+  type CallContext,
+  callCloud,
+  describeFailure,
+  isBusy,
+  parseReply,
+  retryAfter,
+  TemporaryError,
+} from './http.ts';
 import { jwtClaims } from './jwt.ts';
 import { type Issuer, issuersFor } from './pipeline.ts';
 
@@ -43,11 +50,10 @@ export async function requestAssertion(
   const reply = z.object({ [field]: z.string().check(z.minLength(1)) });
   if (response.status === 200) return String(parseReply(reply, response.body, service)[field]);
   const problem = `${service} gave no assertion (${describeFailure(response)})`;
-  if (!isBusy(response.status)) throw new TfauthError(`${problem}; ${remedy}`);
-  throw new TemporaryError(
-    `${problem}; try again later`,
-    Number(response.headers['retry-after']) * SECOND || 0,
-  );
+  // GitHub also throttles with a 403 that says when to come back.
+  const pause = retryAfter(response);
+  if (isBusy(response.status) || pause > 0) throw new TemporaryError(`${problem}; try again later`, pause);
+  throw new TfauthError(`${problem}; ${remedy}`);
 }
 
 /** The job's assertions stand for somebody else than the one to be renewed, so asking again would not help. */
@@ -62,10 +68,11 @@ export function mayRenew(assertion: string, { env }: Pick<CallContext, 'env'>): 
 /** Gets an assertion with the same issuer, subject and audience from the job, so that it logs in as the same. */
 export async function renewAssertion(assertion: string, context: CallContext): Promise<string> {
   const wanted = identityOf(assertion);
+  if (!wanted) throw new OtherIdentityError('no pipeline issued the assertion');
   let failure: unknown;
-  for (const issuer of wanted ? issuersFor(wanted.subject, context.env) : []) {
+  for (const issuer of issuersFor(wanted.subject, context.env)) {
     try {
-      const fresh = await requestAssertion(issuer, wanted?.audience[0] ?? '', context);
+      const fresh = await requestAssertion(issuer, wanted.audience[0] ?? '', context);
       if (JSON.stringify(identityOf(fresh)) === JSON.stringify(wanted)) return fresh;
     } catch (error) {
       failure ??= error;

@@ -1,7 +1,15 @@
 import type { Environment } from '../base/environment.ts';
 import { shellCommand, shellWord } from '../base/shell.ts';
 import type { Login, LoginKind, Remedy } from './login.ts';
-import { githubIssuer, type Pipeline, pipelineOf, ROLE_VARIABLE, serviceConnectionsOf } from './pipeline.ts';
+import {
+  AWS_FILE_VARIABLE,
+  githubIssuer,
+  type Pipeline,
+  pipelineOf,
+  ROLE_VARIABLE,
+  serviceConnectionsOf,
+} from './pipeline.ts';
+import { isPrivate } from './private-file.ts';
 
 export interface Circumstances {
   /** The environment of the run. It is absent for a log, which may come from anywhere. */
@@ -33,7 +41,8 @@ export function remedyFor(
     case 'aws-permanent-keys':
       return [{ text: 'The access key was deleted or deactivated. Create a new one in IAM, and use that.' }];
     case 'aws-web-identity':
-      return [...asText, ...fixedAssertion('AWS_WEB_IDENTITY_TOKEN_FILE', env)];
+      if (!argument && isPrivate(env?.[AWS_FILE_VARIABLE])) return [RENEWAL_FAILED];
+      return [...asText, ...fixedAssertion(AWS_FILE_VARIABLE, env)];
     case 'aws-sso':
       return [{ text: 'Run:', commands: aws('sso', 'login') }];
     case 'aws-login':
@@ -95,6 +104,9 @@ function byPipeline(
   return (pipeline && steps[pipeline]) ?? [elsewhere];
 }
 
+const RENEWAL_FAILED = {
+  text: 'tfauth could not get a new assertion from the job in time, and an earlier line says why. If the pipeline was only down, run the job again.',
+};
 const PASS_ACCESS_TOKEN = 'env:\n  SYSTEM_ACCESSTOKEN: $(System.AccessToken)';
 const ASSUME_ROLE = 'an assume_role block in the provider and the backend, which they renew';
 
@@ -108,7 +120,13 @@ function awsSessionKeys(env: Environment | undefined): Remedy[] {
   // The run has a role already, so these keys were set further down, where the option does not reach.
   if (env?.[ROLE_VARIABLE]) {
     const text = `tfauth never replaces keys that Terragrunt or a provisioner sets. In their place, use ${ASSUME_ROLE}.`;
-    return [{ text }];
+    const wasLoggedIn = isPrivate(env[AWS_FILE_VARIABLE]);
+    return [
+      { text },
+      ...(wasLoggedIn
+        ? []
+        : [{ text: "If they are the job's own, start the outermost command through tfauth." }]),
+    ];
   }
   const github = {
     text: `${inGithubJob(env)}, let tfauth renew the login with --aws-role ROLE_ARN or TFAUTH_AWS_ROLE.`,
@@ -142,7 +160,12 @@ function fixedAssertion(place: string, env: Environment | undefined): Remedy[] {
 function azureAssertion(env: Environment | undefined): Remedy[] {
   const unset = 'unset ARM_OIDC_TOKEN ARM_OIDC_TOKEN_FILE_PATH ARM_USE_AKS_WORKLOAD_IDENTITY';
   const selfRenewing =
-    'let azurerm fetch its own assertions: remove any oidc_token, and before Terraform run';
+    'let azurerm fetch its own assertions: remove any oidc_token and use_aks_workload_identity from its blocks, and before Terraform run';
+  // azurerm reads the AZURE_ variables only under use_aks_workload_identity.
+  const ids = ['CLIENT_ID', 'TENANT_ID'].filter((name) => env?.[`AZURE_${name}`] && !env[`ARM_${name}`]);
+  const useOidc = ['export ARM_USE_OIDC=true', ...ids.map((name) => `ARM_${name}="$AZURE_${name}"`)].join(
+    ' ',
+  );
   const [known] = env ? serviceConnectionsOf(env) : [];
   // The AzureCLI task sets this variable, which azurerm does not read.
   const id = known ? shellWord(known) : '"$AZURESUBSCRIPTION_SERVICE_CONNECTION_ID"';
@@ -152,13 +175,13 @@ function azureAssertion(env: Environment | undefined): Remedy[] {
       github: [
         {
           text: `${inGithubJob(env)}, ${selfRenewing}:`,
-          commands: [unset, 'export ARM_USE_OIDC=true'],
+          commands: [unset, useOidc],
         },
       ],
       devOps: [
         {
           text: `In Azure DevOps, ${selfRenewing}${known ? '' : ', in an AzureCLI task'}:`,
-          commands: [unset, `export ARM_USE_OIDC=true ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID=${id}`],
+          commands: [unset, `${useOidc} ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID=${id}`],
         },
         ...(env?.SYSTEM_ACCESSTOKEN ? [] : [{ text: 'The step also needs:', snippet: PASS_ACCESS_TOKEN }]),
       ],

@@ -234,6 +234,13 @@ describe('Azure', async () => {
     },
   );
 
+  test('the advice for a workload identity carries its IDs over', () => {
+    const env = { GITHUB_ACTIONS: 'true', AZURE_CLIENT_ID: 'app', AZURE_TENANT_ID: 'a', ARM_TENANT_ID: 'a' };
+    expect(remedyFor('azure-assertion', { env })[0].commands[1]).toBe(
+      'export ARM_USE_OIDC=true ARM_CLIENT_ID="$AZURE_CLIENT_ID"',
+    );
+  });
+
   test('after az login --identity, az is given no tenant', async () => {
     const machine = Object.assign(azure.addApplication(), { isMachine: true });
     expect(await loginOf({ ...azure.login.cli(machine), ARM_SUBSCRIPTION_ID: '' })).toEqual([

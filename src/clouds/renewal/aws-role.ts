@@ -9,8 +9,9 @@ import { TemporaryError } from '../http.ts';
 import { requestAssertion } from '../issuer.ts';
 import { jwtClaims } from '../jwt.ts';
 import { AWS_FILE_VARIABLE, githubIssuer, pipelineOf } from '../pipeline.ts';
+import { privateName } from '../private-file.ts';
 import type { RenewalContext, Start } from './context.ts';
-import { PLAIN, privateName } from './files.ts';
+import { PLAIN } from './files.ts';
 import { FreshFile } from './fresh-file.ts';
 import { rideOut } from './ride-out.ts';
 

@@ -1,7 +1,7 @@
 /** Finds the files in which the environment says that an assertion lies. */
 
 import { readFileSync, statSync } from 'node:fs';
-import { basename, dirname, isAbsolute } from 'node:path';
+import { isAbsolute } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { orUndefined } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
@@ -29,7 +29,6 @@ interface Format {
 
 export const PLAIN: Format = { read: (text) => text.trim(), write: (_, assertion) => assertion };
 
-const PRIVATE_PREFIX = 'assertion-';
 const MAX_BYTES = 1024 * 1024;
 
 /** `folder` is where Terraform will run. Without one, a relative path could mean any file. */
@@ -98,13 +97,4 @@ export function readFile(path: string): string | undefined {
     const stats = statSync(path);
     return stats.isFile() && stats.size <= MAX_BYTES ? decodeText(readFileSync(path)) : undefined;
   });
-}
-
-export function privateName(purpose: string): string {
-  return PRIVATE_PREFIX + purpose.toLowerCase();
-}
-
-/** Whether a tfauth further up keeps this file fresh. */
-export function isPrivate(path: string): boolean {
-  return basename(path).startsWith(PRIVATE_PREFIX) && basename(dirname(path)).startsWith('tfauth-');
 }

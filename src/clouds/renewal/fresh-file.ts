@@ -109,9 +109,11 @@ export class FreshFile {
     const end = endOf(this.#assertion) ?? Infinity;
     const life = end - (claimedTime(jwtClaims(this.#assertion).iat) ?? now);
     this.#life = life > 0 ? life : MINUTE;
-    // A new assertion is timed by its own claims alone, since this machine's clock may be wrong.
-    const left = isNew ? this.#life : Math.min(end - now, this.#life);
-    this.#dueAt = Number.isFinite(end) ? now + left - this.#life / (this.#isRotated ? 10 : 2) : Infinity;
+    // A new assertion that seems to have ended, or to outlive its life, shows that this machine's clock is wrong.
+    const left = isNew && end <= now ? this.#life : Math.min(end - now, this.#life);
+    const wait = left - this.#life / (this.#isRotated ? 10 : 2);
+    // An issuer may give an old assertion from its cache.
+    this.#dueAt = Number.isFinite(end) ? now + (isNew ? Math.max(wait, this.#life / 20) : wait) : Infinity;
     this.#failures = 0;
     this.#problem = undefined;
   }

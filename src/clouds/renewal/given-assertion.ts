@@ -2,8 +2,9 @@ import { MINUTE, SECOND } from '../../base/duration.ts';
 import { messageOf } from '../../base/errors.ts';
 import { endOf } from '../assertion.ts';
 import { mayRenew, renewAssertion } from '../issuer.ts';
+import { privateName } from '../private-file.ts';
 import type { RenewalContext, Start } from './context.ts';
-import { type AssertionFile, privateName } from './files.ts';
+import type { AssertionFile } from './files.ts';
 import { FreshFile } from './fresh-file.ts';
 import { rideOut } from './ride-out.ts';
 

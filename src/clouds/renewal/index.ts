@@ -9,10 +9,11 @@ import {
   AZURE_ORIGINAL_VARIABLE,
   ROLE_VARIABLE,
 } from '../pipeline.ts';
+import { isPrivate } from '../private-file.ts';
 import type { RoleRequest } from './aws-role.ts';
 import { mayCompareAssertions } from './azurerm.ts';
 import type { RenewalContext } from './context.ts';
-import { assertionFiles, isPrivate } from './files.ts';
+import { assertionFiles } from './files.ts';
 
 export interface Renewals extends RenewalContext {
   readonly role: RoleRequest | undefined;
@@ -68,7 +69,6 @@ function mayCopy(variable: string, { env, folder, texts }: Renewals): boolean {
 /** A stack's tfauth cannot see the units' own configuration, so a unit may have to go back to the pipeline's file. */
 function originalForAzurerm({ env, texts }: Renewals): Environment {
   const original = env[AZURE_ORIGINAL_VARIABLE];
-  const goesBack =
-    original && isPrivate(env[AZURE_FILE_VARIABLE] ?? '') && mayCompareAssertions(env, texts());
+  const goesBack = original && isPrivate(env[AZURE_FILE_VARIABLE]) && mayCompareAssertions(env, texts());
   return goesBack ? { [AZURE_FILE_VARIABLE]: original } : {};
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../base/duration.ts';
 import { CLOUD_TIMEOUT } from '../../base/timeout.ts';
-import { TemporaryError } from '../http.ts';
+import { isUntrusted, TemporaryError } from '../http.ts';
 
 /** How long the start of a run waits for a service that is busy or down. */
 const LONGEST_WAIT = 2 * MINUTE;
@@ -19,7 +19,8 @@ export async function rideOut<Result>(
       return await call(AbortSignal.timeout(CLOUD_TIMEOUT));
     } catch (error) {
       const pause = pauseAfter(failures, error);
-      if (!(error instanceof TemporaryError) || Date.now() + pause > deadline) throw error;
+      if (!(error instanceof TemporaryError) || isUntrusted(error) || Date.now() + pause > deadline)
+        throw error;
       if (failures === 1) onWait(error);
       await sleep(pause);
     }

@@ -1,4 +1,5 @@
 import { firstSet } from '../../base/environment.ts';
+import { messageOf } from '../../base/errors.ts';
 import { ASSERTION_VARIABLES, ROLE_VARIABLE } from '../../clouds/pipeline.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Configuration, Sources } from '../../terraform/config/index.ts';
@@ -31,6 +32,10 @@ export async function attendToLogins(
   const mayHaveAssertion =
     firstSet(env, 'CI', 'TF_BUILD', ...ASSERTION_VARIABLES) ||
     configuration.root.files.some(({ text }) => MAY_HOLD_ASSERTION.test(text));
-  if (mayHaveAssertion)
-    await (await import('./early.ts')).logInEarly(run, { invocation, configuration, plan });
+  if (!mayHaveAssertion) return;
+  const { logInEarly } = await import('./early.ts');
+  // The run may well do without it.
+  await logInEarly(run, { invocation, configuration, plan }).catch((error) =>
+    run.reporter.debug(`could not log in early: ${messageOf(error)}`),
+  );
 }

@@ -104,7 +104,7 @@ test('a redirect is not followed, so the request token goes nowhere else', async
 
 test('a fault at the start is waited out, unless the endpoint asks for longer than a start may take', async () => {
   const { logIn, pipeline, lines } = await setUp();
-  pipeline.faults.push('reset');
+  pipeline.faults.push({ status: 403, headers: { 'retry-after': '0.1' }, body: {} });
   const env = await logIn({});
   expect(readFileSync(env.AWS_WEB_IDENTITY_TOKEN_FILE, 'utf8')).toBe(pipeline.issued[0].assertion);
   expect(lines).toEqual([expect.stringContaining('waiting to log in')]);

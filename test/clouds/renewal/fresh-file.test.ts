@@ -49,6 +49,12 @@ test.for([0, HOUR, -HOUR])(
   },
 );
 
+test("an old assertion from the issuer's cache is renewed by its own end", async () => {
+  const { asked, pass } = setUp(async () => issue(-2 * MINUTE));
+  await pass(220 * SECOND);
+  expect(asked).toEqual([150, 180, 210]);
+});
+
 test('an outage is ridden out in silence, and one that outlasts the assertion is named once', async () => {
   let isDown = true;
   const { pass, copy, first, warnings } = setUp(async () => {
