@@ -63,7 +63,7 @@ export class Module {
       const words = [...mentions, type];
       return this.files
         .filter(({ text }) => words.every((word) => text.includes(word)) && header.test(text))
-        .flatMap((file) => this.#parse(file))
+        .flatMap((file) => this.blocksIn(file))
         .filter((block) => block.type === type && mentions.every((word) => block.mentions(word)));
     });
   }
@@ -123,7 +123,8 @@ export class Module {
     return providers;
   }
 
-  #parse(file: SourceFile): readonly WrittenBlock[] {
+  /** Every block of one file, as it is written. */
+  blocksIn(file: SourceFile): readonly WrittenBlock[] {
     const parse = file.name.endsWith('.json') ? parseJsonSyntax : parseNative;
     return cached(this.#parsed, file, () => parse(this.parser, file.name, file.text));
   }

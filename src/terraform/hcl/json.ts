@@ -71,6 +71,10 @@ class JsonBlock implements WrittenBlock {
     return this.source.lineOf([this.type, ...this.labels]);
   }
 
+  get text(): string {
+    return JSON.stringify(this.object);
+  }
+
   get body(): Body {
     this.#body ??= toBody(this.object, this.source);
     return this.#body;

@@ -62,6 +62,10 @@ class NativeBlock implements WrittenBlock {
     return this.item.line;
   }
 
+  get text(): string {
+    return this.item.text;
+  }
+
   get body(): Body {
     this.#body ??= this.read(this.item);
     return this.#body;

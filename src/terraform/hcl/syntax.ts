@@ -37,6 +37,8 @@ export interface Block {
 
 /** A block as it stands in one file. */
 export interface WrittenBlock extends Block {
+  /** Its body's source, for searching. */
+  readonly text: string;
   /** Whether its labels or its body have this text, which is known without parsing it. */
   mentions(word: string): boolean;
 }
