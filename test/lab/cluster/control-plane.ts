@@ -88,6 +88,18 @@ export async function startControlPlane(folder: string) {
       webhook = next;
     },
 
+    /** An idle control plane keeps waking up, and a dozen of them wait in the pools. */
+    suspend(): void {
+      for (const daemon of [apiServer, etcd.daemon]) daemon.signal('SIGSTOP');
+    },
+
+    /** Resolves once it answers again. */
+    async resume(): Promise<void> {
+      for (const daemon of [etcd.daemon, apiServer]) daemon.signal('SIGCONT');
+      if (!(await becomesReady(client, [etcd.daemon, apiServer])))
+        throw new Error(`The cluster ended.\netcd: ${etcd.daemon.log}\nkube-apiserver: ${apiServer.log}`);
+    },
+
     /** Makes it as empty as it was at its start. False if that cannot be done. */
     async reset(): Promise<boolean> {
       webhook = createWebhook([]);

@@ -22,10 +22,15 @@ export function createPool(folder: string): ControlPlanes {
   const idle: ControlPlane[] = [];
   return {
     folder,
-    take: async () => idle.pop() ?? startControlPlane(mkdtempSync(join(folder, 'cluster-'))),
+    async take() {
+      const controlPlane = idle.pop();
+      await controlPlane?.resume();
+      return controlPlane ?? startControlPlane(mkdtempSync(join(folder, 'cluster-')));
+    },
     async giveBack(controlPlane) {
-      if (await controlPlane.reset()) idle.push(controlPlane);
-      else await controlPlane.stop();
+      if (!(await controlPlane.reset())) return controlPlane.stop();
+      controlPlane.suspend();
+      idle.push(controlPlane);
     },
   };
 }
