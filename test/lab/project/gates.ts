@@ -18,7 +18,8 @@ gate="$gates/\${1:-gate}"
 touch "$gate.reached"
 until [ -e "$gate.open" ]; do
   [ -d "$gates" ] && kill -0 ${process.pid} || exit 1
-  sleep 0.2
+  # Each look starts a process, and most gates are held for the seconds of an expiry.
+  if [ $((looks += 1)) -le 10 ]; then sleep 0.2; else sleep 0.6; fi
 done
 `;
   writeFileSync(join(bin, 'gate'), script, { mode: 0o755 });
