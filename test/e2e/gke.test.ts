@@ -49,11 +49,8 @@ test.for(LOGINS)('an apply and a destroy outlast a GKE token, %s', async ([, log
   }
   expect(gke.identities()).toEqual([user]);
   expect(gke.refusals()).toEqual([]);
-});
 
-test.for(LOGINS)('control: plain Terraform fails in both, %s', async ([, logIn], { lab }) => {
-  const { gke, user, project } = await setUp(lab, logIn);
-
+  // The control: plain Terraform fails in both.
   for (const command of ['apply', 'destroy']) {
     gke.forgetRequests();
     const result = await project.outlast(project.terraform(`${command} -auto-approve`), gke);
