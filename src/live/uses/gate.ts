@@ -7,11 +7,11 @@ import { KUBERNETES_TYPES } from '../providers/dialects.ts';
 /** The commands with which an `external` data source fetches a cloud's token. */
 export const TOKEN_COMMANDS = ['get-token', 'get-access-token', 'print-access-token'];
 
-const RUNS_PROGRAMS = /local-exec|(?:\bdata[ \t]+"?|")external"?(?:[ \t]+["\w]|\s*:)/;
+const EXTERNAL = /(?:\bdata[ \t]+"?|")external"?(?:[ \t]+["\w]|\s*:)/;
 
 /** Whether Terraform may start a program of the user's, in a provisioner or an `external` data source. */
 export function mayRunPrograms(sources: Sources): boolean {
-  return mentions(sources, RUNS_PROGRAMS);
+  return mentions(sources, /local-exec/) || (mentions(sources, /external/) && mentions(sources, EXTERNAL));
 }
 
 /** Whether anything may start an exec plugin. A provider needs no block for that, only a kubeconfig. */

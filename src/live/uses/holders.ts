@@ -1,5 +1,5 @@
 import type { Module } from '../../terraform/config/module.ts';
-import type { Block, Expression } from '../../terraform/hcl/syntax.ts';
+import type { Expression } from '../../terraform/hcl/syntax.ts';
 
 /** A named value that has a token in it. */
 export interface Holder {
@@ -56,14 +56,4 @@ function readFrom({ reference, keys }: Holder, names: readonly string[]): (reado
     left = left.slice(left.indexOf(name) + 1);
   }
   return [left];
-}
-
-/** The blocks of some types that may read the token, found by their text so that no other is parsed. */
-export function readersOf({ module, reference, keys }: Holder, types: readonly string[]): Block[] {
-  const escaped = (text: string) => text.replace(/[^\w]/g, '\\$&');
-  // A reference that ends a list stands in `depends_on`, nearly always.
-  const ending = keys.length > 0 ? `(?:\\.(?:\\d|\\*|${keys.map(escaped).join('|')})|[^\\w.\\]-])` : '';
-  const pattern = new RegExp(escaped(reference) + ending, 'g');
-  const words = new Set(module.files.flatMap(({ text }) => text.match(pattern) ?? []));
-  return [...new Set(types.flatMap((type) => [...words].flatMap((word) => module.blocks(type, word))))];
 }

@@ -9,7 +9,8 @@ import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { type Block, type Body, type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
 import { KUBERNETES_TYPES } from '../providers/dialects.ts';
-import { type Holder, placesIn, readersOf } from './holders.ts';
+import { type Holder, placesIn } from './holders.ts';
+import { localsReading, readersOf } from './readers.ts';
 import { calledModules, type TokenOrigin, tokenOriginsIn } from './sources.ts';
 
 /** A place outside the Kubernetes provider blocks that is given a cloud's token. */
@@ -43,7 +44,7 @@ export function findTokenUses(configuration: Configuration, env: Environment): T
     // A map's iterator also visits the entries that are added on the way.
     const holders = new Map<string, Holder>([['', origin]]);
     for (const holder of holders.values()) {
-      for (const written of readersOf(holder, BLOCK_TYPES)) {
+      for (const written of readersOf(holder).filter(({ type }) => BLOCK_TYPES.includes(type))) {
         const { next, used } = follow(holder, written, configuration);
         for (const each of next) holders.set([each.module.key, each.reference, ...each.keys].join(' '), each);
         for (const use of used) {
@@ -84,7 +85,7 @@ function follow(holder: Holder, written: Block, configuration: Configuration): S
   const [label = ''] = written.labels;
   if (written.type === 'provider') return { next: [], used: providerUses(holder, written) };
   if (written.type === 'locals') {
-    const next = written.body.names.flatMap((local) =>
+    const next = localsReading(written, holder).flatMap((local) =>
       heldBy(module.local(local), [holder], { module, reference: `local.${local}`, keys: [] }),
     );
     return { next, used: [] };

@@ -1,6 +1,8 @@
+import { cached } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import { ALL_CLOUDS, CLOUDS, cloudOf } from '../../clouds/registry.ts';
+import type { SourceFile } from '../../terraform/config/files.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { addressOf, type ResourceOrigin } from '../../terraform/config/trace.ts';
@@ -22,6 +24,11 @@ const FETCHES: readonly (readonly [Cloud, RegExp])[] = [
   [CLOUDS.gke, /\bgcloud\b.*\bprint-access-token\b/s],
   [CLOUDS.aks, /\bkubelogin\b.*\bget-token\b.*--server-id|\bget-access-token\b.*\b6dae42f8-/s],
 ];
+
+const SOURCE_TYPES = new RegExp(
+  ['external', ...ALL_CLOUDS.flatMap(({ tokenSources }) => tokenSources.map(({ type }) => type))].join('|'),
+);
+const candidates = new WeakMap<Module, SourceFile[]>();
 
 export function tokenOriginsIn(configuration: Configuration, env: Environment): TokenOrigin[] {
   const { root } = configuration;
@@ -70,15 +77,23 @@ function resourcesOf(
   type: string,
   words: readonly string[] = [type],
 ): ResourceOrigin[] {
-  if (module.blocks(mode, type).length === 0) return [];
-  const written = words
-    .flatMap((word) => module.blocks(mode, word))
-    .filter(({ labels }) => labels[0] === type);
+  const written = filesNaming(module, type)
+    .flatMap((file) => module.blocksIn(file))
+    .filter(
+      (block) =>
+        block.type === mode && block.labels[0] === type && words.some((word) => block.mentions(word)),
+    );
   const merged = new Set(written.flatMap(({ labels }): Block | [] => module.block(mode, ...labels) ?? []));
   return [...merged].map((block) => {
     const name = block.labels[1] ?? '';
     return { mode, type, name, module, block, reference: `${mode}.${type}.${name}` };
   });
+}
+
+/** One search of a module's files serves for all the types. */
+function filesNaming(module: Module, type: string): SourceFile[] {
+  const files = cached(candidates, module, () => module.files.filter(({ text }) => SOURCE_TYPES.test(text)));
+  return files.filter(({ text }) => text.includes(type));
 }
 
 function originAt(resource: ResourceOrigin, cloud: Cloud, attribute: string): TokenOrigin {
