@@ -1,5 +1,5 @@
 import type { Environment } from '../../base/environment.ts';
-import { TfauthError } from '../../base/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import { findTokenUses, type TokenUse } from './index.ts';
@@ -17,8 +17,7 @@ export async function warnOfFixedUses(
     const line = fixedUsesLine(findTokenUses(await load(), env));
     if (line) reporter.warn(line);
   } catch (error) {
-    if (!(error instanceof TfauthError)) throw error;
-    reporter.debug(`cannot trace the uses of cloud tokens: ${error.message}`);
+    reporter.debug(`cannot trace the uses of cloud tokens: ${messageOf(error)}`);
   }
 }
 
