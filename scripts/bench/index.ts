@@ -4,12 +4,13 @@ import { manyAliases, manyModules } from './growth.ts';
 import { configurationMemory, logMemory, planMemory } from './memory.ts';
 import { bulkOutput } from './output.ts';
 import { eksUnits, helmPlan, plan, smallUnits } from './plans.ts';
-import { ownWork, passedThrough, plugin, token } from './start-up.ts';
+import { ownWork, passedThrough, plugin, release, token } from './start-up.ts';
 import { kubectlCall } from './tools.ts';
 
 const BENCHMARKS = {
   'pass-through': passedThrough,
   'own-work': ownWork,
+  release,
   plan,
   'helm-plan': helmPlan,
   token,

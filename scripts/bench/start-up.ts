@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import type { Lab } from '../../test/lab/lab.ts';
+import { packRelease, unpackRelease } from '../../test/lab/release.ts';
 import { AS_USERS_RUN_IT, medians, type Row, ratio } from './measure.ts';
 
 const ROUNDS = 101;
@@ -19,6 +21,18 @@ export async function passedThrough(lab: Lab): Promise<Row[]> {
   return [
     ratio('What a passed-through command adds / `node -e 0`', wrapped - plain, node, 1.6),
     ratio('The same for a script that only calls `spawn`', bare - plain, node, 1.6),
+  ];
+}
+
+export async function release(lab: Lab): Promise<Row[]> {
+  const project = await lab.project({ fixture: 'bench-eks', env: { TFAUTH_BINARY: 'true' } });
+  const folder = await unpackRelease(await packRelease(lab.folder()), lab.folder());
+  const { installed, released } = await medians(ROUNDS, {
+    installed: () => project.tfauth('plan'),
+    released: () => project.run([join(folder, 'tfauth'), 'plan']),
+  });
+  return [
+    ratio("A guarded command's own work, from the archive / as npm installs it", released, installed, 1),
   ];
 }
 

@@ -9,6 +9,10 @@ const dist = typeof BUNDLE_FILE === 'undefined' ? undefined : dirname(BUNDLE_FIL
 
 export const packageRoot = dist ? dirname(dist) : join(dirname(fileURLToPath(import.meta.url)), '..', '..');
 export const entryPoint = join(packageRoot, 'bin', 'tfauth.js');
+/** In a release, Node lies in the package's own folder, and starts tfauth whatever its name. */
+export const isRelease = dirname(process.execPath) === packageRoot;
+/** The file that runs as tfauth. */
+export const ownProgram = isRelease ? process.execPath : entryPoint;
 
 /** A dependency's data file, which the build copies beside the bundle. */
 export function assetPath(specifier: string): string {

@@ -15,7 +15,7 @@ export interface Request {
 export interface Reply {
   readonly status?: number;
   readonly headers?: Record<string, string>;
-  /** Anything but a string is sent as JSON. */
+  /** Anything but a string or bytes is sent as JSON. */
   readonly body: unknown;
 }
 
@@ -63,7 +63,7 @@ function respond(response: http.ServerResponse, outcome: Outcome): void {
     return;
   }
   const { status = 200, headers, body } = outcome;
-  const isText = typeof body === 'string';
+  const isText = typeof body === 'string' || body instanceof Uint8Array;
   response.writeHead(status, { 'content-type': isText ? 'text/plain' : 'application/json', ...headers });
   response.end(isText ? body : JSON.stringify(body));
 }

@@ -1,7 +1,7 @@
 import { accessSync, constants, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { entryPoint, packageRoot } from '../../base/assets.ts';
+import { entryPoint, isRelease, packageRoot } from '../../base/assets.ts';
 import { TfauthError } from '../../base/errors.ts';
 import { SHORT_PARENT, TempFolder } from '../../base/files/temp-folder.ts';
 import { PLUGIN_COMMAND, SHELL } from '../protocol.ts';
@@ -19,6 +19,7 @@ export function provideLauncher(): Launcher {
   const packaged = join(packageRoot, 'bin', 'plugin');
   if (process.platform === 'win32' || (canRun(SHELL) && isUsable(packaged)))
     return { folder: packaged, remove() {} };
+  if (isRelease && isUsable(packageRoot)) return { folder: packageRoot, remove() {} };
   for (const parent of [undefined, SHORT_PARENT]) {
     const scratch = new TempFolder(parent);
     const folder = writeLauncher(scratch);

@@ -1,6 +1,6 @@
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
-import { entryPoint } from '../../base/assets.ts';
+import { ownProgram } from '../../base/assets.ts';
 import type { Environment } from '../../base/environment.ts';
 import { TfauthError } from '../../base/errors.ts';
 
@@ -44,7 +44,7 @@ export function findProgram(
   const endings = process.platform === 'win32' ? [...(env.PATHEXT ?? '.EXE;.CMD').split(';'), ''] : [''];
   return folders
     .flatMap((folder) => endings.map((ending) => resolve(folder, name + ending)))
-    .find((path) => !skip.includes(path) && isProgram(path) && realpathSync(path) !== entryPoint);
+    .find((path) => !skip.includes(path) && isProgram(path) && realpathSync(path) !== ownProgram);
 }
 
 export function withPathPrefix(env: Environment, ...folders: readonly string[]): Environment {

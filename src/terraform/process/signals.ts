@@ -1,5 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { packageRoot } from '../../base/assets.ts';
 import { isInBackground } from '../../base/process/stdio.ts';
 import { findProgram } from './binary.ts';
 import { RunningCommand } from './running-command.ts';
@@ -140,11 +142,7 @@ export class SignalRelay {
 
 // The detector ignores SIGHUP, or a hang-up that the run survives would be mistaken for a later interrupt.
 const IN_SHELL = ['/bin/sh', '-c', `trap '' HUP; while read line; do echo; done`] as const;
-const IN_NODE = [
-  process.execPath,
-  '-e',
-  `process.on('SIGHUP', () => {}).stdin.pipe(process.stdout)`,
-] as const;
+const IN_NODE = [process.execPath, join(packageRoot, 'bin', 'echo.js')] as const;
 
 /**
  * An idle process in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
-import { entryPoint, packageRoot } from '../../base/assets.ts';
+import { entryPoint, ownProgram, packageRoot } from '../../base/assets.ts';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { TempFolder } from '../../base/files/temp-folder.ts';
 import type { CommandLine } from '../../terraform/command-line/arguments.ts';
@@ -61,7 +61,7 @@ export class Shims {
 
   /** A shell starts far sooner than Node, but it must pass on every variable and print nothing. */
   #chooseScript(): string {
-    if (process.platform === 'win32') return entryPoint;
+    if (process.platform === 'win32') return ownProgram;
     const env = { ...this.environment(this.env), 'TFAUTH_a-b': 'kept' };
     const keepsVariables = (script: string) => {
       const { status, stdout, stderr } = spawnSync(this.shimFor('/usr/bin/env', script), { env });
@@ -69,7 +69,7 @@ export class Shims {
     };
     return (
       ['sh', 'bash'].map((shell) => join(packageRoot, 'bin', 'shim', shell)).find(keepsVariables) ??
-      entryPoint
+      ownProgram
     );
   }
 
