@@ -57,7 +57,7 @@ export async function send(url: URL, request: HttpRequest): Promise<HttpResponse
 async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<http.Agent> {
   const tls: ConnectionOptions = {
     rejectUnauthorized: !route.insecure,
-    ...(route.ca && { ca: route.ca }),
+    ...trusting(route.ca),
     ...(route.serverName && { servername: route.serverName }),
     ...route.clientCertificate,
   };
@@ -74,9 +74,14 @@ async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<h
   return agent;
 }
 
+/** Go trusts any certificate that it is given, and OpenSSL by default only one that has signed itself. */
+function trusting(ca: string | undefined): ConnectionOptions {
+  return ca ? { ca, allowPartialTrustChain: true } : {};
+}
+
 async function proxyAgent(proxy: string, ca: string | undefined, signal: AbortSignal | undefined) {
   if (!/^socks5h?:/i.test(proxy))
-    return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { ...(ca && { ca }), signal });
+    return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { ...trusting(ca), signal });
   // Go always leaves names for the proxy to resolve, which this library does only for `socks5h`.
   const { SocksProxyAgent } = await import('socks-proxy-agent');
   return new SocksProxyAgent(proxy.replace(/^\w+/, 'socks5h'));
