@@ -66,8 +66,9 @@ function pathOf(names: readonly string[], module: Module): readonly string[] {
 
 function needsBinding([root = '', name = '']: readonly string[], module: Module): boolean {
   if (['local', 'data', 'module', 'each', 'count', 'ephemeral'].includes(root)) return true;
-  if (module.key === '') return false;
-  return root === 'var' || root === 'path' || module.block('resource', root, name) !== undefined;
+  if (root === 'var' || root === 'path') return module.key !== '';
+  // The console could read the root's resources itself, but Terraform 1.15 crashes on one that is deprecated.
+  return module.block('resource', root, name) !== undefined;
 }
 
 function bindingFor(
@@ -88,8 +89,11 @@ function bindingFor(
     case 'var': {
       const caller = scope.configuration.callerOf(module);
       const given = caller?.call.body.attribute(name);
-      if (caller && given) return rewrite(given, caller.module, caller.call);
-      return module.block('variable', name)?.body.attribute('default')?.text;
+      const variable = module.block('variable', name)?.body;
+      const preset = variable?.attribute('default')?.text;
+      const passed = caller && given ? rewrite(given, caller.module, caller.call) : preset;
+      const refusesNull = given && variable?.attribute('nullable')?.text === 'false';
+      return passed && asType(refusesNull ? orDefault(passed, preset) : passed, variable?.attribute('type'));
     }
     case 'module': {
       const child = scope.configuration.childOf(module, name);
@@ -108,6 +112,31 @@ function bindingFor(
     default:
       return fromState(path, uses, module, scope) ?? native;
   }
+}
+
+/** A value as a variable of this type holds it: with its optional attributes filled in, and a list made a set. */
+function asType(text: string, type: Expression | undefined): string {
+  const [inner] = type?.parts ?? [];
+  if (type?.kind !== 'call' || !inner) return text;
+  const unlessNull = (result: string) => `[for v in [${text}] : v == null ? null : ${result}][0]`;
+  if (type.name === 'optional') return asType(orDefault(text, type.parts[1]?.text), inner);
+  if (!type.text.includes('optional'))
+    return type.name === 'set' ? `[for v in [${text}] : try(toset(v), v)][0]` : text;
+  if (inner.kind === 'object') {
+    const filled = inner.entries.flatMap(([name, shape]) =>
+      name && shape.text.includes('optional')
+        ? `${quote(name)}=${asType(`try(v[${quote(name)}], null)`, shape)}`
+        : [],
+    );
+    return unlessNull(`merge(v, {${filled.join(',')}})`);
+  }
+  if (type.name === 'map') return unlessNull(`{for k, e in v : k => ${asType('e', inner)}}`);
+  return type.name === 'tuple' ? text : unlessNull(`[for e in v : ${asType('e', inner)}]`);
+}
+
+/** A conditional would need both sides to be of one type. */
+function orDefault(text: string, preset: string | undefined): string {
+  return preset === undefined ? text : `[for v in [${text}] : [v, ${preset}][v == null ? 1 : 0]][0]`;
 }
 
 /** A resource or data source as state has it, with only the attributes that are used. */
