@@ -1,26 +1,29 @@
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
-import type { SourceFile } from '../../terraform/config/files.ts';
 import type { Sources } from '../../terraform/config/index.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
-import { withoutKeys } from '../../terraform/state/index.ts';
 import { hidesProgress } from '../invocation.ts';
 import { comparableAddress, isRelease, isTargeted } from './addresses.ts';
+import { Declarations } from './declarations.ts';
 import { PlannedActions } from './planned-actions.ts';
 
 /** What Terraform has printed in one attempt: its plan, the releases that it refreshed, and its changes in order. */
 export class AttemptOutput {
   readonly plan = new PlannedActions();
   readonly changes: Progress[] = [];
-  readonly #refreshed = new Set<string>();
+  /** Each address as it was printed, by the one to compare. */
+  readonly #refreshed = new Map<string, string>();
+  readonly #declarations;
 
   constructor(
     private readonly invocation: Invocation,
-    private readonly sources: Sources | undefined,
-  ) {}
+    sources: Sources | undefined,
+  ) {
+    this.#declarations = new Declarations(sources);
+  }
 
   progress(progress: Progress): void {
     const { address, action } = progress;
-    if (action === 'refresh' && isRelease(address)) this.#refreshed.add(comparableAddress(address));
+    if (action === 'refresh' && isRelease(address)) this.#refreshed.set(comparableAddress(address), address);
     if (action !== 'refresh' && action !== 'read') this.changes.push(progress);
   }
 
@@ -30,11 +33,27 @@ export class AttemptOutput {
     return isSeen || hidesProgress(this.invocation);
   }
 
+  /** The releases that the refresh dropped, as far as that shows without the state. */
+  get dropped(): string[] {
+    return [...this.#refreshed.values()].filter((address) => this.takesForGone(address));
+  }
+
   /** The same as `takesForGone`, for a caller that has yet to read the state. */
   get mayTakeAnyForGone(): boolean {
-    return (
-      hidesProgress(this.invocation) || [...this.#refreshed].some((address) => this.takesForGone(address))
+    return hidesProgress(this.invocation) || this.dropped.length > 0;
+  }
+
+  /** Whether the provider read a release that it is to delete. */
+  wasFound(address: string): boolean {
+    return this.#refreshed.has(comparableAddress(address)) && this.plan.deletes(address);
+  }
+
+  /** How many changes Terraform had reported when it began to delete the address. Undefined if it never did. */
+  deletionOf(address: string): number | undefined {
+    const at = this.changes.findIndex(
+      (each) => each.action === 'delete' && comparableAddress(each.address) === comparableAddress(address),
     );
+    return at < 0 ? undefined : at;
   }
 
   /** Whether the finished plan shows that the refresh dropped a release that was in the state. */
@@ -47,7 +66,7 @@ export class AttemptOutput {
       ? isOn(invocation, 'refresh', true) && isTargeted(address, invocation)
       : this.#refreshed.has(comparableAddress(address));
     if (!isRefreshed || isOn(invocation, 'refresh-only')) return false;
-    return destroys(invocation) ? isTargeted(address, invocation) : !this.#mayBeConfigured(address);
+    return destroys(invocation) ? isTargeted(address, invocation) : !this.#declarations.mayHave(address);
   }
 
   /** The addresses whose deletion has reached a stage, among some of the changes. */
@@ -56,14 +75,5 @@ export class AttemptOutput {
       .slice(from, to)
       .filter((change) => change.action === 'delete' && change.stage === stage)
       .map(({ address }) => address);
-  }
-
-  /** A look at the text alone, so that a healthy plan parses nothing more. */
-  #mayBeConfigured(address: string): boolean {
-    const name = withoutKeys(address).replace(/.*\./, '');
-    const files = this.sources?.modules.flatMap((module) => module.files);
-    // A `removed` or `moved` block writes the address with a dot, and a resource's header does not.
-    const mayDeclare = ({ text }: SourceFile) => /helm_release(?!\.)/.test(text) && text.includes(name);
-    return files?.some(mayDeclare) ?? true;
   }
 }

@@ -2,9 +2,11 @@ import { cached } from '../../base/cached.ts';
 import { isRecord } from '../../base/json.ts';
 import { resourceAt } from '../../diagnosis/evidence/owners.ts';
 import { destroys, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
+import type { Preview } from '../../terraform/query/index.ts';
+import { withoutKeys } from '../../terraform/state/index.ts';
 import { isRelease } from './addresses.ts';
 import type { AttemptOutput } from './attempt-output.ts';
-import { type Answer, type Fault, unknown } from './cluster/answers.ts';
+import { type Answer, type Fault, supersedes, unknown } from './cluster/answers.ts';
 import { HostSources } from './cluster/host-sources.ts';
 import type { Answers, ReleaseClusters, WhenToRead } from './cluster/index.ts';
 import type { Loss } from './losses.ts';
@@ -14,9 +16,11 @@ import type { Snapshot } from './snapshot.ts';
 
 export interface Findings {
   readonly losses: readonly Loss[];
-  /** Why tfauth could not ask, for each release that it must let go unconfirmed. */
+  /** Why tfauth could not ask, for each release that it lets go unconfirmed. */
   readonly unverified: ReadonlyMap<Release, string>;
 }
+
+const NEW_LOGIN = unknown('this run changes its credential');
 
 /** The releases that were in the state when a command began, and what their clusters say of them since. */
 export class Baseline {
@@ -26,6 +30,10 @@ export class Baseline {
   readonly #hosts = new Map<Release, string | undefined>();
   readonly #previews = new Map<string, Promise<PlannedActions>>();
   readonly #records = new Map<Release, readonly string[]>();
+  /** The releases whose credential this apply changes, so that the one in the state is not the provider's. */
+  readonly #awaitingLogin = new Set<Release>();
+  /** The releases that keep their cluster, although the plan replaces a source of its host. */
+  readonly #keepingCluster = new Set<Release>();
 
   constructor(
     readonly snapshot: Snapshot,
@@ -34,15 +42,19 @@ export class Baseline {
     private readonly output: AttemptOutput,
   ) {}
 
-  /** A host that does not answer is no obstacle to an apply that replaces it. */
+  /** A host or a credential that fails is no obstacle to an apply that replaces it. */
   async askAtStart(invocation: Invocation): Promise<void> {
     const answers = new Map(await this.ask(this.snapshot.releases, 'if-needed'));
     const mayReplace =
       invocation.command === 'apply' && !destroys(invocation) && !isOn(invocation, 'refresh-only');
-    for (const [release, { kind }] of mayReplace ? answers : []) {
+    for (const [release, { kind, fault }] of mayReplace ? answers : []) {
       const sources = kind === 'failed' ? this.sourcesOf(release) : undefined;
-      if (sources?.instances.length && sources.areChangedBy(await this.#preview(sources)))
+      if (sources?.instances.length && sources.areChangedBy(await this.#preview(sources.targets)))
         answers.set(release, unknown('its host is being replaced'));
+      else if (sources && !fault?.isUnreachable && (await this.#changesAny(sources.others))) {
+        this.#awaitingLogin.add(release);
+        answers.set(release, NEW_LOGIN);
+      }
     }
     this.atStart = answers;
   }
@@ -53,7 +65,20 @@ export class Baseline {
       return new Map(releases.map((release) => [release, unknown(why)]));
     const answers = await clusters.ask(releases, read);
     for (const [release, { host }] of answers) if (!this.#hosts.has(release)) this.#hosts.set(release, host);
-    return new Map([...answers].map(([release, answer]) => [release, this.#inLightOfRun(release, answer)]));
+    const isOutdated = (release: Release, { kind, fault }: Answer) =>
+      kind === 'failed' &&
+      !fault.isUnreachable &&
+      clusters === this.clusters &&
+      this.#awaitingLogin.has(release) &&
+      this.#isDeleted(release);
+    return new Map(
+      [...answers].map(([release, answer]) => [
+        release,
+        isOutdated(release, answer)
+          ? { ...NEW_LOGIN, host: answer.host }
+          : this.#inLightOfRun(release, answer),
+      ]),
+    );
   }
 
   /** Judges the releases that a plan takes to be gone. With `isApplied`, only those that applying it would lose. */
@@ -68,6 +93,7 @@ export class Baseline {
       dropped.filter((release) => !isAdopted(release)),
       'never',
     );
+    await this.#findKeptClusters(dropped);
     const doubted = [...answers].flatMap(([release, { kind }]) =>
       kind === 'gone' || this.getsNewCluster(release) ? [] : release,
     );
@@ -79,7 +105,10 @@ export class Baseline {
     return this.judge(new Map([...latest].filter(([release]) => doubted.includes(release))));
   }
 
-  /** Judges releases that helm took to be gone, by what their clusters answered. */
+  /**
+   * Judges releases that helm took to be gone, by what their clusters answered. One that vanished in a refresh is lost
+   * unless it is confirmed gone. With no answer, only a deletion stands, as a healthy destroy would otherwise fail.
+   */
   async judge(answers: Answers): Promise<Findings> {
     const losses: Loss[] = [];
     const unverified = new Map<Release, string>();
@@ -87,8 +116,11 @@ export class Baseline {
       if (answer.kind === 'gone') continue;
       const fault =
         answer.fault ?? this.#faultIn(this.output.plan, release) ?? (await this.#hiddenFault(release));
-      if (answer.kind === 'unknown' && !fault) unverified.set(release, answer.why);
-      else losses.push({ release, isRunning: answer.kind === 'running', fault });
+      if (answer.kind !== 'unknown' || fault)
+        losses.push({ release, isRunning: answer.kind === 'running', fault });
+      else if (this.output.plan.isRemote || answer.isClusterDestroyed || this.#isDeleted(release))
+        unverified.set(release, answer.why);
+      else losses.push({ release, isRunning: false, fault, whyUnasked: answer.why });
     }
     return { losses, unverified };
   }
@@ -100,7 +132,8 @@ export class Baseline {
   }
 
   getsNewCluster(release: Release): boolean {
-    return this.sourcesOf(release)?.areReplacedBy(this.output.plan) ?? false;
+    const isReplaced = this.sourcesOf(release)?.areReplacedBy(this.output.plan) ?? false;
+    return isReplaced && !this.#keepingCluster.has(release);
   }
 
   sourcesOf(release: Release): HostSources | undefined {
@@ -119,6 +152,21 @@ export class Baseline {
     );
   }
 
+  async #findKeptClusters(releases: readonly Release[]): Promise<void> {
+    const previews = new Map<string, Promise<Preview | undefined> | undefined>();
+    for (const release of releases) {
+      const sources = this.sourcesOf(release);
+      if (!sources?.areOnlyRelaysReplacedBy(this.output.plan)) continue;
+      const { targets } = sources;
+      const preview = await cached(previews, targets.join(), () => this.clusters?.query.preview(targets));
+      if (preview && sources.keepHostThrough(preview.changes)) this.#keepingCluster.add(release);
+    }
+  }
+
+  #isDeleted({ address }: Release): boolean {
+    return this.output.plan.deletes(address) || this.output.deletionOf(address) !== undefined;
+  }
+
   #faultIn(plan: PlannedActions, release: Release): Fault | undefined {
     return this.#wasDroppedAtPlan(release) ? this.sourcesOf(release)?.faultIn(plan) : undefined;
   }
@@ -126,7 +174,7 @@ export class Baseline {
   /** A destroy does not print what it has put off, so a plan of the host's sources must show it. */
   async #hiddenFault(release: Release): Promise<Fault | undefined> {
     const sources = this.#wasDroppedAtPlan(release) ? this.sourcesOf(release) : undefined;
-    return sources?.targets.length ? sources.faultIn(await this.#preview(sources)) : undefined;
+    return sources?.targets.length ? sources.faultIn(await this.#preview(sources.targets)) : undefined;
   }
 
   #wasDroppedAtPlan(release: Release): boolean {
@@ -137,7 +185,10 @@ export class Baseline {
   #inLightOfRun(release: Release, answer: Answer): Answer {
     if (answer.kind !== 'running') {
       const first = this.atStart.get(release);
-      return first?.kind === 'gone' ? first : answer;
+      if (first?.kind !== 'gone' || supersedes(answer, first)) return answer;
+      return this.output.wasFound(release.address)
+        ? unknown(`the provider found it, and ${first.host} did not have it`)
+        : first;
     }
     const isInstalling = this.output.changes.some(
       ({ action, address }) => action === 'create' && isRelease(address),
@@ -148,8 +199,14 @@ export class Baseline {
     return isOld || answer.isUpgraded ? answer : { kind: 'gone', host: answer.host };
   }
 
-  /** What a plan would do to the sources of a host. */
-  #preview({ targets }: HostSources): Promise<PlannedActions> {
+  async #changesAny(resources: readonly string[]): Promise<boolean> {
+    if (resources.length === 0) return false;
+    const changed = (await this.#preview(resources)).addresses('create', 'update', 'replace');
+    return changed.some((address) => resources.includes(withoutKeys(address)));
+  }
+
+  /** What a plan would do to some sources of a connection. */
+  #preview(targets: readonly string[]): Promise<PlannedActions> {
     return cached(this.#previews, targets.join(), async () => {
       const plan = new PlannedActions();
       plan.read(Buffer.from((await this.clusters?.query.plan(targets)) ?? ''));

@@ -10,8 +10,10 @@ import type { Release } from './releases.ts';
 export interface Loss {
   readonly release: Release;
   readonly isRunning: boolean;
-  /** Undefined when the cluster answers now, and nothing shows why it did not answer helm. */
+  /** Undefined when nothing shows why the cluster did not answer helm. */
   readonly fault: Fault | undefined;
+  /** Set when tfauth could not ask, so that the release may really be gone. */
+  readonly whyUnasked?: string;
 }
 
 const UNEXPLAINED: Fault = {
@@ -19,6 +21,12 @@ const UNEXPLAINED: Fault = {
   summary: 'helm could not read a release',
 };
 const SHOWN = 10;
+
+function causeOf({ fault, whyUnasked }: Loss): Fault {
+  if (fault || whyUnasked === undefined) return fault ?? UNEXPLAINED;
+  const text = `helm says the same after any error, and tfauth cannot ask the cluster to confirm it: ${whyUnasked}`;
+  return { ...UNEXPLAINED, text };
+}
 
 export function named(losses: readonly Pick<Loss, 'release'>[]): string {
   return listed(
@@ -43,13 +51,29 @@ export function warnOfUnreadState(reporter: Reporter): void {
   reporter.warn('cannot read the state, to see that no Helm release has been dropped from it');
 }
 
+/** For releases that the output shows to be dropped, when the state does not say which they are in the cluster. */
+export function unreadStateErrors(addresses: readonly string[], done: string): GuardError[] {
+  const explanation = 'tfauth cannot read the state, and so cannot ask the cluster to confirm it';
+  const message = [
+    `helm takes ${listed(addresses)} to be gone, as it does after any error.`,
+    `Cause: ${explanation}.`,
+    done,
+    'See that `terraform state pull` works here, and run the command again.',
+  ].join('\n');
+  return addresses.map((address) => ({
+    message,
+    diagnostic: { severity: 'error', summary: UNEXPLAINED.summary, detail: '', address },
+    explanation,
+  }));
+}
+
 /** One error for each release, all with one message: what happened, each cause, what tfauth did, and what to do. */
 export function lossErrors(
   losses: readonly Loss[],
   { headline, done }: { headline: string; done: readonly string[] },
   adviceValues: Partial<AdviceValues>,
 ): GuardError[] {
-  const causes = new Set(losses.map(({ fault = UNEXPLAINED }) => `Cause: ${fault.text}.`));
+  const causes = new Set(losses.map((loss) => `Cause: ${causeOf(loss).text}.`));
   const running = losses.filter(({ isRunning }) => isRunning).map(({ release }) => release.address);
   // The address in the state: a `moved` block takes effect only when the state is written.
   const unconfirmed = losses
@@ -64,14 +88,16 @@ export function lossErrors(
     'Fix the cause, and run the command again.',
     ...(unconfirmed.length > 0
       ? [
-          'Only if you know that the cluster is gone, forget what was in it:',
+          losses.some(({ whyUnasked }) => whyUnasked)
+            ? 'Only if you know that the release or its cluster is gone, forget it:'
+            : 'Only if you know that the cluster is gone, forget what was in it:',
           `  ${terraform({ ...adviceValues, text: '' }, 'state', 'rm', ...state, ...new Set(unconfirmed))}`,
         ]
       : []),
   ].join('\n');
-  return losses.map(({ release, fault = UNEXPLAINED }) => ({
-    message,
-    diagnostic: { severity: 'error', summary: fault.summary, detail: '', address: release.address },
-    explanation: fault.needsDiagnosis ? undefined : fault.text,
-  }));
+  return losses.map((loss) => {
+    const { summary, text, needsDiagnosis } = causeOf(loss);
+    const diagnostic = { severity: 'error', summary, detail: '', address: loss.release.address } as const;
+    return { message, diagnostic, explanation: needsDiagnosis ? undefined : text };
+  });
 }

@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/errors.ts';
+import { messageOf, TfauthError } from '../../base/errors.ts';
 import { displayPath } from '../../base/files/paths.ts';
 import { shellCommand } from '../../base/shell.ts';
 import { commandValues } from '../../diagnosis/evidence/command-values.ts';
@@ -26,6 +26,8 @@ export interface FinishedCommand {
   readonly run: Run;
   /** Its invocation reads the state that the command wrote. */
   readonly prepared: PreparedRun;
+  /** Terraform could not save the state, and the file that it wrote instead is encrypted. The invocation is the user's. */
+  readonly isSealed: boolean;
   readonly output: AttemptOutput;
   readonly baseline: Baseline;
   readonly watch: ReleaseWatch;
@@ -108,7 +110,9 @@ function weigh(
   // What tfauth could not evaluate before the run, it may have evaluated now.
   const mayHaveRemovedWay =
     hidesProgress(prepared.invocation) ||
-    output.changes.some(({ action, address }) => action !== 'create' && dependsOn(release, address));
+    output.changes
+      .slice(output.deletionOf(release.address))
+      .some(({ action, address }) => action !== 'create' && dependsOn(release, address));
   const failsNow = first.kind === 'unknown' && second?.kind === 'failed' && second.host !== undefined;
   return answer.kind === 'unknown' && failsNow && !mayHaveRemovedWay ? second : answer;
 }
@@ -124,7 +128,7 @@ function afterRemovedWay(release: Release, finished: FinishedCommand): Answer | 
   const cluster = clusters?.find((address) =>
     gone.map(comparableAddress).includes(comparableAddress(address)),
   );
-  if (cluster) return unknown(`this run has destroyed ${cluster}`);
+  if (cluster) return { kind: 'unknown', why: `this run has destroyed ${cluster}`, isClusterDestroyed: true };
   const isHidden = hidesProgress(prepared.invocation) && output.plan.deletes(release.address);
   const way = isHidden
     ? gone.find((address) => !isRelease(address) && dependsOn(release, address))
@@ -170,7 +174,7 @@ function whatWasDestroyed(finished: FinishedCommand, losses: readonly Loss[]): s
 
 async function repair(
   losses: readonly Loss[],
-  { run, prepared, baseline }: FinishedCommand,
+  { run, prepared, baseline, isSealed }: FinishedCommand,
 ): Promise<string[]> {
   const wanted = losses.map(({ release: { object, address } }) => ({
     address: object.address,
@@ -182,6 +186,8 @@ async function repair(
   const addresses = addressesOf(losses);
   if (!entries) return [`tfauth cannot copy from this kind of state. Import ${addresses} again.`];
   try {
+    // The backend may still have the release, but loses it when that file is pushed.
+    if (isSealed) throw new TfauthError('errored.tfstate is encrypted');
     await putBack(location, entries);
     return [`Put back in the state: ${addresses}.`];
   } catch (error) {
@@ -191,7 +197,7 @@ async function repair(
       const shown = run.unit === undefined ? displayPath(path, process.cwd()) : path;
       return [
         failure,
-        'To do that, before any other run:',
+        `To do that, ${isSealed ? 'once you have pushed or discarded that file' : 'before any other run'}:`,
         `  ${shellCommand(['tfauth', 'restore', shown])}`,
       ];
     } catch (second) {

@@ -7,7 +7,7 @@ import { comparableAddress } from './addresses.ts';
 import type { AttemptOutput } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
 import { clustersOf } from './cluster/index.ts';
-import { lossErrors, named, warnOfUnreadState, warnOfUnverified } from './losses.ts';
+import { lossErrors, named, unreadStateErrors, warnOfUnreadState, warnOfUnverified } from './losses.ts';
 import { planFileOf } from './plan-file.ts';
 import { snapshotReader } from './snapshot.ts';
 
@@ -21,6 +21,8 @@ export async function checkPlan(
   const { invocation } = prepared;
   const snapshot = await snapshotReader(run, prepared)(invocation);
   if (!snapshot) {
+    const shown = output.plan.isRemote ? [] : output.dropped.length > 0 ? output.dropped : droppedInFile;
+    if (shown.length > 0) return unreadStateErrors(shown, discardPlan(run, prepared));
     warnOfUnreadState(run.reporter);
     return [];
   }
@@ -37,9 +39,13 @@ export async function checkPlan(
   warnOfUnverified(run.reporter, unverified);
   if (losses.length === 0) return [];
 
+  const headline = `this plan is wrong: helm could not read ${named(losses)}, and took that to mean "gone".`;
+  return lossErrors(losses, { headline, done: [discardPlan(run, prepared)] }, commandValues(run, invocation));
+}
+
+/** Removes the plan file, and says so. */
+function discardPlan(run: Run, prepared: PreparedRun): string {
   const path = planFileOf(run, prepared);
   if (path) rmSync(realpathSync(path));
-  const headline = `this plan is wrong: helm could not read ${named(losses)}, and took that to mean "gone".`;
-  const done = [`The state is unchanged${path ? ', and the plan is not saved' : ''}.`];
-  return lossErrors(losses, { headline, done }, commandValues(run, invocation));
+  return `The state is unchanged${path ? ', and the plan is not saved' : ''}.`;
 }

@@ -2,6 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import { isRecord, parseJson } from '../../base/json.ts';
 import type { PlanJson } from '../../terraform/plan/json.ts';
+import { canonicalAddress } from '../../terraform/state/index.ts';
 import { comparableAddress } from './addresses.ts';
 
 /** `gone` is not an action but a finding of the refresh. */
@@ -38,6 +39,7 @@ const MAX_LINE_LENGTH = 64 * 1024;
 /** What a plan does to each resource instance, as Terraform prints it or as `show -json` has it. */
 export class PlannedActions {
   readonly #actions = new Map<string, Action>();
+  readonly #byComparable = new Map<string, Action>();
   readonly #decoder = new StringDecoder();
   #partialLine = '';
   #hasFailed = false;
@@ -46,8 +48,9 @@ export class PlannedActions {
   /** Terraform said that the run takes place on another machine. */
   isRemote = false;
 
+  /** A module that gains a `count` is not always moved, and the plan then has both of its addresses. */
   of(address: string): Action | undefined {
-    return this.#actions.get(comparableAddress(address));
+    return this.#actions.get(canonicalAddress(address)) ?? this.#byComparable.get(comparableAddress(address));
   }
 
   /** A replacement deletes too. */
@@ -74,8 +77,7 @@ export class PlannedActions {
   readSaved({ resource_changes: changes = [] }: PlanJson): void {
     for (const { address, deposed, change } of changes) {
       const action = JSON_ACTIONS[change.actions.length > 1 ? 'replace' : change.actions.join()];
-      if (action && !deposed)
-        this.#actions.set(comparableAddress(address), change.actions.includes('forget') ? 'forget' : action);
+      if (action && !deposed) this.#output(address, change.actions.includes('forget') ? 'forget' : action);
     }
     this.isComplete = true;
   }
@@ -100,6 +102,8 @@ export class PlannedActions {
   }
 
   #output(address: unknown, action: Action | undefined): void {
-    if (typeof address === 'string' && action) this.#actions.set(comparableAddress(address), action);
+    if (typeof address !== 'string' || !action) return;
+    this.#actions.set(canonicalAddress(address), action);
+    this.#byComparable.set(comparableAddress(address), action);
   }
 }

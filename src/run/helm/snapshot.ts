@@ -19,7 +19,7 @@ export interface Snapshot {
   readonly configuration: Configuration | undefined;
 }
 
-/** Gives a function that reads the state, or resolves to undefined when it cannot be read. */
+/** Gives a function that reads the state, or else takes `standIn`. It resolves to undefined when neither can be read. */
 export function snapshotReader(run: Run, { loaded, env }: PreparedRun) {
   const { tool, folder } = run;
   const flavour = async () => (await tool.version())?.flavour;
@@ -29,11 +29,14 @@ export function snapshotReader(run: Run, { loaded, env }: PreparedRun) {
     if (configuration || !sources) return configuration;
     return parseConfiguration(sources, await flavourOf(run, sources)).catch(() => undefined);
   });
-  return async (invocation: Invocation): Promise<Snapshot | undefined> => {
+  return async (
+    invocation: Invocation,
+    standIn?: () => string | undefined,
+  ): Promise<Snapshot | undefined> => {
     const read = () =>
       stateText(tool, invocation, folder, { env, timeout: BACKEND_TIMEOUT, evenIfStopped: true });
     // One failed request to the backend must not switch the guard off.
-    const text = (await read()) ?? (await read());
+    const text = (await read()) ?? (await read()) ?? standIn?.();
     const objects = text === undefined ? undefined : allObjects(text);
     if (text === undefined || !objects) return undefined;
     const configuration = objects.some(({ type }) => type === 'helm_release')

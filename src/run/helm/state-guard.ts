@@ -17,10 +17,12 @@ import { reusesStoredValues } from '../prepare/refresh.ts';
 import { isTargeted } from './addresses.ts';
 import type { AttemptOutput } from './attempt-output.ts';
 import { Baseline } from './baseline.ts';
+import { opensTunnel } from './cluster/connection.ts';
 import { clustersOf } from './cluster/index.ts';
-import { type Loss, lossErrors, named, warnOfUnreadState } from './losses.ts';
+import { type Loss, lossErrors, named, unreadStateErrors, warnOfUnreadState } from './losses.ts';
 import { restoreLostReleases } from './outcome.ts';
-import { missingFrom, type Release, releasesIn } from './releases.ts';
+import { stateBefore } from './plan-file.ts';
+import { missingFrom, type Release, releasesIn, upstreamOfRelease } from './releases.ts';
 import { type Snapshot, snapshotReader } from './snapshot.ts';
 import { ReleaseWatch } from './watch.ts';
 
@@ -90,10 +92,14 @@ export class StateGuard {
       !this.#hasProgressed;
     const mayHaveDropped =
       output.hasTouchedReleases || this.#mayHaveRefreshed || prepared.loaded.plan !== undefined;
-    if (isShutOut || !mayHaveDropped || (prepared.invocation.command === 'import' && !this.#mayHaveRefreshed))
-      return [];
+    const isIdle = !mayHaveDropped || (prepared.invocation.command === 'import' && !this.#mayHaveRefreshed);
+    if (isShutOut || (isIdle && !this.#watch.interruption)) return [];
     const baseline = await this.#baseline;
-    if (!baseline && output.hasTouchedReleases) warnOfUnreadState(run.reporter);
+    if (!baseline && !output.plan.isRemote && output.dropped.length > 0) {
+      const stop = this.#watch.interruption?.wasSent ? 'tfauth interrupted the run. ' : '';
+      return unreadStateErrors(output.dropped, `${stop}If the state has lost a release, import it again.`);
+    }
+    if (!baseline) warnOfUnreadState(run.reporter);
     if (!baseline?.snapshot.releases.length) return [];
     // Terraform tells the user to push the file that it wrote in the backend's place, so a release belongs in there.
     const isUnsaved = errors.some((error) => classify(error) === 'state-not-saved');
@@ -102,9 +108,11 @@ export class StateGuard {
       : prepared.invocation;
     const invocation = withWrittenState(run.folder, written, this.#startedAt);
     const after = await this.#readState(invocation);
+    const isSealed = isUnsaved && !after;
     return restoreLostReleases({
       run,
-      prepared: { ...prepared, invocation },
+      prepared: isSealed ? prepared : { ...prepared, invocation },
+      isSealed,
       output,
       baseline,
       watch: this.#watch,
@@ -114,7 +122,8 @@ export class StateGuard {
   }
 
   readonly #start = lazily(async () => {
-    this.#baseline = this.#readState(this.prepared.invocation).then(
+    const { invocation, loaded } = this.prepared;
+    this.#baseline = this.#readState(invocation, () => stateBefore(loaded.plan?.archive)).then(
       (snapshot) => snapshot && this.#baselineOf(snapshot),
     );
     const baseline = await this.#baseline;
@@ -123,7 +132,7 @@ export class StateGuard {
     // On another machine the cluster may well answer. `--live` is the user's word that the run takes place here.
     const { settings, env } = this.run;
     if (configuration && (settings.live || !whyNotOnDisk(configuration, env, false)))
-      await baseline?.askAtStart(this.prepared.invocation);
+      await baseline?.askAtStart(invocation);
     return baseline;
   });
 
@@ -147,9 +156,12 @@ export class StateGuard {
     const isUnreachable = baseline.atStart.get(release)?.fault?.isUnreachable;
     const readAlready = (!isUnreachable && baseline.sourcesOf(release)?.targets) || [];
     const mayOpenWay = (it: string) =>
-      /(?:^|\.)data\.external\.|tunnel/.test(it) && !readAlready.includes(it);
-    if (object.dependencies?.some(mayOpenWay)) return false;
-    return isTargeted(address, invocation) && (isOn(invocation, 'refresh', true) || destroys(invocation));
+      (/(?:^|\.)data\.external\./.test(it) || opensTunnel(it)) && !readAlready.includes(it);
+    if (upstreamOfRelease(release, baseline.snapshot.configuration).some(mayOpenWay)) return false;
+    if (!destroys(invocation)) return isTargeted(address, invocation) && isOn(invocation, 'refresh', true);
+    // A targeted destroy also takes whatever depends on its targets.
+    const managed = (object.dependencies ?? []).filter((it) => !/(?:^|\.)data\.[^.]+\.[^.]+$/.test(it));
+    return [address, ...managed].some((it) => isTargeted(it, invocation));
   }
 
   async #baselineOf(snapshot: Snapshot): Promise<Baseline> {

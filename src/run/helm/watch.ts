@@ -49,6 +49,10 @@ export class ReleaseWatch {
   }
 
   onPlanned(): void {
+    this.whileSuspended(async () => {
+      const { plan, dropped } = this.output;
+      if (!(await this.baseline()) && !plan.isRemote && dropped.length > 0) this.#interrupt(0);
+    });
     this.#check(async (baseline) => {
       const { releases } = baseline.snapshot;
       const current = releases.filter(({ object }) => !object.deposed);
@@ -128,9 +132,13 @@ export class ReleaseWatch {
 
   #stop(losses: readonly Loss[], at: number): void {
     if (losses.length === 0) return;
-    this.interruption ??= { losses: [], at, wasSent: this.run.tool.relay.interruptCommand() };
-    const known = this.interruption.losses;
+    const known = this.#interrupt(at).losses;
     known.push(...losses.filter((loss) => !known.some(({ release }) => release === loss.release)));
+  }
+
+  #interrupt(at: number): Interruption {
+    this.interruption ??= { losses: [], at, wasSent: this.run.tool.relay.interruptCommand() };
+    return this.interruption;
   }
 
   #check(check: (baseline: Baseline) => Promise<unknown>): void {

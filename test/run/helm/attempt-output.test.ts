@@ -69,3 +69,10 @@ test('a release is missing unless its address or its provider still has it', () 
   expect(isMissing(['helm_release.site', 'us', 'web'])).toBe(true);
   expect(isMissing([WEB, 'eu', 'shop'])).toBe(true);
 });
+
+test('a module that gains a count is destroyed and created, which drops nothing', () => {
+  const [before, after] = [`module.site.${WEB}`, `module.site[0].${WEB}`];
+  const created = `  # ${after} will be created\n${SUMMARY}`;
+  expect(outputOf('plan', `  # ${before} will be destroyed\n${created}`).takesForGone(before)).toBe(false);
+  expect(outputOf('plan', created).takesForGone(before)).toBe(true);
+});

@@ -1,4 +1,5 @@
 // What a cluster's answer establishes about a release: installed, gone or not known, and why.
+import { isSameHost } from '../../../kubernetes/api.ts';
 
 /** Why a provider cannot read its releases. */
 export interface Fault {
@@ -6,7 +7,8 @@ export interface Fault {
   readonly text: string;
   /** The error that the provider should have given, which decides the cause in the diagnosis and the report. */
   readonly summary: string;
-  readonly isUnreachable?: true;
+  /** Nothing answered, not even with a certificate. */
+  readonly isUnreachable?: boolean;
   /** Asking the cloud about this fault may find its remedy. */
   readonly needsDiagnosis?: true;
 }
@@ -22,12 +24,23 @@ export type Answer = { readonly host?: string | undefined } & (
       readonly fault?: Fault | undefined;
     }
   | { readonly kind: 'failed'; readonly fault: Fault }
-  /** tfauth has no way to ask, although the provider may have one. */
-  | { readonly kind: 'unknown'; readonly why: string; readonly fault?: undefined }
+  /** tfauth has no way to ask. `isClusterDestroyed` says that this run has left nothing to ask. */
+  | {
+      readonly kind: 'unknown';
+      readonly why: string;
+      readonly isClusterDestroyed?: true;
+      readonly fault?: undefined;
+    }
 );
 
 export function isAnswered(answer: Answer | undefined): boolean {
   return answer?.kind === 'gone' || answer?.kind === 'running';
+}
+
+/** Whether a later answer says more than an earlier one. Only another cluster's can put a "gone" in doubt. */
+export function supersedes(later: Answer, earlier: Answer | undefined): boolean {
+  if (earlier?.kind !== 'gone') return later.kind !== 'unknown';
+  return later.host !== undefined && !isSameHost(later.host, earlier.host);
 }
 
 export function unknown(why: string): Answer {

@@ -1,6 +1,6 @@
 // Works out how a release's helm provider reaches its cluster, and with which credential.
 import { lazily } from '../../../base/cached.ts';
-import { firstSet } from '../../../base/environment.ts';
+import { type Environment, firstSet } from '../../../base/environment.ts';
 import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';
 import { type ClusterLogin, logIn } from '../../../diagnosis/evidence/credential.ts';
 import { blockOf, resourceAt } from '../../../diagnosis/evidence/owners.ts';
@@ -11,9 +11,10 @@ import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { connectionOf } from '../../../live/providers/connection.ts';
 import { DIALECTS } from '../../../live/providers/dialects.ts';
 import type { Configuration } from '../../../terraform/config/index.ts';
-import { isResource, upstreamOf } from '../../../terraform/config/trace.ts';
+import { addressOf, isResource, upstreamOf } from '../../../terraform/config/trace.ts';
 import { EMPTY_BODY } from '../../../terraform/hcl/syntax.ts';
 import type { Release } from '../releases.ts';
+import { podConnection } from './pod.ts';
 
 /** The provider configuration that a release belongs to. */
 export interface Owner {
@@ -74,7 +75,7 @@ export async function connect(
     evaluateBlock(protection, context, Date.now(), key),
     query.value(written, block),
   ]);
-  const inspection = withReport(evaluated, context, key);
+  const inspection = withReport(inPod(evaluated, query.context.env), context, key);
   const { access, token, exec, session, gap, wasReported } = inspection;
   const isServed = session !== undefined && (isLive || wasReported);
   const throughPlugin = lazily(() => logIn(inspection, false, context));
@@ -92,6 +93,18 @@ export async function connect(
       return login?.credential === 'fresh' ? login : undefined;
     },
   };
+}
+
+/** A provider that finds no host in a pod turns to the pod's own cluster. */
+function inPod(evaluated: Inspection, env: Environment): Inspection {
+  const { block, kubeconfigs, isBroken } = evaluated;
+  if (!kubeconfigs || isBroken || !block.dialect) return evaluated;
+  const pod = podConnection(env);
+  if (!pod) return { ...evaluated, isBroken: true };
+  // Where a host was meant and has come out empty, that is not the release's cluster, and its word is worthless.
+  const written = connectionOf(block, block.dialect);
+  const isMeant = kubeconfigs.length === 0 && !['host', 'token'].some((name) => written.get(name));
+  return isMeant ? { ...evaluated, ...pod, gap: undefined, session: undefined } : evaluated;
 }
 
 /** What the block's plugin has reported is what the provider really uses. */
@@ -113,5 +126,10 @@ export function hasOwnTunnel(block: KubernetesBlock, configuration: Configuratio
   const route = ['host', 'proxy_url'].flatMap((name) => connection?.get(name) ?? []);
   return upstreamOf(route, block.module, configuration)
     .filter(isResource)
-    .some(({ mode, type, name }) => mode !== 'resource' && /tunnel/.test(`${type}.${name}`));
+    .some((origin) => origin.mode !== 'resource' && opensTunnel(addressOf(origin)));
+}
+
+/** By its type, or for a program, by its name. Any other source that is named so only tells where a tunnel is. */
+export function opensTunnel(address: string): boolean {
+  return /(?:tunnel[^.]*\.[^.]+|(?:^|\.)external\.[^.]*tunnel[^.]*)$/.test(address);
 }

@@ -1,11 +1,12 @@
 import { clusterUrl } from '../../../base/http/url.ts';
 import { hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
-import { dataSourcesOf } from '../../../diagnosis/evidence/owners.ts';
+import { dataSourcesOf, resourceAt, sourcesOfBlocks } from '../../../diagnosis/evidence/owners.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { connectionOf } from '../../../live/providers/connection.ts';
 import type { Configuration } from '../../../terraform/config/index.ts';
 import { movedAddress } from '../../../terraform/config/refactoring.ts';
 import { addressOf, isResource, upstreamOf } from '../../../terraform/config/trace.ts';
+import type { ResourceChange } from '../../../terraform/plan/json.ts';
 import { type StateObject, withoutKeys } from '../../../terraform/state/index.ts';
 import type { PlannedActions } from '../planned-actions.ts';
 import type { Fault } from './answers.ts';
@@ -17,6 +18,10 @@ export class HostSources {
   readonly targets: readonly string[];
   /** The instances in the state that hold the host: a cluster, or whatever stands before one. */
   readonly instances: readonly string[];
+  /** The managed resources, without keys, that give the block's other arguments, such as its token. */
+  readonly others: readonly string[];
+  /** Those of the instances that only pass a host on, as a `time_sleep` behind a cluster does. */
+  readonly #relays: readonly StateObject[];
   readonly #stored: readonly string[];
   readonly #data: readonly string[];
   readonly #managed: readonly string[];
@@ -45,6 +50,33 @@ export class HostSources {
     const sources = stored.filter(({ address }) => this.#managed.includes(withoutKeys(address)));
     this.#stored = sources.map(({ address }) => address);
     this.instances = holdersOf(host, sources);
+    this.#relays = sources.filter(
+      ({ address }) => this.instances.includes(address) && isRelay(address, configuration),
+    );
+    this.others = sourcesOfBlocks([block], configuration, ['resource']).filter(
+      (address) => !this.#managed.includes(address) && !isCluster(address),
+    );
+  }
+
+  /** Whether all that the plan replaces only passes the host on, so that the cluster may well stay. */
+  areOnlyRelaysReplacedBy(plan: PlannedActions): boolean {
+    const replaced = this.instances.filter((address) => plan.of(address) === 'replace');
+    const clusters = plan.addresses('replace').map(withoutKeys).filter(isCluster);
+    const isMereRelay = (address: string) =>
+      this.#relays.some(
+        (it) => it.address === address && !it.dependencies?.some((each) => clusters.includes(each)),
+      );
+    return replaced.length > 0 && replaced.every(isMereRelay);
+  }
+
+  /** Whether each instance is planned to hold the same host as before. */
+  keepHostThrough(changes: readonly ResourceChange[]): boolean {
+    const host = clusterUrl(this.host ?? '')?.host;
+    const namesHost = ({ change }: ResourceChange) =>
+      JSON.stringify(change.after ?? '')
+        .split(/["/]/)
+        .some((part) => part === host || part === `${host}:443`);
+    return this.instances.every((address) => changes.some((it) => it.address === address && namesHost(it)));
   }
 
   /** Whether the plan gives the block a new cluster, in which its releases are rightly installed again. */
@@ -76,7 +108,7 @@ export class HostSources {
     const isUnstored = (address: string) =>
       this.host === undefined && this.#managed.includes(withoutKeys(address));
     const changed =
-      this.instances.find((address) => plan.of(address) === 'update') ??
+      this.instances.find((address) => ['update', 'replace'].includes(plan.of(address) ?? '')) ??
       plan.addresses('create').find(isUnstored);
     return changed === undefined
       ? undefined
@@ -92,6 +124,12 @@ export class HostSources {
 /** Any cloud's, and `kind_cluster` too. */
 export function isCluster(address: string): boolean {
   return /_cluster\.[^.]+$/.test(withoutKeys(address));
+}
+
+/** These types make nothing, unless a provisioner does. */
+function isRelay(address: string, configuration: Configuration): boolean {
+  const { labels: [type = ''] = [], body } = resourceAt(address, configuration)?.block ?? {};
+  return /^(?:time_\w+|terraform_data|null_resource)$/.test(type) && !body?.names.includes('provisioner');
 }
 
 /** Of several instances, only those whose attributes name the host can be its source. */

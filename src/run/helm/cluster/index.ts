@@ -7,6 +7,7 @@ import { lookUp } from '../../../diagnosis/evidence/cloud.ts';
 import { cloudTargetOf, hostOrigins } from '../../../diagnosis/evidence/cloud-target.ts';
 import type { EvidenceContext } from '../../../diagnosis/evidence/context.ts';
 import { sourcesOfBlocks } from '../../../diagnosis/evidence/owners.ts';
+import { isSameHost } from '../../../kubernetes/api.ts';
 import { isInRepeatedModule, tokenOrigins } from '../../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
 import { addressOf, isResource, type Origin } from '../../../terraform/config/trace.ts';
@@ -21,7 +22,7 @@ import type { Run } from '../../context.ts';
 import type { PreparedRun } from '../../prepare/index.ts';
 import type { Release } from '../releases.ts';
 import type { Snapshot } from '../snapshot.ts';
-import { type Answer, type Fault, isAnswered, unknown } from './answers.ts';
+import { type Answer, type Fault, supersedes, unknown } from './answers.ts';
 import { type Connection, connect, hasOwnTunnel, type Owner, ownerOf } from './connection.ts';
 import { isCluster } from './host-sources.ts';
 import { lookUpReleases } from './look-up.ts';
@@ -47,7 +48,8 @@ export function clustersOf(
   if (!configuration) return undefined;
   const { invocation, loaded, env } = prepared;
   const state = { text, objects: objects.filter(({ deposed }) => !deposed) };
-  const context = { ...run, invocation, configuration, plan: loaded.plan, env, state, lockless: true };
+  const { plan } = loaded;
+  const context = { ...run, invocation, configuration, plan, env, state, lockless: true, bisects: true };
   // A deletion that ends after Ctrl-C must be confirmed like any other.
   const unstopped = { ...run, stopped: new AbortController().signal };
   return new ReleaseClusters(unstopped, prepared, { context, isReadAgain });
@@ -59,6 +61,8 @@ export class ReleaseClusters {
   readonly #evidence: EvidenceContext;
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #owners = new Map<Release, Owner>();
+  /** Where tfauth has seen each release run. */
+  readonly #seenAt = new Map<Release, string | undefined>();
   #reading: Promise<unknown> | undefined;
   #read: readonly string[] = [];
   /** The data sources could not be read, so the run is likely to fail with an error of its own. */
@@ -104,18 +108,26 @@ export class ReleaseClusters {
       if (read === 'first' || (mayRead && releases.some((release) => this.#needsToken(release))))
         await this.#readSources(releases);
       const first = await this.#askOnce(releases);
-      const unsettled = releases.filter((each) => !isAnswered(first.get(each)) || first.get(each)?.fault);
+      const unsettled = [...first].flatMap(([each, answer]) => (this.#settles(each, answer) ? [] : each));
       if (unsettled.length === 0) return first;
 
-      // The values in the state may be old, a plugin's token may have expired, and a network can falter.
+      // The state's values or a kubeconfig may be old, a plugin's token may have expired, and a network can falter.
       await (mayRead ? this.#readSources(unsettled) : sleep(PAUSE_BETWEEN_TRIES));
       for (const release of unsettled) this.#connections.delete(this.#keyOf(release));
-      const second = [...(await this.#askOnce(unsettled))].filter(([, { kind }]) => kind !== 'unknown');
+      const second = [...(await this.#askOnce(unsettled))].filter(([each, answer]) =>
+        supersedes(answer, first.get(each)),
+      );
       return await this.#weighFailures(new Map([...first, ...second]));
     } catch (error) {
       this.run.reporter.debug(`cannot ask about releases: ${error instanceof Error ? error.stack : error}`);
       return new Map(releases.map((release) => [release, unknown(messageOf(error))]));
     }
+  }
+
+  /** Any cluster but its own says that a release is gone, so only one in which tfauth saw it run is believed at once. */
+  #settles(release: Release, answer: Answer): boolean {
+    if (answer.kind === 'gone') return isSameHost(this.#seenAt.get(release), answer.host);
+    return answer.kind === 'running' && !answer.fault;
   }
 
   /** One request for each provider and namespace. */
@@ -134,7 +146,9 @@ export class ReleaseClusters {
       );
       return group.map((release) => [release, answerFor(release.name)] as const);
     });
-    return new Map((await Promise.all(answers)).flat());
+    const all = new Map((await Promise.all(answers)).flat());
+    for (const [release, { kind, host }] of all) if (kind === 'running') this.#seenAt.set(release, host);
+    return all;
   }
 
   /** A failure is no cause where the cluster is gone, or where the provider has a way that tfauth lacks. */
@@ -152,7 +166,7 @@ export class ReleaseClusters {
 
   async #excuse(release: Release, fault: Fault): Promise<Answer | undefined> {
     const { inspection } = await this.#connectionOf(release);
-    const { block, access } = inspection;
+    const { block, endpoint, access = endpoint } = inspection;
     const login = { credential: undefined, access };
     const target = await cloudTargetOf(block, login, this.query);
     const cloudInfo = target?.recordedId ? await lookUp(target, login, undefined, this.#evidence) : undefined;

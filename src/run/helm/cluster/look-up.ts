@@ -32,17 +32,25 @@ export async function lookUpReleases(
   run: Run,
 ): Promise<(name: string) => Answer> {
   const { driver, inspection } = connection;
-  const { access, gap = 'it has no host', isBroken } = inspection;
-  const host = access?.host;
+  const { access, endpoint, gap = 'it has no host', isBroken } = inspection;
+  const host = (access ?? endpoint)?.host;
   const forAll = (answer: Answer) => () => ({ ...answer, host });
-  if (!access) return forAll(isBroken ? { kind: 'failed', fault: unconfigured(gap) } : unknown(gap));
+  if (isBroken) return forAll({ kind: 'failed', fault: unconfigured(gap) });
   const [kind, otherKind] = (driver !== undefined && KINDS[driver.replace(/s$/, '')]) || [];
-  if (!kind || !otherKind) return forAll(unknown(`its helm_driver is ${driver ?? 'not known'}`));
-
-  const list = (login: ClusterLogin, where = kind, wanted = names) =>
+  const list = (login: ClusterLogin, where = kind ?? 'secrets', wanted = names) =>
     withTimeout(TIMEOUT, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
       (): ClusterReply => ({ outcome: 'unreachable', reason: 'timeout', detail: 'no answer in time' }),
     );
+  if (!access || !kind || !otherKind) {
+    // Whatever else is not known, a host that does not answer tfauth does not answer the provider.
+    const anonymous = { credential: undefined, access: access ?? endpoint };
+    const reply = await list(anonymous);
+    // An alert is the server's own objection, as to a missing client certificate.
+    const isDown = 'reason' in reply && !/alert/i.test(reply.detail);
+    const why = access ? `its helm_driver is ${driver ?? 'not known'}` : gap;
+    return forAll(isDown ? { kind: 'failed', fault: faultOf(reply, anonymous) } : unknown(why));
+  }
+
   const own = await connection.own();
   if (inspection.exec && own.problem) return forAll({ kind: 'failed', fault: pluginFault(own.problem) });
   const first = await list(own);
@@ -93,7 +101,8 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): F
     const isRefused = reply.outcome === 'unreachable' && reply.reason === 'connection-refused';
     const detail = isRefused ? 'connection refused' : reply.detail;
     const summary = `Kubernetes cluster unreachable: dial tcp: ${detail}`;
-    return { ...fault(`cannot be reached: ${detail}`, summary), isUnreachable: true };
+    const isUnreachable = reply.outcome !== 'unreachable' || reply.reason !== 'tls';
+    return { ...fault(`cannot be reached: ${detail}`, summary), isUnreachable };
   }
   if (reply.status === 401) {
     const cause = classify({ severity: 'error', summary: problem, detail: '', address: null });
