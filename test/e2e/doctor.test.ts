@@ -163,7 +163,9 @@ test('offline, doctor needs no init and no program, and --verbose shows the over
   expect(project.list()).toEqual(before);
 
   project.write('fixed.tf', 'provider "kubectl" {\n  token = "k8s-aws-v1.c2VjcmV0"\n}\n');
-  const fixed = await project.tfauth('doctor --offline', options);
+  const live = await project.tfauth('doctor --offline', options);
+  expect([live.exitCode, live.stdout]).toEqual([0, expect.stringMatching(/fixed.tf:1 +token +live/)]);
+  const fixed = await project.tfauth('--no-live doctor --offline', options);
   expect([fixed.exitCode, fixed.stdout]).toEqual([1, expect.stringContaining('Nothing can renew the token')]);
 });
 
