@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect } from 'vitest';
 import { succeed, test } from '../../lab/index.ts';
-import { expectNoTrace, githubJob } from './job.ts';
+import { expectNoTrace, githubJob, reader } from './job.ts';
 
 const APPLY = 'apply -auto-approve -no-color';
 
@@ -84,22 +84,7 @@ test('a stack outlasts several sessions, and a unit with iam_role keeps its own 
   await eks.grant(auditor, 'read');
   const auditUnit = (name) => ({
     [`${name}/terragrunt.hcl`]: `iam_role = "${audit.arn}"\niam_assume_role_session_name = "auditor"`,
-    [`${name}/main.tf`]: `${s3.backend(name)}
-      variable "host" {}
-      variable "cluster_ca" {}
-      variable "token" {}
-
-      provider "kubernetes" {
-        host                   = var.host
-        cluster_ca_certificate = var.cluster_ca
-        token                  = var.token
-      }
-
-      data "kubernetes_config_map_v1" "own" {
-        metadata {
-          name = "${name}"
-        }
-      }`,
+    [`${name}/main.tf`]: `${s3.backend(name)}\nvariable "token" {}\n${reader('var.token', name)}`,
   });
   const stack = async (name, files) =>
     lab.project({

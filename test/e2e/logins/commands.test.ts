@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { startLogins } from '../../lab/aws/logins.ts';
 import { succeed, test } from '../../lab/index.ts';
-import { expectNoTrace, githubJob } from './job.ts';
+import { expectNoTrace, githubJob, reader } from './job.ts';
 
 const provisioner = (command) => `resource "terraform_data" "step" {
   provisioner "local-exec" {
@@ -127,20 +127,3 @@ test('a profile made by aws login is refreshed in turn by tfauth and by the real
   expect(signIn.state.refreshToken).not.toBe(refreshToken);
   expect([eks.identities(), eks.refusals()]).toEqual([[arn], []]);
 });
-
-function reader(token) {
-  return `variable "host" {}
-    variable "cluster_ca" {}
-
-    provider "kubernetes" {
-      host                   = var.host
-      cluster_ca_certificate = var.cluster_ca
-      token                  = ${token}
-    }
-
-    data "kubernetes_config_map_v1" "any" {
-      metadata {
-        name = "any"
-      }
-    }`;
-}

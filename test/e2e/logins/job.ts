@@ -32,3 +32,21 @@ export function expectNoTrace(text: string, project: Project, pipeline: Pipeline
   );
   expect(readdirSync(project.tmp).filter((name) => name.startsWith('tfauth-'))).toEqual([]);
 }
+
+/** A configuration that reads one ConfigMap with this token. */
+export function reader(token: string, name = 'any'): string {
+  return `variable "host" {}
+    variable "cluster_ca" {}
+
+    provider "kubernetes" {
+      host                   = var.host
+      cluster_ca_certificate = var.cluster_ca
+      token                  = ${token}
+    }
+
+    data "kubernetes_config_map_v1" "any" {
+      metadata {
+        name = "${name}"
+      }
+    }`;
+}
