@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { TfauthError } from '../../base/errors.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import { clip } from '../../terraform/output/diagnostic-builder.ts';
@@ -116,10 +117,11 @@ class LogReader {
         ...(unit && { unit }),
       };
       // The error is copied through JSON, since a slice of a line would keep its whole chunk in memory.
-      const key = JSON.stringify(error);
+      const text = JSON.stringify(error);
+      const key = createHash('sha256').update(text).digest('base64');
       if (into.has(key)) return;
-      into.set(key, JSON.parse(key));
-      this.#errorLength += key.length;
+      into.set(key, JSON.parse(text));
+      this.#errorLength += text.length;
       if (into.size > MAX_ERRORS || this.#errorLength > MAX_ERROR_LENGTH) {
         throw new TfauthError(
           'the log holds more than 10,000 different errors or 32 MiB of them, the most that tfauth explains. Give it the log of one run',
