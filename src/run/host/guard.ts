@@ -25,7 +25,9 @@ export class HostGuard {
   readonly #deferrals: DeferralWatch | undefined;
   #doomed: Promise<{ check: ReplacementCheck; doomed: DoomedReplacement } | undefined> | undefined;
   readonly #readsPlan: boolean;
+  #hasBegun = false;
   #hasChanged = false;
+  #wasInterrupted = false;
 
   constructor(
     private readonly run: Run,
@@ -65,7 +67,7 @@ export class HostGuard {
     const resume = relay.suspend();
     this.#doomed = this.#checkReplacements()
       .then((found) => {
-        if (found && invocation.command !== 'plan') relay.interruptCommand();
+        if (found && invocation.command !== 'plan') this.#wasInterrupted = relay.interruptCommand();
         return found;
       })
       .finally(resume);
@@ -73,7 +75,12 @@ export class HostGuard {
 
   /** Gives a promise when the output must wait. If that gives true, the attempt has been ended and its output is void. */
   progress(progress: Progress): Promise<boolean> | undefined {
-    this.#hasChanged ||= !['read', 'refresh'].includes(progress.action);
+    if (!this.#hasBegun && this.#readsPlan && this.prepared.invocation.command === 'apply')
+      this.run.tool.relay.locateCommand();
+    this.#hasBegun = true;
+    // Once interrupted, Terraform still announces the next step, and then halts before it.
+    const isHalted = this.#wasInterrupted && progress.stage === 'started';
+    this.#hasChanged ||= !isHalted && !['read', 'refresh'].includes(progress.action);
     return this.#deferrals?.progress(progress);
   }
 
@@ -88,7 +95,9 @@ export class HostGuard {
     }
     const written = this.prepared.overrides.writtenPlan?.path;
     if (written && statSync(written, { throwIfNoEntry: false })?.isFile()) rmSync(realpathSync(written));
-    const stopped = this.#hasChanged ? 'tfauth interrupted the run.' : 'Nothing was changed.';
+    const stopped = this.#hasChanged
+      ? 'tfauth interrupted the run, but Terraform had begun to apply it.'
+      : 'Nothing was changed.';
     return { errors: [await check.explain(doomed, stopped)] };
   }
 

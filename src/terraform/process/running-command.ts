@@ -8,12 +8,12 @@ export class RunningCommand {
   constructor(private readonly child: number) {}
 
   interrupt(): void {
-    sendSignal('SIGINT', this.#pid());
+    sendSignal('SIGINT', this.pid());
   }
 
   /** Suspends Terraform until every caller has called what this returns. */
   suspend(): () => void {
-    const suspended = this.#suspended ?? { pid: this.#pid(), callers: 0 };
+    const suspended = this.#suspended ?? { pid: this.pid(), callers: 0 };
     this.#suspended = suspended;
     if (suspended.callers++ === 0) sendSignal('SIGSTOP', suspended.pid);
     return () => {
@@ -24,7 +24,7 @@ export class RunningCommand {
   }
 
   /** Terraform is the process that starts the providers. */
-  #pid(): number {
+  pid(): number {
     this.#terraform ??= parentOfDescendant(this.child, 'terraform-provider-');
     return this.#terraform ?? this.child;
   }

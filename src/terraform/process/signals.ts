@@ -93,6 +93,11 @@ export class SignalRelay {
     if (!this.stopped.aborted) this.#interrupted = new AbortController();
   }
 
+  /** Finds Terraform while it has a provider to be known by, so that suspending it later takes no search. */
+  locateCommand(): void {
+    this.#userCommand?.command.pid();
+  }
+
   /** Suspends the user's command until every caller has called what this returns. */
   suspend(): () => void {
     return this.#userCommand?.command.suspend() ?? (() => {});

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { succeed, test, until } from '../../lab/index.ts';
 import { isolate } from '../../lab/network.ts';
 import { serve } from '../../lab/serve.ts';
 
@@ -37,8 +37,8 @@ test("the aws provider's access entry and policy give and take rights", async ({
   expect(await status()).toBe(401);
 
   await succeed(project.terraform('apply -auto-approve'));
-  await expect.poll(status, { timeout: 60_000 }).toBe(200);
+  await until(async () => (await status()) === 200);
   await succeed(project.terraform('destroy -auto-approve'));
-  await expect.poll(status, { timeout: 60_000 }).toBeOneOf([401, 403]);
+  await until(async () => [401, 403].includes(await status()));
   expect(eks.record.accessEntries).toEqual([eks.user.arn]);
 });

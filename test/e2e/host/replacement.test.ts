@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { linesOfTfauth } from '../stories/common.ts';
 import { APPLY, CLUSTER, colourIn, deployed, HELM, KUBERNETES, NO_HOST, said } from './setup.ts';
 
@@ -39,7 +39,13 @@ test('a replacement that would fail stops first, and its steps work', async ({ l
   const planned = await succeed(project.tfauth('plan -out=tfplan'));
   expect(said(planned)).toContain('would send kubernetes_config_map_v1.settings there. Do not apply it.');
   expectStop(await project.tfauth('apply tfplan'));
-  expectStop(await project.tfauth(APPLY));
+  // With no prompt, tfauth has the time that a provider takes to start, which the relay would take away.
+  const unasked = repeats([APPLY, { env: { LAB_RELAY_PORT: undefined } }]);
+  for (const command of [['apply', { interactive: true }], ...unasked]) {
+    const stopped = await project.tfauth(...command);
+    expectStop(stopped);
+    expect(said(stopped)).toContain('Nothing was changed.');
+  }
 
   project.write('main.tf', main);
   const replaced = await succeed(project.tfauth(`${APPLY} -target=${CLUSTER}`));

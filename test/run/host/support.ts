@@ -58,6 +58,7 @@ export async function attemptOn(
       };
     },
     relay: {
+      locateCommand() {},
       suspend: () => calls.push('suspend') && (() => calls.push('resume')),
       interruptCommand: () => calls.push('interrupt') > 0,
     },
