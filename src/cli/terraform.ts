@@ -1,16 +1,16 @@
 import manifest from '../../package.json' with { type: 'json' };
 import type { Options } from '../base/settings/index.ts';
 import { passThrough } from '../run/pass-through.ts';
+import { chooseProgram } from '../terraform/choose-program.ts';
 import { findCommand, isGuarded } from '../terraform/command-line/command.ts';
 import { asStep, recordErrors } from '../terraform/process/action-wrapper.ts';
-import { locateBinary } from '../terraform/process/binary.ts';
 import { loopGuard } from '../terraform/process/loop-guard.ts';
 import { SignalRelay } from '../terraform/process/signals.ts';
 
 /** Runs terraform or tofu in the user's place. */
 export async function wrap(args: readonly string[], options: Options): Promise<number> {
   const loop = loopGuard(args, process.env);
-  const binary = locateBinary(options.binary, ['terraform', 'tofu'], process.env, loop.visited);
+  const binary = await chooseProgram(options.binary, args, process.env, loop.visited);
   const command = { binary, args, env: loop.environment(binary), relay: new SignalRelay() };
   if (isGuarded(args) && loop.visited.length === 0)
     return asStep(binary, command.env, () => guard(command, options));

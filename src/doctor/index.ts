@@ -53,13 +53,17 @@ export async function runDoctor(
   // The command is parsed as a plan, so that TF_CLI_ARGS_plan supplies its variables.
   const invocation = parseInvocation([...(given ? [`-chdir=${given}`] : []), 'plan', ...variables], env);
   if (!invocation) throw new TfauthError('TF_CLI_ARGS or TF_CLI_ARGS_plan cannot be read. Check its quotes.');
-  const [{ checkOnline }, { locateBinary }, { SignalRelay }, { Tool }] = await Promise.all([
+  const [{ checkOnline }, { chooseProgram }, { SignalRelay }, { Tool }] = await Promise.all([
     import('./online.ts'),
-    import('../terraform/process/binary.ts'),
+    import('../terraform/choose-program.ts'),
     import('../terraform/process/signals.ts'),
     import('../terraform/process/tool.ts'),
   ]);
-  const tool = new Tool(locateBinary(options.binary, ['terraform', 'tofu'], env), new SignalRelay(), env);
+  const tool = new Tool(
+    await chooseProgram(options.binary, [...invocation.global, 'plan'], env),
+    new SignalRelay(),
+    env,
+  );
   return joinReports([
     await (fixer ? fixer.fix(checked, tool, invocation) : checkOnline(checked, tool, invocation)),
   ]);
