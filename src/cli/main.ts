@@ -10,6 +10,7 @@ const isToolCall = args[0] === TOOL_SUBCOMMAND;
 async function main(): Promise<number> {
   if (args[0] === STAND_IN_SUBCOMMAND)
     return (await import('../live/stand-ins/main.ts')).runStandIn(args.slice(1));
+  if (args[0] === 'complete-line') return (await import('./complete-line.ts')).completeLine();
   if (isPlugin) return (await import('../live/plugin.ts')).runPlugin(args[1]);
   if (isToolCall) return (await import('../live/tools/shim.ts')).runToolCall();
   const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([

@@ -14,24 +14,32 @@ const VALUE_OPTIONS = [
 const SWITCHES = ['--live', '--no-live', '--replan', '--strict', '--verbose', '--quiet'];
 const OPTIONS = [...VALUE_OPTIONS, ...SWITCHES];
 
-export const OWN_COMMANDS = ['token', 'doctor', 'explain', 'restore'];
+export const OWN_COMMANDS = ['token', 'doctor', 'explain', 'restore', 'completion'];
 
 /** tfauth's options come first. From the first word that it does not own, nothing is touched. */
 export function splitArguments(args: readonly string[]): { own: string[]; rest: string[] } {
+  const at = ownWordCount(args);
+  const [own, rest] = [args.slice(0, at), args.slice(at)];
+  const name = nameOf(rest[0] ?? '');
+  const meant = name.startsWith('-') && OPTIONS.find((option) => resembles(name, option));
+  if (meant) throw new TfauthError(`unknown option ${name}. Did you mean ${meant}?`);
+  const command = !name.startsWith('-') && OWN_COMMANDS.find((each) => isOneTypoFrom(name, each));
+  if (command && command !== name) throw new TfauthError(`unknown command ${name}. Did you mean ${command}?`);
+  // In `tfauth --report plan`, the command has become a file's name.
+  if (at > 0 && at === args.length)
+    throw new TfauthError(`no command follows ${own.slice(-2).join(' ')}. See \`tfauth --help\`.`);
+  return { own, rest };
+}
+
+/** This is more than the number of arguments when the last option lacks its value. */
+export function ownWordCount(args: readonly string[]): number {
   let at = 0;
   for (let word = args[0]; word !== undefined; word = args[at]) {
     if (VALUE_OPTIONS.includes(word)) at += 2;
     else if (OPTIONS.includes(nameOf(word))) at += 1;
     else break;
   }
-  const [own, rest] = [args.slice(0, at), args.slice(at)];
-  const name = nameOf(rest[0] ?? '');
-  const meant = name.startsWith('-') && OPTIONS.find((option) => resembles(name, option));
-  if (meant) throw new TfauthError(`unknown option ${name}. Did you mean ${meant}?`);
-  // In `tfauth --report plan`, the command has become a file's name.
-  if (at > 0 && at === args.length)
-    throw new TfauthError(`no command follows ${own.slice(-2).join(' ')}. See \`tfauth --help\`.`);
-  return { own, rest };
+  return at;
 }
 
 /** Finds an option of tfauth's that came after the command, and so went to the wrapped tool. */

@@ -65,3 +65,11 @@ test('only the options that were given are set', () => {
     retries: 0,
   });
 });
+
+test.for([
+  ['docter', 'doctor'],
+  ['exlpain', 'explain'],
+  ['tokens', 'token'],
+])('the command %s is taken for a mistyped %s', ([typed, meant]) => {
+  expect(() => split(typed)).toThrow(`unknown command ${typed}. Did you mean ${meant}?`);
+});

@@ -18,11 +18,17 @@ const COMMANDS: Loaders = {
   doctor: async (options) => (await import('./doctor.ts')).doctorCommand(options),
   explain: async () => (await import('./explain.ts')).explainCommand(),
   restore: async (options) => (await import('./restore.ts')).restoreCommand(options),
+  completion: async () => (await import('./completion.ts')).completionCommand(),
 };
+
+/** The tree of commands, as far as the words lead into it. */
+export function allCommands(words: readonly string[], options: Options = {}): Promise<Command> {
+  return withCommands(createProgram(), COMMANDS, options, words);
+}
 
 /** Runs one of tfauth's own commands, or the help. A command sets `process.exitCode` to fail without an error. */
 export async function runOwnCommand(args: readonly string[], options: Options): Promise<number> {
-  const program = await withCommands(createProgram(), COMMANDS, options, args);
+  const program = await allCommands(args, options);
   try {
     await withOwnErrors(program).parseAsync(args, { from: 'user' });
   } catch (error) {

@@ -18,6 +18,7 @@ export const SETS = {
   local: [provider('local=2.9.0')],
   http: [provider('http=3.6.0')],
   kubelogin: ['kubelogin=0.2.16'],
+  shells: ['zsh=5.9', 'fish=4.6.0'],
   awscli: ['awscli=2.36.47'],
   tools: [
     'kubernetes-client=1.34.3',
