@@ -11,7 +11,7 @@ const CLOUD_DELAYS: Readonly<Record<CloudName, number>> = { eks: MINUTE, gke: 7 
  */
 export function grantWait(granted: readonly Grant[] | undefined, refusal: Refusal): number | undefined {
   const { status, cloud = 'eks' } = refusal;
-  if (!granted) return status === 401 ? MINUTE : CLOUD_DELAYS[cloud];
+  if (!granted) return MINUTE;
   const delays = grantsThatMatter(granted, refusal).map(({ kind }) => {
     if (kind === 'binding') return 0;
     if (kind === 'cluster') return status === 401 || cloud === 'eks' ? MINUTE : 0;
