@@ -1,3 +1,4 @@
+import { grantKindOf } from '../../diagnosis/history.ts';
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
 import type { GuardError } from '../guard-error.ts';
@@ -8,7 +9,7 @@ import { hidesProgress, isAutoApproved, withWrittenState } from '../invocation.t
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
 import { killedProviderErrors } from './killed-providers.ts';
-import { isGrant, type ProgressLog } from './progress-log.ts';
+import type { ProgressLog } from './progress-log.ts';
 import { notSpawned, type SpawnResult, spawnTerraform } from './spawn.ts';
 
 export interface AttemptResult extends SpawnResult {
@@ -129,7 +130,12 @@ function needsStdout(prepared: PreparedRun): boolean {
   const watchesHelm = invocation.command !== 'import' && needsReleaseGuard(prepared);
   const watchesHosts =
     needsHostGuard(prepared) && (isAutoApproved(invocation) || mayReplaceQuietly(prepared));
+  const changesAccess =
+    ['apply', 'destroy'].includes(invocation.command) &&
+    overrides.protections.length > 0 &&
+    grantKindsIn(prepared).some((kind) => kind !== 'cluster');
   return (
+    changesAccess ||
     watchesHosts ||
     isOn(invocation, 'json') ||
     loaded.plan !== undefined ||
@@ -139,9 +145,13 @@ function needsStdout(prepared: PreparedRun): boolean {
   );
 }
 
-function mayGrant({ invocation, loaded }: PreparedRun): boolean {
+function mayGrant(prepared: PreparedRun): boolean {
+  return prepared.invocation.command === 'apply' && grantKindsIn(prepared).length > 0;
+}
+
+function grantKindsIn({ loaded }: PreparedRun) {
   const resources = (loaded.sources?.modules ?? [])
     .flatMap(({ files }) => files)
     .flatMap(({ text }) => [...text.matchAll(/^\s*resource\s+"?([\w-]+)"?\s+"?([\w-]+)/gm)]);
-  return invocation.command === 'apply' && resources.some(([, type, name]) => isGrant(`${type}.${name}`));
+  return resources.flatMap(([, type, name]) => grantKindOf(`${type}.${name}`) ?? []);
 }
