@@ -6,7 +6,7 @@ import type { Cluster } from './cluster/index.ts';
 
 export type Eks = Awaited<ReturnType<typeof joinEks>>;
 
-/** Makes a cluster an EKS cluster of the given stand-in, with one IAM user as its administrator. */
+/** Makes a cluster an EKS cluster of the given mock, with one IAM user as its administrator. */
 export async function joinEks(cluster: Cluster, aws: Aws, name: string, fields: Partial<EksCluster>) {
   const record = aws.addCluster(name, { endpoint: cluster.host, ca: cluster.ca, ...fields });
   cluster.authenticators.push(aws.authenticator(record));
@@ -42,7 +42,7 @@ export async function joinEks(cluster: Cluster, aws: Aws, name: string, fields: 
     /** What the EKS API says of it. */
     record,
     user,
-    /** The stand-in's address, the user's keys, and `var.cluster_name`, `var.host` and `var.cluster_ca`. */
+    /** The mock's address, the user's keys, and `var.cluster_name`, `var.host` and `var.cluster_ca`. */
     env: { ...aws.env, AWS_REGION: record.region, ...user.env, ...cluster.env, TF_VAR_cluster_name: name },
     /** Lets an IAM user or role in. With `none` it is known and has no rights. */
     allow,

@@ -49,7 +49,7 @@ test.for([
   ['eks', /AccessDenied.*eks:DescribeCluster/, /ExpiredToken/],
   ['gke', /PERMISSION_DENIED.*container\.clusters\.get/, /invalid_grant/],
   ['aks', /AuthorizationFailed/, /AADSTS7000222/],
-])('a login to the %s stand-in can lack a permission, and can end', async ([name, denied, ended]) => {
+])('a login to the %s mock can lack a permission, and can end', async ([name, denied, ended]) => {
   const { env, location, deny, end } = await STAND_INS[name]();
   const describe = async () =>
     (await clientOf(CLOUDS[name])).describe({

@@ -32,7 +32,7 @@ interface Options {
   readonly ageMs?: number;
   readonly region?: string;
   readonly host?: string;
-  /** In place of `host`: a stand-in's URL, so that it can be asked whose the token is. */
+  /** In place of `host`: a mock's URL, so that it can be asked whose the token is. */
   readonly origin?: string;
   readonly expiresIn?: number;
 }

@@ -5,7 +5,7 @@ import type { Application } from './tenant.ts';
 const RESOURCE_GROUP = 'platform';
 
 /**
- * A real API server that the Azure stand-in knows as an AKS cluster, with one application as its
+ * A real API server that the Azure mock knows as an AKS cluster, with one application as its
  * administrator. With `localAccounts` its kubeconfig holds the certificate of `masterclient`.
  */
 export async function startAks(lab: Lab, { name = 'prod', localAccounts = false } = {}) {
@@ -30,7 +30,7 @@ export async function startAks(lab: Lab, { name = 'prod', localAccounts = false 
       azure.endSession(ended);
       await cluster.forgetEndedTokens();
     },
-    /** The way to the stand-in, and the cluster as variables. Add one of `azure.login`. */
+    /** The way to the mock, and the cluster as variables. Add one of `azure.login`. */
     env: { ...azure.env, ...cluster.env, TF_VAR_cluster_name: name, TF_VAR_resource_group: RESOURCE_GROUP },
   };
 }

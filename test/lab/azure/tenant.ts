@@ -28,7 +28,7 @@ export interface Application {
 export type Method = 'secret' | 'certificate' | 'assertion' | 'managed identity' | 'cli';
 export type Tenant = ReturnType<typeof createTenant>;
 
-/** What the stand-ins share: the directory, the signing keys, and a record of what was issued. */
+/** What the mocks share: the directory, the signing keys, and a record of what was issued. */
 export function createTenant() {
   const [tenantId, subscriptionId] = [randomUUID(), randomUUID()];
   const entra = createIssuer(`https://sts.azure.test/${tenantId}/`);

@@ -1,7 +1,7 @@
 import type { Lab } from '../lab.ts';
 import { LOCATION, PROJECT, startGoogle } from './index.ts';
 
-/** A real API server that the Google stand-in knows as a GKE cluster, with one service account as its administrator. */
+/** A real API server that the Google mock knows as a GKE cluster, with one service account as its administrator. */
 export async function startGke(lab: Lab, name = 'prod') {
   const google = await startGoogle();
   lab.defer(google.close);
@@ -20,7 +20,7 @@ export async function startGke(lab: Lab, name = 'prod') {
       google.endSession(email);
       await cluster.forgetEndedTokens();
     },
-    /** The way to the stand-in, the account's key, and the cluster's name, location, host and CA as variables. */
+    /** The way to the mock, the account's key, and the cluster's name, location, host and CA as variables. */
     env: {
       ...google.env,
       ...cluster.env,
