@@ -12,6 +12,8 @@ export interface KubeconfigContext {
   readonly folder: string;
   /** The clusters that have `kubeconfig: true` in the settings file. */
   readonly clusters: readonly KubeconfigCluster[];
+  /** Terraform's values for some paths in the root module, by their expressions. */
+  readonly evaluated?: ReadonlyMap<string, string>;
   /** Where the run keeps a private file of this name. */
   privatePath(name: string): string;
 }

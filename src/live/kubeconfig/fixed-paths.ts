@@ -14,7 +14,7 @@ import { fallbackIdentities, sourceIdentity } from '../providers/token-source.ts
 import { type KubeconfigContext, liveReason, UNRENEWED, unrenewed } from './context.ts';
 import { holdsCloudToken } from './gate.ts';
 import { hasNoCredential, type Reader } from './readers.ts';
-import { traceWriters, writersAt } from './writers.ts';
+import { evaluatedPath, traceWriters, writersAt } from './writers.ts';
 
 export async function protectFixedPaths(
   reader: Reader,
@@ -32,10 +32,14 @@ export async function protectFixedPaths(
   const copy = copyFor(idOf(block), paths, context);
   const name = connection.get('config_path') ? 'config_path' : 'config_paths';
   const copies = copy.paths.map(quote).join(', ');
+  const written = connection.get(name) as Expression;
+  const evaluated = evaluatedPath(written, block.module, context);
+  // A run with other variables may load this override too.
+  const isSamePath = evaluated === undefined ? 'true' : `(${written.text} == ${quote(evaluated)})`;
   const value = choose(
-    all([usesKubeconfig, isCurrent(copy)]),
+    all([usesKubeconfig, isSamePath, isCurrent(copy)]),
     name === 'config_path' ? copies : `[${copies}]`,
-    (connection.get(name) as Expression).text,
+    written.text,
   );
   const lines = changedLines(connection, [[name, value]]);
   return copiesSecret(lines, secretsIn(connection))

@@ -1,21 +1,29 @@
 import { isSameHost } from '../../kubernetes/api.ts';
+import { originsOf } from '../../terraform/config/trace.ts';
+import type { Evaluator } from '../../terraform/query/console.ts';
 import type { Protection } from '../protection/decide.ts';
 import { withoutConflicts } from '../protection/index.ts';
+import { ANY_CONTEXT } from '../protection/precedence.ts';
 import { findImplicitBlocks, whyNoPlugin } from '../providers/blocks.ts';
+import { resolveAlias } from '../providers/connection.ts';
 import { unknownArgument } from '../providers/dialects.ts';
+import { mayRunPrograms } from '../uses/gate.ts';
 import { protectAmbient } from './ambient.ts';
 import { protectComputedPath } from './computed-path.ts';
 import type { KubeconfigContext } from './context.ts';
-import { protectFixedPaths } from './fixed-paths.ts';
+import { mayHoldToken, protectFixedPaths } from './fixed-paths.ts';
 import { hasAmbientToken } from './gate.ts';
 import { protectKustomization } from './kustomization.ts';
 import { fixedPathsOf, readerOf } from './readers.ts';
+import { writersIn } from './writers.ts';
 
 /** Makes live the providers whose cloud token stands in a kubeconfig. One with no block is added if it has such a token. */
 export async function protectKubeconfigs(
   protections: readonly Protection[],
-  context: KubeconfigContext,
+  given: KubeconfigContext,
+  evaluate: Evaluator | undefined,
 ): Promise<Protection[]> {
+  const context = { ...given, evaluated: await evaluatePaths(protections, given, evaluate) };
   const { configuration, folder, env } = context;
   // Finding these means parsing the resources.
   const implicit = (hasAmbientToken(configuration, folder, env) ? findImplicitBlocks(configuration) : []).map(
@@ -25,6 +33,36 @@ export async function protectKubeconfigs(
   const unchanged = new Set(protections);
   const agreed = withoutConflicts(named, (live) => (unchanged.has(live) ? '' : live.lines.join()));
   return (await protectAmbient(agreed, context)).filter((each) => !implicit.includes(each));
+}
+
+/**
+ * A provider that rereads its kubeconfig must follow a change that the run makes to it, which only a copy can. So
+ * where the run may make one, a path from variables is worth a console.
+ */
+async function evaluatePaths(
+  protections: readonly Protection[],
+  context: KubeconfigContext,
+  evaluate: Evaluator | undefined,
+) {
+  const { configuration } = context;
+  const texts = protections.flatMap((protection) => {
+    const { module, dialect } = protection.block;
+    const isCandidate =
+      protection.kind === 'unneeded' && dialect?.rereadsKubeconfig && module === configuration.root;
+    const reader = isCandidate ? readerOf(protection, context) : undefined;
+    const path = reader?.connection.get('config_path');
+    if (!reader || !path || fixedPathsOf(reader, context)) return [];
+    const isFromVariables = originsOf([path], module, configuration).every(({ mode }) => mode === 'variable');
+    return isFromVariables ? [resolveAlias(path, module).text] : [];
+  });
+  const mayChange = () =>
+    mayRunPrograms({ modules: configuration.modules, lockFile: '' }) || writersIn(configuration).length > 0;
+  const answers = evaluate && texts.length > 0 && mayChange() ? await evaluate(texts) : [];
+  return new Map(
+    answers.flatMap((answer, at) =>
+      typeof answer?.value === 'string' ? [[texts[at] ?? '', answer.value] as const] : [],
+    ),
+  );
 }
 
 /** Protects a block that names its kubeconfig itself. */
@@ -38,7 +76,8 @@ async function protectNamed(before: Protection, context: KubeconfigContext): Pro
   if (reader.connection.get('token')) {
     // A block may choose between its token and a kubeconfig by its variables.
     const mayLackToken = before.kind === 'live' && before.conditions?.hasCloudToken !== 'true';
-    return mayLackToken && !fixed ? protectComputedPath(reader, before, context) : before;
+    const isWorthIt = mayLackToken && (!fixed || (await mayHoldToken(fixed, ANY_CONTEXT, context)));
+    return isWorthIt ? protectComputedPath(reader, before, context) : before;
   }
   if (before.kind !== 'unneeded') return before;
   return fixed && !(await leadsToEntry(fixed, context))

@@ -9,6 +9,7 @@ import {
   readingsOf,
 } from '../../terraform/config/trace.ts';
 import { type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
+import { resolveAlias } from '../providers/connection.ts';
 import { fixedPath } from '../providers/fixed-path.ts';
 import { tokenSourceOf } from '../providers/token-source.ts';
 import type { KubeconfigContext } from './context.ts';
@@ -42,12 +43,19 @@ export function writersAt(paths: readonly string[], context: KubeconfigContext):
 }
 
 /** Undefined for a path that only Terraform can compute. */
-export function absolutePath(written: Expression, module: Module, { folder, env }: KubeconfigContext) {
-  const path = fixedPath(written, module, { 'path.module': module.folder, 'path.root': folder });
+export function absolutePath(written: Expression, module: Module, context: KubeconfigContext) {
+  const { folder, env } = context;
+  const places = { 'path.module': module.folder, 'path.root': folder };
+  const path = fixedPath(written, module, places) ?? evaluatedPath(written, module, context);
   return path ? resolveUserPath(path, folder, env) : undefined;
 }
 
-export function contentOf({ block }: Writer): Expression[] {
+export function evaluatedPath(written: Expression, module: Module, context: KubeconfigContext) {
+  const isRoot = module === context.configuration.root;
+  return isRoot ? context.evaluated?.get(resolveAlias(written, module).text) : undefined;
+}
+
+function contentOf({ block }: Writer): Expression[] {
   return CONTENTS.flatMap((name) => block.body.attribute(name) ?? []);
 }
 

@@ -40,13 +40,17 @@ export async function possibleProtections(inputs: ProtectionInputs): Promise<Pro
     online && settings.strict ? await evaluateConditions(planned, online.evaluate) : planned;
   if (!mayReadKubeconfig(configuration, folder, env)) return protections;
   const { protectKubeconfigs } = await import('../../live/kubeconfig/index.ts');
-  const withKubeconfigs = await protectKubeconfigs(protections, {
-    configuration,
-    folder,
-    env,
-    clusters: online?.clusters ?? [],
-    privatePath: (name) => online?.run.scratch.path(name) ?? `PRIVATE_FOLDER/${name}`,
-  });
+  const withKubeconfigs = await protectKubeconfigs(
+    protections,
+    {
+      configuration,
+      folder,
+      env,
+      clusters: online?.clusters ?? [],
+      privatePath: (name) => online?.run.scratch.path(name) ?? `PRIVATE_FOLDER/${name}`,
+    },
+    online?.evaluate,
+  );
   return online && !online.isRunning ? withoutNeedless(withKubeconfigs, online.evaluate) : withKubeconfigs;
 }
 

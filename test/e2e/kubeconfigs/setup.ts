@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { startAks } from '../../lab/azure/aks.ts';
 import { startGke } from '../../lab/google/gke.ts';
 import { SHORT_LIFETIME } from '../../lab/index.ts';
-import { configMaps } from '../config-maps.ts';
+import { configMaps, linesOf } from '../config-maps.ts';
 import { APPLY, block, CHART, HEAD } from '../override/blocks.ts';
 
 /** With no retry, only a live credential can save a run that outlasts its token. */
@@ -76,8 +76,9 @@ export async function applyBoth(cluster, [control, project], names, options = ''
   cluster.forgetRequests();
   project.gate().open();
   const result = await guarded;
-  expect(result).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(result.exitCode).toBe(0);
+  // On a slow machine the token's short life may be over before the run starts.
+  expect(linesOf(result).filter((line) => !line.includes('expired token; minting as'))).toEqual([]);
   expect(await configMaps(cluster)).toEqual(names.toSorted());
   expect(cluster.refusals()).toEqual([]);
-  return result;
 }

@@ -9,9 +9,14 @@ variable "kubeconfig" { default = "~/.kube/config" }
 variable "kubeconfigs" { default = ["missing", "split/contexts", "split/users"] }
 resource "local_sensitive_file" "kubeconfig" {
   filename = "\${path.module}/written"
-  content  = ${kubeconfigWith('var.given')}
+  content  = ${kubeconfigWith('var.cluster_token')}
 }
-variable "given" { sensitive = true }
+variable "unawaited" { default = "unawaited" }
+resource "local_sensitive_file" "unawaited" {
+  filename = var.unawaited
+  content  = ${kubeconfigWith('var.cluster_token')}
+}
+variable "cluster_token" { sensitive = true }
 ${SLOW_STEP}`;
 
 /** Two files that only make sense merged, as saved on Windows, with the CA in a file beside them. */
@@ -32,6 +37,8 @@ const WAYS = (token) => ({
   variable: 'config_path = var.kubeconfig',
   written: 'config_path = local_sensitive_file.kubeconfig.filename',
   literal: `${CLUSTER}\ntoken = "${token}"`,
+  // Only helm can use a file that it does not wait for.
+  unawaited: 'config_path = var.unawaited',
   ambient: '',
   list: 'config_paths = ["missing", "split/contexts", "${path.module}/split/users"]\nconfig_context = "main"',
   lists: 'config_paths = var.kubeconfigs\nconfig_context = "main"',
@@ -46,7 +53,7 @@ const CASES = [
     'current',
     {
       kubernetes: [...NAMED, 'list', 'lists', 'either'],
-      helm: [...NAMED, 'lists', 'either'],
+      helm: [...NAMED, 'lists', 'either', 'unawaited'],
       kubectl: [...NAMED, 'ambient'],
     },
   ],
@@ -64,7 +71,11 @@ test.for(CASES)(
       ways.map((way) => [kind, `${kind}-${way}`, WAYS(token)[way]]),
     );
     const main = DECLARATIONS + blocksAfterSlowStep(toolset, shapes);
-    const options = { toolset, files: splitFiles(cluster, token), env: { ...env, TF_VAR_given: token } };
+    const options = {
+      toolset,
+      files: splitFiles(cluster, token),
+      env: { ...env, TF_VAR_cluster_token: token },
+    };
     const projects = await Promise.all([0, 1].map(() => projectWith(lab, main, options)));
     const own = cluster.kubeconfig({ token });
     for (const each of projects) each.write(`${each.home}/.kube/config`, own);
