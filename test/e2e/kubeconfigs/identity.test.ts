@@ -93,7 +93,8 @@ test("somebody else's token in the user's kubeconfig serves while it lives, and 
     static: { protection: 'unneeded', principal: 'static' },
   });
   eks.forgetRequests();
-  await succeed(project.tfauth('--retries 0 destroy -auto-approve'));
+  await succeed(project.tfauth('plan -destroy -out=saved'));
+  await succeed(project.tfauth('--retries 0 apply saved'));
   expect(await configMaps(eks)).toEqual([]);
   expect(eks.identities()).toEqual([eks.user.arn, 'static']);
 });

@@ -60,6 +60,7 @@ test("the kustomization provider's kubeconfig gets a new token, and any other cr
   const { stdout } = await succeed(project.tfauth('doctor --offline --verbose'));
   expect(stdout).not.toContain(token);
   const override = stdout.slice(stdout.indexOf('provider "kustomization" {'), stdout.lastIndexOf('}\n') + 2);
+  await succeed(project.terraform('fmt -check -diff -', { input: override }));
 
   // The override looks for a written-out token in the file where it stood.
   project.write('main.tf', `${DECLARATIONS}${await asFiles(override)}# ${token}\n`);

@@ -58,5 +58,9 @@ for (const toolset of ['current', ...repeats('tofu', 'older', '0.13')] as const)
     expect(await configMaps(eks)).toEqual(shapes.map(([, name]) => name).sort());
     expect(eks.identities()).toEqual([eks.user.arn, 'carol', 'static']);
     expect(eks.refusals()).toEqual([]);
+    const { stdout } = await project.tfauth('doctor --offline --verbose');
+    const override = stdout.slice(stdout.indexOf('provider "kubernetes" {'), stdout.lastIndexOf('}\n') + 2);
+    expect(override).toContain('yamldecode');
+    await succeed(project.terraform('fmt -check -diff -', { input: override }));
   });
 }
