@@ -61,6 +61,7 @@ export async function checkStack(stack: StackCheck): Promise<DoctorReport> {
         return unknownPart(path, error.message);
       }
     };
+  fixer?.expectUnits(offline.keys());
   if (fixer && offline.size > 1)
     await visitUnits(
       stack,

@@ -63,7 +63,6 @@ export function doctorCommand(options: Options): Command {
         : reportAsText(report, isVerbose, paletteFor(process.stdout, process.env));
       if (fixer?.outcomes.length === 0 && !json) process.stdout.write('No repair is proven.\n\n');
       process.stdout.write(`${text}\n`);
-      const isUnrepaired = fixer?.outcomes.some(({ made }) => !made);
-      process.exitCode = report.findings.length > 0 || isUnrepaired ? 1 : 0;
+      process.exitCode = report.findings.length > 0 || fixer?.isComplete === false ? 1 : 0;
     });
 }

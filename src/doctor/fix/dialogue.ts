@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { messageOf, TfauthError } from '../../base/errors.ts';
-import { displayPath } from '../../base/files/paths.ts';
 import { paletteFor, type Sink } from '../../base/reporter.ts';
 import type { Step } from '../../diagnosis/advice/commands.ts';
 import { safe, wrap } from '../../diagnosis/render.ts';
@@ -65,7 +64,7 @@ export class Dialogue {
         throw new TfauthError('the answer was not "yes"');
       await state.expectUnused();
       const backup = state.backUp();
-      if (backup) this.#say({ text: `The state as it was is in ${displayPath(backup, process.cwd())}.` });
+      if (backup) this.#say({ text: `The state as it was is in ${backup}.` });
       for (const step of [{ text: 'Done.' }, ...(await repair.make(state))]) this.#say(step);
       return true;
     } catch (error) {

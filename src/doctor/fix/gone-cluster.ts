@@ -28,11 +28,18 @@ export function surveyGoneClusters(examined: readonly Examined[], context: Repai
     ({ inspection, evidence }) => isGone(evidence) && objectsOf(inspection, context).length > 0,
   );
   const doubts = new Map(suspects.map((each) => [each, whyNotProven(each, context)]));
-  const proven = suspects.filter((each) => !doubts.get(each));
+  const proven = suspects.filter((each) => !doubts.get(each) && madeIn(each, context).length > 0);
   const clusters = groupBy(proven, ({ evidence: { cloudInfo } }) => `${cloudInfo?.place} ${cloudInfo?.name}`);
   const leftAlone = [...doubts].flatMap(([{ evidence }, why]) =>
     why ? [`the objects of ${evidence.provider}: ${why}`] : [],
   );
+  for (const each of suspects.filter((suspect) => !doubts.get(suspect))) {
+    const own = madeIn(each, context);
+    const [first, ...rest] = objectsOf(each.inspection, context).filter((object) => !own.includes(object));
+    const what = `${first?.address}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
+    if (first)
+      leftAlone.push(`${what}: the state does not show that it was made in the cluster that is gone`);
+  }
   return joinSurveys([{ leftAlone, repairs: [...clusters.values()].map((group) => forget(group, context)) }]);
 }
 
@@ -44,14 +51,18 @@ function whyNotProven({ inspection, evidence }: Examined, context: RepairContext
   if (!ONLY_IN_CLUSTER.includes(block.type)) return 'not all that this provider manages is in the cluster';
   if (isRepeated(block.provider) || isInRepeatedModule(block, context.query.context.configuration))
     return 'the block has several instances, which may have different clusters';
-  // The block may have been pointed at this cluster after its objects were made in another.
-  const own = cloudInfo?.recordAddresses ?? [];
-  for (const { address, dependencies = [] } of objectsOf(inspection, context)) {
-    const clusters = dependencies.filter(describesCluster);
-    if (clusters.length > 0 && !clusters.some((each) => own.includes(each)))
-      return `the state shows that ${address} was made in the cluster of ${clusters[0]}`;
-  }
   return undefined;
+}
+
+/**
+ * The block may have been pointed at this cluster after its objects were made in another. The state lists what each
+ * object's provider depended on when it was last applied.
+ */
+function madeIn({ inspection, evidence }: Examined, context: RepairContext): StateObject[] {
+  const own = evidence.cloudInfo?.recordAddresses ?? [];
+  return objectsOf(inspection, context).filter(({ dependencies = [] }) =>
+    own.length > 0 ? dependencies.some((each) => own.includes(each)) : !dependencies.some(describesCluster),
+  );
 }
 
 /** A host name that no longer resolves is enough for a diagnosis, but a repair needs the cloud's own word. */
@@ -62,7 +73,7 @@ function isProven(evidence: Evidence): boolean {
 function forget(group: readonly [Examined, ...Examined[]], context: RepairContext): Repair {
   const [{ inspection, evidence }] = group;
   const { cloudInfo, host } = evidence;
-  const objects = group.flatMap((each) => objectsOf(each.inspection, context));
+  const objects = group.flatMap((each) => madeIn(each, context));
   const addresses = [...new Set(objects.map(({ address }) => address))];
   const facts: Fact[] = [
     ['cloud', `${cloudInfo?.cloud.toUpperCase()} has no cluster ${cloudInfo?.name} in ${cloudInfo?.place}`],
@@ -70,7 +81,7 @@ function forget(group: readonly [Examined, ...Examined[]], context: RepairContex
       'state',
       cloudInfo?.isRecordedPlace
         ? 'records that the cluster was there'
-        : 'no longer has the cluster, which this configuration manages, and names no other account or region',
+        : 'no longer has the cluster, which this configuration manages. It names no other account or region, and perhaps none at all, so check that this one is right',
     ],
     ...(host ? [['endpoint', `${host} does not answer`] as const] : []),
     ...addresses.map((address): Fact => ['forget', address]),
@@ -80,7 +91,9 @@ function forget(group: readonly [Examined, ...Examined[]], context: RepairContex
     title: `Forget the ${plural(addresses.length, 'object')} of a cluster that is gone`,
     facts,
     addresses,
-    emptied: group.map((each) => each.inspection.block),
+    emptied: group
+      .filter((each) => objectsOf(each.inspection, context).every((object) => objects.includes(object)))
+      .map((each) => each.inspection.block),
     async make(state) {
       if (!isProven((await examine(inspection, ['cluster-unreachable'], context)).evidence))
         throw new TfauthError('the cloud no longer says that the cluster is gone');

@@ -1,21 +1,28 @@
+import { resolve } from 'node:path';
 import type { Sink } from '../../base/reporter.ts';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Tool } from '../../terraform/process/tool.ts';
-import { allObjects, readState, type StateObject, stateText } from '../../terraform/state/index.ts';
+import { allObjects, type StateObject, stateText } from '../../terraform/state/index.ts';
 import { type CheckedFolder, labelOf } from '../offline.ts';
-import { checkOnline, withEvidence } from '../online.ts';
+import { checkOnline, type OnlineFolder, withEvidence } from '../online.ts';
 import type { DoctorReport } from '../render.ts';
 import { Dialogue, type RepairOutcome } from './dialogue.ts';
+import type { OtherUnit, Survey } from './repair.ts';
 import { RepairedState } from './state.ts';
 import { survey } from './survey.ts';
+
+interface Surveyed extends Survey {
+  readonly objects: readonly StateObject[];
+  readonly state: RepairedState;
+}
 
 /** `doctor --fix`: repairs a folder, or each unit of a stack, and then checks it as `doctor` does. */
 export class Fixer {
   /** One unit's state may record another's cluster, or own a release that another configures. */
-  readonly #units = new Map<string, readonly StateObject[]>();
-
+  readonly #units = new Map<string, OtherUnit | undefined>();
   readonly #dialogue: Dialogue;
+  #hasUnreadState = false;
 
   constructor(sink: Sink, isAutoApproved: boolean) {
     this.#dialogue = new Dialogue(sink, isAutoApproved);
@@ -25,46 +32,65 @@ export class Fixer {
     return this.#dialogue.outcomes;
   }
 
+  /** Whether every state could be read, and every repair was made. */
+  get isComplete(): boolean {
+    return !this.#hasUnreadState && this.outcomes.every(({ made }) => made);
+  }
+
+  /** Names a stack's units, which count as unreadable until `readUnit` has read them. */
+  expectUnits(units: Iterable<string>): void {
+    for (const unit of units) this.#units.set(unit, undefined);
+  }
+
   /** In a stack, every unit is read before any is repaired. */
-  async readUnit(
-    { folder, env, unit = '.' }: CheckedFolder,
-    tool: Tool,
-    invocation: Invocation,
-  ): Promise<void> {
-    const objects = await readState(tool, invocation, folder, { env, timeout: BACKEND_TIMEOUT });
-    if (objects) this.#units.set(unit, objects);
+  async readUnit(checked: CheckedFolder, tool: Tool, invocation: Invocation): Promise<void> {
+    const unit = await withSurvey(checked, new Map(), tool, invocation, async ({ objects, repairs }) => {
+      return { objects, claims: repairs.flatMap(({ claim }) => claim ?? []) };
+    });
+    this.#units.set(checked.unit ?? '.', unit);
   }
 
   async fix(checked: CheckedFolder, tool: Tool, invocation: Invocation): Promise<DoctorReport> {
-    const otherUnits = new Map([...this.#units].filter(([unit]) => unit !== checked.unit));
-    const inStack = { ...checked, otherStates: [...otherUnits.values()].flat() };
-    const made = await withEvidence(
-      inStack,
-      tool,
-      invocation,
-      async ({ offline, context, run, adviceValues }) => {
-        const { protections } = offline;
-        if (protections.length === 0) return [];
-        const text = await stateText(tool, invocation, checked.folder, { timeout: BACKEND_TIMEOUT });
-        const objects = text === undefined ? undefined : allObjects(text);
-        if (text === undefined || !objects) {
-          this.#dialogue.leaveAlone(`everything, since ${tool.name} cannot read the state`, checked.unit);
-          return [];
-        }
-        const values = { text: '', ...adviceValues };
-        const given = { protections, startedAt: Date.now(), objects, otherUnits, adviceValues: values };
-        const found = await survey({ ...context, ...given });
-        return this.#dialogue.offer(found, new RepairedState(run, invocation, text), checked.unit);
-      },
+    const { unit } = checked;
+    const others = new Map([...this.#units].filter(([other]) => other !== unit));
+    const inStack = {
+      ...checked,
+      otherStates: [...others.values()].flatMap((other) => other?.objects ?? []),
+    };
+    const made = await withSurvey(inStack, others, tool, invocation, (found) =>
+      this.#dialogue.offer(found, found.state, unit),
     );
-    // An import may have made this unit the owner of a release.
-    if (made.length > 0 && checked.unit !== undefined) await this.readUnit(checked, tool, invocation);
+    if (!made) {
+      this.#hasUnreadState = true;
+      this.#dialogue.leaveAlone(`everything, since ${tool.name} cannot read the state`, unit);
+    }
 
     const report = await checkOnline(inStack, tool, invocation);
-    const emptied = made.flatMap(({ emptied = [] }) => emptied.map((block) => labelOf(block, checked.unit)));
+    const emptied = (made ?? []).flatMap(({ emptied = [] }) => emptied.map((block) => labelOf(block, unit)));
     const findings = report.findings.filter(
       ({ facts }) => !facts.some(([label, value]) => label === 'provider' && emptied.includes(value)),
     );
     return { ...report, findings };
   }
+}
+
+/** Returns undefined if the state cannot be read. */
+function withSurvey<Result>(
+  checked: OnlineFolder,
+  otherUnits: ReadonlyMap<string, OtherUnit | undefined>,
+  tool: Tool,
+  invocation: Invocation,
+  use: (surveyed: Surveyed) => Promise<Result>,
+): Promise<Result | undefined> {
+  return withEvidence(checked, tool, invocation, async ({ offline, context, run, adviceValues }) => {
+    const text = await stateText(tool, invocation, checked.folder, { timeout: BACKEND_TIMEOUT });
+    const objects = text === undefined ? undefined : allObjects(text);
+    if (text === undefined || !objects) return undefined;
+    const { protections } = offline;
+    const given = { protections, startedAt: Date.now(), objects, otherUnits };
+    const found = await survey({ ...context, ...given, adviceValues: { text: '', ...adviceValues } });
+    // People delete Terragrunt's cache as a matter of routine, so a unit's backups go to its own folder.
+    const backups = checked.unit === undefined ? checked.folder : resolve(checked.unit);
+    return use({ ...found, objects, state: new RepairedState(run, invocation, text, backups) });
+  });
 }

@@ -3,9 +3,9 @@ import * as z from 'zod/mini';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import { type ReleaseNames, storedNames } from '../../diagnosis/evidence/releases.ts';
 import type { WholeRecord } from '../../kubernetes/helm-record.ts';
-import { withoutFlags } from '../../terraform/command-line/arguments.ts';
+import { flagsNamed, withoutFlags } from '../../terraform/command-line/arguments.ts';
 import type { QueryContext } from '../../terraform/query/context.ts';
-import { readState, type StateObject } from '../../terraform/state/index.ts';
+import { readState, type StateObject, stateCommand } from '../../terraform/state/index.ts';
 
 /** The objects of other states, by what to call each state. Undefined stands for one that cannot be read. */
 export type OtherStates = ReadonlyMap<string, readonly StateObject[] | undefined>;
@@ -57,9 +57,14 @@ export function ownerInStates(
 export async function otherWorkspaces({ tool, invocation, folder, env }: QueryContext): Promise<OtherStates> {
   const options = { env, timeout: BACKEND_TIMEOUT };
   const list = { ...invocation, command: 'workspace list', flags: [], operands: [] };
-  // A backend that has no workspaces makes this fail, and lists none.
-  const { stdout } = await tool.capture(list, options);
+  const { exitCode, stdout, stderr } = await stateCommand(
+    tool,
+    list,
+    flagsNamed(invocation, 'var', 'var-file'),
+    options,
+  );
   const states = new Map<string, StateObject[] | undefined>();
+  if (exitCode !== 0 && !/workspaces not supported/.test(stderr)) states.set('another workspace', undefined);
   for (const [, name] of stdout.matchAll(/^ {2}(\S+)\r?$/gm)) {
     const inWorkspace = { ...options, env: { ...env, TF_WORKSPACE: name } };
     const objects = await readState(tool, withoutFlags(invocation, 'state'), folder, inWorkspace);

@@ -2,7 +2,6 @@
 import { lazily } from '../../base/cached.ts';
 import { formatDuration, SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
-import { displayPath } from '../../base/files/paths.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLUSTER_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import { type ClusterLogin, logIn } from '../../diagnosis/evidence/credential.ts';
@@ -12,7 +11,6 @@ import { listRecords, storedNames } from '../../diagnosis/evidence/releases.ts';
 import type { Fact } from '../../diagnosis/findings.ts';
 import { type ClusterReply, clusterGet, clusterPut, isSameHost } from '../../kubernetes/api.ts';
 import { decodeRecord, markedFailed, type WholeRecord, writtenAt } from '../../kubernetes/helm-record.ts';
-import { keepPrivately } from '../../terraform/private-file.ts';
 import { type ConfiguredRelease, configuredReleases } from './configured-releases.ts';
 import { otherWorkspaces, ownerInCluster, ownerInStates } from './other-owner.ts';
 import { joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
@@ -52,7 +50,7 @@ export async function surveyReleases(
     async () =>
       new Map([
         ['this state', context.objects],
-        ...[...otherUnits].map(([unit, objects]) => [`the state of unit ${unit}`, objects] as const),
+        ...[...otherUnits].map(([path, unit]) => [`the state of unit ${path}`, unit?.objects] as const),
         ...(await otherWorkspaces(query.context)),
       ]),
   );
@@ -61,6 +59,7 @@ export async function surveyReleases(
     const whyNotOurs = async (latest: Latest) =>
       mismatch(subject, subjects, latest) ??
       ownerInCluster(latest) ??
+      rivalOf(subject, latest, context) ??
       ownerInStates(subject, latest, await otherStates());
     surveys.push(await surveyRelease(subject, whyNotOurs, context));
   }
@@ -108,6 +107,16 @@ function mismatch(subject: Subject, all: readonly Subject[], { release }: Latest
   return twin && `${twin.address} has the same name`;
 }
 
+function rivalOf(subject: Subject, latest: Latest, { otherUnits }: RepairContext): string | undefined {
+  const [path] = [...otherUnits].find(([, unit]) => unit?.claims.includes(claimOf(subject, latest))) ?? [];
+  return path && `unit ${path} configures it too`;
+}
+
+/** Two units may reach one cluster by different hosts, so this goes by the record. */
+function claimOf({ namespace, name }: Subject, { release }: Latest): string {
+  return `${namespace}/${name} ${release.info.first_deployed}`;
+}
+
 /** The run that is installing it may have had the timeout that is in the state, if that is longer. */
 function whyStillRunning({ timeout }: Subject, stored: unknown, { age }: Latest): string | undefined {
   if (timeout === undefined) return 'it is pending, and its timeout is not known yet';
@@ -131,7 +140,7 @@ function markFailed(subject: Subject, latest: Latest, context: RepairContext): R
       if (!access || (await latestRevision(subject, false, context).then(versionOf)) !== versionOf(latest))
         throw new TfauthError('the release has changed meanwhile');
       const text = JSON.stringify(latest.object, undefined, 2);
-      const backup = keepPrivately(state.location, {
+      const backup = state.keep({
         name: `helm-${namespace}-${name}`,
         ending: '.json',
         text,
@@ -140,7 +149,7 @@ function markFailed(subject: Subject, latest: Latest, context: RepairContext): R
         clusterPut(access, token, latest.path, markedFailed(latest, Date.now()), signal),
       );
       if (reply.outcome !== 'answered' || reply.status !== 200) throw new TfauthError(problemIn(reply));
-      return [{ text: `The record as it was is in ${displayPath(backup, process.cwd())}.` }];
+      return [{ text: `The record as it was is in ${backup}.` }];
     },
   };
 }
@@ -161,6 +170,7 @@ function importRelease(
       ['owner', 'no other shows in the cluster, or in a state that tfauth can see'],
     ],
     addresses: [address],
+    claim: claimOf(subject, latest),
     after,
     async make(state) {
       const now = await latestRevision(subject, false, context);

@@ -15,6 +15,8 @@ export interface Repair {
   readonly addresses: readonly string[];
   /** The blocks that have nothing left in their cluster afterwards, so that its absence is no longer a fault. */
   readonly emptied?: readonly KubernetesBlock[];
+  /** Names the release that an import would make this unit's own. */
+  readonly claim?: string;
   /** A repair that must have been made first. */
   readonly after?: Repair | undefined;
   /** Checks the evidence again, as the question may have waited for long. Returns what the user should know next. */
@@ -27,11 +29,16 @@ export interface Survey {
   readonly leftAlone: readonly string[];
 }
 
+export interface OtherUnit {
+  readonly objects: readonly StateObject[];
+  readonly claims: readonly string[];
+}
+
 export interface RepairContext extends ExamineContext {
   /** Every object in the state, the deposed ones included. */
   readonly objects: readonly StateObject[];
-  /** The objects of the stack's other units, by unit. */
-  readonly otherUnits: ReadonlyMap<string, readonly StateObject[]>;
+  /** The stack's other units, by path. Undefined stands for one that cannot be read. */
+  readonly otherUnits: ReadonlyMap<string, OtherUnit | undefined>;
   readonly adviceValues: AdviceValues;
 }
 

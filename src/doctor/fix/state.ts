@@ -16,6 +16,7 @@ export class RepairedState {
     private readonly run: Run,
     invocation: Invocation,
     private text: string,
+    private readonly backupFolder: string,
   ) {
     // A `-lock=false` that is meant for plans must not reach a write.
     const flags = flagsNamed(invocation, 'var', 'var-file', 'state', 'lock-timeout');
@@ -25,8 +26,13 @@ export class RepairedState {
   /** Saves a backup before the first repair, and returns its path that once. */
   backUp(): string | undefined {
     if (this.#backup || this.text.trim() === '') return undefined;
-    this.#backup = keepPrivately(this.run, { name: 'backup', ending: '.tfstate', text: this.text });
+    this.#backup = this.keep({ name: 'backup', ending: '.tfstate', text: this.text });
     return this.#backup;
+  }
+
+  /** Saves a private file beside the backup, and returns its path. */
+  keep(file: Parameters<typeof keepPrivately>[1]): string {
+    return keepPrivately({ folder: this.backupFolder, env: this.run.env }, file);
   }
 
   /** Rejects if another run holds the lock, or has written since the evidence was gathered. */

@@ -60,7 +60,11 @@ test('doctor --fix forgets the objects of a cluster that its cloud says is gone,
   const unrecorded = project.read(STATE);
   project.write(STATE, unrecorded.replaceAll(':111122223333:role/nodes', ':999988887777:role/nodes'));
   expect(await expectNoRepair()).toContain('the state does not show that it was there');
+  project.write(STATE, unrecorded.replace(/"(data\.)?aws_eks_cluster\.this"/g, '"terraform_data.nodes"'));
+  expect(await expectNoRepair()).toContain('does not show that it was made in the cluster that is gone');
   project.write(STATE, unrecorded);
+  await expectNoRepair({ env: { AWS_REGION: 'us-east-2' } });
+  await expectNoRepair({ env: { TF_VAR_cluster_name: 'staging' } });
   const { repairs, said } = await repairsOf(project);
   expect(repairs).toEqual([{ kind: 'forget', unit: null, addresses: expect.any(Array), made: true }]);
   expect(repairs[0].addresses.sort()).toEqual(IN_CLUSTER);

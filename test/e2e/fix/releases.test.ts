@@ -1,10 +1,18 @@
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { startHttpBackend } from '../../lab/http-backend.ts';
 import { succeed, test } from '../../lab/index.ts';
+import { FIXTURES } from '../../lab/paths.ts';
 import { backupIn, FIX, repairsOf, textOf } from './common.ts';
 
 const APPLY = 'apply -auto-approve';
 const SECRETS = '/api/v1/namespaces/default/secrets';
+const UNIT = `remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "\${get_terragrunt_dir()}/own.tfstate" }
+}
+`;
 const address = (name) => `module.site["${name}"].helm_release.web`;
 
 async function setUp(lab, releases, files = {}) {
@@ -89,4 +97,24 @@ test("doctor --fix imports a release that is this configuration's, and leaves an
   expect(said).toContain("(default/other-chart): it runs the chart database, and the configuration's is web");
   expect(said).toContain('(default/staging): the state of workspace staging has it');
   await succeed(applyLost());
+});
+
+test('in a stack, doctor --fix imports nothing that another unit may own', async ({ lab }) => {
+  const cluster = await lab.cluster();
+  const project = await lab.project({
+    fixture: { a: 'fix/releases', b: 'fix/releases' },
+    files: { 'a/terragrunt.hcl': UNIT, 'b/terragrunt.hcl': UNIT },
+    programs: ['terragrunt'],
+    env: { ...cluster.env, TF_VAR_token: cluster.staticToken, TF_VAR_releases: '["web"]' },
+  });
+  project.env.TF_VAR_charts = JSON.stringify({ web: join(FIXTURES, 'charts/web') });
+  await succeed(project.terragrunt(APPLY, { cwd: 'a' }));
+  await succeed(project.terragrunt('init', { cwd: 'b' }));
+  const expectLeftAlone = async (why) =>
+    expect(await repairsOf(project)).toEqual({ repairs: [], said: expect.stringContaining(why) });
+
+  await succeed(project.run('rm a/own.tfstate'));
+  await expectLeftAlone('unit a configures it too');
+  await succeed(project.run('rm -rf a/.terragrunt-cache a/.terraform'));
+  await expectLeftAlone('the state of unit a may have it, and cannot be read');
 });
