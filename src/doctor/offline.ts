@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path';
 import type { Environment } from '../base/environment.ts';
 import { firstSet } from '../base/environment.ts';
+import { messageOf } from '../base/errors.ts';
 import { displayPath, shellFolder } from '../base/files/paths.ts';
 import type { Settings } from '../base/settings/index.ts';
 import type { Exec } from '../diagnosis/evidence/connection-args.ts';
@@ -13,6 +14,7 @@ import { tokenExpressions, tokenOrigins } from '../live/providers/auth-sources.t
 import { describeBlock, type KubernetesBlock } from '../live/providers/blocks.ts';
 import { type Connection, connectionOf, resolveAlias } from '../live/providers/connection.ts';
 import { tokenSourceOf } from '../live/providers/token-source.ts';
+import { LOGINS } from '../live/stand-ins/index.ts';
 import { missingProgramOf } from '../live/stand-ins/path.ts';
 import { commandOf, describeStandIn } from '../live/stand-ins/programs.ts';
 import { findTokenUses } from '../live/uses/index.ts';
@@ -119,12 +121,20 @@ export async function checkOffline(
 /** Says so if tfauth would answer for the block's exec plugin, if it has one. */
 export function withStandIn(
   row: Row,
-  exec: Pick<Exec, 'command' | 'args'> | undefined,
+  exec: Pick<Exec, 'command' | 'args' | 'env'> | undefined,
   env: Environment,
 ): Row {
   const program = exec && missingProgramOf([exec.command, ...(exec.args ?? [])], env);
   if (!program) return row;
-  return { ...row, standIn: commandOf(program), protection: 'live', reason: describeStandIn(program) };
+  const standIn = commandOf(program);
+  try {
+    // Only online are all of the arguments known.
+    if (row.cluster !== null) LOGINS[program](exec.args ?? [], { ...env, ...exec.env });
+    return { ...row, standIn, protection: 'live', reason: describeStandIn(program) };
+  } catch (error) {
+    const reason = `tfauth cannot answer for the missing ${program}, as ${messageOf(error)}`;
+    return { ...row, standIn, protection: 'none', reason };
+  }
 }
 
 /** A block that cannot be read here must not hide the providers' rows. */

@@ -8,6 +8,7 @@ interface Flags {
   readonly clusterName?: string;
   readonly clusterId?: string;
   readonly roleArn?: string;
+  readonly role?: string;
   readonly region?: string;
   readonly profile?: string;
   readonly caBundle?: string;
@@ -32,6 +33,8 @@ export function eksTokenCommand(): Command {
       new Option('--cluster-id <id>', 'the ID of a local cluster on Outposts').conflicts('clusterName'),
     )
     .option('--role-arn <arn>', 'a role to assume first')
+    // The AWS CLI takes this short form, and writes it into kubeconfigs.
+    .addOption(new Option('--role <arn>').hideHelp())
     .option('--region <region>', 'the region whose STS signs')
     .option('--profile <name>', 'the AWS profile to log in with')
     .option('--ca-bundle <file>', 'the CA certificates to trust')
@@ -52,7 +55,11 @@ export function eksTokenCommand(): Command {
 async function run(flags: Flags): Promise<void> {
   const name = flags.clusterId || flags.clusterName;
   if (!name) throw new TfauthError('name the cluster with --cluster-name, or --cluster-id on Outposts');
-  const request = { arguments: cliArguments(flags), cluster: { name }, raw: flags.raw === true };
+  const request = {
+    arguments: cliArguments({ roleArn: flags.role, ...flags }),
+    cluster: { name },
+    raw: flags.raw === true,
+  };
   const path = queryPath(flags);
   return printToken(eks, request, (credential) => {
     if (!path) return credential;

@@ -52,12 +52,16 @@ export const awsLogin: ReadLogin = (args, env) => {
       ...IGNORED_CLI_FLAGS.values,
     ],
     switches: ['no-verify-ssl', ...IGNORED_CLI_FLAGS.switches],
+    // `aws eks update-kubeconfig` itself writes `--role`.
+    takesPrefixes: true,
   });
   const [name, ...others] = [flags['cluster-name'], flags['cluster-id']].filter(Boolean);
   if (!name || others.length > 0) throw new TfauthError('it needs either --cluster-name or --cluster-id');
   if ((flags.output ?? 'json') !== 'json') throw new TfauthError('an exec plugin needs --output json');
-  // The AWS CLI fails on this, and an unset variable must not fall through to the caller's own identity.
+  // The AWS CLI fails on these, and an unset variable must not fall through to another identity.
   if (flags['role-arn'] === '') throw new TfauthError('--role-arn is empty');
+  if (!flags.profile && (env.AWS_PROFILE ?? env.AWS_DEFAULT_PROFILE) === '')
+    throw new TfauthError('AWS_PROFILE or AWS_DEFAULT_PROFILE is set but empty');
   const { region, profile, 'role-arn': roleArn, 'ca-bundle': caBundle } = flags;
   return {
     cloud: eks,

@@ -7,6 +7,8 @@ import { parseGoBoolean } from '../../base/text.ts';
 export interface FlagTable<Value extends string, Switch extends string> {
   readonly values: readonly Value[];
   readonly switches: readonly Switch[];
+  /** Python's argparse takes any start of a flag's name that no other flag shares. */
+  readonly takesPrefixes?: boolean;
   readonly short?: Readonly<Record<string, NoInfer<Value>>>;
 }
 
@@ -18,14 +20,24 @@ export type Flags<Value extends string, Switch extends string> = { readonly [nam
 export function readFlags<const Value extends string, const Switch extends string>(
   args: readonly string[],
   words: readonly string[],
-  { values, switches, short = {} }: FlagTable<Value, Switch>,
+  { values, switches, short = {}, takesPrefixes }: FlagTable<Value, Switch>,
 ): Flags<Value, Switch> {
   const option = (name: string) => {
     const letter = Object.keys(short).find((each) => short[each] === name);
     return [name, { type: 'string', ...(letter && { short: letter }) }] as const;
   };
   const options = Object.fromEntries(values.map(option));
-  const { tokens } = parseArgs({ args: [...args], options, strict: false, tokens: true });
+  const inFull = (word: string) =>
+    word.replace(/(?<=^--)[^=]+/, (start) => {
+      const [only, ...others] = [...values, ...switches].filter((name) => name.startsWith(start));
+      return only && others.length === 0 ? only : start;
+    });
+  const { tokens } = parseArgs({
+    args: takesPrefixes ? args.map(inFull) : [...args],
+    options,
+    strict: false,
+    tokens: true,
+  });
   const flags: Record<string, string | boolean> = {};
   for (const token of tokens) {
     if (token.kind !== 'option') continue;

@@ -2,14 +2,14 @@
  * Follows each token forwards, from where it enters a configuration to the blocks that use it. Tracing back from
  * every block, as is done for a provider's token, would mean parsing them all.
  */
-import { cached } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
+import { groupBy } from '../../base/groups.ts';
 import { ALL_CLOUDS } from '../../clouds/registry.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
 import { type Block, type Body, type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
-import { KUBERNETES_TYPES } from '../providers/dialects.ts';
-import { type Holder, placesIn } from './holders.ts';
+import { CONNECTION_ARGUMENTS, KUBERNETES_TYPES } from '../providers/dialects.ts';
+import { type Holder, MAYBE, placesIn } from './holders.ts';
 import { localsReading, readersOf } from './readers.ts';
 import { calledModules, type TokenOrigin, tokenOriginsIn } from './sources.ts';
 
@@ -23,9 +23,22 @@ export interface TokenUse {
   /** The provisioner's body, or else the block's. */
   readonly body: Body;
   readonly origins: readonly TokenOrigin[];
+  /** The values in its scope that have the token. */
+  readonly holders: readonly Holder[];
+  /** False if all that it reads may be other parts of a value that has the token. */
+  readonly isCertain: boolean;
 }
 
-const BLOCK_TYPES = ['locals', 'module', 'output', 'resource', 'data', 'ephemeral', 'provider'];
+const BLOCK_TYPES = ['locals', 'module', 'output', 'resource', 'data', 'ephemeral', 'provider', 'check'];
+/** A Kubernetes provider's login has a protection of its own. */
+const LOGIN_ARGUMENTS = [
+  ...CONNECTION_ARGUMENTS,
+  'exec',
+  'kubernetes',
+  'kubeconfig_raw',
+  'kubeconfig_path',
+  'kapp',
+];
 const META_ARGUMENTS = ['count', 'for_each', 'depends_on', 'lifecycle', 'provisioner', 'connection'];
 const FILE_CONTENTS = ['content', 'sensitive_content', 'content_base64'];
 export const FILE_TYPES = ['local_file', 'local_sensitive_file'];
@@ -38,20 +51,32 @@ const RELAYS: Readonly<Record<string, Readonly<Record<string, readonly string[]>
   template_file: { template: ['rendered'], vars: ['rendered'] },
 };
 
+const UNREACHED = { origins: [], holders: [], isCertain: false };
+
 export function findTokenUses(configuration: Configuration, env: Environment): TokenUse[] {
-  const uses = new Map<Body, TokenUse & { origins: TokenOrigin[] }>();
+  const uses = new Map<Body, TokenUse>();
   for (const origin of tokenOriginsIn(configuration, env)) {
     // A map's iterator also visits the entries that are added on the way.
     const holders = new Map<string, Holder>([['', origin]]);
+    const reached: Step['used'][number][] = [];
     for (const holder of holders.values()) {
       for (const written of readersOf(holder).filter(({ type }) => BLOCK_TYPES.includes(type))) {
         const { next, used } = follow(holder, written, configuration);
         for (const each of next) holders.set([each.module.key, each.reference, ...each.keys].join(' '), each);
-        for (const use of used) {
-          const { origins } = cached(uses, use.body, () => ({ ...use, origins: [] }));
-          if (!origins.includes(origin)) origins.push(origin);
-        }
+        reached.push(...used);
       }
+    }
+    const inModule = groupBy(holders.values(), ({ module }) => module);
+    for (const use of reached) {
+      const known = uses.get(use.body);
+      uses.set(use.body, {
+        ...use,
+        origins: [...new Set([...(known?.origins ?? []), origin])],
+        holders: [
+          ...new Set([...(known?.holders ?? []), ...use.holders, ...(inModule.get(use.module) ?? [])]),
+        ],
+        isCertain: use.isCertain || known?.isCertain === true,
+      });
     }
   }
   const rank = ({ module }: TokenUse) => configuration.modules.indexOf(module);
@@ -69,7 +94,7 @@ export function programUses(configuration: Configuration, env: Environment): Tok
     return [...blocks].flatMap((block) =>
       [{ kind: block.labels[0] ?? '', body: block.body }, ...provisionersOf(block.body)]
         .filter(({ kind }) => kind === 'local-exec' || kind === 'external')
-        .map((use) => traced.get(use.body) ?? { ...placeOf(block, module), ...use, origins: [] }),
+        .map((use) => traced.get(use.body) ?? { ...placeOf(block, module), ...use, ...UNREACHED }),
     );
   });
 }
@@ -84,6 +109,12 @@ function follow(holder: Holder, written: Block, configuration: Configuration): S
   const { module } = holder;
   const [label = ''] = written.labels;
   if (written.type === 'provider') return { next: [], used: providerUses(holder, written) };
+  if (written.type === 'check') {
+    const scoped = written.body
+      .blocks('data')
+      .map(({ labels, body }) => ({ type: 'data', labels, body, file: written.file, line: written.line }));
+    return { next: [], used: scoped.flatMap((block) => followResource(block, module, [holder]).used) };
+  }
   if (written.type === 'locals') {
     const next = localsReading(written, holder).flatMap((local) =>
       heldBy(module.local(local), [holder], { module, reference: `local.${local}`, keys: [] }),
@@ -121,31 +152,42 @@ function followResource(block: Block, module: Module, inScope: readonly Holder[]
   const reference = referenceTo(block);
   const place = placeOf(block, module);
   const relay = Object.hasOwn(RELAYS, type) ? RELAYS[type] : undefined;
-  const isUse = !relay && reads(body, inScope);
+  const own = relay ? undefined : reading(body, inScope);
   const relayed = Object.entries(relay ?? {}).flatMap(([argument, attributes]) =>
     attributes.flatMap((key) =>
       heldBy(body.attribute(argument), inScope, { module, reference, keys: [key] }),
     ),
   );
   // Whatever is given the name of a file is given what is in it.
-  const filed = isUse && FILE_TYPES.includes(type) ? ['filename', ...FILE_CONTENTS] : [];
+  const filed = own && FILE_TYPES.includes(type) ? ['filename', ...FILE_CONTENTS] : [];
   const next = [...relayed, ...filed.map((key) => ({ module, reference, keys: [key] }))];
   const withSelf = [...inScope, ...next.map((holder) => ({ ...holder, reference: 'self' }))];
-  const provisioners = provisionersOf(body).filter((provisioner) => reads(provisioner.body, withSelf));
+  const provisioners = provisionersOf(body).flatMap((provisioner) => {
+    const read = reading(provisioner.body, withSelf);
+    return read ? [{ ...provisioner, ...read }] : [];
+  });
   return {
     next,
-    used: [...(isUse ? [{ kind: type, body }] : []), ...provisioners].map((use) => ({ ...place, ...use })),
+    used: [...(own ? [{ kind: type, body, ...own }] : []), ...provisioners].map((use) => ({
+      ...place,
+      ...use,
+    })),
   };
 }
 
-/** A Kubernetes provider has a protection of its own, and a token in a cloud's provider is a login. */
+/** A token in a cloud's provider is a login. */
 function providerUses(holder: Holder, block: Block): Step['used'] {
   const { module } = holder;
   const [name = ''] = block.labels;
   const type = module.providerType(name);
   const isCloud = ALL_CLOUDS.some(({ providerTypes }) => providerTypes.includes(type));
-  if (isCloud || KUBERNETES_TYPES.includes(type) || !reads(block.body, [holder])) return [];
-  return [{ ...placeOf(block, module), kind: 'provider', body: block.body }];
+  if (isCloud) return [];
+  const { body } = block;
+  const names = body.names.filter(
+    (each) => !(KUBERNETES_TYPES.includes(type) && LOGIN_ARGUMENTS.includes(each)),
+  );
+  const read = reading({ ...body, names }, [holder]);
+  return read ? [{ ...placeOf(block, module), kind: 'provider', body, ...read }] : [];
 }
 
 function placeOf(block: Block, module: Module) {
@@ -169,10 +211,15 @@ function heldBy(expression: Expression | undefined, inScope: readonly Holder[], 
   return places.map((keys) => ({ ...as, keys: [...as.keys, ...keys] }));
 }
 
-function reads(body: Body, inScope: readonly Holder[]): boolean {
-  return expressionsIn(body, isArgument).some((expression) =>
-    inScope.some((holder) => placesIn(expression, holder).length > 0),
+/** Returns undefined if the body's arguments read none of the holders. */
+function reading(
+  body: Body,
+  holders: readonly Holder[],
+): Pick<TokenUse, 'holders' | 'isCertain'> | undefined {
+  const places = expressionsIn(body, isArgument).flatMap((expression) =>
+    holders.flatMap((holder) => placesIn(expression, holder)),
   );
+  return places.length > 0 ? { holders, isCertain: places.some((keys) => !keys.includes(MAYBE)) } : undefined;
 }
 
 function isArgument(name: string): boolean {

@@ -2,7 +2,7 @@
 import { cached } from '../../base/cached.ts';
 import { groupBy } from '../../base/groups.ts';
 import { type Block, referencesIn } from '../../terraform/hcl/syntax.ts';
-import type { Holder } from './holders.ts';
+import { type Holder, MAYBE } from './holders.ts';
 
 interface Mention<Item> {
   readonly item: Item;
@@ -42,10 +42,13 @@ function search<Item extends { readonly text: string }>(
   const prefix = reference.slice(0, reference.lastIndexOf('.') + 1);
   const byPrefix = cached(mentions, items, () => new Map()) as Map<string, Map<string, Mention<Item>[]>>;
   const index = cached(byPrefix, prefix, () => groupBy(mentionsIn(items, prefix), (each) => each.reference));
-  // A reference that ends a list stands in `depends_on`, nearly always.
+  // A resource or a module that ends a list stands in `depends_on`, nearly always.
   const mayRead = ({ next }: Mention<Item>) =>
     keys.length === 0 ||
-    (next.startsWith('.') ? /^\.\d*$/.test(next) || keys.includes(next.slice(1)) : next !== ']');
+    keys[0] === MAYBE ||
+    (next.startsWith('.')
+      ? /^\.\d*$/.test(next) || keys.includes(next.slice(1))
+      : next !== ']' || /^(?:local|var)\./.test(reference));
   return [
     ...new Set(
       index

@@ -240,6 +240,8 @@ test('an installed program is left alone, and a call that tfauth is unsure of fa
     ]),
   );
   expect(flat(failed)).toContain('executable aws failed with exit code 127');
+  const { providers } = JSON.parse((await project.tfauth('doctor --json')).stdout);
+  expect(providers.map(({ protection }) => protection)).toEqual(['unneeded', 'none', 'none', 'unneeded']);
 
   project.write('external.tf', external);
   await succeed(project.terraform('init'));

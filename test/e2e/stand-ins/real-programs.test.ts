@@ -39,7 +39,7 @@ test('the stand-ins log in as the AWS CLI and aws-iam-authenticator do', async (
   const cli = comparer(project, (token) =>
     aws.verifyToken(token, 'prod').identity.arn.replace(/(role\/web)\/.*/, '$1'),
   );
-  const role = '--role-arn=arn:aws:iam::111122223333:role/inner';
+  const role = '--role arn:aws:iam::111122223333:role/inner';
   const v1 = 'client.authentication.k8s.io/v1';
   expect(await cli(`aws --output json eks ${role} get-token --cluster-name prod`, keyEnv, v1)).toContain(
     'inner/EKSGetTokenAuth',

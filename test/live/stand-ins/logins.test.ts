@@ -28,6 +28,8 @@ test.each([
   ['aws eks get-token --cluster-name a --output text', 'needs --output json'],
   ['aws eks get-token --cluster-name a --role-arn=', '--role-arn is empty'],
   ['aws eks get-token --cluster-name a --cluster-id b', 'either --cluster-name or --cluster-id'],
+  ['aws eks get-token --cluster a', 'does not understand the flag --cluster.'],
+  ['aws eks get-token --cluster-name a', 'AWS_PROFILE or AWS_DEFAULT_PROFILE is set but empty'],
   ['aws eks get-token --cluster-name', '--cluster-name has no value'],
   ['aws eks get-token --cluster-name a hunter2', 'neither a flag nor the value of one'],
   ['aws-iam-authenticator token -i a -c hunter2.yaml', 'does not understand the flag -c'],
@@ -46,7 +48,7 @@ test.each([
   [`${KUBELOGIN} -l azurecli`, 'needs az, which is not installed either'],
 ])('%s is refused, once, with no value shown', async (line, why) => {
   const { ask, lines } = standIns();
-  const env = { ARM_CLIENT_SECRET: 'hunter2', AWS_EC2_METADATA_DISABLED: 'true' };
+  const env = { ARM_CLIENT_SECRET: 'hunter2', AWS_PROFILE: '', AWS_EC2_METADATA_DISABLED: 'true' };
   for (const _ of [1, 2])
     expect(await ask(line, env)).toEqual({ error: expect.stringContaining(why), killProvider: false });
   expect(lines).toEqual([

@@ -30,7 +30,20 @@ async function usesOf(files, env = {}) {
 describe('a command', () => {
   test.each([
     ['kubectl --token TOKEN apply -f x.yaml', 'kubectl is live'],
-    ['set -e\\nhelm list --kube-token=TOKEN && kubectl get ns', 'helm, kubectl is live'],
+    ['set -e\\nhelm list --kube-token=TOKEN && kubectl --token TOKEN get ns 2>&1', 'helm, kubectl is live'],
+    ['curl -LO https://a\\nif ! timeout 9 kubectl --token TOKEN get ns; then exit 1; fi', 'kubectl is live'],
+    ['export T=TOKEN PATH=$PATH:/a; kubectl --token \\"$${T}\\" get ns # it\'s curl', 'kubectl is live'],
+    ['kubectl --kubeconfig <(echo TOKEN | base64 -d) get ns', 'kubectl is live'],
+    ['echo TOKEN > ~/.kube/config && helm list', 'helm is live'],
+    ['%{ if true }kubectl%{ endif } --token TOKEN get ns', 'kubectl is live'],
+    ["kubectl --token TOKEN get ns; curl 'https://a?b&c' -H 'A: b; c' -H 'D: TOKEN'", 'curl is none'],
+    ['until [ \\"$(curl -u a:TOKEN https://a)\\" = ok ]; do sleep 1; done', 'curl is none'],
+    ['ssh bastion kubectl --token TOKEN get ns', 'ssh is none'],
+    ['sudo kubectl --token TOKEN get ns', 'sudo is none'],
+    ['export KUBECONFIG=TOKEN; kubectl version; /bin/kubectl get ns', 'kubectl is none'],
+    ['export PATH=$PWD/bin:$PATH; kubectl --token TOKEN get ns', 'program is unknown'],
+    ['kubectl create secret generic a --from-literal=t=TOKEN', 'program is unknown'],
+    ['helm repo update; argocd cluster add --auth-token TOKEN', 'program is unknown'],
     ['curl -s https://example.com/x.yaml | kubectl --token TOKEN apply -f -', 'kubectl is live'],
     ["curl -H 'Authorization: Bearer TOKEN' https://prod && kubectl get ns", 'curl is none'],
     ['./bin/kubectl --token TOKEN get ns', 'kubectl is none'],
@@ -44,6 +57,25 @@ describe('a command', () => {
     const script = `locals {\n  script = <<-E\n    curl \\\n      -H "Authorization: Bearer $T"\n  E\n}\n`;
     const text = script + provisioner('command = local.script\nenvironment = { T = local.token }');
     expect(await usesOf(text.replaceAll('\n', '\r\n'))).toEqual(['terraform_data.x: curl is none']);
+  });
+
+  test.each([
+    ['command = "curl -H $A https://a"\nenvironment = { A = local.token }', 'curl is none'],
+    ['command = "curl https://a"\nenvironment = { A = local.token }', 'program is unknown'],
+    [
+      'command = "curl https://a | kubectl apply -f -"\nenvironment = { KUBECONFIG = local.token }',
+      'kubectl is live',
+    ],
+    [
+      'command = "kubectl get ns"\nenvironment = { KUBECONFIG = local.token, PATH = "/a" }',
+      'program is unknown',
+    ],
+    [
+      'command = join(" ", ["helm", "--kube-token", local.token])\ninterpreter = ["bash", "-c"]',
+      'helm is live',
+    ],
+  ])('%j', async (body, expected) => {
+    expect(await usesOf(provisioner(body))).toEqual([`terraform_data.x: ${expected}`]);
   });
 
   test('at destroy time gets its token through self', async () => {
@@ -84,6 +116,18 @@ test.each([
     provisioner(`inline = ["kubectl --token ${ref(TOKEN)}"]`, 'remote-exec'),
     'terraform_data.x: remote-exec is none',
   ],
+  ['check "a" {\n data "http" "x" { url = local.token }\n}', 'data.http.x: HTTP request is none'],
+  ['provider "helm" { registries = [{ password = local.token }] }', 'provider.helm: argument is none'],
+  ['data "http" "x" { url = lookup(local.cluster, "auth") }', 'data.http.x: HTTP request is none'],
+  [
+    'data "http" "x" { url = [for c in [local.cluster] : c.auth.token] }',
+    'data.http.x: HTTP request is none',
+  ],
+  ['data "http" "x" { url = [for c in [local.cluster] : c.host] }', 'data.http.x: HTTP request is unknown'],
+  [
+    'data "http" "x" {\n for_each = { for c in [local.cluster] : 1 => c }\n url = each.value.host\n}',
+    'data.http.x: HTTP request is unknown',
+  ],
   ['resource "kubernetes_secret" "x" {\n data = local.cluster\n}', 'kubernetes_secret.x: argument is none'],
   [
     'provider "restapi" {\n headers = { a = local.cluster["auth"].token }\n}',
@@ -96,6 +140,8 @@ test.each([
 test.each([
   ['another part of the same object', running(`curl -H 'Authorization: x' ${ref('local.cluster.host')}`)],
   ['another attribute of the source', running(`echo ${ref('data.aws_eks_cluster_auth.it.name')}`)],
+  ['another part, by index', 'data "http" "x" { url = local.cluster["host"] }'],
+  ['another part, by lookup', 'data "http" "x" { url = lookup(local.cluster, "host") }'],
   ['a hash of the token', running(`echo ${ref('sha256(local.token)')}`)],
   ['a test of the token', provisioner('command = local.token == "" ? "a" : "b"')],
   [
