@@ -41,7 +41,7 @@ test('the stand-ins log in as the AWS CLI and aws-iam-authenticator do', async (
   );
   const role = '--role arn:aws:iam::111122223333:role/inner';
   const v1 = 'client.authentication.k8s.io/v1';
-  expect(await cli(`aws --output json eks ${role} get-token --cluster-name prod`, keyEnv, v1)).toContain(
+  expect(await cli(`aws --output json eks get-token ${role} --cluster-name prod`, keyEnv, v1)).toContain(
     'inner/EKSGetTokenAuth',
   );
   expect(
