@@ -197,6 +197,36 @@ test('a login that the apply changes or adds is no obstacle', async ({ lab }) =>
   expect(await isRunning()).toBe(false);
 });
 
+test("a data source's token that is refused in mid-destroy is the cause, unless it is only the state's", async ({
+  lab,
+}) => {
+  const files = {
+    'login.tf': 'data "external" "login" { program = ["cat", "login.json"] }',
+    'provider.tf': provider(WITH_TOKEN.replace('var.token', 'data.external.login.result.token')),
+  };
+  const { project, eks, name, install, at, entries, isRunning } = await stackOf(lab, { files });
+  const logIn = (token) => project.write('login.json', JSON.stringify({ token }));
+  const user = `system:serviceaccount:default:${name}`;
+  logIn(await eks.serviceAccountToken(name));
+  await eks.grant(user);
+  await install();
+  const state = project.read(STATE);
+  const destroy = async () => {
+    await eks.grant(user);
+    project.write(STATE, state);
+    const start = () => project.tfauth(DESTROY);
+    return (await at('access', start, () => eks.revoke(user))).ended;
+  };
+
+  const { exitCode, stderr } = await destroy();
+  expect([exitCode, entries().length, await isRunning()]).toEqual([1, 1, true]);
+  expect(stderr).toContain('answers 403');
+
+  logIn(eks.staticToken);
+  await silently(destroy());
+  expect(await isRunning()).toBe(false);
+});
+
 test('a state that tfauth cannot read hides no loss', async ({ lab }) => {
   const backend = await startHttpBackend();
   lab.defer(backend.close);

@@ -10,6 +10,7 @@ import { sourcesOfBlocks } from '../../../diagnosis/evidence/owners.ts';
 import { isSameHost } from '../../../kubernetes/api.ts';
 import { isInRepeatedModule, tokenOrigins } from '../../../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
+import { whyNotOnDisk } from '../../../terraform/config/backend.ts';
 import { addressOf, isResource, type Origin } from '../../../terraform/config/trace.ts';
 import { memberText } from '../../../terraform/plan/archive.ts';
 import type { Evaluator } from '../../../terraform/query/console.ts';
@@ -101,7 +102,10 @@ export class ReleaseClusters {
     return (await this.#connectionOf(release)).inspection.exec !== undefined;
   }
 
-  /** Never rejects. `read` says when to read the data sources again, which takes a targeted plan. */
+  /**
+   * Never rejects. `read` says when to read the data sources again, which takes a targeted plan. They are always read
+   * before a refusal of the state's token counts.
+   */
   async ask(releases: readonly Release[], read: WhenToRead): Promise<Answers> {
     const mayRead = read !== 'never';
     try {
@@ -112,7 +116,12 @@ export class ReleaseClusters {
       if (unsettled.length === 0) return first;
 
       // The state's values or a kubeconfig may be old, a plugin's token may have expired, and a network can falter.
-      await (mayRead ? this.#readSources(unsettled) : sleep(PAUSE_BETWEEN_TRIES));
+      const mayBeOldToken = (release: Release) => {
+        const fault = first.get(release)?.fault;
+        return fault && !fault.isUnreachable && !this.#isTokenCurrent(release);
+      };
+      if (mayRead || unsettled.some(mayBeOldToken)) await this.#readSources(unsettled);
+      else await sleep(PAUSE_BETWEEN_TRIES);
       for (const release of unsettled) this.#connections.delete(this.#keyOf(release));
       const second = [...(await this.#askOnce(unsettled))].filter(([each, answer]) =>
         supersedes(answer, first.get(each)),
@@ -140,7 +149,7 @@ export class ReleaseClusters {
         {
           namespace: first.namespace,
           names: group.map(({ name }) => name),
-          isTokenCurrent: this.#isTokenCurrent(first),
+          refusals: this.#refusalsFor(group),
         },
         this.run,
       );
@@ -180,6 +189,15 @@ export class ReleaseClusters {
   /** Without live credentials, only a token that is read as the provider's will be can stand for it. */
   #needsToken(release: Release): boolean {
     return !this.#isLive(release) && !this.#isTokenCurrent(release);
+  }
+
+  /** A cluster that has answered in this run and now refuses has changed its mind, unless an old token has expired. */
+  #refusalsFor(group: readonly [Release, ...Release[]]): number[] {
+    if (this.#isTokenCurrent(group[0])) return [401, 403];
+    if (!group.some((release) => this.#seenAt.has(release))) return [];
+    const { configuration, env, plan } = this.options.context;
+    const canReadAgain = !plan && !whyNotOnDisk(configuration, env, false);
+    return canReadAgain ? [401, 403] : [403];
   }
 
   #isTokenCurrent(release: Release): boolean {

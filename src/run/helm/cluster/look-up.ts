@@ -21,14 +21,14 @@ const KINDS: Readonly<Record<string, readonly [RecordKind, RecordKind]>> = {
 export interface Question {
   readonly namespace: string;
   readonly names: readonly string[];
-  /** Whether the token that tfauth has for the provider is the one that the provider gets. */
-  readonly isTokenCurrent: boolean;
+  /** The statuses that count against the provider, even if the token that got them is only from the state. */
+  readonly refusals: readonly number[];
 }
 
 /** Asks a cluster for some releases of one namespace, as their provider would. Gives an answer for each name. */
 export async function lookUpReleases(
   connection: Connection,
-  { namespace, names, isTokenCurrent }: Question,
+  { namespace, names, refusals }: Question,
   run: Run,
 ): Promise<(name: string) => Answer> {
   const { driver, inspection } = connection;
@@ -55,8 +55,9 @@ export async function lookUpReleases(
   if (inspection.exec && own.problem) return forAll({ kind: 'failed', fault: pluginFault(own.problem) });
   const first = await list(own);
   const isDenied = 'status' in first && [401, 403].includes(first.status);
-  // A refusal says nothing about the provider unless tfauth showed the provider's own credential.
-  const isEvidence = own.credential !== undefined && (isTokenCurrent || own.token !== inspection.token);
+  // A token from the state may have expired, while the provider has read a new one.
+  const isOwn = inspection.wasReported || own.token !== inspection.token;
+  const isEvidence = own.credential !== undefined && (isOwn || !isDenied || refusals.includes(first.status));
   const fresh = isDenied ? await connection.fresh() : undefined;
   const second = fresh ? await list(fresh) : first;
 
