@@ -40,7 +40,7 @@ export async function startRenewals(
     isStartedByUser:
       route !== 'unit' && !firstSet(env, CALLERS_VARIABLE, STACK_VARIABLE, 'KUBERNETES_EXEC_INFO'),
     folder,
-    scratch: new TempFolder(),
+    scratch: removedOnSignal(new TempFolder()),
     texts: lazily(() =>
       folder ? terraformTexts(folder, args, env) : configFilesAround(stackRoot(args, env)).map(readOptional),
     ),
@@ -53,6 +53,18 @@ export async function startRenewals(
     if (value === undefined) delete process.env[name];
     else process.env[name] = value;
   }
+}
+
+/** A signal that nothing else handles ends the process with no exit event, at which the folder would have gone. */
+function removedOnSignal(folder: TempFolder): TempFolder {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.once(signal, () => {
+      if (process.listenerCount(signal) > 0) return;
+      folder.remove();
+      process.kill(process.pid, signal);
+    });
+  }
+  return folder;
 }
 
 function needsNoLogin(args: readonly string[]): boolean {

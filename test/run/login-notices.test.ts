@@ -46,3 +46,11 @@ test.for([
 ])('nothing is said of %s', ([, env, text]) => {
   expect(saidAfter(env, text, 5 * HOUR)).toEqual(['']);
 });
+
+test("under --aws-role, a provisioner's own session keys are named", () => {
+  const text = 'provisioner "local-exec" { environment = { AWS_SESSION_TOKEN = var.session } }';
+  expect(saidAfter({ TFAUTH_LOGIN_ROLE: 'role' }, text, 0)).toEqual([
+    expect.stringContaining('cannot be renewed'),
+  ]);
+  expect(saidAfter({}, text, 0)).toEqual(['']);
+});

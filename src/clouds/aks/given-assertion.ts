@@ -28,7 +28,9 @@ export async function givenAssertionToken(
       );
     }),
   );
-  return fixed && !isRenewable ? { loginEndsAt: endOf(assertion), ...access } : access;
+  const end = fixed && !isRenewable ? endOf(assertion) : undefined;
+  // The last token that the assertion buys serves for its whole life.
+  return end ? { ...access, loginEndsAt: Math.max(end, access.expiresAt) } : access;
 }
 
 /** An issuer that is only busy has not ended the login. */

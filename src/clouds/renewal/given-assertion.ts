@@ -1,7 +1,8 @@
 import { MINUTE, SECOND } from '../../base/duration.ts';
 import { messageOf } from '../../base/errors.ts';
 import { endOf } from '../assertion.ts';
-import { mayRenew, renewAssertion } from '../issuer.ts';
+import { mayRenew, OtherIdentityError, renewAssertion } from '../issuer.ts';
+import { jwtClaims } from '../jwt.ts';
 import { privateName } from '../private-file.ts';
 import type { RenewalContext, Start } from './context.ts';
 import type { AssertionFile } from './files.ts';
@@ -10,6 +11,7 @@ import { rideOut } from './ride-out.ts';
 
 /** An assertion with less time left than this may end before Terraform has read it. */
 const NEEDED_AT_START = MINUTE;
+const PIPELINE_ISSUERS = /^https:\/\/(?:token\.actions\.githubusercontent|vstoken\.dev\.azure)\.com(?:\/|$)/;
 /** The run may not need the assertion at all, so its start does not wait long. */
 const LONGEST_WAIT = 30 * SECOND;
 
@@ -30,15 +32,22 @@ export async function renewGivenAssertion(
   const { variable, format, text } = file;
   const label = `the assertion that ${variable} leads to`;
   const renew = (last: string, signal: AbortSignal) => renewAssertion(last, { env, cwd, signal });
-  const fresh =
-    end - Date.now() < NEEDED_AT_START
-      ? await rideOut(
-          (signal) => renew(assertion, signal),
-          (error) => reporter.note(`waiting to renew ${label}: ${error.message}`),
-          // One that still lives gets a single try now, and the rest while Terraform runs.
-          end > Date.now() ? 0 : LONGEST_WAIT,
-        ).catch((error) => void reporter.debug(`cannot renew ${label} yet: ${messageOf(error)}`))
-      : undefined;
+  let fresh: string | undefined;
+  // Only the job's endpoint can show whether an unfamiliar issuer is the job's own.
+  if (end - Date.now() < NEEDED_AT_START || !PIPELINE_ISSUERS.test(String(jwtClaims(assertion).iss))) {
+    const onWait = (error: Error) => reporter.note(`waiting to renew ${label}: ${error.message}`);
+    try {
+      // One that still lives gets a single try now, and the rest while Terraform runs.
+      fresh = await rideOut(
+        (signal) => renew(assertion, signal),
+        onWait,
+        end > Date.now() ? 0 : LONGEST_WAIT,
+      );
+    } catch (error) {
+      reporter.debug(`cannot renew ${label}: ${messageOf(error)}`);
+      if (error instanceof OtherIdentityError) return undefined;
+    }
+  }
 
   return (folder) => {
     const path = folder.path(privateName(variable));

@@ -65,22 +65,26 @@ export async function logInEarly(
   }
 }
 
-function loginsOf(cloud: Cloud, { root }: Configuration, { env, folder }: Run): Login[] {
+function loginsOf(cloud: Cloud, { root, modules }: Configuration, { env, folder }: Run): Login[] {
   const { giving, deciding } = ARGUMENTS[cloud.name];
   const isInEnvironment = assertionsIn(cloud.name, env, folder).some(isShortLived);
-  const bodies = root.providers
-    .filter(({ name }) => cloud.providerTypes.includes(root.providerType(name)))
-    .map(({ body }) => body);
-  const ofProviders = bodies.flatMap((body): Login[] => {
+  const blocks = modules.flatMap((module) =>
+    module.providers
+      .filter(({ name }) => cloud.providerTypes.includes(module.providerType(name)))
+      .map(({ body }) => ({ module, body })),
+  );
+  const ofProviders = blocks.flatMap(({ module, body }): Login[] => {
     const isGiven = isInEnvironment || giving.some((name) => body.names.includes(name));
     // In a pipeline, a profile or a credentials file may lead to an assertion too.
     if (!isGiven && !firstSet(env, 'CI', 'TF_BUILD')) return [];
     const known = writtenArguments(body, cloud);
     const lacksOne = [...giving, ...deciding].some((name) => body.names.includes(name) && !(name in known));
-    const copy = isGiven && lacksOne ? copyIdentity(body, cloud.identityArguments) : undefined;
+    // The console sees only the root module.
+    const copy =
+      isGiven && lacksOne && module === root ? copyIdentity(body, cloud.identityArguments) : undefined;
     return [{ cloud, known, question: copy && object([...copy.plain, ...copy.secret]) }];
   });
-  const all = bodies.length === 0 && isInEnvironment ? [{ cloud, known: {} }] : ofProviders;
+  const all = blocks.length === 0 && isInEnvironment ? [{ cloud, known: {} }] : ofProviders;
   return [...new Map(all.map((login) => [JSON.stringify(login), login])).values()];
 }
 

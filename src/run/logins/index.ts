@@ -1,8 +1,9 @@
 import { firstSet } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
 import { ASSERTION_VARIABLES, ROLE_VARIABLE } from '../../clouds/pipeline.ts';
+import { mayHaveTokenUses, mayRunPrograms } from '../../live/uses/gate.ts';
 import type { Invocation } from '../../terraform/command-line/arguments.ts';
-import type { Configuration, Sources } from '../../terraform/config/index.ts';
+import { type Configuration, parseConfiguration, type Sources } from '../../terraform/config/index.ts';
 import type { SavedPlan } from '../../terraform/plan/saved-plan.ts';
 import type { Run } from '../context.ts';
 
@@ -28,14 +29,19 @@ export async function attendToLogins(
   if (sources && firstSet(env, 'AWS_CREDENTIAL_EXPIRATION', 'ARM_OIDC_TOKEN', ROLE_VARIABLE))
     (await import('./notices.ts')).scheduleNotices(run, sources);
 
-  if (!configuration || run.settings.live === false) return;
-  const mayHaveAssertion =
+  if (!sources || run.settings.live === false) return;
+  const mayHaveAssertion = () =>
     firstSet(env, 'CI', 'TF_BUILD', ...ASSERTION_VARIABLES) ||
-    configuration.root.files.some(({ text }) => MAY_HOLD_ASSERTION.test(text));
-  if (!mayHaveAssertion) return;
-  const { logInEarly } = await import('./early.ts');
-  // The run may well do without it.
-  await logInEarly(run, { invocation, configuration, plan }).catch((error) =>
-    run.reporter.debug(`could not log in early: ${messageOf(error)}`),
-  );
+    sources.modules.some(({ files }) => files.some(({ text }) => MAY_HOLD_ASSERTION.test(text)));
+  // With no Kubernetes provider, a provisioner's kubectl may still need a token.
+  const mayMint = configuration || (mayRunPrograms(sources) && mayHaveTokenUses(sources, env));
+  if (!mayMint || !mayHaveAssertion()) return;
+  try {
+    const { logInEarly } = await import('./early.ts');
+    const parsed = configuration ?? (await parseConfiguration(sources, 'terraform'));
+    await logInEarly(run, { invocation, configuration: parsed, plan });
+  } catch (error) {
+    // The run may well do without it.
+    run.reporter.debug(`could not log in early: ${messageOf(error)}`);
+  }
 }

@@ -16,6 +16,7 @@ const OTHER_AZURE_LOGINS = [
   'ARM_CLIENT_CERTIFICATE',
   'ARM_CLIENT_CERTIFICATE_PATH',
 ];
+const SETS_SESSION_KEYS = /\bAWS_SESSION_TOKEN"?\s*[=:]/;
 /** No timer is set for an end that no run lives to see. */
 const LONGEST_RUN = 240 * HOUR;
 
@@ -42,6 +43,11 @@ export function scheduleNotices(
         NOTICE,
       );
     if (env[ROLE_VARIABLE]) reporter.warn(`the AWS keys here cannot be renewed. ${remedy}`, 'login of eks');
+  }
+
+  if (env[ROLE_VARIABLE] && uses(/local-exec/) && uses(SETS_SESSION_KEYS)) {
+    const remedy = 'If it may outlast them, let it use the role of --aws-role, or a profile with a role';
+    reporter.warn(`the AWS keys that a provisioner sets cannot be renewed. ${remedy}`, 'login of eks');
   }
 
   const endsAt = claimedTime(jwtClaims(env.ARM_OIDC_TOKEN ?? '').exp);

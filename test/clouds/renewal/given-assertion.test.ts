@@ -27,7 +27,6 @@ test("AWS takes the copy long after the pipeline's own file has ended, which is 
   const { arn } = aws.addRole('deploy', { federation: pipeline, audience: 'mine' });
   const given = { ...pipeline.github, AWS_ROLE_ARN: arn, [AWS]: write('token', text) };
   const env = await renew(given);
-  expect(pipeline.requests).toEqual([]);
 
   await renewed(env[AWS], HOUR);
   expect([await who({ env }), read(given[AWS])]).toEqual(['deploy', text]);
@@ -73,18 +72,31 @@ test('in Azure DevOps an assertion that has ended is renewed before the run, and
   ]);
 });
 
-test("an assertion with another subject or audience than the job's is kept", async () => {
+test("an assertion with another subject, audience or issuer than the job's is left alone", async () => {
   const { pipeline, write, renew } = await setUp();
   const others = [
     pipeline.assertion(EXCHANGE_AUDIENCE, -MINUTE, { sub: 'another' }),
     pipeline.assertion('another', -MINUTE),
-    `e30.${btoa(JSON.stringify({ iss: 'another', sub: pipeline.subject, aud: EXCHANGE_AUDIENCE, exp: 1 }))}.x`,
+    `e30.${btoa(JSON.stringify({ iss: 'another', sub: pipeline.subject, aud: EXCHANGE_AUDIENCE, exp: Date.now() / 1000 + 3600 }))}.x`,
   ];
   for (const other of others) {
-    const env = await renew({ ...pipeline.devOps, [AZURE]: write('token', other) });
-    expect(read(env[AZURE])).toBe(other);
+    const env = { ...pipeline.devOps, [AZURE]: write('token', other) };
+    expect(await renew(env)).toEqual(env);
   }
   expect(pipeline.requests).toHaveLength(3);
+});
+
+test("an assertion of GitHub's own with time left costs no request at the start", async () => {
+  const { pipeline, write, renew } = await setUp();
+  const claims = {
+    iss: 'https://token.actions.githubusercontent.com',
+    sub: 'a',
+    aud: 'b',
+    exp: Date.now() / 1000 + 200,
+  };
+  const token = write('token', `e30.${btoa(JSON.stringify(claims))}.x`);
+  expect((await renew({ ...pipeline.github, [AWS]: token }))[AWS]).not.toBe(token);
+  expect(pipeline.requests).toEqual([]);
 });
 
 test('the environment stays as it is where there is nothing to renew, or no way to', async () => {
@@ -110,8 +122,8 @@ test('the environment stays as it is where there is nothing to renew, or no way 
     [{ ...github, [AWS]: token }, { scratch: new TempFolder(join(cwd, 'absent')) }],
   ];
   for (const [env, more] of cases) expect(await renew(env, more)).toEqual(env);
-  expect([pipeline.requests, lines]).toEqual([
-    [],
+  expect([pipeline.requests.length, lines]).toEqual([
+    1,
     [expect.stringContaining('cannot write to the temporary folder')],
   ]);
 });

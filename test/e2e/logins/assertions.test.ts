@@ -32,6 +32,16 @@ const lateRequest = (name, login, before = '') => `
     depends_on = [terraform_data.cluster]
   }`;
 
+const LATE_KUBECTL = `
+  variable "host" {}
+  variable "token" {}
+
+  resource "terraform_data" "cluster" {
+    provisioner "local-exec" {
+      command = "gate; kubectl --server \${var.host} --certificate-authority ca.pem --token \${var.token} get configmaps"
+    }
+  }`;
+
 async function job(lab) {
   const pipeline = await startPipeline({ lifetimeMs: LIFETIME_MS, endsWhenTold: true });
   lab.defer(pipeline.close);
@@ -70,33 +80,44 @@ test('on Azure a run outlasts its assertion: with kubelogin, with ARM_OIDC_TOKEN
     ['kubelogin', kubelogin, 'tfauth', pipeline.devOps],
     ['renewed', token, 'tfauth', { ...pipeline.devOps, AZURE_FEDERATED_TOKEN_FILE: undefined }],
     ['early', token, 'tfauth', {}],
+    ['provisioner', undefined, 'tfauth', {}],
   ];
   const started = await Promise.all(
     ways.map(async ([name, login, program, more]) => {
-      const files = { 'main.tf': lateRequest(name, login), assertion };
-      const project = await lab.project({ files, env: { ...env, ...more }, programs: ['kubelogin'] });
+      const files = {
+        'main.tf': login ? lateRequest(name, login) : LATE_KUBECTL,
+        'ca.pem': aks.ca,
+        assertion,
+      };
+      const project = await lab.project({
+        files,
+        env: { ...env, ...more },
+        programs: ['kubelogin', 'tools'],
+      });
       const run = project[program](APPLY, { env: { TFAUTH_RETRIES: '0' } });
       await run.until(project.gate().isReached);
       return { project, run };
     }),
   );
   const earlyLogins = () => azure.exchanged.filter((each) => each.assertion === assertion);
-  await started[3].run.until(() => earlyLogins().length >= 3);
+  await started[3].run.until(() => earlyLogins().length >= 4);
   const issued = pipeline.issued.length;
   pipeline.faults.push('hang');
   await pipeline.endAssertions();
   await started[1].run.until(() => pipeline.issued.length > issued + 1);
   for (const { project } of started) project.gate().open();
-  const [control, withKubelogin, renewed, early] = await Promise.all(started.map(({ run }) => run));
+  const [control, withKubelogin, renewed, early, provisioner] = await Promise.all(
+    started.map(({ run }) => run),
+  );
 
   expect(control).toMatchObject({ exitCode: 1, output: expect.stringContaining('kubelogin failed') });
-  expect([withKubelogin, renewed, early].map(({ exitCode }) => exitCode)).toEqual([0, 0, 0]);
+  expect([withKubelogin, renewed, early, provisioner].map(({ exitCode }) => exitCode)).toEqual([0, 0, 0, 0]);
   expect([aks.identities(), aks.refusals()]).toEqual([[application.objectId], []]);
   // One new assertion is kubelogin's, and one is that of tfauth's own token.
   expect(azure.exchanged.length - earlyLogins().length).toBeGreaterThanOrEqual(2);
   expect(started[1].project.read('assertion')).toBe(assertion);
   expect(renewed.stderr).not.toContain('cannot renew');
-  expect(early.stderr).not.toContain('AADSTS');
+  expect(early.stderr).not.toMatch(/AADSTS|cannot renew/);
   for (const { project, run } of started.slice(1)) expectNoTrace(run.output(), project, pipeline);
 
   // The control for the early login: by now the assertion buys nothing.

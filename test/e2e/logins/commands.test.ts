@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { startLogins } from '../../lab/aws/logins.ts';
 import { succeed, test } from '../../lab/index.ts';
@@ -126,4 +127,20 @@ test('a profile made by aws login is refreshed in turn by tfauth and by the real
   expect(await succeed(project.tfauth('--strict plan'))).toMatchObject({ stderr: '' });
   expect(signIn.state.refreshToken).not.toBe(refreshToken);
   expect([eks.identities(), eks.refusals()]).toEqual([[arn], []]);
+});
+
+test("the private file goes when a signal ends one of tfauth's own commands", async ({ lab }) => {
+  const aws = await lab.aws();
+  const { env, role, pipeline } = await githubJob(lab, aws);
+  const project = await lab.project({ env: { ...env, TFAUTH_AWS_ROLE: role.arn } });
+  // The first call checks the role, and the second is the command's own.
+  const logins = () => aws.calls.filter(({ action }) => action === 'AssumeRoleWithWebIdentity');
+  aws.fail('hang', { when: () => logins().length > 1 });
+
+  const run = project.tfauth('token eks --cluster-name prod');
+  await run.until(() => logins().length > 1);
+  expect(readdirSync(project.tmp)).not.toEqual([]);
+  run.child.kill('SIGTERM');
+  expect(await run).toMatchObject({ signal: 'SIGTERM' });
+  expectNoTrace(run.output(), project, pipeline, aws);
 });
