@@ -83,6 +83,7 @@ export async function runAttempt(
           helm?.progress(progress);
           return hosts?.progress(progress);
         },
+        mustKeepUp: () => hosts?.mayHaveToStop === true,
         stdout(chunk) {
           hosts?.read(chunk);
           helm?.read(chunk);

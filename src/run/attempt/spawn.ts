@@ -35,6 +35,8 @@ export interface SpawnOptions {
   /** The output waits for a promise that this gives, and stays held if that gives true. */
   progress(progress: Progress): Promise<boolean> | undefined;
   stdout?(chunk: Buffer): void;
+  /** While this holds, output is queued for a slow reader, so that tfauth sees it as soon as it is printed. */
+  mustKeepUp?(): boolean;
 }
 
 const MAX_ERRORS = 5000;
@@ -85,14 +87,18 @@ export async function spawnTerraform(
     options.stdout?.(chunk);
     fromStdout.write(chunk);
   };
+  const pass = (buffer: ErrorBuffer, chunk: Buffer) => {
+    const room = buffer.write(chunk);
+    return options.mustKeepUp?.() ? undefined : room;
+  };
   const onStdout: Consumer = (chunk) => {
     readStdout(chunk);
-    return piped?.holds(chunk) ? undefined : stdout.write(chunk);
+    return piped?.holds(chunk) ? undefined : pass(stdout, chunk);
   };
   const onStderr: Consumer = (chunk) => {
     if (isJoined) readStdout(chunk);
     else fromStderr.write(chunk);
-    return isJoined && piped?.holds(chunk) ? undefined : stderr.write(chunk);
+    return isJoined && piped?.holds(chunk) ? undefined : pass(stderr, chunk);
   };
   removal?.watch(line.args);
   const exitCode = await runChild({

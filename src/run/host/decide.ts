@@ -82,7 +82,9 @@ export async function decideStoredHosts(given: Circumstances): Promise<Decision>
   }
 
   const planned = { configuration, changes: preview.changes };
-  const deferrals = protections.flatMap((protection) => deferralOf(protection, planned, state.objects) ?? []);
+  const deferrals = protections.flatMap(
+    (protection) => deferralOf(protection, planned, state.objects, destroys(invocation)) ?? [],
+  );
   // A block is evaluated with what the preview has read, and with the state's objects where it has read nothing.
   const standIns = deferrals.flatMap(({ clusters }) =>
     clusters.map((each) => ({ ...each.stored, address: each.planned.address })),

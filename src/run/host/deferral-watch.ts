@@ -96,18 +96,24 @@ export class DeferralWatch {
     return wasEnded || hosts.some(({ block }) => failed.includes(block)) ? hosts : undefined;
   }
 
-  #sourcesOf(block: KubernetesBlock): ResourceOrigin[] {
-    return clusterOrigins(block, this.configuration).filter(({ mode }) => mode === 'data');
+  /** The block's cluster data sources that Terraform has not read. */
+  #unreadOf(block: KubernetesBlock): ResourceOrigin[] {
+    const sources = clusterOrigins(block, this.configuration).filter(({ mode }) => mode === 'data');
+    const unread = sources.filter((source) => !this.#read.has(addressOf(source)));
+    // Beside one that was read, one that may have no instance is most likely the other branch of a condition.
+    return unread.length < sources.length ? unread.filter((source) => !this.#mayHaveNone(source)) : unread;
   }
 
-  /** The resource's block, if Terraform has read none of the data sources of its host. */
+  #mayHaveNone(source: ResourceOrigin): boolean {
+    return isRepeated(source.block) || isInRepeatedModule(source, this.configuration);
+  }
+
+  /** The resource's block, if Terraform has yet to read its host or CA. */
   #blockWithoutHost(address: string): KubernetesBlock | undefined {
     const type = providerOf(address);
     const suspects = this.#blocks.filter((block) => {
       if (block.type !== type || this.#cleared.has(block)) return false;
-      const sources = this.#sourcesOf(block);
-      if (sources.length === 0 || sources.some((source) => this.#read.has(addressOf(source))))
-        this.#cleared.add(block);
+      if (this.#unreadOf(block).length === 0) this.#cleared.add(block);
       return !this.#cleared.has(block);
     });
     if (suspects.length === 0) return undefined;
@@ -122,9 +128,8 @@ export class DeferralWatch {
     const [release, state] = await Promise.all([tool.version(), this.#state()]);
     // A data source with `count = 0` is never read.
     const exists = (source: ResourceOrigin) =>
-      !(isRepeated(source.block) || isInRepeatedModule(source, this.configuration)) ||
-      instancesOf(source, state?.objects ?? []).length > 0;
-    if ((release?.version ?? 0) < PRINTS_READS || !this.#sourcesOf(suspect).some(exists)) return false;
+      !this.#mayHaveNone(source) || instancesOf(source, state?.objects ?? []).length > 0;
+    if ((release?.version ?? 0) < PRINTS_READS || !this.#unreadOf(suspect).some(exists)) return false;
     this.#suspect = suspect;
     const { hosts = [] } = (await this.#decide()) ?? {};
     if (

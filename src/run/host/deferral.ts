@@ -4,8 +4,9 @@ import { clusterCloudOf, tokenSourceOf } from '../../live/providers/token-source
 import { addressOf, providerOf, type ResourceOrigin } from '../../terraform/config/trace.ts';
 import { expressionsIn } from '../../terraform/hcl/syntax.ts';
 import type { ResourceChange } from '../../terraform/plan/json.ts';
+import { isReplacement } from '../../terraform/plan/replacement.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
-import { instancesOf, managersOf, textIn } from './clusters.ts';
+import { instancesOf, managersOf, SERVER_ARGUMENTS, textIn } from './clusters.ts';
 import { type DeferredCluster, whyAnotherCluster } from './same-cluster.ts';
 import { type Argument, awaitedBy, connectionArguments, type Planned } from './unknown-arguments.ts';
 
@@ -24,17 +25,19 @@ export interface Deferral {
   readonly doubt: string | undefined;
 }
 
-/** Undefined when the block has its host, or when its cluster is to be created or replaced. */
+/** Undefined when the block has its host, or when its cluster is to be created or replaced. A destroy replaces none. */
 export function deferralOf(
   protection: Protection,
   planned: Planned,
   state: readonly StateObject[],
+  isDestroy = false,
 ): Deferral | undefined {
   const { block } = protection;
   const unknown = connectionArguments(block)
     .map((argument) => ({ ...argument, awaited: awaitedBy([argument.expression], block.module, planned) }))
     .filter(({ awaited }) => awaited.length > 0);
-  if (!unknown.some(({ name, awaited }) => name === 'host' && awaited.some(clusterCloudOf))) return undefined;
+  if (!unknown.some(({ name, awaited }) => SERVER_ARGUMENTS.includes(name) && awaited.some(clusterCloudOf)))
+    return undefined;
 
   const origins = new Map(unknown.flatMap(({ awaited }) => awaited).map((each) => [addressOf(each), each]));
   const pending = [...origins.values()].flatMap((origin) => {
@@ -55,8 +58,9 @@ export function deferralOf(
       ({ type, change }) =>
         type === made.type && textIn(change.after, 'name') === textIn(made.change.after, 'name'),
     );
-  if (planned.changes.some((each) => each.change.actions.includes('create') && makesTheCluster(each)))
-    return undefined;
+  const isBuilt = (each: ResourceChange) =>
+    each.change.actions.includes('create') && !(isDestroy && isReplacement(each));
+  if (planned.changes.some((each) => isBuilt(each) && makesTheCluster(each))) return undefined;
 
   const doubts = [
     ...unrecorded.map(({ address }) => `the state has no record of ${address}`),

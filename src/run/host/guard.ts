@@ -42,6 +42,12 @@ export class HostGuard {
       this.#deferrals = new DeferralWatch(run, prepared, configuration);
   }
 
+  /** Whether Terraform is on its way to a first change, which the output may yet show to be wrong. */
+  get mayHaveToStop(): boolean {
+    const { invocation, loaded } = this.prepared;
+    return invocation.command !== 'plan' && !loaded.plan && !this.#hasChanged;
+  }
+
   /** Why a saved plan must not be applied. */
   async prepare(): Promise<GuardError[]> {
     const { plan } = this.prepared.loaded;

@@ -89,7 +89,9 @@ export class ReplacementCheck {
 
   /** Of several instances, the configuration alone does not say which one is the block's. */
   #replacedClusterOf(block: KubernetesBlock, state: readonly StateObject[]) {
-    const found = clusterOrigins(block, this.configuration).flatMap((origin) => instancesOf(origin, state));
+    const found = clusterOrigins(block, this.configuration, ['host']).flatMap((origin) =>
+      instancesOf(origin, state),
+    );
     const [stored] = found;
     if (!stored || found.length > 1) return undefined;
     const cluster = managersOf(stored, state).find(({ address }) => this.plan.of(address) === 'replace');

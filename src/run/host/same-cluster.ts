@@ -1,11 +1,11 @@
 // Decides whether the cluster that a plan has yet to read is the one that the state describes.
 import { messageOf } from '../../base/errors.ts';
-import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
 import type { Cloud, ClusterDescription } from '../../clouds/cloud.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { argumentsOf } from '../../diagnosis/evidence/cloud-target.ts';
+import { recordAmong } from '../../diagnosis/evidence/cluster-record.ts';
 import type { EvidenceContext } from '../../diagnosis/evidence/context.ts';
 import { providerOf, type ResourceOrigin } from '../../terraform/config/trace.ts';
 import type { ResourceChange } from '../../terraform/plan/json.ts';
@@ -64,16 +64,15 @@ export async function whyCloudDisagrees(
 }
 
 /** Each cloud keeps the host and the CA in attributes of its own, and always the CA in base64. */
-export function changedPart({ host, ca, id }: ClusterDescription, { attributes }: StateObject) {
-  const texts = textsIn(attributes);
-  const reported = host && clusterUrl(host)?.host;
-  if (!reported || !texts.some((text) => clusterUrl(text)?.host === reported)) return 'host';
+export function changedPart({ host, ca, id }: ClusterDescription, stored: StateObject) {
+  const { attributes } = stored;
+  if (!host || !recordAmong([stored], host)) return 'host';
   const arn = textIn(attributes, 'arn');
   if (arn && id && arn !== id) return 'account or region';
   // GKE's DNS endpoint has a certificate from a public CA, and a name that no other cluster ever gets.
-  if (!ca && reported.endsWith('.gke.goog')) return undefined;
+  if (!ca && host.endsWith('.gke.goog')) return undefined;
   const isSame = (text: string) => Buffer.from(text, 'base64').toString().trim() === ca?.trim();
-  return ca && texts.some(isSame) ? undefined : 'CA';
+  return ca && textsIn(attributes).some(isSame) ? undefined : 'CA';
 }
 
 function textsIn(value: unknown): string[] {

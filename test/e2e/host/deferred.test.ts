@@ -138,7 +138,8 @@ test('helm alone keeps its release through an upgrade, and a destroy removes it'
     '1.34',
   ]);
 
-  upgrade(project, '1.35');
+  // A destroy replaces nothing, whatever the configuration asks for.
+  project.env.TF_VAR_role = 'another';
   const destroyed = await succeed(project.tfauth('destroy -auto-approve -target=helm_release.web'));
   expect(changesIn(destroyed)).toEqual(['helm_release.web destroyed']);
   expect(await eks.admin.get('/api/v1/namespaces/default/configmaps/web')).toBeUndefined();

@@ -47,6 +47,17 @@ test('a replacement that would fail stops first, and its steps work', async ({ l
     expect(said(stopped)).toContain('Nothing was changed.');
   }
 
+  // A reader that takes nothing must not keep tfauth from seeing the end of a long plan.
+  project.write(
+    'long.tf',
+    'resource "terraform_data" "long" { input = [for i in range(1000) : format("%0200d", i)] }',
+  );
+  const unread = project.run(['sh', '-c', 'tfauth apply | (gate; cat >/dev/null)'], { interactive: true });
+  await unread.until(`terraform apply -target=${CLUSTER}`);
+  project.gate().open();
+  await unread;
+  project.write('long.tf', '');
+
   project.write('main.tf', main);
   const replaced = await succeed(project.tfauth(`${APPLY} -target=${CLUSTER}`));
   expect([linesOfTfauth(replaced), old.record.isDeleted]).toEqual([GOES_AHEAD, true]);

@@ -8,9 +8,9 @@ const deferred = (after = { name: 'prod' }, unknown = {}) =>
   change(READ, 'read', after, { endpoint: true, id: true, ...unknown });
 const UPGRADE = [change(MANAGED, 'update', PROD), deferred()];
 
-async function deferralIn(text, changes, state = [stored(MANAGED), stored(READ)]) {
+async function deferralIn(text, changes, state = [stored(MANAGED), stored(READ)], isDestroy = false) {
   const { configuration, protections } = await protect(text);
-  return deferralOf(protections[0], { configuration, changes }, state);
+  return deferralOf(protections[0], { configuration, changes }, state, isDestroy);
 }
 
 test('only the arguments that the plan does not know are replaced', async () => {
@@ -44,6 +44,22 @@ test.for([
   ],
 ])('nothing is merely deferred when %s', async ([, ...given]) => {
   expect(await deferralIn(...given)).toBeUndefined();
+});
+
+test('a destroy replaces nothing, but a cluster that is gone stays gone', async () => {
+  const inDestroy = (actions) =>
+    deferralIn(main(), [change(MANAGED, actions, PROD), deferred()], undefined, true);
+  expect((await inDestroy('delete create')).clusters).toHaveLength(1);
+  expect(await inDestroy('create')).toBeUndefined();
+});
+
+test('a CA that is deferred by itself counts as the host does', async () => {
+  const text = main({
+    source: MANAGED,
+    inBlock: `cluster_ca_certificate = ${READ}.certificate_authority[0].data`,
+  });
+  const deferral = await deferralIn(text, [deferred(undefined, { certificate_authority: true })]);
+  expect(deferral.unknown.map(({ name }) => name)).toEqual(['cluster_ca_certificate']);
 });
 
 const EXTERNAL = change('data.external.a', 'read', {}, { result: true });

@@ -32,6 +32,15 @@ test.for([
   expect(result).toMatchObject({ calls: ['suspend', 'state pull', 'resume'], said: [], held: [false] });
 });
 
+test.for([
+  ['', ['suspend', 'state pull', 'plan', 'resume']],
+  ['count = 0', []],
+])('a second source that is unread is checked, unless it may not exist: %s', async ([count, calls]) => {
+  const inBlock = 'cluster_ca_certificate = data.aws_eks_cluster.other.certificate_authority[0].data';
+  const text = main({ inBlock, more: `data "aws_eks_cluster" "other" {\n${count}\n}` });
+  expect((await watch(await attemptOn(text), [`started read ${READ}`, REFRESH])).calls).toEqual(calls);
+});
+
 test('a run goes on as it was when the plan of its cluster fails', async () => {
   const result = await watch(await attemptOn(main()), [REFRESH]);
   expect(result).toMatchObject({ calls: ['suspend', 'state pull', 'plan', 'resume'], held: [false] });
