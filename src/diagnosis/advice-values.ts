@@ -13,6 +13,7 @@ export interface AdviceValues {
   readonly unit?: string | undefined;
   /** The failed run was tfauth's own, which has already said whether and how it can be repeated. */
   readonly wasGuarded?: boolean | undefined;
+  readonly isDestroy?: boolean | undefined;
   /** The options before the subcommand, such as `-chdir=infra`. */
   readonly globalOptions?: readonly string[] | undefined;
   /** The run's `-var-file` options. A `-var` may be a secret, and is not repeated. */

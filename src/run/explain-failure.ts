@@ -31,7 +31,7 @@ export async function explainFailure(run: Run, failed: FailedAttempt): Promise<F
       wasGuarded: true,
       env: prepared.env,
       cloud: cloudOfSources(prepared.loaded.sources),
-      removedGrants: examined ? await failed.removedGrants() : undefined,
+      removedGrants: failed.removedGrants,
     });
     for (const [at, finding] of (run.defersFindings ? [] : findings).entries()) {
       // In a stack, a unit's name heads each message and sets it apart.

@@ -1,7 +1,6 @@
 import { lazily } from '../base/cached.ts';
 import { isAboutCluster, isMissingCluster } from '../diagnosis/causes.ts';
 import type { Case } from '../diagnosis/diagnose.ts';
-import { absentGrants } from '../diagnosis/evidence/checks/grants.ts';
 import { cloudToAsk } from '../diagnosis/evidence/checks/login.ts';
 import { callsBehind } from '../diagnosis/evidence/checks/programs.ts';
 import type { ExamineContext } from '../diagnosis/evidence/collect.ts';
@@ -10,7 +9,6 @@ import { type Inspection, inspectBlocks } from '../diagnosis/evidence/provider.t
 import type { Grant } from '../diagnosis/history.ts';
 import { tokenExpressions } from '../live/providers/auth-sources.ts';
 import type { KubernetesBlock } from '../live/providers/blocks.ts';
-import { destroys } from '../terraform/command-line/arguments.ts';
 import { parseConfiguration } from '../terraform/config/index.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { TerraformQuery } from '../terraform/query/index.ts';
@@ -70,14 +68,8 @@ export class FailedAttempt {
     return investigate(suspected, inspections, context);
   }
 
-  /** The grants that the run destroyed. At a terminal, where tfauth may not read the progress, state shows them. */
-  async removedGrants(): Promise<readonly Grant[]> {
-    const { progress } = this.result;
-    if (progress) return progress.history.removed;
-    const isFailedDelete = (error: Diagnostic) => error.address === null && isAboutCluster(error);
-    const context =
-      destroys(this.prepared.invocation) && this.errors.some(isFailedDelete) && (await this.context());
-    return context ? absentGrants(context.query) : [];
+  get removedGrants(): readonly Grant[] {
+    return this.result.progress?.history.removed ?? [];
   }
 
   /** The blocks that the error can have come through: none when no cluster has a part in it. */

@@ -191,8 +191,8 @@ const CASES = [
     'a principal that STS does not name',
     UNAUTHORIZED,
     { ...refused, principal: undefined },
-    'refuses the token',
-    'may have ended',
+    'STS did not identify',
+    'get-caller-identity',
   ],
   ['an outage that is over', NO_ANSWER, accepted, 'answers now', 'A guess'],
   [
@@ -415,4 +415,10 @@ test('doctor --fix is offered for what it can prove, on the same configuration',
   );
   for (const found of [release(false, 'deployed'), release(true, 'deployed', 'pending-upgrade')])
     expect(offers(findingsOf(IN_USE, accepted, known, found))).toBe(true);
+});
+
+test('a destroy is never told to replace the cluster', () => {
+  const evidence = { host: undefined, upcoming: { address: 'a.b', action: 'replaced' } };
+  const findings = findingsOf(NO_HOST, evidence, { isDestroy: true });
+  expect([commandsOf(findings), textOf(findings)]).toEqual([[], expect.stringContaining('-refresh=false')]);
 });

@@ -7,6 +7,10 @@ import type { Conclusion } from './conclusion.ts';
 
 const cause = 'cluster-unconfigured';
 
+const SKIP_REFRESH = {
+  text: 'A destroy needs no pending change. Add -refresh=false, with which Terraform takes the host from the state.',
+};
+
 /** Explains a provider that was never told where its cluster is. */
 export function neverConfigured({ lack, implicit }: Evidence, values: AdviceValues): Conclusion | undefined {
   switch (lack?.kind) {
@@ -65,6 +69,13 @@ export function upcoming(change: NonNullable<Evidence['upcoming']>, values: Advi
     ['host', `comes from ${address}, which is to be ${action}`],
     ['reason', reason],
   ]);
+  if (action === 'replaced' && values.isDestroy)
+    return {
+      cause,
+      headline: 'A pending replacement hides the host from the destroy',
+      facts,
+      steps: [SKIP_REFRESH],
+    };
   if (action === 'replaced')
     return {
       cause,
@@ -100,6 +111,6 @@ export function notKnownYet({ deferred }: Evidence, values: AdviceValues): Concl
       ['host', deferred && `comes from ${deferred.address}`],
       ...(deferred?.awaited ?? []).map((address) => ['waits for', address] as const),
     ]),
-    steps: [step],
+    steps: [values.isDestroy && deferred ? SKIP_REFRESH : step],
   };
 }

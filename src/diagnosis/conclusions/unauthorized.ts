@@ -169,24 +169,35 @@ function wrongName(evidence: Evidence): Conclusion {
 }
 
 const GUESSES = {
-  eks: 'STS did not say whose the token is, so the login may have ended. Check that first, with aws sts get-caller-identity.',
   gke: 'The token lacks the cloud-platform and userinfo.email scopes, or the account is disabled.',
   aks: "The cluster does not use Entra ID, or trusts another tenant than this identity's.",
   other: "The plugin's identity has no access to this cluster, or its token is for another one.",
 };
 
+const UNCONFIRMED: Omit<Conclusion, 'facts'> = {
+  cause,
+  headline: 'The cluster refuses a token that STS did not identify',
+  steps: [
+    {
+      text: 'tfauth got no answer from STS about it, so it cannot tell whose the token is, or why it is refused. If the login behind it works, the cluster does not know that identity. To see:',
+      commands: ['aws sts get-caller-identity'],
+    },
+  ],
+};
+
 /** Access is advised only for a principal that its cloud has just vouched for. */
 function unknownIdentity(evidence: Evidence, values: AdviceValues): Conclusion {
   const { cloud, credential, principal } = evidence;
-  const isUnconfirmed = cloud === 'eks' && !principal;
+  const newToken = knownFacts([['new token', credential !== 'token' && 'refused too']]);
+  if (cloud === 'eks' && !principal) return { ...UNCONFIRMED, facts: newToken };
   const { facts, steps } =
-    cloud === 'eks' && principal
+    cloud === 'eks'
       ? grantEksAccess(evidence, values)
       : { facts: [], steps: [{ guess: true, text: GUESSES[cloud ?? 'other'] }] };
   return {
     cause,
-    headline: isUnconfirmed ? 'The cluster refuses the token' : 'The cluster does not know this identity',
-    facts: [...knownFacts([['new token', credential !== 'token' && 'refused too']]), ...facts],
+    headline: 'The cluster does not know this identity',
+    facts: [...newToken, ...facts],
     steps,
   };
 }

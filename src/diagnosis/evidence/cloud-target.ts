@@ -10,6 +10,7 @@ import type { Configuration } from '../../terraform/config/index.ts';
 import {
   addressOf,
   isResource,
+  type Origin,
   originsOf,
   type ProviderOrigin,
   providerOf,
@@ -18,6 +19,7 @@ import {
 import { object } from '../../terraform/hcl/build.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import { isWanted } from './checks/unrecorded.ts';
 import { nonEmptyString, recordAmong } from './cluster-record.ts';
 import type { ClusterLogin } from './credential.ts';
 import { resourceAt } from './owners.ts';
@@ -32,7 +34,7 @@ export interface CloudTarget extends Target {
   readonly recordedId?: string | undefined;
   /** The data source and the resource that describe the cluster, without keys. */
   readonly recordAddresses?: readonly string[] | undefined;
-  /** The configuration manages the cluster, and state has no instance of it. */
+  /** The host can come only from a cluster that the configuration asks for, and state has no instance of that. */
   readonly isUnbuilt?: boolean | undefined;
 }
 
@@ -98,16 +100,23 @@ export async function cloudTargetOf(
   const mayBeIt = ({ type, address }: StateObject) =>
     type === managed?.type &&
     (recordAddresses.includes(withoutKeys(address)) || !resourceAt(address, configuration));
+  // A host that is known, or that a variable may supply, can be another cluster's.
+  const isOnlySource = host === undefined && allHostOrigins(block, configuration).length === 1;
+  const isUnrecorded = managed && isPlaced && isOnlySource && state && !state.some(mayBeIt);
   return {
     ...targetFor(identity, { host, ...(name && { name }), ...(location && { location }) }, true),
-    isUnbuilt: managed && isPlaced && state && !state.some(mayBeIt),
+    isUnbuilt: isUnrecorded && (await isWanted(managed, query)),
   };
 }
 
 /** The resources and data sources that a block's host comes from. */
 export function hostOrigins(block: KubernetesBlock, configuration: Configuration): ResourceOrigin[] {
+  return allHostOrigins(block, configuration).filter(isResource);
+}
+
+function allHostOrigins(block: KubernetesBlock, configuration: Configuration): Origin[] {
   const host = block.dialect && connectionOf(block, block.dialect).get('host');
-  return host ? originsOf([host], block.module, configuration).filter(isResource) : [];
+  return host ? originsOf([host], block.module, configuration) : [];
 }
 
 /** A cloud provider's identity arguments. Undefined when Terraform cannot evaluate them. */

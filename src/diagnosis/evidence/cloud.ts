@@ -2,11 +2,10 @@ import { messageOf } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
 import { isRecord } from '../../base/json.ts';
 import { CLOUD_TIMEOUT, withTimeout } from '../../base/timeout.ts';
-import type { CloudName } from '../../clouds/cloud.ts';
 import { principalOf } from '../../clouds/eks/token.ts';
 import { clientOf } from '../../clouds/registry.ts';
 import { requestFor, type Target } from '../../live/broker/minter.ts';
-import type { StateObject } from '../../terraform/state/index.ts';
+import { namesAnotherCluster, type Place, pointsElsewhere } from './checks/unrecorded.ts';
 import type { CloudTarget } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
 import type { ClusterLogin } from './credential.ts';
@@ -73,18 +72,18 @@ async function absenceOf(target: CloudTarget, context: EvidenceContext): Promise
   if (cloud.name === 'eks' && recordedId && !isRecordedPlace)
     return { cluster: 'elsewhere', place: place?.label };
   const state = place && target.isUnbuilt ? await context.query.state() : undefined;
-  const isOnlyPlace = place && state && !pointsElsewhere(state, cloud.name, place);
+  const isOnlyPlace =
+    place &&
+    state &&
+    !pointsElsewhere(state, cloud.name, place) &&
+    !namesAnotherCluster(state, cloud, cluster.name);
   return { cluster: 'absent', isRecordedPlace, isOnlyPlace, place: place?.label };
 }
 
-/** An AWS account and region, a Google project or an Azure subscription. */
-interface Place {
-  readonly account: string;
-  readonly region?: string | undefined;
-  readonly label: string;
-}
-
-async function placeOf(target: CloudTarget, context: EvidenceContext): Promise<Place | undefined> {
+async function placeOf(
+  target: CloudTarget,
+  context: EvidenceContext,
+): Promise<(Place & { label: string }) | undefined> {
   const { cloud, identity, recordedId = '' } = target;
   if (cloud.name === 'eks') {
     const { region } = (await import('../../clouds/eks/clusters.ts')).eksApi(requestFor(target));
@@ -99,29 +98,6 @@ async function placeOf(target: CloudTarget, context: EvidenceContext): Promise<P
   return account
     ? { account, label: `${cloud.name === 'gke' ? 'project' : 'subscription'} ${account}` }
     : undefined;
-}
-
-const PLACES_IN_STATE: Readonly<Record<CloudName, readonly RegExp[]>> = {
-  eks: [
-    /arn:aws[\w-]*:[\w-]+:(?<region>[\w-]*):(?<account>\d{12}):/g,
-    /\.(?<region>[a-z]+(?:-[a-z]+)+-\d)\.eks\.amazonaws\./g,
-  ],
-  gke: [/\bprojects\/(?<account>[a-z][\w:.-]+)/g, /"project":"(?<account>[a-z][\w:.-]+)"/g],
-  aks: [/\/subscriptions\/(?<account>[\w-]+)/gi],
-};
-
-/** Whether any object in state names another account or region than the one that was asked. */
-export function pointsElsewhere(
-  state: readonly StateObject[],
-  cloud: CloudName,
-  place: Omit<Place, 'label'>,
-): boolean {
-  const text = JSON.stringify(state.map(({ attributes }) => attributes));
-  const differs = (found: string | undefined, asked = '') =>
-    Boolean(found) && found?.toLowerCase() !== asked.toLowerCase();
-  return PLACES_IN_STATE[cloud]
-    .flatMap((pattern) => [...text.matchAll(pattern)])
-    .some(({ groups }) => differs(groups?.account, place.account) || differs(groups?.region, place.region));
 }
 
 function roleArnOf({ target }: ClusterLogin, principal: string | undefined): string | undefined {

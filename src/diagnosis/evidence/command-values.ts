@@ -1,4 +1,4 @@
-import { flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
+import { destroys, flagsNamed, flagValue, type Invocation } from '../../terraform/command-line/arguments.ts';
 import type { Tool } from '../../terraform/process/tool.ts';
 import type { AdviceValues } from '../advice-values.ts';
 
@@ -7,10 +7,12 @@ export function commandValues(
   { tool, unit }: { readonly tool: Tool; readonly unit?: string | undefined },
   invocation: Invocation,
 ): Partial<AdviceValues> {
+  const isDestroy = destroys(invocation);
   // Terragrunt supplies a unit's options itself.
-  if (unit !== undefined) return { tool: 'terragrunt', unit };
+  if (unit !== undefined) return { tool: 'terragrunt', unit, isDestroy };
   return {
     tool: tool.name,
+    isDestroy,
     globalOptions: invocation.chdir === undefined ? [] : [`-chdir=${invocation.chdir}`],
     variableOptions: flagsNamed(invocation, 'var-file').map(({ value }) => `-var-file=${value}`),
     replaceOptions: flagsNamed(invocation, 'replace').map(({ value }) => `-replace=${value}`),

@@ -1,4 +1,4 @@
-import { grantKindOf, History } from '../../diagnosis/history.ts';
+import { History } from '../../diagnosis/history.ts';
 import type { Progress } from '../../terraform/output/diagnostic.ts';
 
 /** What Terraform has said that it did, over all the attempts of a run. */
@@ -24,9 +24,4 @@ export class ProgressLog {
   has(stage: Progress['stage'], action: Progress['action'], address: string): boolean {
     return this.#seen.has(`${stage} ${action} ${address}`);
   }
-}
-
-/** Whether the resource gives access to a cluster: an access entry, a role, the aws-auth map or the cluster. */
-export function isGrant(address: string): boolean {
-  return grantKindOf(address) !== undefined;
 }

@@ -85,7 +85,7 @@ class BlockCheck {
     if (inspection.exec && login.problem && isSoleSuspect) return `the exec plugin of ${this.#label} fails`;
     const refusal = await this.#refusal(401, login);
     if (!isNext) {
-      const [removed] = grantsThatMatter(await this.failed.removedGrants(), refusal);
+      const [removed] = grantsThatMatter(this.failed.removedGrants, refusal);
       return removed && `this run has destroyed ${removed.address}, and with it perhaps its own access`;
     }
     const timeout = login.credential === 'none' ? undefined : this.#grantWait(refusal);

@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { pointsElsewhere } from '../../../src/diagnosis/evidence/cloud.ts';
 import { recordAmong } from '../../../src/diagnosis/evidence/cluster-record.ts';
 
 const gke = (name, endpoint) => ({
@@ -23,17 +22,4 @@ test('a record is that of exactly this endpoint, and never one of several', () =
     expect(found(host)).toBeUndefined();
   expect(found('192.0.2.2', [...objects, gke('three', '192.0.2.2')])).toBeUndefined();
   expect(found(undefined, [objects[0], objects[0]])).toBe('one');
-});
-
-test.each([
-  ['eks', 'arn:aws:iam::111122223333:role/a arn:aws:iam::aws:policy/b', false],
-  ['eks', 'arn:aws:iam::444455556666:role/a', true],
-  ['eks', 'arn:aws:ec2:us-east-1:111122223333:vpc/a', true],
-  ['eks', 'https://a.gr7.us-east-1.eks.amazonaws.com', true],
-  ['gke', 'projects/shop/global/networks/a', false],
-  ['gke', 'projects/other/global/networks/a', true],
-  ['aks', '/subscriptions/other/resourceGroups/a', true],
-])('on %s, whether "%s" points elsewhere: %s', (cloud, value, expected) => {
-  const place = cloud === 'eks' ? { account: '111122223333', region: 'eu-west-1' } : { account: 'shop' };
-  expect(pointsElsewhere([{ attributes: { nested: [value] } }], cloud, place)).toBe(expected);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { grantKindOf } from '../../../src/diagnosis/history.ts';
 import { authSources, isInRepeatedModule } from '../../../src/live/providers/auth-sources.ts';
 import { findKubernetesBlocks } from '../../../src/live/providers/blocks.ts';
-import { isGrant } from '../../../src/run/attempt/progress-log.ts';
 import { reusesStoredValues } from '../../../src/run/prepare/refresh.ts';
 import { addressOf } from '../../../src/terraform/config/trace.ts';
 import { configurationOf, invocationOf } from '../support.ts';
@@ -63,5 +63,5 @@ test.for([
   ['azurerm_role_assignment.admin', true],
   ['kubernetes_config_map_v1.app', false],
 ] as const)('%s grants access: %s', ([address, expected]) => {
-  expect(isGrant(address)).toBe(expected);
+  expect(grantKindOf(address) !== undefined).toBe(expected);
 });
