@@ -13,7 +13,10 @@ const STEPS = {
     after: 'wrap',
     modules: ['run/guarded', 'run/report/index', 'base/settings/load', 'base/reporter'],
   },
-  live: { after: 'guard', modules: ['live/broker/server', 'live/uses/warning', 'terraform/hcl/tree-sitter'] },
+  live: {
+    after: 'guard',
+    modules: ['live/broker/server', 'live/uses/warning', 'run/host/guard', 'terraform/hcl/tree-sitter'],
+  },
   token: { after: 'start', modules: ['cli/commands/index', 'cli/commands/token-eks', 'clouds/eks/client'] },
 };
 
