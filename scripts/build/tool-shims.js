@@ -11,7 +11,7 @@ export function writeToolShims() {
     for (const program of ['kubectl', 'helm']) {
       const folder = join('dist', 'shims', `${program}-${shell}`);
       mkdirSync(folder, { recursive: true });
-      writeFileSync(join(folder, program), `${line}\n${script}`, { mode: 0o755 });
+      writeFileSync(join(folder, program), `${line}\ntfauth_name=${program}\n${script}`, { mode: 0o755 });
     }
   }
 }

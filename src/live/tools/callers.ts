@@ -26,34 +26,39 @@ export interface Uses {
 }
 
 const INTERPOLATION = /(?<![$%])[$%]\{(?:[^{}]|\{[^{}]*\})*\}/g;
-const INTERPOLATED_TOKEN =
-  /--(?:kube-)?token(?:=|\s+|",\s*)(?:\\?["'])*(?:\$\{|(?:var|local|data|module|self)\.)/;
+/** A token flag, and if Terraform fills in its value, how that begins. */
+const TOKEN_FLAG = /--(?:kube-)?token(?:=|\s+|",\s*)(?:\\?["'])*(\$\{|(?:var|local|data|module|self)\.)?/g;
 
-/**
- * The uses through which the configuration gave a call its token. Returns undefined unless the evidence shows that it
- * did, since a script may as well have fetched the token as somebody else.
- */
-export function usesBehind(
-  evidence: CallEvidence,
-  { programs, given }: Uses,
-): readonly TokenUse[] | undefined {
+export interface UsesBehind {
+  readonly uses: readonly TokenUse[];
+  /** False if the token was not seen on its way, so that a script may have fetched it as somebody else after all. */
+  readonly isCertain: boolean;
+}
+
+/** The uses through which the configuration gave a call its token. Undefined if nothing suggests that it did. */
+export function usesBehind(evidence: CallEvidence, { programs, given }: Uses): UsesBehind | undefined {
   const { token, file, addedVariables, isOld } = evidence;
   const { callers, commands } = possibleCallers(evidence.commandLines, programs);
   const declared = Object.entries(addedVariables).filter(([name]) =>
     callers.some((use) => declares(use, name)),
   );
   const handedOver = [...commands, ...declared.map(([, value = '']) => value)].flatMap(tokensIn);
-  if (handedOver.includes(token)) return callers;
+  if (handedOver.includes(token)) return { uses: callers, isCertain: true };
 
   const all = (test: (use: TokenUse) => boolean) => callers.length > 0 && callers.every(test);
-  const isGiven = ({ origins }: TokenUse) => origins.length > 0;
+  const flagsOf = (use: TokenUse) => [...(commandOf(use)?.text ?? '').matchAll(TOKEN_FLAG)];
+  const takesFromShell = (use: TokenUse) => flagsOf(use).some(([, interpolation]) => !interpolation);
   // A shell that has become its last command no longer shows what Terraform gave it.
-  if (!file && commands.length === 0 && all((use) => INTERPOLATED_TOKEN.test(commandOf(use)?.text ?? '')))
-    return callers;
+  if (!file && commands.length === 0 && all((use) => flagsOf(use).length > 0)) {
+    return callers.some(takesFromShell)
+      ? undefined
+      : { uses: callers, isCertain: !programs.some(takesFromShell) };
+  }
   if (isOld) return undefined;
-  if (handedOver.length === 0 && all(isGiven)) return callers;
+  if (handedOver.length === 0 && all(({ origins }) => origins.length > 0))
+    return { uses: callers, isCertain: false };
   const writers = file ? given.filter((use) => textOf(use).includes(basename(file))) : [];
-  return writers.length > 0 ? writers : undefined;
+  return writers.length > 0 ? { uses: writers, isCertain: false } : undefined;
 }
 
 /**

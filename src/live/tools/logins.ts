@@ -15,7 +15,7 @@ type Values = Record<string, unknown>;
 
 export interface Logins {
   readonly logins: Login[];
-  /** Nothing says whose the token is, so only a proof or an entry in the settings file lets tfauth renew it. */
+  /** Nothing proves where the token is from. A login with the role `traced` is then only the likely one. */
   readonly isFromOutside: boolean;
 }
 
@@ -52,7 +52,8 @@ export async function loginsFor(
     const logins = [...others, ...distinct.map((each): Login => ({ ...each, role: 'other' }))];
     return { logins, isFromOutside: true };
   }
-  return { logins: [...(sources.length === 1 ? ofSources : distinct), ...others], isFromOutside: false };
+  const logins = [...(sources.length === 1 ? ofSources : distinct), ...others];
+  return { logins, isFromOutside: provenance.isInferred === true };
 }
 
 async function sourceLogin(

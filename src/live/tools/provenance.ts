@@ -1,13 +1,15 @@
 import { cached, lazily } from '../../base/cached.ts';
+import { SECOND } from '../../base/duration.ts';
 import { groupBy } from '../../base/groups.ts';
 import { isRecord } from '../../base/json.ts';
+import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import { isSameHost } from '../../kubernetes/api.ts';
 import { addressOf, isResource, originsOf, type ResourceOrigin } from '../../terraform/config/trace.ts';
 import { expressionsIn } from '../../terraform/hcl/syntax.ts';
 import { planState } from '../../terraform/plan/archive.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
-import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import { readState, type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import { tokenSourceOf } from '../providers/token-source.ts';
 import { findTokenUses, programUses } from '../uses/index.ts';
 import { tokenSourcesIn } from '../uses/sources.ts';
@@ -20,6 +22,8 @@ export interface Provenance {
   readonly sources: readonly ResourceOrigin[];
   /** The instance that made it, where that is stored. */
   readonly stored?: StateObject | undefined;
+  /** The token is only likely to be these sources'. */
+  readonly isInferred?: boolean;
 }
 
 /** Finds out whether the configuration gave kubectl or helm a token, and from which source. */
@@ -28,12 +32,7 @@ export class TokenTracer {
     const { plan } = this.query.context;
     return (plan?.archive && planState(plan.archive)) ?? (await this.query.state()) ?? [];
   });
-  readonly #holders = lazily(async () => {
-    const pairs = (await this.#objects()).flatMap((object) =>
-      tokensIn(JSON.stringify(object.attributes ?? null)).map((token) => ({ token, object })),
-    );
-    return groupBy(pairs, ({ token }) => token);
-  });
+  readonly #holders = lazily(async () => holdersIn(await this.#objects()));
   readonly #uses = lazily(() => {
     const { configuration, env } = this.query.context;
     return { programs: programUses(configuration, env), given: findTokenUses(configuration, env) };
@@ -48,22 +47,53 @@ export class TokenTracer {
   ) {}
 
   /** Returns undefined for a token from outside the configuration, or one that cannot be told from such. */
-  async trace(cloud: Cloud, evidence: CallEvidence): Promise<Provenance | undefined> {
+  async trace(cloud: Cloud, evidence: CallEvidence, startedAt: number): Promise<Provenance | undefined> {
     const { token } = evidence;
-    const holders = ((await this.#holders()).get(token) ?? []).map(({ object }) => object);
-    const ofCloud = (origins: readonly ResourceOrigin[]) => {
-      const sources = origins.filter((origin) => tokenSourceOf(origin)?.cloud === cloud);
-      return [...new Map(sources.map((source) => [addressOf(source), source])).values()];
-    };
-    for (const stored of holders) {
+    const stored = this.#fromHolders(cloud, (await this.#holders()).get(token));
+    if (stored) return stored;
+    if (this.inputs().some((text) => text.includes(token))) return { sources: [] };
+
+    const behind = usesBehind(evidence, this.#uses());
+    if (!behind) return undefined;
+    const origins = behind.uses.flatMap((use) => use.origins);
+    const sources = sourcesAmong(
+      origins.flatMap(({ resource }) => resource ?? []),
+      cloud,
+    );
+    if (behind.isCertain) return { sources };
+
+    // Terraform saves the state as it goes, so by now that may have this token, or the one that the source did give.
+    const { tool, invocation, folder, plan } = this.query.context;
+    const latest = holdersIn((await readState(tool, invocation, folder, { timeout: BACKEND_TIMEOUT })) ?? []);
+    const planned = plan?.archive && (await this.#holders());
+    const gaveAnother = (source: ResourceOrigin) =>
+      [...latest, ...(planned ?? [])].some(
+        ([other, holders]) =>
+          (planned?.has(other) || (cloud.read(other).issuedAt ?? 0) >= startedAt - SECOND) &&
+          holders.some(({ object }) => withoutKeys(object.address) === addressOf(source)),
+      );
+    const isRefuted = sources.length > 0 && sources.every(gaveAnother);
+    return (
+      this.#fromHolders(cloud, latest.get(token)) ?? (isRefuted ? undefined : { sources, isInferred: true })
+    );
+  }
+
+  #fromHolders(
+    cloud: Cloud,
+    holders: readonly { object: StateObject }[] | undefined,
+  ): Provenance | undefined {
+    for (const { object: stored } of holders ?? []) {
       const source = this.sources().find((each) => addressOf(each) === withoutKeys(stored.address));
       if (source) return { sources: [source], stored };
     }
-    if (holders.length > 0) return { sources: ofCloud(holders.flatMap((holder) => this.#originsOf(holder))) };
-    if (this.inputs().some((text) => text.includes(token))) return { sources: [] };
-
-    const origins = usesBehind(evidence, this.#uses())?.flatMap((use) => use.origins);
-    return origins && { sources: ofCloud(origins.flatMap(({ resource }) => resource ?? [])) };
+    return (
+      holders && {
+        sources: sourcesAmong(
+          holders.flatMap(({ object }) => this.#originsOf(object)),
+          cloud,
+        ),
+      }
+    );
   }
 
   /** The name of the cluster at a host, where state has it. It saves a search, and the permission for one. */
@@ -89,4 +119,17 @@ export class TokenTracer {
     const values = expressionsIn(block.body, (key) => key !== 'depends_on' && key !== 'provisioner');
     return originsOf(values, module, configuration).filter(isResource);
   }
+}
+
+/** The objects that have each token in their attributes. */
+function holdersIn(objects: readonly StateObject[]) {
+  const pairs = objects.flatMap((object) =>
+    tokensIn(JSON.stringify(object.attributes ?? null)).map((token) => ({ token, object })),
+  );
+  return groupBy(pairs, ({ token }) => token);
+}
+
+function sourcesAmong(origins: readonly ResourceOrigin[], cloud: Cloud): ResourceOrigin[] {
+  const sources = origins.filter((origin) => tokenSourceOf(origin)?.cloud === cloud);
+  return [...new Map(sources.map((source) => [addressOf(source), source])).values()];
 }

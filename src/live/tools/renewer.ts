@@ -6,11 +6,13 @@ import { messageOf, orUndefined } from '../../base/errors.ts';
 import { lineage, processTable } from '../../base/process/table.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
+import { waitAtMost } from '../../base/timeout.ts';
 import type { Cloud } from '../../clouds/cloud.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { namespacesIn } from '../broker/block-info.ts';
 import type { Broker, ProviderSession, ToolCall } from '../broker/broker.ts';
 import type { Candidate } from '../broker/identity.ts';
+import { probe } from '../broker/probe.ts';
 import type { ServedReply } from '../protocol.ts';
 import type { CallEvidence } from './callers.ts';
 import { candidatesIn, nameInKubeconfig } from './candidates.ts';
@@ -47,6 +49,10 @@ interface Renewing {
   pending?: Promise<ServedReply> | undefined;
 }
 
+const PROMPT = SECOND / 5;
+const ASK_AGAIN = 2 * SECOND;
+const LIFE_NEEDED = 30 * SECOND;
+
 /** Gets tokens from the broker for the calls of one attempt, as whoever their tokens are traced to. */
 export class ToolRenewer {
   readonly #renewing = new Map<string, Renewing>();
@@ -63,11 +69,27 @@ export class ToolRenewer {
     await Promise.allSettled(this.#queries);
   }
 
+  /**
+   * The plugin runs within the program's own time-outs, and tracing or a cloud may be slow. So while the cluster
+   * accepts the last token, the call gets that and asks again soon.
+   */
+  async answer(call: LiveCall): Promise<ServedReply | undefined> {
+    const { connection, cloud } = call;
+    const token = this.#stateOf(call).reply?.token ?? call.token;
+    const renewing = this.renew(call);
+    const prompt = await waitAtMost(PROMPT, renewing);
+    const expiry = this.options.broker.minter.timing(cloud).expiryOf(cloud.read(token)) ?? Infinity;
+    if (prompt || expiry - Date.now() < LIFE_NEEDED) return prompt ?? renewing;
+    const meanwhile = probe(connection.access, token).then(({ outcome }) =>
+      outcome === 'accepted' ? { token, renewAt: Date.now() + ASK_AGAIN } : renewing,
+    );
+    return Promise.race([renewing, meanwhile]);
+  }
+
   /** Returns undefined, having warned, if tfauth itself fails. */
   async renew(call: LiveCall): Promise<ServedReply | undefined> {
-    const { request, connection, record, token } = call;
-    const key = JSON.stringify([request.program, token, connection.access.host]);
-    const state = cached(this.#renewing, key, (): Renewing => ({}));
+    const { request, record } = call;
+    const state = this.#stateOf(call);
     const isProtected = () => state.session?.renewal.isProtected === true;
     const ask = async () => {
       // A later call may show where the token is from, which an earlier one did not.
@@ -87,6 +109,19 @@ export class ToolRenewer {
     } finally {
       record.session = state.session;
     }
+  }
+
+  /** Whether no call has had an answer for this token and host yet. */
+  isFirst(call: LiveCall): boolean {
+    return !this.#stateOf(call).reply;
+  }
+
+  #stateOf({ request, connection, token }: LiveCall): Renewing {
+    return cached(
+      this.#renewing,
+      JSON.stringify([request.program, token, connection.access.host]),
+      () => ({}),
+    );
   }
 
   async #session(call: LiveCall): Promise<ProviderSession> {
@@ -116,7 +151,8 @@ export class ToolRenewer {
   async #trace(call: LiveCall) {
     const { cloud, connection } = call;
     const [evidence, { query, tracer }] = await Promise.all([this.#evidence(call), this.#tracer()]);
-    const logins = await loginsFor(cloud, await tracer.trace(cloud, evidence), tracer.sources(), query);
+    const provenance = await tracer.trace(cloud, evidence, this.options.broker.attempt?.startedAt ?? 0);
+    const logins = await loginsFor(cloud, provenance, tracer.sources(), query);
     const name = await tracer.clusterName(cloud, connection.access.host);
     return { ...logins, name, namespaces: () => namespacesIn(query.context.configuration) };
   }
@@ -154,6 +190,13 @@ export class ToolRenewer {
     if (!logins.isFromOutside) return usual;
     // A script that fetched the token may have chosen a login of its own.
     const own = candidatesIn({ env: request.env, folder: request.cwd, settings }, given).slice(-1);
-    return [...usual, ...own.map((each) => ({ ...each, label: `the environment of ${request.program}` }))];
+    // The user's entry beats a likely source, and `--strict` allows no guess.
+    const role = settings.strict ? 'other' : 'inferred';
+    const ranked = [
+      ...usual.filter((each) => each.role === 'pinned'),
+      ...usual.flatMap((each): Candidate[] => (each.role === 'traced' ? [{ ...each, role }] : [])),
+      ...usual.filter((each) => each.role !== 'pinned' && each.role !== 'traced'),
+    ];
+    return [...ranked, ...own.map((each) => ({ ...each, label: `the environment of ${request.program}` }))];
   }
 }

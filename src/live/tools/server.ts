@@ -49,9 +49,9 @@ export class ToolServer {
   }
 
   /** Decides how a call that is about to start logs in. Whatever goes wrong, the call runs as it was. */
-  prepare(message: unknown): CallReply {
+  async prepare(message: unknown): Promise<CallReply> {
     try {
-      return this.#prepare(schemas().call.parse(message));
+      return await this.#prepare(schemas().call.parse(message));
     } catch (error) {
       this.options.reporter.warn(
         `cannot keep a provisioner's kubectl or helm logged in: ${messageOf(error)}`,
@@ -69,7 +69,7 @@ export class ToolServer {
     // The program's own children inherit the private kubeconfig, and may point it at another host.
     const { server = connection.access.host } = clusterInfoOf(schemas().env.safeParse(env).data ?? {}) ?? {};
     const reply = isSameHost(server, connection.access.host)
-      ? this.#renewer.renew(call)
+      ? this.#renewer.answer(call)
       : Promise.resolve(undefined);
     return waitAtMost(LONGEST_WAIT, reply).then((served) => {
       return { ...(served ?? unchanged()), certificate: connection.certificate };
@@ -84,7 +84,7 @@ export class ToolServer {
     else this.#folder.remove();
   }
 
-  #prepare(request: CallRequest): CallReply {
+  async #prepare(request: CallRequest): Promise<CallReply> {
     const connection = toolConnection(request);
     if (!connection) return null;
     const record = this.#record(request, connection);
@@ -103,8 +103,12 @@ export class ToolServer {
       return text && this.#write(id, text);
     });
     if (!file) return null;
-    this.#bySpec.set(spec, { request, connection, record, cloud, token });
+    const call = { request, connection, record, cloud, token };
+    this.#bySpec.set(spec, call);
     this.#pids.add(request.pid);
+    // A stored token may be a planning role's, which must not be served meanwhile. No time-out of the program runs yet.
+    if (this.options.broker.attempt?.usesStoredTokens && this.#renewer.isFirst(call))
+      await waitAtMost(LONGEST_WAIT, this.#renewer.renew(call));
     // The first file to define a name wins, and the rest keep their other contexts for the program's children.
     const theirs = kubeconfigs.filter(({ path, isPiped }) => !isPiped && !path.includes(delimiter));
     return { KUBECONFIG: [file, ...theirs.map(({ path }) => path)].join(delimiter), [TOKEN_VARIABLE]: token };

@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { CLOUD_SCOPE, EMAIL_SCOPE } from '../../lab/google/directory.ts';
 import { startGke } from '../../lab/google/gke.ts';
 import { test } from '../../lab/index.ts';
-import { linesOfTfauth, ONE_PASS } from '../stories/common.ts';
+import { linesOfTfauth, ONE_PASS, tokenFor } from '../stories/common.ts';
 import { AS_ROLE, configMapsIn, eksWithRole, KUBECTL, VARIABLES } from './setup.ts';
 
 /** The provisioners wait side by side, and one that is refused does not stop the others. */
@@ -59,7 +59,7 @@ test("a token that no state holds is renewed as its source's role, and a script'
     programs: ['tools'],
     env: eks.env,
   });
-  const run = project.tfauth(`${ONE_PASS} --strict apply -auto-approve`);
+  const run = project.tfauth(`${ONE_PASS} apply -auto-approve`);
   const result = await outlastAll(project, run, eks, Object.keys(commands));
 
   const creators = eks.requests().filter(({ verb, status }) => verb === 'create' && status === 201);
@@ -70,7 +70,7 @@ test("a token that no state holds is renewed as its source's role, and a script'
     bob: bob.arn,
   });
   expect(result.output).toMatch(/terraform_data.alice \(local-exec\): error: .*Unauthorized/);
-  expect(linesOfTfauth(result)).toEqual([
+  expect(linesOfTfauth(result).filter((line) => !line.includes(`minting as ${eks.role.arn}`))).toEqual([
     expect.stringMatching(/cannot renew the expired token of kubectl for https:.*: it is for \S+alice, but/),
   ]);
 });
@@ -125,4 +125,43 @@ resource "terraform_data" "object" {
     `it is for ${other.email}, but provider "google" logs in as ${gke.account.email}`,
   );
   for (const { project, path, text } of started) expect(project.read(path)).toBe(text);
+});
+
+test("a script that is given a source's token, and fetches another, does not become the source's role", async ({
+  lab,
+}) => {
+  const eks = await eksWithRole(lab);
+  const viewer = eks.aws.addRole('viewer');
+  await eks.allow(viewer, 'read');
+  const alice = eks.aws.startSession(viewer);
+  const main = `${VARIABLES}${AS_ROLE}
+resource "local_sensitive_file" "token" {
+  filename = "token"
+  content  = data.aws_eks_cluster_auth.this.token
+}
+resource "terraform_data" "viewer" {
+  provisioner "local-exec" { command = "sh viewer.sh \${var.host} \${local_sensitive_file.token.filename}" }
+}`;
+  const project = await lab.project({
+    files: {
+      'main.tf': main,
+      'ca.pem': eks.ca,
+      'viewer.sh':
+        'gate; kubectl -s $1 --certificate-authority ca.pem --token $(cat fetched) create configmap a',
+    },
+    programs: ['tools', 'local'],
+    env: eks.env,
+  });
+  const run = project.tfauth(`${ONE_PASS} apply -auto-approve`);
+  await run.until(project.gate().isReached);
+  const token = await tokenFor(eks, alice);
+  project.write('fetched', token);
+  // STS no longer says whose it was.
+  eks.aws.endSession(alice);
+
+  expect(await project.outlast(run, eks)).toMatchObject({
+    exitCode: 1,
+    output: expect.stringContaining('Unauthorized'),
+  });
+  expect(await configMapsIn(eks)).toEqual([]);
 });

@@ -47,6 +47,7 @@ kubectl config view --kubeconfig <(config)
 rm -f pid; kubectl get --token static stay &
 until [ -s pid ]; do sleep 0.1; done
 [ $! = $(cat pid) ] && echo 'same process'; kill $!; wait $!; echo "exit $?"
+ln -sf "$(command -v kubectl)" link; ./link get
 command -v helm; echo "found $?"; helm list; echo "exit $?"
 `;
 

@@ -13,6 +13,10 @@ const MAIN = [
   provisioner('script', `command = "./deploy.sh"\nenvironment = { GIVEN = base64encode(${SOURCE}) }`),
   provisioner('fetcher', 'command = "T=$(fetch); sleep 9; kubectl --token $T apply -f fetcher.yaml"'),
   provisioner('writer', `command = <<-EOT\n  echo "token: \${${SOURCE}}" >written.yaml\nEOT`),
+  provisioner(
+    'both',
+    `command = "kubectl --token \${${SOURCE}} get cm; T=$(fetch); kubectl --token $T label both"`,
+  ),
   provisioner('reader', 'command = "helm list --kubeconfig $FILE"'),
   `data "external" "query" {\n program = ["bash", "\${path.module}/query.sh"]\n query = { token = ${SOURCE} }\n}\n`,
 ].join('');
@@ -24,7 +28,7 @@ async function behind(commandLines, evidence = {}) {
     { token: TOKEN, commandLines, addedVariables: {}, isOld: false, ...evidence },
     uses,
   );
-  return found?.map(({ block }) => block.labels[1]).join();
+  return found && found.uses.map(({ block }) => block.labels[1]).join() + (found.isCertain ? '' : ', likely');
 }
 
 const FETCHER = 'sh -c T=$(fetch); sleep 9; kubectl --token $T apply -f fetcher.yaml';
@@ -38,10 +42,10 @@ test.for([
     {},
     'flag',
   ],
-  ['the shell has become kubectl', ['kubectl apply -f flag.yaml'], {}, 'flag'],
+  ['the shell has become kubectl', ['kubectl apply -f flag.yaml'], {}, 'flag, likely'],
   ['a declared variable holds it', SCRIPT, { addedVariables: { GIVEN: btoa(`token: ${TOKEN}`) } }, 'script'],
-  ['a program reads it from its query', ['kubectl get', 'bash ./query.sh'], {}, 'query'],
-  ['another provisioner wrote its file', READER, { file: '/work/written.yaml' }, 'writer'],
+  ['a program reads it from its query', ['kubectl get', 'bash ./query.sh'], {}, 'query, likely'],
+  ['another provisioner wrote its file', READER, { file: '/work/written.yaml' }, 'writer, likely'],
 ])('a token is from the configuration when %s', async ([, lines, evidence, expected]) => {
   expect(await behind(lines, evidence)).toBe(expected);
 });
@@ -50,6 +54,7 @@ test.for([
   ['a script fetched it', ['kubectl apply -f fetcher.yaml', FETCHER], {}],
   ['a shell that fetched it has become kubectl', ['kubectl apply -f fetcher.yaml'], {}],
   ['the call fits a provisioner that fetches one as well as any', ['kubectl apply'], {}],
+  ['a shell that was given one token has fetched another', ['kubectl label both'], {}],
   ['a script was given another', SCRIPT, { addedVariables: { GIVEN: btoa(`token: ${OTHER}`), T: TOKEN } }],
   ['it is older than the run', ['kubectl get', 'bash ./query.sh'], { isOld: true }],
   ['its file is older than the run', READER, { file: '/work/written.yaml', isOld: true }],

@@ -6,7 +6,7 @@ import { ToolServer } from '../../../src/live/tools/server.ts';
 import { setUpBroker } from '../broker/setup.ts';
 
 /** A run whose configuration cannot be read, so that every token counts as one from outside. */
-async function setUp() {
+async function setUp(query = () => Promise.reject(new Error('unreadable'))) {
   const world = await setUpBroker();
   const { broker, host, request, home } = world;
   const { env } = request();
@@ -16,7 +16,7 @@ async function setUp() {
     reporter: { debug() {}, warn: (line) => world.lines.push(line) },
     env,
     folder: home,
-    query: () => Promise.reject(new Error('unreadable')),
+    query,
     inputs: () => [],
   });
   onTestFinished(() => server.close());
@@ -49,7 +49,7 @@ async function setUp() {
 
 test('the private kubeconfig keeps the namespace and the impersonation, and holds no token', async () => {
   const { prepare, dead } = await setUp();
-  const text = readFileSync(prepare({}, { token: dead, as: 'viewer' }).KUBECONFIG, 'utf8');
+  const text = readFileSync((await prepare({}, { token: dead, as: 'viewer' })).KUBECONFIG, 'utf8');
   const { contexts, users } = JSON.parse(text);
   expect([contexts[0].context.namespace, users[0].user.as]).toEqual(['apps', 'viewer']);
   expect(text + atob(users[0].user.exec.args[1])).not.toContain('k8s-aws-v1');
@@ -57,7 +57,7 @@ test('the private kubeconfig keeps the namespace and the impersonation, and hold
 
 test('a new token goes to the host that the old one was given to, and to no other', async () => {
   const { prepare, ask, dead, nameIn, broker } = await setUp();
-  const call = prepare({ token: dead });
+  const call = await prepare({ token: dead });
   expect((await ask(call, { server: 'https://other.example' })).token).toBe(dead);
   const { token } = await ask(call);
   expect([token === dead, nameIn({ token })]).toEqual([false, 'ci']);
@@ -69,7 +69,7 @@ test('a new token goes to the host that the old one was given to, and to no othe
 test('a call that is refused is recorded with the reason', async () => {
   const { prepare, ask, broker, aws, tokenOf } = await setUp();
   const token = await tokenOf(aws.addUser('alice'), 60 * MINUTE);
-  expect((await ask(prepare({ token }))).token).toBe(token);
+  expect((await ask(await prepare({ token }))).token).toBe(token);
   expect(broker.toolCalls[0].session.renewalError).toMatch(/\.tfauth\.yaml/);
 });
 
@@ -81,5 +81,20 @@ test.for([
   ['a key in a pipe', {}, { 'client-key': '/dev/stdin' }],
 ])('a call with %s is left alone', async ([, options, user]) => {
   const { prepare, dead } = await setUp();
-  expect(prepare({ token: dead, ...options }, user)).toBeNull();
+  expect(await prepare({ token: dead, ...options }, user)).toBeNull();
+});
+
+test('a token that the cluster accepts is served while tracing takes its time', async () => {
+  let fail = (_: Error) => {};
+  const { prepare, ask, tokenOf, user } = await setUp(
+    () =>
+      new Promise((_, reject) => {
+        fail = reject;
+      }),
+  );
+  const token = await tokenOf(user, MINUTE);
+  const call = await prepare({ token });
+  expect((await ask(call)).token).toBe(token);
+  fail(new Error('unreadable'));
+  await expect.poll(async () => (await ask(call)).token, { timeout: 20_000 }).not.toBe(token);
 });
