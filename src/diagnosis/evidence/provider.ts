@@ -94,7 +94,7 @@ async function sessionFromConfiguration(
   // A separate, silent broker keeps this session out of the run's own sessions and warnings.
   const reporter = createReporter('quiet', process.stderr, env);
   const broker = new Broker({ settings: { ...settings, strict: false }, reporter });
-  broker.begin({ startedAt, blocks, usesStoredTokens: plan !== undefined, hasGrantedAccess: () => false });
+  broker.begin({ startedAt, blocks, usesStoredTokens: plan !== undefined });
   return ({ token, access }: ResolvedConnection) => {
     // A spec in a kubeconfig names no cluster, since client-go tells the plugin of it.
     const { ca, insecure, serverName, proxy } = access?.route ?? {};

@@ -2,6 +2,7 @@ import { formatDuration, HOUR, SECOND } from '../../base/duration.ts';
 import type { Environment } from '../../base/environment.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
+import { CLUSTER_TIMEOUT } from '../../base/timeout.ts';
 import {
   type PluginReply,
   type PluginRequest,
@@ -12,6 +13,7 @@ import {
 } from '../protocol.ts';
 import { Minter, type TokenPool } from './minter.ts';
 import { lifeLeft, type ServedToken } from './original-token.ts';
+import { tryAsking } from './principal-check.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
 import { clusterInfoOf } from './request.ts';
@@ -25,8 +27,6 @@ import {
 } from './session.ts';
 
 export type { AttemptInfo, KnownBlock, ProviderSession, ToolCall } from './session.ts';
-
-const GRANT_WAIT = 20 * SECOND;
 
 /** Answers the plugins of one run. */
 export class Broker {
@@ -93,8 +93,7 @@ export class Broker {
 
     const isRoutine = problem === undefined && session.served !== renewal.original;
     const isUnprobed = !session.served || (!isRoutine && served.token !== session.served.token);
-    const wait = { timeout: GRANT_WAIT, mayHaveGranted: () => this.attempt?.hasGrantedAccess() === true };
-    if (dropsState && isUnprobed && (await staysRefused(() => isRefused(session.access, served.token), wait)))
+    if (dropsState && isUnprobed && (await this.#staysRefused(session, served.token)))
       return killProvider(session, 'refused', 'the cluster refuses it');
     return this.#serve(session, served);
   }
@@ -125,6 +124,19 @@ export class Broker {
     if (!served) return this.#serveExpired(session, this.#lastToken(session)?.token ?? '', problem);
     if (problem) this.#warn(session, problem, served);
     return this.#serve(session, served);
+  }
+
+  /** A provider that is killed gets no retry, so the wait for this run's own grant comes first. */
+  async #staysRefused({ access, cloud, renewal }: ProviderSession, token: string): Promise<boolean> {
+    const check = () => isRefused(access, token);
+    if (!(await check())) return false;
+    const { attempt, minter, options } = this;
+    if (!attempt?.grants) return true;
+    const target = renewal.identity?.target;
+    const tokenInfo = target && (await tryAsking(minter.identify(token, target), CLUSTER_TIMEOUT));
+    const timeout = attempt.grants.waitFor(cloud.name, tokenInfo?.principal?.label);
+    const { stopped } = attempt.grants;
+    return !timeout || staysRefused(check, { timeout, stopped, reporter: options.reporter });
   }
 
   #serve(session: ProviderSession, served: ServedToken): ServedReply {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SECOND } from '../../base/duration.ts';
+import { MINUTE, SECOND } from '../../base/duration.ts';
+import type { Reporter } from '../../base/reporter.ts';
 import { CLUSTER_TIMEOUT } from '../../base/timeout.ts';
 import type { Principal } from '../../clouds/cloud.ts';
 import { type ClusterAccess, type ProbeResult, probeCluster } from '../../kubernetes/api.ts';
@@ -22,21 +23,19 @@ export async function isRefused(access: ClusterAccess | undefined, token: string
 interface GrantWait {
   readonly timeout: number;
   readonly stopped?: AbortSignal | undefined;
-  /** Asked after each refusal. False ends the wait. */
-  mayHaveGranted?(): boolean;
-  /** Called before each pause. */
-  onWait?(): void;
+  readonly reporter: Reporter;
 }
 
 /** Repeats `check` while it reports a refusal, because newly granted access takes a moment to reach the cluster. */
 export async function staysRefused(
   check: () => Promise<boolean>,
-  { timeout, stopped, mayHaveGranted, onWait }: GrantWait,
+  { timeout, stopped, reporter }: GrantWait,
 ): Promise<boolean> {
   const deadline = performance.now() + timeout;
+  const time = timeout > MINUTE ? `${timeout / MINUTE} minutes` : 'a minute';
   while (await check()) {
-    if (performance.now() >= deadline || stopped?.aborted || mayHaveGranted?.() === false) return true;
-    onWait?.();
+    if (performance.now() >= deadline || stopped?.aborted) return true;
+    reporter.warn(`waiting up to ${time}, in case access that this run granted has yet to take effect`);
     await sleep(Math.min(PROBE_PAUSE, timeout), undefined, { signal: stopped }).catch(() => {});
   }
   return false;

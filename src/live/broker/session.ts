@@ -1,6 +1,6 @@
 import type { Reporter } from '../../base/reporter.ts';
 import type { Settings } from '../../base/settings/index.ts';
-import type { Cloud } from '../../clouds/cloud.ts';
+import type { Cloud, CloudName } from '../../clouds/cloud.ts';
 import { CLOUDS, cloudOf } from '../../clouds/registry.ts';
 import type { ClusterAccess } from '../../kubernetes/api.ts';
 import { isEntryBlock, type PluginRequest, TOKEN_VARIABLE } from '../protocol.ts';
@@ -30,8 +30,13 @@ export interface AttemptInfo {
   /** The live blocks, by their IDs in the override. */
   readonly blocks: ReadonlyMap<string, KnownBlock>;
   readonly usesStoredTokens: boolean;
-  /** Whether this run has just given somebody access, which takes a moment to reach the cluster. */
-  hasGrantedAccess(): boolean;
+  hasGrantedAccess?(): boolean;
+  /** Absent for a command that changes nothing, and so gives nobody access. */
+  readonly grants?: {
+    /** How long this principal may be refused before the access that the run gave takes effect, if it gave any. */
+    waitFor(cloud: CloudName, who: string | undefined): number | undefined;
+    readonly stopped?: AbortSignal;
+  };
 }
 
 /** One provider's state at the broker: the connection that its plugin reported, and the tokens that it got. */

@@ -1,6 +1,7 @@
 import { grantKindOf } from '../../diagnosis/history.ts';
 import { flagsNamed, type Invocation, isOn, toCommandLine } from '../../terraform/command-line/arguments.ts';
 import type { Run } from '../context.ts';
+import { grantWait } from '../grant-wait.ts';
 import type { GuardError } from '../guard-error.ts';
 import { needsReleaseGuard } from '../helm/needs-guard.ts';
 import { mayReplaceQuietly, needsHostGuard } from '../host/needs-guard.ts';
@@ -49,7 +50,17 @@ export async function runAttempt(
   const seesProgress = readsStdout && !hidesProgress(prepared.invocation);
   const hasGrantedAccess = () => (seesProgress ? progressLog.hasGrantedAccess : mayGrant(prepared));
   const usesStoredTokens = loaded.plan !== undefined || !isOn(prepared.invocation, 'refresh', true);
-  run.broker.begin({ startedAt, blocks: overrides.blocks, usesStoredTokens, hasGrantedAccess });
+  const progress = seesProgress ? progressLog : undefined;
+  run.broker.begin({
+    startedAt,
+    blocks: overrides.blocks,
+    usesStoredTokens,
+    grants: {
+      waitFor: (cloud, who) =>
+        hasGrantedAccess() ? grantWait(progress?.history.granted, { status: 401, cloud, who }) : undefined,
+      stopped: run.stopped,
+    },
+  });
 
   const helm = needsReleaseGuard(prepared)
     ? await (await import('../helm/guard.ts')).guardReleases(run, prepared)
@@ -78,10 +89,10 @@ export async function runAttempt(
         // `test` reports errors as it goes.
         holdsErrors: invocation.command !== 'test',
         isJson: isOn(invocation, 'json'),
-        progress(progress) {
-          progressLog.record(progress);
-          helm?.progress(progress);
-          return hosts?.progress(progress);
+        progress(step) {
+          progressLog.record(step);
+          helm?.progress(step);
+          return hosts?.progress(step);
         },
         mustKeepUp: () => hosts?.mayHaveToStop === true,
         stdout(chunk) {
@@ -106,7 +117,7 @@ export async function runAttempt(
     hasRun,
     guardErrors,
     mayHaveGranted: hasGrantedAccess(),
-    progress: seesProgress ? progressLog : undefined,
+    progress,
   };
 }
 

@@ -41,8 +41,7 @@ export async function replan(run: Run, prepared: PreparedRun, rest: Remainder): 
     return checkedPlan(run, { ...invocation, flags }, env, prepared.loaded, rest);
   };
   try {
-    const info = { startedAt: Date.now(), usesStoredTokens: false, hasGrantedAccess: () => false };
-    run.broker.begin({ ...info, blocks: overrides.blocks });
+    run.broker.begin({ startedAt: Date.now(), usesStoredTokens: false, blocks: overrides.blocks });
     // A whole plan also brings the outputs up to date, so it is preferred when it holds nothing more.
     const whole = rest.approved.complete === false ? undefined : await planWith([]);
     if (whole && ('path' in whole || rest.remaining.length === 0)) return whole;

@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from '../../base/duration.ts';
+import { SECOND } from '../../base/duration.ts';
 import { FixedTokenError } from '../../base/errors.ts';
 import { cloudOf } from '../../clouds/registry.ts';
 import { adviceValuesIn } from '../../diagnosis/advice-values.ts';
@@ -16,7 +16,7 @@ import type { Configuration } from '../../terraform/config/index.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
 import type { Run } from '../context.ts';
 import type { FailedAttempt } from '../failed-attempt.ts';
-import { grantWait } from './grant-wait.ts';
+import { grantWait } from '../grant-wait.ts';
 
 /** A token may hold its identity's groups, so a wait for rights gets a new one this often. */
 const NEW_TOKEN_EVERY = 30 * SECOND;
@@ -157,10 +157,7 @@ class BlockCheck {
 
   #staysRefused(check: () => Promise<boolean>, timeout: number): Promise<boolean> {
     const { reporter, stopped } = this.run;
-    const time = timeout > MINUTE ? `${timeout / MINUTE} minutes` : 'a minute';
-    const onWait = () =>
-      reporter.warn(`waiting up to ${time}, in case access that this run granted has yet to take effect`);
-    return staysRefused(check, { timeout, stopped, onWait });
+    return staysRefused(check, { timeout, stopped, reporter });
   }
 }
 

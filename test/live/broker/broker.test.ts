@@ -176,6 +176,25 @@ test('helm 3 is killed rather than given a token that the cluster refuses', asyn
   expect(broker.sessions).toMatchObject([{ killed: 'refused' }]);
 });
 
+test("helm 3 waits for access that the run gave its principal, and not for somebody else's", async () => {
+  const { aws, user, ask, begin, barred, tokenOf, lines } = await setUpBroker();
+  const other = aws.addUser('other');
+  for (const { arn } of [user, other]) barred.add(arn);
+  begin({ grants: { waitFor: (cloud, who) => (cloud === 'eks' && who === user.arn ? MINUTE : undefined) } });
+  const askAs = async (who) =>
+    ask(await tokenOf(who), { ...traced(), env: who.env, dropsStateOnError: true });
+
+  expect(await askAs(other)).toMatchObject({ killProvider: true });
+  expect(lines).toEqual([]);
+
+  const answer = askAs(user);
+  await vi.waitFor(() => expect(lines).toEqual([matching('waiting up to a minute')]), {
+    timeout: 20 * SECOND,
+  });
+  barred.clear();
+  expect(await answer).toHaveProperty('token');
+});
+
 describe('a new attempt', () => {
   test('has its own sessions and blocks, while renewals and principals count the whole run', async () => {
     const { user, ask, begin, tokenOf, pass, broker } = await setUpBroker();

@@ -56,7 +56,6 @@ export async function setUpBroker(settings = {}) {
       startedAt: Date.now(),
       blocks,
       usesStoredTokens: false,
-      hasGrantedAccess: () => false,
       ...more,
     });
   begin();

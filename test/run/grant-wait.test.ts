@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { History } from '../../../src/diagnosis/history.ts';
-import { grantWait } from '../../../src/run/retry/grant-wait.ts';
+import { History } from '../../src/diagnosis/history.ts';
+import { grantWait } from '../../src/run/grant-wait.ts';
 
 const ROLE = 'arn:aws:iam::111122223333:role/ci';
 const ACCOUNT = 'ci@shop.iam.gserviceaccount.com';

@@ -1,6 +1,6 @@
-import { MINUTE } from '../../base/duration.ts';
-import type { CloudName } from '../../clouds/cloud.ts';
-import { type Grant, grantsThatMatter, type Refusal } from '../../diagnosis/history.ts';
+import { MINUTE } from '../base/duration.ts';
+import type { CloudName } from '../clouds/cloud.ts';
+import { type Grant, grantsThatMatter, type Refusal } from '../diagnosis/history.ts';
 
 /** The longest that each cloud says its grants take to apply. */
 const CLOUD_DELAYS: Readonly<Record<CloudName, number>> = { eks: MINUTE, gke: 7 * MINUTE, aks: 5 * MINUTE };
