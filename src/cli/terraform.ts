@@ -21,10 +21,11 @@ export async function wrap(args: readonly string[], options: Options): Promise<n
 }
 
 async function guard(command: Parameters<typeof passThrough>[0], options: Options): Promise<number> {
-  const [{ loadSettings }, { createReporter }, { runGuarded }] = await Promise.all([
+  const [{ loadSettings }, { createReporter }, { runGuarded }, { sayClosingLines }] = await Promise.all([
     import('../base/settings/load.ts'),
     import('../base/reporter.ts'),
     import('../run/guarded.ts'),
+    import('../run/closing-lines.ts'),
   ]);
   const { chdir = '.' } = findCommand(command.args);
   const reporter = recordErrors(createReporter(options.log ?? 'normal', process.stderr, process.env));
@@ -38,5 +39,6 @@ async function guard(command: Parameters<typeof passThrough>[0], options: Option
     const units = [await unitReport(chdir, result, options.report !== undefined)];
     publish({ exitCode: result.exitCode, units }, options.report, process.env, reporter);
   }
+  sayClosingLines(reporter, [result], result.hasSucceeded === true);
   return result.exitCode;
 }

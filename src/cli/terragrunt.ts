@@ -1,6 +1,7 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { createReporter } from '../base/reporter.ts';
 import type { Options } from '../base/settings/index.ts';
+import { sayClosingLines } from '../run/closing-lines.ts';
 import { hasActionWrapper } from '../terraform/process/action-wrapper.ts';
 import { guardsAnything, runStack } from '../terragrunt/stack/run.ts';
 import { summarise, toReport } from '../terragrunt/stack/summary.ts';
@@ -28,5 +29,8 @@ export async function wrapTerragrunt(args: readonly string[], options: Options):
     const hasChanges = exitCode === 0 && units.some((unit) => unit.exitCode === 2);
     setOutput('exitcode', `${hasChanges ? 2 : exitCode}`, env);
   }
+  // Under `-detailed-exitcode`, 2 means that there are changes.
+  const isClean = exitCode === 0 || (exitCode === 2 && units.some((unit) => unit.exitCode === 2));
+  sayClosingLines(reporter, units, isClean && !units.some(({ problem }) => problem));
   return exitCode;
 }

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { lazily } from '../base/cached.ts';
 import { TfauthError } from '../base/errors.ts';
 import type { Finding } from '../diagnosis/findings.ts';
-import type { Invocation } from '../terraform/command-line/arguments.ts';
+import { flagValue, type Invocation } from '../terraform/command-line/arguments.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import { type AttemptOptions, runAttempt } from './attempt/index.ts';
 import { ProgressLog } from './attempt/progress-log.ts';
@@ -19,6 +19,9 @@ export interface LoopResult {
   readonly exitCode: number;
   readonly attempts: number;
   readonly findings: readonly Finding[];
+  /** Exit code 2 may mean either. */
+  readonly hasSucceeded?: boolean | undefined;
+  readonly planHoldsToken?: boolean | undefined;
   /** The first error of the attempt that ended the run, whatever its cause. */
   readonly error?: Diagnostic | undefined;
 }
@@ -73,7 +76,8 @@ export class AttemptLoop {
       mayHaveGranted: result.mayHaveGranted,
     });
     try {
-      if (status === 'succeeded' && !result.storedHosts) return this.#result(result.exitCode);
+      if (status === 'succeeded' && !result.storedHosts)
+        return await this.#succeed(prepared, result.exitCode);
       const failed = new (await import('./failed-attempt.ts')).FailedAttempt(run, prepared, result);
       if (result.storedHosts)
         return await this.#planAgain(failed, { ...next, storedHosts: result.storedHosts });
@@ -108,6 +112,7 @@ export class AttemptLoop {
     failed.result.stderr.take();
     this.run.tool.relay.forgetInterruption();
     this.run.reporter.note(next.storedHosts.note);
+    this.run.broker.rescues.add({ kind: 'host' });
     return next;
   }
 
@@ -129,7 +134,17 @@ export class AttemptLoop {
     if ('stop' in decision) return this.#giveUp(failed, decision.stop);
     this.onRetriedErrors?.(stderr.take());
     this.run.reporter.note(decision.note);
+    this.run.broker.rescues.add({ kind: 'retry' });
     return { invocation: decision.invocation, withoutOverride: failed.prepared.withoutOverride };
+  }
+
+  async #succeed(prepared: PreparedRun, exitCode: number): Promise<LoopResult> {
+    const { invocation } = prepared;
+    const result = { ...this.#result(exitCode), hasSucceeded: true };
+    if (invocation.command !== 'plan' || !flagValue(invocation, 'out')) return result;
+    const { planHoldsToken } = await import('./stored-tokens.ts');
+    // A configuration that tfauth cannot read has been reported already.
+    return { ...result, planHoldsToken: await planHoldsToken(this.run, prepared).catch(() => false) };
   }
 
   async #giveUp(failed: FailedAttempt, why?: string): Promise<LoopResult> {

@@ -2,6 +2,7 @@ import type { Environment } from '../base/environment.ts';
 import { workingFolder } from '../base/files/paths.ts';
 import { TempFolder } from '../base/files/temp-folder.ts';
 import type { Reporter } from '../base/reporter.ts';
+import type { Rescue } from '../base/rescue.ts';
 import type { Settings } from '../base/settings/index.ts';
 import { Broker } from '../live/broker/broker.ts';
 import type { TokenPool } from '../live/broker/minter.ts';
@@ -29,6 +30,7 @@ export interface GuardedCommand {
 
 export interface RunResult extends LoopResult {
   readonly renewals: number;
+  readonly rescues: readonly Rescue[];
   /** Who tokens were minted as. It may have to ask the cloud. */
   principals(): Promise<string[]>;
 }
@@ -38,7 +40,12 @@ export async function runGuarded(command: GuardedCommand): Promise<RunResult> {
   const { settings, reporter, pool } = command;
   const broker = new Broker({ settings, reporter, pool });
   const result = await runWith(broker, command);
-  return { ...result, renewals: broker.renewals, principals: () => broker.principals() };
+  return {
+    ...result,
+    renewals: broker.renewals,
+    rescues: broker.rescues.all,
+    principals: () => broker.principals(),
+  };
 }
 
 async function runWith(broker: Broker, command: GuardedCommand): Promise<LoopResult> {

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { RESCUE_KINDS } from '../base/rescue.ts';
 import { unitFindingSchema } from '../diagnosis/unit-findings.ts';
 
 const text = z.string();
@@ -36,6 +37,10 @@ const unitResultSchema = z.object({
   problem: z.optional(text),
   /** Why the unit was retried. */
   retriedFor: z.optional(text),
+  rescues: z.optional(
+    z.readonly(z.array(z.object({ kind: z.enum(RESCUE_KINDS), program: z.optional(text) }))),
+  ),
+  planHoldsToken: z.optional(z.boolean()),
 });
 
 const envSchema = z.record(text, z.optional(text));

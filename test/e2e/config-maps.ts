@@ -1,4 +1,5 @@
 import type { Cluster } from '../lab/index.ts';
+import { isClosingLine } from './closing-lines.ts';
 
 export const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
 
@@ -8,7 +9,7 @@ export async function configMaps(cluster: Pick<Cluster, 'admin'>): Promise<strin
   return items.map((item: { metadata: { name: string } }) => item.metadata.name).sort();
 }
 
-/** What tfauth said itself. */
+/** What tfauth said itself, before its closing lines. */
 export function linesOf({ stderr }: { stderr: string }): string[] {
-  return stderr.split('\n').filter((line) => line.startsWith('tfauth:'));
+  return stderr.split('\n').filter((line) => line.startsWith('tfauth:') && !isClosingLine(line));
 }

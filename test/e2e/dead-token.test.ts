@@ -2,6 +2,7 @@ import { expect, vi } from 'vitest';
 import { HOUR } from '../../src/base/duration.ts';
 import { succeed, test } from '../lab/index.ts';
 import { serve } from '../lab/serve.ts';
+import { savedBy } from './closing-lines.ts';
 import { configMaps, linesOfTfauth, tokenFor } from './stories/common.ts';
 
 test.for([
@@ -31,6 +32,7 @@ test.for([
     expect(linesOfTfauth(guarded)).toEqual([
       expect.stringContaining(`has an expired token; minting as ${eks.user.arn}, from the environment`),
     ]);
+    expect(savedBy(guarded)).toBe('renewed a token once');
     expect(eks.identities()).toEqual([eks.user.arn]);
     expect(eks.refusals()).toEqual([]);
   }

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
 import { succeed, test } from '../lab/index.ts';
+import { APPLY_WITH_TFAUTH, savedBy } from './closing-lines.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 
 const SETTINGS = 'kubernetes_config_map_v1.settings';
@@ -38,11 +39,16 @@ test("destroy -refresh=false reads the token again, with the user's variables an
 
   const command = `destroy -refresh=false -json ${flags} -state-out=out.tfstate`;
   expect((await project.terraform(command)).stdout).toContain('Unauthorized');
-  for (const options of ['', '--no-live']) {
+  // Only with a lifetime can tfauth know that the lab has ended the stored token.
+  for (const [options, rescue] of [
+    [''],
+    ['--no-live --token-lifetime 1s', 'refreshed an expired token in the state'],
+  ]) {
     rmSync(project.path('out.tfstate'), { force: true });
     const result = await project.tfauth(`${options} ${command}`);
     expect(result.exitCode).toBe(0);
     expect(linesOf(result)).toEqual([REFRESHING]);
+    expect(savedBy(result)).toBe(rescue);
     const events = result.stdout.trimEnd().split('\n');
     expect(events.map((line) => JSON.parse(line).type)).toContain('apply_complete');
     expect(await configMaps(eks)).toEqual([]);
@@ -56,7 +62,7 @@ test('--refresh-auth always refreshes before an apply, but never around a plan',
   const eks = await lab.eks();
   const env = { ...eks.env, TFAUTH_REFRESH_AUTH: 'always' };
   const project = await lab.project({ fixture: 'stored-token', env });
-  expect(linesOf(await succeed(project.tfauth('plan -out=tfplan')))).toEqual([]);
+  expect((await succeed(project.tfauth('plan -out=tfplan'))).stderr).toBe(`${APPLY_WITH_TFAUTH}\n`);
   expect(project.list()).not.toContain('terraform.tfstate');
   expect(linesOf(await succeed(project.tfauth('apply tfplan')))).toEqual([]);
   expect(linesOf(await succeed(project.tfauth('apply -auto-approve')))).toEqual([REFRESHING]);

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { startHttpBackend } from '../lab/http-backend.ts';
 import { type Eks, type Lab, succeed, test } from '../lab/index.ts';
+import { savedBy } from './closing-lines.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 import { outlast, slowProject } from './slow-apply.ts';
 
@@ -23,6 +24,7 @@ test('a long apply succeeds through one retry, and a -replace happens once', asy
   const result = await outlast(project, project.tfauth(`--report report.json ${APPLY} ${flags}`), eks);
   expect(result.exitCode).toBe(0);
   expect(linesOf(result)).toEqual([RETRYING]);
+  expect(savedBy(result)).toBe('retried once');
   expect(creations(eks, 'before')).toHaveLength(1);
   expect(await configMaps(eks)).toEqual(['after', 'before']);
   expect(project.read('new.tfstate')).toContain('default/after');

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { unzipSync } from 'fflate';
 import { expect } from 'vitest';
 import { type Project, repeats, SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
+import { APPLY_WITH_TFAUTH } from './closing-lines.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 
 const STATE = 'terraform.tfstate';
@@ -48,7 +49,10 @@ test('a plan made under -chdir has no trace of tfauth, and plain Terraform appli
   const env = { ...eks.env, TF_VAR_token: await eks.token() };
   const project = await lab.project({ fixture: 'saved-plan', env });
   await succeed(project.terraform('plan -out=plain.tfplan'));
-  await succeed(project.tfauth('-chdir=project plan -out=ours.tfplan', { cwd: '..' }));
+  const planned = await succeed(project.tfauth('-chdir=project plan -out=ours.tfplan', { cwd: '..' }));
+  expect(planned.stderr).toBe(`${APPLY_WITH_TFAUTH}\n`);
+  const lasting = { TF_VAR_token: eks.staticToken };
+  expect((await succeed(project.tfauth('plan -out=lasting.tfplan', { env: lasting }))).stderr).toBe('');
 
   const describePlan = async (name: string) => {
     const shown = JSON.parse((await succeed(project.terraform(`show -json ${name}`))).stdout);
@@ -120,7 +124,7 @@ test('an encrypted plan is live only if it was made with --live', async ({ lab }
   expect(control.output).toContain('Unauthorized');
   expect(linesOf(control)[0]).toMatch(/tfplan is encrypted.*--live/);
 
-  await succeed(project.tfauth('--live plan -out=tfplan'));
+  expect((await succeed(project.tfauth('--live plan -out=tfplan'))).stderr).toContain(APPLY_WITH_TFAUTH);
   const result = await project.tfauth('--live apply tfplan');
   expect(result.exitCode).toBe(0);
   expect(result.stderr).not.toContain('without live credentials');

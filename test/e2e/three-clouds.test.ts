@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { startAks } from '../lab/azure/aks.ts';
 import { startGke } from '../lab/google/gke.ts';
 import { SHORT_LIFETIME, test } from '../lab/index.ts';
+import { ONLY_RENEWED } from './closing-lines.ts';
 
 test('in one apply, an EKS, a GKE and an AKS cluster each receive only their own tokens', async ({ lab }) => {
   const [eks, gke, aks] = await Promise.all([lab.eks(), startGke(lab), startAks(lab)]);
@@ -28,7 +29,7 @@ test('in one apply, an EKS, a GKE and an AKS cluster each receive only their own
   for (const { cluster } of clusters) cluster.forgetRequests();
 
   const guarded = await longApply(project.tfauth, `--retries 0 --token-lifetime ${SHORT_LIFETIME}`);
-  expect(guarded).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(guarded).toMatchObject({ exitCode: 0, stderr: expect.stringMatching(ONLY_RENEWED) });
   for (const { cluster, user, prefix } of clusters) {
     expect(cluster.identities()).toEqual([user]);
     expect(cluster.refusals()).toEqual([]);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { createReporter } from '../../src/base/reporter.ts';
 import { DEFAULT_SETTINGS } from '../../src/base/settings/index.ts';
+import { RescueLog } from '../../src/live/broker/rescues.ts';
 import { runAttempt } from '../../src/run/attempt/index.ts';
 import { notSpawned } from '../../src/run/attempt/spawn.ts';
 import { AttemptLoop } from '../../src/run/attempt-loop.ts';
@@ -58,6 +59,7 @@ async function loop(line, results, { settings = {}, stopsInPause = false, rest =
   const run = {
     tool: { name: 'terraform', capture, relay: { forgetInterruption() {} } },
     folder: '/no-such-project',
+    broker: { rescues: new RescueLog() },
     env: {},
     settings: { ...DEFAULT_SETTINGS, ...settings },
     reporter: createReporter('normal', { write: (text) => (said += text) }, {}),

@@ -5,6 +5,7 @@ import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { resolvePath } from '../../base/files/paths.ts';
 import { parseGoBoolean } from '../../base/text.ts';
 import type { Identity } from '../cloud.ts';
+import { readingFlag } from '../private-file.ts';
 import type { ArgumentName } from './arguments.ts';
 
 /** The azurerm provider's arguments, each with the environment variables that it falls back to. */
@@ -51,7 +52,8 @@ export function readAzureConfig(identity: Identity): AzureConfig {
     file(path, source) {
       usedFolder ||= !isAbsolute(path);
       try {
-        return readFileSync(resolvePath(identity.cwd, path));
+        const file = resolvePath(identity.cwd, path);
+        return readFileSync(file, { flag: readingFlag(file) });
       } catch (error) {
         // A secret is easily given where its path was meant, so the path is not quoted.
         const cause = codeOf(error) ?? messageOf(error);

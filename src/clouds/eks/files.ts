@@ -3,6 +3,7 @@ import type { Environment } from '../../base/environment.ts';
 import { codeOf, messageOf, TfauthError } from '../../base/errors.ts';
 import { homeFolder, resolvePath } from '../../base/files/paths.ts';
 import { decodeText } from '../../base/text.ts';
+import { readingFlag } from '../private-file.ts';
 
 /** The AWS SDKs ignore HOME on Windows, where Git Bash sets it. */
 export function awsHome(env: Environment): string {
@@ -25,7 +26,7 @@ export function readText(cwd: string, path: string, what: string): string {
 export function readTextIfPresent(cwd: string, path: string, what: string): string | undefined {
   const file = resolvePath(cwd, path);
   try {
-    return decodeText(readFileSync(file));
+    return decodeText(readFileSync(file, { flag: readingFlag(file) }));
   } catch (error) {
     const code = codeOf(error);
     if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;

@@ -1,3 +1,4 @@
+import { HOUR, MINUTE } from '../../base/duration.ts';
 import { type Environment, firstSet } from '../../base/environment.ts';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import { type AwsConfig, readAwsConfig } from '../eks/config.ts';
@@ -13,6 +14,7 @@ import { privateName } from '../private-file.ts';
 import type { RenewalContext, Start } from './context.ts';
 import { PLAIN } from './files.ts';
 import { FreshFile } from './fresh-file.ts';
+import { watchLogin } from './needed.ts';
 import { rideOut } from './ride-out.ts';
 
 export interface RoleRequest {
@@ -24,6 +26,8 @@ export interface RoleRequest {
 /** The defaults of aws-actions/configure-aws-credentials. */
 const DEFAULT_SESSION_NAME = 'GitHubActions';
 const DEFAULT_AUDIENCE = 'sts.amazonaws.com';
+/** An AWS SDK starts its next session at most this long before the last one ends. */
+const SDK_MARGIN = 15 * MINUTE;
 /** These partitions have no global STS, to ask when no region is set. */
 const HOME_REGIONS: Readonly<Record<string, string>> = {
   'aws-cn': 'cn-north-1',
@@ -66,7 +70,11 @@ export async function renewAwsRole(role: RoleRequest, context: RenewalContext): 
       reporter.warn(
         `cannot renew the login as ${arn}: ${problem}. Its sessions last up to an hour, and tfauth keeps trying.`,
       );
-    new FreshFile({ path, format: PLAIN, renew, onRenewed, onEnded }, assertion, true).keepFresh();
+    const file = new FreshFile({ path, format: PLAIN, renew, onRenewed, onEnded }, assertion, true);
+    file.keepFresh();
+    // Without tfauth the job has one session, of an hour unless its keys say otherwise.
+    const sessionEnd = Date.parse(env.AWS_CREDENTIAL_EXPIRATION ?? '') || Date.now() + HOUR;
+    watchLogin(() => Date.now() > sessionEnd && file.wasReadSince(sessionEnd - SDK_MARGIN));
     return {
       // Keys in the environment would win over the file.
       ...Object.fromEntries(KEY_VARIABLES.map((name) => [name, undefined])),

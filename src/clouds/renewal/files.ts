@@ -9,6 +9,7 @@ import { isRecord, parseJson } from '../../base/json.ts';
 import { decodeText } from '../../base/text.ts';
 import type { CloudName } from '../cloud.ts';
 import { AWS_FILE_VARIABLE, AZURE_FILE_VARIABLE, GOOGLE_VARIABLES } from '../pipeline.ts';
+import { readingFlag } from '../private-file.ts';
 
 export interface AssertionFile {
   readonly cloud: CloudName;
@@ -95,6 +96,8 @@ function recordIn(text: string): Record<string, unknown> {
 export function readFile(path: string): string | undefined {
   return orUndefined(() => {
     const stats = statSync(path);
-    return stats.isFile() && stats.size <= MAX_BYTES ? decodeText(readFileSync(path)) : undefined;
+    return stats.isFile() && stats.size <= MAX_BYTES
+      ? decodeText(readFileSync(path, { flag: readingFlag(path) }))
+      : undefined;
   });
 }

@@ -1,10 +1,12 @@
+import { statSync, utimesSync } from 'node:fs';
 import { MINUTE, SECOND } from '../../base/duration.ts';
-import { messageOf } from '../../base/errors.ts';
+import { messageOf, orUndefined } from '../../base/errors.ts';
 import { writeAtomically } from '../../base/files/index.ts';
 import { CLOUD_TIMEOUT } from '../../base/timeout.ts';
 import { endOf, hasEnded } from '../assertion.ts';
 import { OtherIdentityError } from '../issuer.ts';
 import { claimedTime, jwtClaims } from '../jwt.ts';
+import { SEES_READS } from '../private-file.ts';
 import { type AssertionFile, readFile } from './files.ts';
 import { pauseAfter } from './ride-out.ts';
 
@@ -34,6 +36,7 @@ export class FreshFile {
   #hasWarned = false;
   /** Something else rotates the assertion, so tfauth steps in only if that stops. */
   #isRotated = false;
+  #lastReadAt = 0;
 
   /** `isNew` says that the pipeline has only just issued the assertion. */
   constructor(
@@ -50,9 +53,16 @@ export class FreshFile {
     return setInterval(() => void this.check(), POLL_INTERVAL).unref();
   }
 
+  /** Whether another program has come for the assertion since this time, and had it thanks to tfauth alone. */
+  wasReadSince(time: number): boolean {
+    this.#noteReads();
+    return SEES_READS && !this.#isRotated && this.#lastReadAt > time;
+  }
+
   /** Takes up what others have written, and renews the assertion if it is due. It never rejects. */
   async check(): Promise<void> {
     try {
+      this.#noteReads();
       this.#followOthers();
       if (!this.#isAsking && Date.now() >= this.#dueAt) await this.#renew();
     } catch (error) {
@@ -99,8 +109,23 @@ export class FreshFile {
   }
 
   #write(text: string, isNew: boolean): void {
+    this.#noteReads();
     writeAtomically(this.options.path, text, 0o600);
+    this.#takeAccessTime();
     this.#adopt(text, isNew);
+  }
+
+  #noteReads(): void {
+    this.#lastReadAt = this.#takeAccessTime() || this.#lastReadAt;
+  }
+
+  /** Most file systems record only the first read after a write, unless the time is set back. */
+  #takeAccessTime(): number | undefined {
+    return orUndefined(() => {
+      const { atimeMs, mtime } = statSync(this.options.path);
+      if (SEES_READS && atimeMs > 0) utimesSync(this.options.path, 0, mtime);
+      return atimeMs;
+    });
   }
 
   #adopt(text: string, isNew: boolean): void {

@@ -7,6 +7,7 @@ import { privateName } from '../private-file.ts';
 import type { RenewalContext, Start } from './context.ts';
 import type { AssertionFile } from './files.ts';
 import { FreshFile } from './fresh-file.ts';
+import { watchLogin } from './needed.ts';
 import { rideOut } from './ride-out.ts';
 
 /** An assertion with less time left than this may end before Terraform has read it. */
@@ -55,7 +56,9 @@ export async function renewGivenAssertion(
     const onEnded = (problem: string) =>
       reporter.warn(`${label} has ended, and tfauth cannot renew it: ${problem}.`);
     const options = { path, original: file, format, renew, onRenewed, onEnded };
-    new FreshFile(options, fresh ? format.write(text, fresh) : text, fresh !== undefined).keepFresh();
+    const copy = new FreshFile(options, fresh ? format.write(text, fresh) : text, fresh !== undefined);
+    copy.keepFresh();
+    watchLogin(() => copy.wasReadSince(end));
     const pointAtCopy = ({ variable, valueFor }: AssertionFile) =>
       [variable, valueFor(path, (json) => folder.write(`${variable.toLowerCase()}.json`, json))] as const;
     return Object.fromEntries(files.map(pointAtCopy));

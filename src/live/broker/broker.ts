@@ -17,6 +17,7 @@ import { tryAsking } from './principal-check.ts';
 import { isRefused, probe, staysRefused } from './probe.ts';
 import type { Renewal } from './renewal.ts';
 import { clusterInfoOf } from './request.ts';
+import { RescueLog } from './rescues.ts';
 import {
   type AttemptInfo,
   type Caller,
@@ -31,6 +32,7 @@ export type { AttemptInfo, KnownBlock, ProviderSession, ToolCall } from './sessi
 /** Answers the plugins of one run. */
 export class Broker {
   readonly minter: Minter;
+  readonly rescues = new RescueLog();
   attempt: AttemptInfo | undefined;
   /** Any program may start the plugin of a settings entry, so tfauth mints in this environment and not in the plugin's. */
   entryProcess: { readonly env: Environment; readonly cwd: string } | undefined;
@@ -79,8 +81,16 @@ export class Broker {
   }
 
   async answer(request: PluginRequest): Promise<PluginReply> {
-    if (request.standIn)
-      return (await import('./stand-in.ts')).answerStandIn(request, this.minter, this.options.reporter);
+    if (request.standIn) {
+      const reply = await (await import('./stand-in.ts')).answerStandIn(
+        request,
+        this.minter,
+        this.options.reporter,
+      );
+      const [program] = request.standIn;
+      if ('token' in reply) this.rescues.add({ kind: 'stand-in', program }, program);
+      return reply;
+    }
     const session = this.sessionFor(request);
     if (!session) return unmanaged(request.env[TOKEN_VARIABLE]);
     const { renewal, block } = session;
@@ -150,7 +160,8 @@ export class Broker {
     this.#lastServed.set(session.renewal, { session, served });
     session.served = served;
     session.renewalError = undefined;
-    return { token: served.token, renewAt: timing.renewAt(served.validUntil, Date.now()) };
+    const renewAt = this.rescues.serving(session, served, timing.renewAt(served.validUntil, Date.now()));
+    return { token: served.token, renewAt };
   }
 
   #lastToken({ renewal }: ProviderSession): ServedToken | undefined {

@@ -1,4 +1,4 @@
-import { authSources, isInRepeatedModule } from '../../live/providers/auth-sources.ts';
+import { authSources, isInRepeatedModule, tokenOrigins } from '../../live/providers/auth-sources.ts';
 import { destroys, flag, flagsNamed, type Invocation, isOn } from '../../terraform/command-line/arguments.ts';
 import { singleUseFile } from '../../terraform/command-line/named-files.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
@@ -37,8 +37,8 @@ export async function refreshAuth(
   if (!configuration || !mayWrite || settings.refreshAuth === 'never') return false;
   const blocks = overrides.protections.filter(({ kind }) => kind !== 'unneeded').map(({ block }) => block);
   if (authSources(blocks, configuration).length === 0) return false;
-  if (settings.refreshAuth === 'auto' && !(await reusesStoredValues(invocation, () => tool.version())))
-    return false;
+  const isNeeded = await reusesStoredValues(invocation, () => tool.version());
+  if (settings.refreshAuth === 'auto' && !isNeeded) return false;
 
   const pipe = singleUseFile(run.folder, invocation);
   const obstacle = pipe ? `${pipe} cannot be read a second time` : await whyUnsafe();
@@ -50,6 +50,8 @@ export async function refreshAuth(
   const targets = await targetsFor(run, invocation, blocks, configuration);
   // With no target, Terraform would refresh everything, on a token that may have expired.
   if (targets.length === 0) return false;
+  const stored = isNeeded ? await readState(tool, invocation, run.folder) : undefined;
+  if (run.stopped.aborted) return false;
   reporter.note(`refreshing ${targets.join(', ')}`);
   const flags = [
     ...flagsNamed(invocation, ...VARIABLE_FLAGS, ...STATE_FLAGS),
@@ -66,6 +68,11 @@ export async function refreshAuth(
     reporter.warn(
       `the refresh failed, so Terraform will use the stored values: ${errorsIn(stderr)[0]?.summary ?? `exit code ${exitCode}`}`,
     );
+  }
+  if (exitCode === 0 && stored) {
+    const { hasExpiredToken } = await import('../stored-tokens.ts');
+    const origins = blocks.flatMap((block) => tokenOrigins(block, configuration));
+    if (hasExpiredToken(run, stored, origins)) run.broker.rescues.add({ kind: 'refresh' });
   }
   return exitCode === 0;
 }

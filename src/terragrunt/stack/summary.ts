@@ -18,7 +18,7 @@ export function byUnit(results: readonly UnitResult[]): UnitResult[] {
   return [...units.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-/** Names each unit that was renewed, retried or failed. Undefined when there is none. */
+/** Names each unit that outlasted a token, was retried or failed. Undefined when there is none. */
 export function summarise(units: readonly UnitResult[]): string | undefined {
   const notable = units.filter((unit) => eventsOf(unit).length > 0);
   if (notable.length === 0) return undefined;
@@ -41,15 +41,17 @@ function merged(earlier: UnitResult, later: UnitResult): UnitResult {
     ...later,
     attempts: earlier.attempts + later.attempts,
     renewals: earlier.renewals + later.renewals,
+    rescues: [...(earlier.rescues ?? []), ...(later.rescues ?? [])],
     principals: [...new Set([...earlier.principals, ...later.principals])],
     retriedFor:
       later.retriedFor ?? (earlier.problem ? `by Terragrunt, after ${earlier.problem}` : earlier.retriedFor),
   };
 }
 
-function eventsOf({ renewals, attempts, retriedFor, problem }: UnitResult): string[] {
+function eventsOf({ rescues = [], attempts, retriedFor, problem }: UnitResult): string[] {
+  const renewals = rescues.filter(({ kind }) => kind === 'token').length;
   return [
-    renewals > 0 && `renewed ${plural(renewals, 'expired or expiring token')}`,
+    renewals > 0 && `renewed ${plural(renewals, 'token')}`,
     retriedFor && `retried ${retriedFor} (${plural(attempts, 'attempt')})`,
     problem && `failed: ${problem}`,
   ].flatMap((event) => event || []);

@@ -7,6 +7,7 @@ import { ask } from '../../base/ipc/client.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Options } from '../../base/settings/index.ts';
 import { loadSettings } from '../../base/settings/load.ts';
+import { sayClosingLines } from '../../run/closing-lines.ts';
 import { type GuardedCommand, runGuarded } from '../../run/guarded.ts';
 import { recordErrors } from '../../terraform/process/action-wrapper.ts';
 import type { SignalRelay } from '../../terraform/process/signals.ts';
@@ -69,7 +70,9 @@ async function guard(
   if (!link) {
     if (options.report)
       local.warn('no report is written when Terragrunt starts tfauth. Run it through tfauth.');
-    return (await run(local)).exitCode;
+    const result = await run(local);
+    sayClosingLines(local, [result], result.hasSucceeded === true);
+    return result.exitCode;
   }
   if (link.describeOnly) {
     const { binary, args, env } = command;

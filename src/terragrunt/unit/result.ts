@@ -22,6 +22,8 @@ export async function unitResultOf(
     ...(await unitReport(path, result, withPrincipals)),
     findings: unitFindingsOf(result.findings),
     problem: problemOf(result, command),
+    rescues: result.rescues,
+    planHoldsToken: result.planHoldsToken,
     // Under `-json` the errors went to stdout, and the text is empty.
     retriedFor: retried && `after ${describeError(errorsIn(retried.toString())[0]) ?? 'a refused token'}`,
   };

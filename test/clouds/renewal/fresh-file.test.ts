@@ -1,9 +1,11 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../../src/base/duration.ts';
+import { readText } from '../../../src/clouds/eks/files.ts';
 import { TemporaryError } from '../../../src/clouds/http.ts';
 import { OtherIdentityError } from '../../../src/clouds/issuer.ts';
+import { privateName, SEES_READS } from '../../../src/clouds/private-file.ts';
 import { PLAIN } from '../../../src/clouds/renewal/files.ts';
 import { FreshFile } from '../../../src/clouds/renewal/fresh-file.ts';
 import { scratchFolder } from '../../scratch.ts';
@@ -17,7 +19,9 @@ function issue(skew = 0) {
 function setUp(answer = async () => issue()) {
   vi.useFakeTimers({ toFake: ['Date'], now: 1_800_000_000_000 });
   onTestFinished(() => vi.useRealTimers());
-  const [path, original] = ['copy', 'original'].map((name) => join(scratchFolder(), name));
+  const folder = join(scratchFolder(), 'tfauth-run');
+  mkdirSync(folder);
+  const [path, original] = [privateName('copy'), 'original'].map((name) => join(folder, name));
   const [startedAt, asked, warnings] = [Date.now(), [], []];
   const renew = () => {
     asked.push((Date.now() - startedAt) / SECOND);
@@ -107,4 +111,13 @@ test('an original that is being written is copied once it has contents, whatever
   writeFileSync(original, 'opaque');
   await pass(10 * MINUTE);
   expect([copy(), asked]).toEqual(['opaque', []]);
+});
+
+test.runIf(SEES_READS)("the copy shows another program's reads, and not tfauth's own", async () => {
+  const { file, path, pass, copy } = setUp();
+  await pass(6 * MINUTE);
+  readText('.', path, 'the assertion');
+  expect(file.wasReadSince(0)).toBe(false);
+  copy();
+  expect([file.wasReadSince(0), file.wasReadSince(Infinity)]).toEqual([true, false]);
 });

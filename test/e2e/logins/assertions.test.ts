@@ -3,6 +3,7 @@ import { startAks } from '../../lab/azure/aks.ts';
 import { AKS_AUDIENCE, EXCHANGE_AUDIENCE } from '../../lab/azure/tenant.ts';
 import { SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
 import { startPipeline } from '../../lab/pipeline.ts';
+import { ONLY_RENEWED, savedBy } from '../closing-lines.ts';
 import { expectNoTrace, LIFETIME_MS } from './job.ts';
 
 const APPLY = 'apply -auto-approve -no-color';
@@ -116,6 +117,7 @@ test('on Azure a run outlasts its assertion: with kubelogin, with ARM_OIDC_TOKEN
   // One new assertion is kubelogin's, and one is that of tfauth's own token.
   expect(azure.exchanged.length - earlyLogins().length).toBeGreaterThanOrEqual(2);
   expect(started[1].project.read('assertion')).toBe(assertion);
+  expect(savedBy(withKubelogin)).toBe("renewed the job's cloud login");
   expect(renewed.stderr).not.toContain('cannot renew');
   expect(early.stderr).not.toMatch(/AADSTS|cannot renew/);
   for (const { project, run } of started.slice(1)) expectNoTrace(run.output(), project, pipeline);
@@ -193,7 +195,10 @@ test("an assertion that the aws provider's own block names is exchanged at the s
   await run.until(project.gate().isReached);
   await run.until(() => eks.aws.calls.some(({ params }) => params.RoleSessionName?.startsWith('tfauth-')));
   await pipeline.endAssertions();
-  expect(await project.outlast(run, eks)).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await project.outlast(run, eks)).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringMatching(ONLY_RENEWED),
+  });
   expect([eks.identities(), eks.refusals()]).toEqual([[role.arn], []]);
 
   const env = {

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { startLogins } from '../../lab/aws/logins.ts';
 import { succeed, test } from '../../lab/index.ts';
+import { isClosingLine } from '../closing-lines.ts';
 import { expectNoTrace, githubJob, reader } from './job.ts';
 
 const provisioner = (command) => `resource "terraform_data" "step" {
@@ -94,7 +95,7 @@ test('keys that end soon are announced once with their remedy, and others not at
   const endingIn = async (minutes) => {
     const AWS_CREDENTIAL_EXPIRATION = new Date(Date.now() + minutes * 60_000).toISOString();
     const result = await succeed(project.tfauth('plan', { env: { AWS_CREDENTIAL_EXPIRATION } }));
-    return messages(result).filter((line) => !line.includes('minting as'));
+    return messages(result).filter((line) => !line.includes('minting as') && !isClosingLine(line));
   };
   expect(await endingIn(12)).toEqual([expect.stringMatching(/ends at \d\d:\d\d:\d\d UTC.*--aws-role/)]);
   expect(await endingIn(60)).toEqual([]);

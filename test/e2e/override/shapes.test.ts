@@ -2,6 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { expect } from 'vitest';
 import { ACCOUNT } from '../../lab/aws/index.ts';
 import { repeats, SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
+import { APPLY_WITH_TFAUTH, ONLY_RENEWED, SAVED } from '../closing-lines.ts';
 import { APPLY, block, CHART, CLUSTER } from './blocks.ts';
 import { addOwnLogin, agedToken, callers, each, KEPT, LIVE, withoutPlugin } from './callers.ts';
 
@@ -26,7 +27,10 @@ test('every way of reading an auth data source outlasts the token, as its own id
   expect(callers(eks)).toEqual(untouched);
 
   const run = project.tfauth(`--strict --retries 0 --token-lifetime ${SHORT_LIFETIME} ${APPLY}`);
-  expect(await project.outlast(run, eks)).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await project.outlast(run, eks)).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringMatching(ONLY_RENEWED),
+  });
   expect(callers(eks)).toEqual({ ...untouched, ...renewed });
 });
 
@@ -37,7 +41,10 @@ test('a plan succeeds while depends_on defers the token, with a role that is nul
   expect((await project.terraform('plan')).exitCode).toBe(1);
   expect(callers(eks)).toEqual(each('direct optional', 'anonymous'));
 
-  expect(await project.tfauth('plan')).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await project.tfauth('plan')).toMatchObject({
+    exitCode: 0,
+    stderr: `${SAVED}gave a token to a provider that had none\n`,
+  });
   expect(callers(eks)).toEqual(each('direct optional', LIVE));
 });
 
@@ -81,7 +88,7 @@ test('a token is live wherever its value comes from, and however the files were 
   const planned = await succeed(project.tfauth('--strict plan -out=tfplan'));
   const applied = await succeed(project.tfauth('--strict apply tfplan'));
   expect(callers(eks, token, foreign)).toEqual(expected);
-  expect(planned.output + applied.output).not.toMatch(/Warning|tfauth:/);
+  expect((planned.output + applied.output).match(/Warning|tfauth:.*/g)).toEqual([APPLY_WITH_TFAUTH]);
 
   await succeed(project.terraform('plan -detailed-exitcode'));
   expect(callers(eks, token, foreign)).toEqual(withoutPlugin(expected));

@@ -3,6 +3,7 @@ import { startAzure } from '../../lab/azure/index.ts';
 import { AKS_AUDIENCE } from '../../lab/azure/tenant.ts';
 import { startGoogle } from '../../lab/google/index.ts';
 import { SHORT_LIFETIME, succeed, test } from '../../lab/index.ts';
+import { savedBy } from '../closing-lines.ts';
 import { configMaps, linesOf } from '../config-maps.ts';
 import { CAN_HIDE_SHELL, initWithoutShell, withoutShell } from '../no-shell.ts';
 import {
@@ -79,6 +80,7 @@ test('with no AWS program, providers, kubectl and helm log in as each call asks,
   );
 
   expect(applied.exitCode).toBe(0);
+  expect(savedBy(applied)).toBe('stood in for aws and aws-iam-authenticator');
   expect(linesOf(applied).sort()).toEqual(
     ['aws eks get-token', 'aws-iam-authenticator token'].map(announcement),
   );

@@ -1,5 +1,6 @@
 import { signEksToken } from '../../lab/aws/sign-token.ts';
 import { SHORT_LIFETIME } from '../../lab/index.ts';
+import { isClosingLine } from '../closing-lines.ts';
 
 /** tfauth's options for a run that outlasts its token. With no retry, only a live credential can save it. */
 export const ONE_PASS = `--token-lifetime ${SHORT_LIFETIME} --retries 0`;
@@ -21,5 +22,6 @@ export async function configMaps(cluster) {
   return items.map(({ metadata }) => metadata.name);
 }
 
-/** What tfauth said itself. */
-export const linesOfTfauth = ({ output }) => output.split('\n').filter((line) => line.startsWith('tfauth:'));
+/** What tfauth said itself, before its closing lines. */
+export const linesOfTfauth = ({ output }) =>
+  output.split('\n').filter((line) => line.startsWith('tfauth:') && !isClosingLine(line));

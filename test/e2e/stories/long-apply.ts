@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
-import { configMaps, linesOfTfauth, ONE_PASS } from './common.ts';
+import { ONLY_RENEWED } from '../closing-lines.ts';
+import { configMaps, ONE_PASS } from './common.ts';
 
 const KINDS = ['helm', 'kubectl', 'manifest', 'resource'];
 const TYPES = ['helm_release', 'kubectl_manifest', 'kubernetes_config_map_v1', 'kubernetes_manifest'];
@@ -18,11 +19,11 @@ export async function longApply(lab, toolset = 'current', files = {}) {
   return { eks, project };
 }
 
-/** Runs tfauth past its token's death, and expects one silent pass with no refused request. */
+/** Runs tfauth past its token's death, and expects one pass with no refused request, which ends by saying so. */
 export async function expectOnePass({ eks, project }, command, tfauth = 'tfauth') {
   const result = await project.outlast(project.run(`${tfauth} ${ONE_PASS} ${command} -auto-approve`), eks);
   expect(result.exitCode).toBe(0);
-  expect(linesOfTfauth(result)).toEqual([]);
+  expect(result.stderr).toMatch(ONLY_RENEWED);
   expect(eks.refusals()).toEqual([]);
   expect(eks.identities()).toEqual([eks.user.arn]);
   expect(await configMaps(eks)).toEqual(command === 'apply' ? workloads('after', 'before') : []);

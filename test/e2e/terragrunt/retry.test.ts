@@ -38,6 +38,7 @@ describe.each(VERSIONS)('Terragrunt $version', ({ version, set }) => {
     expect(project.read('calls').split('\n').sort()).toEqual(['', 'broken', 'sibling', 'slow']);
     expect(output.match(/Apply complete/g)).toHaveLength(2);
     expect(exitCode).toBe(1);
+    expect(output).not.toContain('saved this run');
     const retried = 'retried after "Unauthorized" on kubernetes_config_map_v1.after (2 attempts)';
     expect(summaryOf(stderr)).toEqual([
       'summary of 3 units:',

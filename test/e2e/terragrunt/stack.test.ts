@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { describe, expect } from 'vitest';
 import { succeed, test } from '../../lab/index.ts';
+import { APPLY_WITH_TFAUTH, savedBy } from '../closing-lines.ts';
 import { configMaps, SHORT, summaryOf, tracesIn, VERSIONS } from './versions.ts';
 
 const fixture = 'terragrunt-stack';
@@ -33,6 +34,8 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
       'summary of 2 units:',
       expect.stringMatching(/^addons renewed \d/),
     ]);
+    expect(savedBy(applied)).toMatch(/^renewed a token/);
+    expect(applied.output.match(/saved this run/g)).toHaveLength(1);
     expect(JSON.parse(project.read('run.json'))).toMatchObject({
       exitCode: 0,
       units: [
@@ -63,7 +66,10 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
     const plans = project.path('plans');
     project.gate().open();
     await succeed(project.tfauth('apply -auto-approve', { cwd: 'live/cluster' }));
-    await succeed(project.tfauth(`run --all --non-interactive --out-dir ${plans} -- plan`, live));
+    const planned = await succeed(
+      project.tfauth(`run --all --non-interactive --out-dir ${plans} -- plan`, live),
+    );
+    expect(planned.output.match(/tfauth: .*with tfauth/g)).toEqual([APPLY_WITH_TFAUTH]);
 
     cpSync(project.path('state'), project.path('state-before'), { recursive: true });
     const plain = await project.terragrunt(`${all} apply ${flag('out-dir')} ${plans}`, live);
@@ -88,6 +94,7 @@ describe.each(VERSIONS)('Terragrunt $version', ({ set, all, flag }) => {
       exitCode: 0,
       output: expect.stringContaining('expired token; minting as'),
     });
+    expect(direct.output).toContain('saved this run: renewed a token once');
     expect(tracesIn(project)).toEqual([]);
   });
 });

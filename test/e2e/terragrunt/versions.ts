@@ -1,4 +1,5 @@
 import { type Eks, type Project, repeats, SHORT_LIFETIME } from '../../lab/index.ts';
+import { isClosingLine } from '../closing-lines.ts';
 
 const modern = { all: 'run --all --non-interactive', flag: (name: string) => `--${name}` };
 
@@ -28,5 +29,7 @@ export function tracesIn(project: Project): string[] {
 /** The lines of the closing summary, without the prefix or the padding. */
 export function summaryOf(stderr: string): string[] {
   const lines = stderr.slice(stderr.indexOf('tfauth: summary')).trimEnd().split('\n');
-  return lines.map((line) => line.replace(/^tfauth: +/, '').replace(/ +/g, ' '));
+  return lines
+    .filter((line) => !isClosingLine(line))
+    .map((line) => line.replace(/^tfauth: +/, '').replace(/ +/g, ' '));
 }

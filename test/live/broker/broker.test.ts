@@ -34,6 +34,18 @@ describe('a traced token', () => {
     expect([broker.renewals, await broker.principals(), lines]).toEqual([1, [role.arn], []]);
   });
 
+  test('has saved the run only if it is asked for after the original has died', async () => {
+    const { user, ask, tokenOf, pass, broker } = await setUpBroker();
+    const original = await tokenOf(user, 10 * MINUTE);
+    const first = await ask(original, traced());
+    expect(first.token).not.toBe(original);
+    expect([first.renewAt - Date.now(), broker.rescues.all]).toEqual([5 * MINUTE + SECOND, []]);
+
+    pass(5 * MINUTE + SECOND);
+    for (const _ of [1, 2]) expect((await ask(original, traced())).token).toBe(first.token);
+    expect(broker.rescues.all).toEqual([{ kind: 'token' }]);
+  });
+
   test("that was read in this run is kept when tfauth's principal differs", async () => {
     const { aws, ask, tokenOf, lines } = await setUpBroker();
     const token = await tokenOf(aws.addUser('alice'));

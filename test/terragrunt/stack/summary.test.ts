@@ -7,18 +7,18 @@ function result(path: string, fields: Partial<UnitResult> = {}): UnitResult {
 }
 
 test('there is nothing to say when all went well', () => {
-  expect(summarise([result('a'), result('b', { exitCode: 2 })])).toBeUndefined();
+  expect(summarise([result('a'), result('b', { exitCode: 2, renewals: 1 })])).toBeUndefined();
 });
 
 test('each unit that was renewed, retried or failed has a line', () => {
   const units = byUnit([
     result('vpc'),
     result('dns', { exitCode: 1, attempts: 3, retriedFor: 'after "Unauthorized"', problem: 'no access' }),
-    result('addons', { renewals: 2 }),
+    result('addons', { renewals: 2, rescues: [{ kind: 'token' }, { kind: 'token' }] }),
   ]);
   expect(summarise(units)?.split('\n')).toEqual([
     'summary of 3 units:',
-    '  addons  renewed 2 expired or expiring tokens',
+    '  addons  renewed 2 tokens',
     '  dns     retried after "Unauthorized" (3 attempts); failed: no access',
   ]);
 });

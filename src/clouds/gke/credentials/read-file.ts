@@ -4,6 +4,7 @@ import type { Environment } from '../../../base/environment.ts';
 import { codeOf, TfauthError } from '../../../base/errors.ts';
 import { homeFolder, resolvePath } from '../../../base/files/paths.ts';
 import { decodeText } from '../../../base/text.ts';
+import { readingFlag } from '../../private-file.ts';
 import type { Context } from '../http.ts';
 
 /** Reads `credentials` or `access_token` as the provider does: as a file if there is one, else as the text itself. */
@@ -15,7 +16,8 @@ export async function pathOrContents(value: string, origin: string, context: Con
 export async function readText(file: string, origin: string, context: Context): Promise<string> {
   if (!path.isAbsolute(file)) context.folderBound = true;
   try {
-    return decodeText(await readFile(resolvePath(context.cwd, file), { signal: context.signal }));
+    const resolved = resolvePath(context.cwd, file);
+    return decodeText(await readFile(resolved, { signal: context.signal, flag: readingFlag(resolved) }));
   } catch (error) {
     context.signal.throwIfAborted();
     throw new TfauthError(

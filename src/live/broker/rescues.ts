@@ -1,0 +1,35 @@
+import { SECOND } from '../../base/duration.ts';
+import type { Rescue } from '../../base/rescue.ts';
+import type { ServedToken } from './original-token.ts';
+import type { ProviderSession } from './session.ts';
+
+/** What a run could not have done without. A new token counts only if it is asked for after the original has died. */
+export class RescueLog {
+  readonly #byKey = new Map<unknown, Rescue>();
+
+  get all(): Rescue[] {
+    return [...this.#byKey.values()];
+  }
+
+  /** Rescues with one key count once. */
+  add(rescue: Rescue, key: unknown = rescue): void {
+    this.#byKey.set(key, rescue);
+  }
+
+  /**
+   * Records a token that is about to be served, and returns when its user is to ask again. That is no later than just
+   * after the original's end, since only a request that comes then shows that the original would not have done.
+   */
+  serving(
+    { renewal: { original }, block }: ProviderSession,
+    { token }: ServedToken,
+    renewAt: number,
+  ): number {
+    if (token === original?.token) return renewAt;
+    // Expiry is told in whole seconds, rounded down.
+    if (original?.isValid) return Math.min(renewAt, (original.validUntil ?? Infinity) + SECOND);
+    // The kubeconfig of a settings entry has no block, and no token by design.
+    if (original || block) this.add({ kind: original ? 'token' : 'no-token' }, token);
+    return renewAt;
+  }
+}
