@@ -84,7 +84,7 @@ test("a Terragrunt unit that is reached through a link has the real folder's set
   const files = {
     'stacks/.tfauth.yaml': 'strict: true',
     'stacks/prod/terragrunt.hcl': '',
-    'stacks/prod/main.tf': 'provider "kubernetes" { token = "k8s-aws-v1.fixed" }',
+    'stacks/prod/main.tf': 'provider "kubernetes" {\ntoken = "k8s-aws-v1.fixed"\nusername = "admin"\n}',
   };
   const project = await lab.project({ files, programs: ['terragrunt'] });
   symlinkSync('stacks/prod', project.path('current'));
