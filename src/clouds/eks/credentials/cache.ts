@@ -50,9 +50,10 @@ export async function credentialsFor(
   } catch (error) {
     // A token with a shorter life is better than none.
     if (signal.aborted || remaining(credentials) <= 0) throw error;
-    return error instanceof LoginEndedError
-      ? { ...credentials, renewableUntil: credentials.expiresAt }
-      : credentials;
+    if (error instanceof LoginEndedError) return { ...credentials, renewableUntil: credentials.expiresAt };
+    // In the session's last minute the outage is reported, while the user can still act on it.
+    if (remaining(credentials) < ONE_CALL) throw error;
+    return credentials;
   }
 }
 
