@@ -3,7 +3,6 @@
  * written it, so the override itself reads it as the provider starts.
  */
 import { ALL_CLOUDS } from '../../clouds/registry.ts';
-import type { SourceFile } from '../../terraform/config/files.ts';
 import { isResource, mayBeDeferred, originsOf, readingsOf } from '../../terraform/config/trace.ts';
 import type { Expression } from '../../terraform/hcl/syntax.ts';
 import { CREDENTIAL_ARGUMENTS } from '../override/conditions.ts';
@@ -15,7 +14,7 @@ import { fallbackIdentities, sourceIdentity } from '../providers/token-source.ts
 import { conditionsFor, SELECTORS } from './computed-arguments.ts';
 import { type KubeconfigContext, liveReason, UNRENEWED, unrenewed } from './context.ts';
 import { hasNoCredential, type Reader, variableBeatsBlock } from './readers.ts';
-import { isWriter, traceWriters, writersIn } from './writers.ts';
+import { isWriter, isWrittenPath, mayRewrite, traceWriters, writersIn } from './writers.ts';
 
 /**
  * The resources that write a file or stand for a step that does, each with the argument that is known at plan. Any
@@ -30,7 +29,7 @@ const GIVEN_ARGUMENTS: Readonly<Record<string, string>> = {
 };
 /** These would fill the arguments that the kubeconfig fills now. */
 const CONNECTION_VARIABLE = /^KUBE_(HOST|TOKEN|USER|PASSWORD|CLIENT_|CLUSTER_CA|INSECURE|TLS_|PROXY_)/;
-const REWRITES_KUBECONFIG = /update-kubeconfig|get-credentials|kubectl config (use|set)|create cluster/;
+
 /** `before` is what the block has without regard to its kubeconfig, and keeps if that needs nothing. */
 export function protectComputedPath(
   reader: Reader,
@@ -49,7 +48,7 @@ export function protectComputedPath(
     return before;
 
   const writers = origins.filter(isWriter);
-  const isFromOutside = writers.length === 0 || writers.length < origins.length || own !== undefined;
+  const isFromOutside = !isWrittenPath(paths, block.module, configuration) || own !== undefined;
   const mayMissChange = reader.dialect.rereadsKubeconfig && managed.length === 0;
   const rewriters = mayMissChange ? writersOfSamePath(reader, context) : [];
   const trace = traceWriters([...writers, ...rewriters], configuration);
@@ -57,7 +56,7 @@ export function protectComputedPath(
   const leaveAlone = (obstacle: string) => (trace.mayHaveToken && !own ? unrenewed(block, obstacle) : before);
   const variable = rivalVariable(reader, context);
   if (variable) return leaveAlone(`${variable} is set too`);
-  if (rewriters.length > 0 || (mayMissChange && mayRewrite(context)))
+  if (rewriters.length > 0 || (mayMissChange && mayRewrite(configuration)))
     return leaveAlone(
       "the run may rewrite that after the provider has started; take the path from the writer's `filename`",
     );
@@ -85,11 +84,6 @@ function writersOfSamePath({ block: { module }, paths }: Reader, { configuration
     (writer) =>
       writer.module === module && paths.map(textOf).includes(textOf(writer.block.body.attribute('filename'))),
   );
-}
-
-function mayRewrite({ configuration }: KubeconfigContext): boolean {
-  const rewrites = ({ text }: SourceFile) => text.includes('local-exec') && REWRITES_KUBECONFIG.test(text);
-  return configuration.modules.some(({ files }) => files.some(rewrites));
 }
 
 /** Some providers, and all on Terraform 0.13, fail on a plugin whose declaration is unknown. */

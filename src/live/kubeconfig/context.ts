@@ -14,6 +14,8 @@ export interface KubeconfigContext {
   readonly clusters: readonly KubeconfigCluster[];
   /** Terraform's values for some paths in the root module, by their expressions. */
   readonly evaluated?: ReadonlyMap<string, string>;
+  /** What the state holds of the resources that write a kubeconfig, as text. */
+  readonly stored?: string;
   /** Where the run keeps a private file of this name. */
   privatePath(name: string): string;
 }

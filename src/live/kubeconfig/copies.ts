@@ -1,6 +1,5 @@
 import {
   type FSWatcher,
-  lstatSync,
   readFileSync,
   realpathSync,
   rmSync,
@@ -22,7 +21,7 @@ const POLL_INTERVAL = 250;
 
 /**
  * Writes the private copies, and keeps each in step with its original until `stop`: the run may rewrite a
- * kubeconfig, and a provider must then reach the cluster that it would have reached without tfauth.
+ * kubeconfig, and a provider must then log in as it would have without tfauth.
  */
 export function keepCopies(copies: readonly KubeconfigCopy[]): { env: Environment; stop(): void } {
   const files = copies.flatMap((copy) =>
@@ -55,13 +54,13 @@ export function keepCopies(copies: readonly KubeconfigCopy[]): { env: Environmen
 
 function updater(
   { original, copy }: KubeconfigCopy['files'][number],
-  { spec, folder }: KubeconfigCopy,
+  { specFor, folder, isPartial }: KubeconfigCopy,
 ): () => void {
   // client-go tells the plugin its cluster. The spec names one for releases before 0.20, which do not.
   const pluginFor: Parameters<typeof copyOf>[2] = (token, { host }) => ({
     args: [
       PLUGIN_SUBCOMMAND,
-      Buffer.from(JSON.stringify({ ...spec, host, caOmitted: true })).toString('base64'),
+      Buffer.from(JSON.stringify({ ...specFor(token), host, caOmitted: true })).toString('base64'),
     ],
     env: { [TOKEN_VARIABLE]: token, ...Object.fromEntries(START_UP_VARIABLES.map((name) => [name, ''])) },
   });
@@ -70,10 +69,16 @@ function updater(
     const content = orUndefined(() => readFileSync(original));
     const marker = markerOf(copy, content);
     if (marker === last) return;
-    const text = content && copyOf(content.toString(), folder ?? dirname(original), pluginFor)?.text;
+    const made = content && copyOf(content.toString(), folder ?? dirname(original), pluginFor);
+    const text = isPartial
+      ? JSON.stringify({ apiVersion: 'v1', kind: 'Config', users: made?.replaced ?? [] })
+      : made?.text;
     if (text) writeAtomically(copy, text, 0o600);
-    // Until there is something to copy, the provider finds there what it would find at the user's path.
-    else if (!lstatSync(copy, { throwIfNoEntry: false })) orUndefined(() => symlinkSync(original, copy));
+    else {
+      // While there is nothing to copy, the provider finds what it would find at the user's path.
+      rmSync(copy, { force: true });
+      orUndefined(() => symlinkSync(original, copy));
+    }
     if (last) rmSync(last, { force: true });
     if (text || !content) writeFileSync(marker, '');
     last = marker;

@@ -44,10 +44,10 @@ const LONGEST_CA = 90_000;
  */
 export function withPlugin(text: string, folder: string, pluginFor: PluginFor): string | undefined {
   const copy = copyOf(text, folder, pluginFor);
-  return copy?.hasPlugin ? copy.text : undefined;
+  return copy?.replaced.length ? copy.text : undefined;
 }
 
-/** As `withPlugin`, but a file with no token to replace is copied too. */
+/** As `withPlugin`, but a file with no token to replace is copied too. Also lists the replaced users. */
 export function copyOf(text: string, folder: string, pluginFor: PluginFor) {
   // Go reads YAML 1.1, in which `yes` is true.
   const file: unknown = orUndefined(() =>
@@ -59,7 +59,7 @@ export function copyOf(text: string, folder: string, pluginFor: PluginFor) {
   const contexts = entriesOf(file, 'context');
   const current = contexts.filter(({ name }) => name === file['current-context']);
 
-  let hasPlugin = false;
+  const replaced: { name: unknown; user: Fields }[] = [];
   for (const { name, fields: user } of users) {
     const token = renewableToken(user);
     if (!token) continue;
@@ -76,9 +76,9 @@ export function copyOf(text: string, folder: string, pluginFor: PluginFor) {
       interactiveMode: 'Never',
       provideClusterInfo: true,
     };
-    hasPlugin = true;
+    replaced.push({ name, user });
   }
-  return orUndefined(() => ({ text: `${JSON.stringify(file, null, 2)}\n`, hasPlugin }));
+  return orUndefined(() => ({ text: `${JSON.stringify(file, null, 2)}\n`, replaced }));
 }
 
 /** A kubeconfig user's cloud token, unless another of its credentials would switch a plugin off. */

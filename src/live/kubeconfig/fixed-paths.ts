@@ -1,20 +1,21 @@
 /** Protects a block whose kubeconfig's path is known before the run, by having it read a private copy. */
 import { createHash } from 'node:crypto';
+import { readOptional } from '../../base/files/index.ts';
 import { ALL_CLOUDS } from '../../clouds/registry.ts';
 import { all, choose } from '../../terraform/hcl/build.ts';
 import { quote } from '../../terraform/hcl/quote.ts';
-import type { Expression } from '../../terraform/hcl/syntax.ts';
 import { idOf } from '../override/plugin-args.ts';
 import { changedLines } from '../override/render.ts';
 import { COPIES_SECRET, copiesSecret, type KubeconfigCopy, type Protection } from '../protection/decide.ts';
 import { ANY_CONTEXT, CREDENTIAL_VARIABLES, contextOf } from '../protection/precedence.ts';
 import type { KubernetesBlock } from '../providers/blocks.ts';
+import { cloudTokensIn } from '../providers/literal-tokens.ts';
 import { secretsIn } from '../providers/secrets.ts';
 import { fallbackIdentities, sourceIdentity } from '../providers/token-source.ts';
 import { type KubeconfigContext, liveReason, UNRENEWED, unrenewed } from './context.ts';
 import { holdsCloudToken } from './gate.ts';
 import { hasNoCredential, type Reader } from './readers.ts';
-import { evaluatedPath, traceWriters, writersAt } from './writers.ts';
+import { evaluatedPath, isOptional, mayRewrite, traceWriters, writersAt } from './writers.ts';
 
 export async function protectFixedPaths(
   reader: Reader,
@@ -29,22 +30,34 @@ export async function protectFixedPaths(
   const variable = rivalVariable(reader, context);
   if (variable) return unrenewed(block, `${variable} would switch an exec plugin off`);
 
-  const copy = copyFor(idOf(block), paths, context);
-  const name = connection.get('config_path') ? 'config_path' : 'config_paths';
+  // With KUBE_CONFIG_PATH set, helm would put that before a list, or in its place.
+  const isPartial = reader.dialect.hidesNamesakes === true && !context.env.KUBE_CONFIG_PATH;
+  if (!isPartial && mayMissRewrite(reader, context)) return unrenewed(block, MAY_BE_REWRITTEN);
+  const copy = copyFor(idOf(block), paths, isPartial, context);
+  const [path, list] = [connection.get('config_path'), connection.get('config_paths')];
+  const evaluated = path && evaluatedPath(path, block.module, context);
+  const usesCopy = all([
+    usesKubeconfig,
+    // A run with other variables may load this override too.
+    path && evaluated !== undefined ? `(${path.text} == ${quote(evaluated)})` : 'true',
+    // A writer may be at work as the provider starts, and a partial copy may lag behind it.
+    isPartial && copy.isWritten ? exists(quote(copy.files[0]?.copy ?? '')) : isCurrent(copy),
+  ]);
   const copies = copy.paths.map(quote).join(', ');
-  const written = connection.get(name) as Expression;
-  const evaluated = evaluatedPath(written, block.module, context);
-  // A run with other variables may load this override too.
-  const isSamePath = evaluated === undefined ? 'true' : `(${written.text} == ${quote(evaluated)})`;
-  const value = choose(
-    all([usesKubeconfig, isSamePath, isCurrent(copy)]),
-    name === 'config_path' ? copies : `[${copies}]`,
-    written.text,
-  );
-  const lines = changedLines(connection, [[name, value]]);
+  const change = (name: string, value: string) =>
+    [name, choose(usesCopy, value, connection.get(name)?.text ?? 'null')] as const;
+  const asList = [...(path ? [change('config_path', 'null')] : []), change('config_paths', `[${copies}]`)];
+  const lines = changedLines(connection, isPartial || list ? asList : [change('config_path', copies)]);
   return copiesSecret(lines, secretsIn(connection))
     ? unrenewed(block, COPIES_SECRET)
     : throughCopy(block, copy, lines);
+}
+
+export const MAY_BE_REWRITTEN = 'a provisioner may rewrite that while the provider reads a copy';
+
+/** A whole copy follows its original a moment late, in which a provider that rereads it would reach the old cluster. */
+export function mayMissRewrite({ dialect }: Reader, { configuration }: KubeconfigContext): boolean {
+  return dialect.rereadsKubeconfig === true && mayRewrite(configuration);
 }
 
 export function rivalVariable({ dialect }: Reader, { env }: KubeconfigContext): string | undefined {
@@ -56,7 +69,7 @@ export function throughCopy(
   copy: KubeconfigCopy,
   lines: readonly string[],
 ): Protection {
-  const reason = liveReason(copy.spec.outside === true);
+  const reason = liveReason(!copy.isWritten);
   return {
     block,
     kind: 'live',
@@ -87,13 +100,24 @@ export async function mayHoldToken(
 }
 
 /** `id` names the copy's plugin to the broker. */
-export function copyFor(id: string, paths: readonly string[], context: KubeconfigContext): KubeconfigCopy {
-  const { configuration } = context;
+export function copyFor(
+  id: string,
+  paths: readonly string[],
+  isPartial: boolean,
+  context: KubeconfigContext,
+): KubeconfigCopy {
+  const { configuration, stored = '' } = context;
   const writers = writersAt(paths, context);
   const hasWriter = (path: string) => writersAt([path], context).length > 0;
   const copied = [...new Set(paths)].filter((path) => hasWriter(path) || holdsCloudToken(path));
-  const isWritten = copied.every(hasWriter);
-  const source = isWritten ? traceWriters(writers, configuration).source : undefined;
+  const hasWriters = copied.every(hasWriter);
+  // A resource that could write the file may not have: a token is its own if the state says so, or if it comes later.
+  const present = copied.flatMap((path) => cloudTokensIn(readOptional(path)));
+  const isSureToWrite = !writers.some((writer) => isOptional(writer, configuration));
+  const isOwn = (token: string) =>
+    hasWriters && (present.includes(token) ? stored.includes(token) : isSureToWrite);
+  const isWritten = hasWriters && present.every(isOwn);
+  const source = hasWriters ? traceWriters(writers, configuration).source : undefined;
   const identities = source
     ? sourceIdentity(source, undefined, configuration)
     : fallbackIdentities(configuration, ALL_CLOUDS);
@@ -101,17 +125,22 @@ export function copyFor(id: string, paths: readonly string[], context: Kubeconfi
     const clusters = source && [foreignSource ? { source: {} } : {}];
     return { cloud: cloud.name, role, provider: provider.key, clusters, partial: true };
   });
-  const spec = { block: id, logins, [isWritten ? 'lenient' : 'outside']: true };
+  const specOf = (isOwn: boolean) => ({ block: id, logins, [isOwn ? 'lenient' : 'outside']: true });
   const files = copied.map((original) => {
     return { original, copy: context.privatePath(`kubeconfig-${digest(id + original).slice(0, 16)}`) };
   });
   return {
-    paths: paths.map((path) => files.find(({ original }) => original === path)?.copy ?? path),
+    paths: paths.flatMap((path) => {
+      const copy = files.find(({ original }) => original === path)?.copy;
+      return copy ? (isPartial ? [copy, path] : [copy]) : [path];
+    }),
     files,
-    spec,
+    isPartial,
+    isWritten,
+    specFor: (token) => specOf(isOwn(token)),
     pluginArgs: {
       id,
-      spec: `jsondecode(${quote(JSON.stringify(spec))})`,
+      spec: `jsondecode(${quote(JSON.stringify(specOf(isWritten)))})`,
       secrets: undefined,
       identities: identities.map((identity) => ({ ...identity, copy: undefined })),
       isConstant: true,
@@ -127,9 +156,13 @@ export function isCurrent({ files }: KubeconfigCopy): string {
   return all(
     files.map(({ original, copy }) => {
       const marker = `join("", [${quote(markerOf(copy, undefined))}, try(filesha256(${quote(original)}), "")])`;
-      return `try(fileexists(${marker}), false)`;
+      return exists(marker);
     }),
   );
+}
+
+function exists(path: string): string {
+  return `try(fileexists(${path}), false)`;
 }
 
 /** An empty file that says which content a copy was made from. With no content, it stands for a missing file. */

@@ -31,6 +31,6 @@ export function holdsCloudToken(path: string): boolean {
   return cloudTokensIn(readOptional(path)).length > 0;
 }
 
-function mentions({ modules }: Modules, pattern: RegExp): boolean {
+export function mentions({ modules }: Modules, pattern: RegExp): boolean {
   return modules.some(({ files }) => files.some(({ text }) => pattern.test(text)));
 }

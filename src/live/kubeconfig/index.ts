@@ -12,10 +12,10 @@ import { protectAmbient } from './ambient.ts';
 import { protectComputedPath } from './computed-path.ts';
 import type { KubeconfigContext } from './context.ts';
 import { mayHoldToken, protectFixedPaths } from './fixed-paths.ts';
-import { hasAmbientToken } from './gate.ts';
+import { hasAmbientToken, holdsCloudToken } from './gate.ts';
 import { protectKustomization } from './kustomization.ts';
 import { fixedPathsOf, readerOf } from './readers.ts';
-import { writersIn } from './writers.ts';
+import { absolutePath, writersIn } from './writers.ts';
 
 /** Makes live the providers whose cloud token stands in a kubeconfig. One with no block is added if it has such a token. */
 export async function protectKubeconfigs(
@@ -23,7 +23,8 @@ export async function protectKubeconfigs(
   given: KubeconfigContext,
   evaluate: Evaluator | undefined,
 ): Promise<Protection[]> {
-  const context = { ...given, evaluated: await evaluatePaths(protections, given, evaluate) };
+  const withPaths = { ...given, evaluated: await evaluatePaths(protections, given, evaluate) };
+  const context = { ...withPaths, stored: await storedWriters(withPaths, evaluate) };
   const { configuration, folder, env } = context;
   // Finding these means parsing the resources.
   const implicit = (hasAmbientToken(configuration, folder, env) ? findImplicitBlocks(configuration) : []).map(
@@ -63,6 +64,17 @@ async function evaluatePaths(
       typeof answer?.value === 'string' ? [[texts[at] ?? '', answer.value] as const] : [],
     ),
   );
+}
+
+/** What the state holds of the writers whose files have a token already. The console sees only the root module's. */
+async function storedWriters(context: KubeconfigContext, evaluate: Evaluator | undefined): Promise<string> {
+  const { root } = context.configuration;
+  const addresses = writersIn(context.configuration).flatMap(({ module, block }) => {
+    const filename = module === root && block.body.attribute('filename');
+    const path = filename && absolutePath(filename, module, context);
+    return path && holdsCloudToken(path) ? [block.labels.join('.')] : [];
+  });
+  return evaluate && addresses.length > 0 ? JSON.stringify(await evaluate(addresses)) : '';
 }
 
 /** Protects a block that names its kubeconfig itself. */

@@ -20,7 +20,7 @@ import { fallbackIdentities, sourceIdentity, traceToken } from '../providers/tok
 import { type KubeconfigContext, liveReason, UNRENEWED } from './context.ts';
 import { copyFor, isCurrent, mayHoldToken, throughCopy } from './fixed-paths.ts';
 import { hasOnly } from './selection.ts';
-import { absolutePath, isWriter, traceContent, traceWriters } from './writers.ts';
+import { absolutePath, isWriter, isWrittenPath, traceContent, traceWriters } from './writers.ts';
 
 const SOURCE = 'kbst/kustomization';
 const ARGUMENTS = `alias version for_each kubeconfig_path kubeconfig_raw kubeconfig_incluster context
@@ -60,7 +60,7 @@ export async function protectKustomization(
   if (!(await mayHoldToken([file], selected, context))) return before;
   // The provider loads the file's bytes, so relative paths in it start from the working folder.
   const copy = {
-    ...copyFor(path ? idOf(block) : `kustomization@${PATH_VARIABLE}`, [file], context),
+    ...copyFor(path ? idOf(block) : `kustomization@${PATH_VARIABLE}`, [file], false, context),
     folder: context.folder,
   };
   if (!path) return throughCopy(block, { ...copy, variable: PATH_VARIABLE }, []);
@@ -110,7 +110,7 @@ function protectComputedPath(
   const { block } = before;
   const origins = originsOf([path], block.module, configuration);
   const writers = origins.filter(isWriter);
-  const isFromOutside = writers.length === 0 || writers.length < origins.length;
+  const isFromOutside = !isWrittenPath([path], block.module, configuration);
   const { source, mayHaveToken } = traceWriters(writers, configuration);
   const identities =
     source && !isFromOutside

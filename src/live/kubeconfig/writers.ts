@@ -9,6 +9,7 @@ import {
   readingsOf,
 } from '../../terraform/config/trace.ts';
 import { type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
+import { isInRepeatedModule } from '../providers/auth-sources.ts';
 import { resolveAlias } from '../providers/connection.ts';
 import { fixedPath } from '../providers/fixed-path.ts';
 import { tokenSourceOf } from '../providers/token-source.ts';
@@ -19,6 +20,7 @@ export type Writer = Pick<ResourceOrigin, 'module' | 'block'>;
 
 const WRITER_TYPES = ['local_file', 'local_sensitive_file'];
 const CONTENTS = ['content', 'sensitive_content', 'content_base64'];
+const REWRITES_KUBECONFIG = /update-kubeconfig|get-credentials|kubectl\b.* config (use|set)|create cluster/;
 const MAY_HOLD_TOKEN = /token|kube_?config/i;
 
 export function isWriter(origin: Origin): origin is ResourceOrigin {
@@ -48,6 +50,20 @@ export function absolutePath(written: Expression, module: Module, context: Kubec
   const places = { 'path.module': module.folder, 'path.root': folder };
   const path = fixedPath(written, module, places) ?? evaluatedPath(written, module, context);
   return path ? resolveUserPath(path, folder, env) : undefined;
+}
+
+/** Whether the resource may have no instance, and so write nothing. */
+export function isOptional({ module, block }: Writer, configuration: Configuration): boolean {
+  return (
+    ['count', 'for_each'].some((name) => block.body.names.includes(name)) ||
+    isInRepeatedModule({ module }, configuration)
+  );
+}
+
+/** Whether a provisioner can be seen to change a kubeconfig. */
+export function mayRewrite({ modules }: Configuration): boolean {
+  const rewrites = (text: string) => text.includes('local-exec') && REWRITES_KUBECONFIG.test(text);
+  return modules.some(({ files }) => files.some(({ text }) => rewrites(text)));
 }
 
 export function evaluatedPath(written: Expression, module: Module, context: KubeconfigContext) {
@@ -93,6 +109,24 @@ export function traceContent(
   const [source] = sources.values();
   const isSole = sources.size === 1 && !hasOther && !source?.block.body.names.includes('for_each');
   return { source: isSole ? source : undefined, mayHaveToken: sources.size > 0 || hasOther };
+}
+
+/** Whether a computed path can only be that of a file which the configuration writes. */
+export function isWrittenPath(
+  paths: readonly Expression[],
+  module: Module,
+  configuration: Configuration,
+): boolean {
+  const origins = originsOf(paths, module, configuration);
+  // An expression around an optional resource may fall back on a path that is written out.
+  const isDirect = (writer: Writer) =>
+    writer.module === module && paths.every((path) => resolveAlias(path, module).kind === 'reference');
+  const isChosen = paths.some((path) => resolveAlias(path, module).kind === 'conditional');
+  return (
+    origins.length > 0 &&
+    !isChosen &&
+    origins.every((origin) => isWriter(origin) && (isDirect(origin) || !isOptional(origin, configuration)))
+  );
 }
 
 export function traceWriters(writers: readonly Writer[], configuration: Configuration): ContentTrace {

@@ -54,8 +54,12 @@ export interface KubeconfigCopy {
   /** Where relative paths in the files start, if that is not their own folder. */
   readonly folder?: string | undefined;
   readonly pluginArgs: PluginArgs;
-  /** The plugin's spec, less the cluster. */
-  readonly spec: Readonly<Record<string, unknown>>;
+  /** Each copy holds only the replaced users, and stands before its original in `paths`. */
+  readonly isPartial: boolean;
+  /** No token that the files hold now is from outside the configuration. */
+  readonly isWritten: boolean;
+  /** The plugin's spec for a token in the files, less the cluster. */
+  specFor(token: string): Readonly<Record<string, unknown>>;
 }
 
 export const COPIES_SECRET = 'the override would have to copy a secret that is written out';

@@ -31,6 +31,8 @@ export interface Dialect {
   readonly pathsVariableWins?: true;
   /** The provider reads its kubeconfig anew for each resource, and not once as it starts. */
   readonly rereadsKubeconfig?: true;
+  /** In every release, a user in one kubeconfig hides its namesake in a later one. Older client-go may mix their fields. */
+  readonly hidesNamesakes?: true;
   /** Releases that are known to have both `proxy_url` and `tls_server_name`. */
   readonly hasRouteArguments?: RegExp;
   /** The provider takes any failure to read a resource to mean that the resource is gone, and exits 0. */
@@ -87,6 +89,7 @@ export const DIALECTS: readonly Dialect[] = [
     attributes: [...HELM, 'qps', 'kubernetes', 'experiments', 'registries'],
     blocks: [],
     pathsVariableWins: true,
+    hidesNamesakes: true,
     rereadsKubeconfig: true,
     hasRouteArguments: /^\d/,
     dropsStateOnError: true,

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { repeats, succeed, test } from '../../lab/index.ts';
 import { configMaps, linesOf } from '../config-maps.ts';
@@ -100,22 +101,84 @@ test("somebody else's token in the user's kubeconfig serves while it lives, and 
 });
 
 for (const toolset of ['current', ...repeats('older')] as const) {
-  test(`helm follows a kubeconfig that the run rewrites, as it does without tfauth (${toolset})`, async ({
+  test(`helm follows a kubeconfig that the run rewrites, however late tfauth sees it (${toolset})`, async ({
     lab,
   }) => {
     const before = await lab.eks();
     const after = await lab.eks({ name: 'staging', aws: before.aws });
     await after.allow(before.user);
-    const main = SLOW_STEP + blocksAfterSlowStep(toolset, [['helm', 'web', 'config_path = "own"']]);
-    const files = { own: before.kubeconfig({ token: await before.token() }) };
+    const main =
+      SLOW_STEP.replace('"gate"', '"gate; sh update-kubeconfig"') +
+      blocksAfterSlowStep(toolset, [['helm', 'web', 'config_path = "own"']]);
+    const files = {
+      own: before.kubeconfig({ token: await before.token() }),
+      next: after.kubeconfig({ token: await after.token(before.user) }),
+      'update-kubeconfig': 'cp next own',
+    };
     const project = await projectWith(lab, main, { toolset, files, env: before.env });
 
     const run = project.tfauth(`${ONE_PASS} ${APPLY}`);
     await run.until(project.gate().isReached);
-    project.write('own', after.kubeconfig({ token: await after.deadToken(before.user) }));
+    // tfauth gets no processor until helm has read the file and started the plugin.
+    run.child.kill('SIGSTOP');
     project.gate().open();
+    await run
+      .until(() => project.read('own') === files.next)
+      .finally(() => sleep(3000).then(() => run.child.kill('SIGCONT')));
 
     expect((await run).exitCode).toBe(0);
     expect([await configMaps(before), await configMaps(after)]).toEqual([[], ['web']]);
   });
 }
+
+test("a file that a resource could write is the configuration's only once the state holds its token", async ({
+  lab,
+}) => {
+  const eks = await lab.eks();
+  const [base, alice] = ['ci', 'alice'].map((name) => eks.aws.addUser(name));
+  const role = eks.aws.addRole('deploy', { trusts: [base] });
+  await eks.allow(role);
+  const writer = WRITTEN.slice(0, WRITTEN.indexOf('provider "kubernetes"')).replace(
+    'filename',
+    'count = var.writes\nfilename',
+  );
+  const main = `variable "writes" {}\n${writer}${block('current', 'kubernetes', 'by-path', 'config_path = "written"')}`;
+  const files = { written: eks.kubeconfig({ token: await tokenFor(eks, alice, { ageMs: 3_600_000 }) }) };
+  const project = await projectWith(lab, main, {
+    files,
+    env: { ...eks.env, ...base.env, TF_VAR_role: role.arn },
+  });
+
+  expect((await project.tfauth(`--retries 0 ${APPLY} -var writes=0`)).exitCode).toBe(1);
+  expect(await configMaps(eks)).toEqual([]);
+
+  await succeed(project.terraform(`${APPLY} -var writes=1 -target=local_sensitive_file.kubeconfig`));
+  await eks.expireTokens();
+  await succeed(
+    project.tfauth(`${ONE_PASS} plan -var writes=1 -target=kubernetes_config_map_v1.by-path -out=saved`),
+  );
+  await succeed(project.tfauth(`${ONE_PASS} apply saved`));
+  expect(await configMaps(eks)).toEqual(['by-path']);
+  expect(eks.identities()).toEqual([role.arn]);
+});
+
+test("a provisioner still gets the user's own file in KUBE_CONFIG_PATH", async ({ lab }) => {
+  const eks = await lab.eks();
+  const step = SLOW_STEP.replace('"gate"', '"cp $KUBE_CONFIG_PATH kept; echo >> $KUBE_CONFIG_PATH"');
+  const own = eks.kubeconfig({ token: await eks.deadToken() });
+  const main =
+    step +
+    blocksAfterSlowStep('current', [
+      ['kubernetes', 'map', ''],
+      ['helm', 'web', ''],
+    ]);
+  const project = await projectWith(lab, main, {
+    files: { own },
+    env: { ...eks.env, KUBE_CONFIG_PATH: 'own' },
+  });
+
+  await succeed(project.tfauth(`--retries 0 ${APPLY}`));
+
+  expect(await configMaps(eks)).toEqual(['map', 'web']);
+  expect([project.read('kept'), project.read('own')]).toEqual([own, `${own}\n`]);
+});

@@ -109,6 +109,7 @@ resource "helm_release" "implicit" {
 test.for([
   ['KUBE_CONFIG_PATH', 'own', 'older'],
   ['KUBE_CONFIG_PATHS', 'own:missing', 'current'],
+  ...repeats(['KUBE_CONFIG_PATHS', 'own:missing', 'older'], ['KUBE_CONFIG_PATH', 'own', 'current']),
 ])(
   'providers with no block stay logged in through %s, under --strict too',
   async ([variable, value, toolset], { lab }) => {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { readKubeconfig } from '../../../src/kubernetes/kubeconfig.ts';
@@ -32,6 +32,7 @@ const AUTH = 'data "aws_eks_cluster_auth" "a" { name = "prod" }\n';
 const TOKEN = 'data.aws_eks_cluster_auth.a.token';
 const writer = (filename, content = `yamlencode({ token = ${TOKEN} })`) =>
   `${AUTH}resource "a_cluster" "c" {}\nresource "local_file" "k" {\nfilename = ${filename}\ncontent = ${content}\n}\n`;
+const runs = (command) => `resource "a_b" "c" {\nprovisioner "local-exec" { command = "${command}" }\n}\n`;
 const OWN = 'config_path = "~/.kube/config"';
 const AMBIENT = { KUBE_CONFIG_PATH: '.kube/config' };
 const SAME_PRINCIPAL = /^live: .*same principal/;
@@ -90,6 +91,30 @@ test.for([
   [
     "kubectl's default, in use",
     `${provider('kubectl', '')}resource "kubectl_manifest" "a" {}`,
+    {},
+    SAME_PRINCIPAL,
+  ],
+  [
+    'a variable that a program uses, with no block',
+    `resource "kubernetes_secret" "a" {}\n${runs('cp $KUBE_CONFIG_PATH a')}`,
+    AMBIENT,
+    /^none: .*uses KUBE_CONFIG_PATH/,
+  ],
+  [
+    'helm 2, whose variable names a file that the run rewrites',
+    provider('helm', 'kubernetes {}') + runs('aws eks update-kubeconfig'),
+    AMBIENT,
+    /^none: .*rewrite/,
+  ],
+  [
+    'a file that its writer has not written',
+    writer('pathexpand("~/.kube/config")') + kubernetes(OWN),
+    {},
+    SAME_PRINCIPAL,
+  ],
+  [
+    'a path that may fall back',
+    writer('"k"\ncount = var.n') + kubernetes('config_path = try(local_file.k[0].filename, "own")'),
     {},
     SAME_PRINCIPAL,
   ],
@@ -159,13 +184,13 @@ test('a copy differs only in its cloud tokens, and follows its original', async 
   const { protections, text } = await protectIn(
     folder,
     { 'main.tf': kubernetes(''), 'own/config': KUBECONFIG },
-    { env: { KUBE_CONFIG_PATHS: 'missing:own/config' } },
+    { env: { KUBE_CONFIG_PATH: 'own/config' } },
   );
   const { env, stop } = keepCopies(protections[0].copies);
   onTestFinished(stop);
-  const [missing, copy] = env.KUBE_CONFIG_PATHS.split(':');
+  const copy = env.KUBE_CONFIG_PATH;
   const read = () => readKubeconfig([copy]);
-  expect([text, missing]).toEqual(['', join(folder, 'missing')]);
+  expect(text).toBe('');
   expect(read().contexts.map(({ user }) => user)).toEqual([
     { as: 'admin', exec: expect.objectContaining({ command: 'tfauth', provideClusterInfo: true }) },
     { token: 'static' },
@@ -187,4 +212,29 @@ test('a copy differs only in its cloud tokens, and follows its original', async 
     30_000,
   );
   expect(existsSync(marker)).toBe(false);
+  rmSync(original);
+  await vi.waitFor(() => expect(existsSync(copy)).toBe(false), 30_000);
+});
+
+test.for([
+  ['helm 2', provider('helm', 'kubernetes {}')],
+  ['kubernetes beside helm 3', helm('') + kubernetes('')],
+])('%s, which may mix two users of one name, gets a whole copy in a list', async ([, main]) => {
+  const files = { 'main.tf': main, own: KUBECONFIG };
+  const { protections } = await protectIn(scratchFolder(), files, { env: { KUBE_CONFIG_PATHS: 'own' } });
+  const { env, stop } = keepCopies(protections[0].copies);
+  stop();
+  expect(readFileSync(env.KUBE_CONFIG_PATHS, 'utf8')).toContain('"clusters"');
+});
+
+test('in a list, a copy holds only the replaced users, and the clusters come from the original', async () => {
+  const folder = scratchFolder();
+  const files = { 'main.tf': helm(''), own: KUBECONFIG };
+  const { protections } = await protectIn(folder, files, { env: { KUBE_CONFIG_PATH: 'own' } });
+  const { env, stop } = keepCopies(protections[0].copies);
+  stop();
+  const [copy, original] = env.KUBE_CONFIG_PATHS.split(':');
+  const { users, clusters } = readKubeconfig([copy]);
+  expect([Object.keys(env), original]).toEqual([['KUBE_CONFIG_PATHS'], join(folder, 'own')]);
+  expect([[...users.keys()], clusters.size]).toEqual([['cloud'], 0]);
 });
