@@ -8,8 +8,7 @@ import type { Spec, SpecSecrets } from './request.ts';
 
 /** An identity that tfauth might mint as. */
 export interface Candidate {
-  /** `inferred` is the source that a call of kubectl or helm is likely, but not known, to have its token from. */
-  readonly role: IdentityRole | 'pinned' | 'inferred' | 'environment';
+  readonly role: IdentityRole | 'pinned' | 'environment';
   /** `provider "aws.prod"`, `the environment`. */
   readonly label: string;
   /** Undefined when some of the identity's arguments are unknown, because a guess could log in as somebody else. */
@@ -169,6 +168,6 @@ function unproven(candidate: Candidate, result: Comparison): Choice {
     const [theirs, ours] = [result.theirs.label, result.ours.label];
     return { refusal: `it is for ${theirs}, but ${candidate.label} logs in as ${ours}` };
   }
-  if (candidate.role === 'pinned' || candidate.role === 'inferred') return take(candidate, true);
+  if (candidate.role === 'pinned') return take(candidate, true);
   return { refusal: `it expired before tfauth could learn whose it was. ${PIN_ADVICE}` };
 }

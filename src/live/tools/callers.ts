@@ -3,6 +3,7 @@ import type { Environment } from '../../base/environment.ts';
 import { type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
 import { resolveAlias } from '../providers/connection.ts';
 import type { TokenUse } from '../uses/index.ts';
+import { simpleCommandsOf } from '../uses/script.ts';
 import { tokensIn } from './tokens-in.ts';
 
 /** What can be seen of a call from outside. Terraform does not say which of its programs made it. */
@@ -50,9 +51,9 @@ export function usesBehind(evidence: CallEvidence, { programs, given }: Uses): U
   const takesFromShell = (use: TokenUse) => flagsOf(use).some(([, interpolation]) => !interpolation);
   // A shell that has become its last command no longer shows what Terraform gave it.
   if (!file && commands.length === 0 && all((use) => flagsOf(use).length > 0)) {
-    return callers.some(takesFromShell)
-      ? undefined
-      : { uses: callers, isCertain: !programs.some(takesFromShell) };
+    if (callers.some(takesFromShell)) return undefined;
+    const fits = (use: TokenUse) => mayHaveBecome(use, evidence.commandLines[0] ?? '');
+    return { uses: callers, isCertain: callers.some(fits) && !programs.filter(takesFromShell).some(fits) };
   }
   if (isOld) return undefined;
   if (handedOver.length === 0 && all(({ origins }) => origins.length > 0))
@@ -80,6 +81,17 @@ function possibleCallers(commandLines: readonly string[], programs: readonly Tok
   const best = Math.max(...scores);
   const callers = written.filter(({ words }, at) => scores[at] === best || words.length === 0);
   return { callers: callers.map(({ use }) => use), commands };
+}
+
+/** Whether the use has a command with a token flag whose plain words are all on this command line. */
+function mayHaveBecome(use: TokenUse, line: string): boolean {
+  return simpleCommandsOf(use).some((command) => {
+    // The shim takes these flags off the command line, and a substitution or a redirection is the shell's.
+    const kept = command.replace(/--(?:(?:kube-)?token|kubeconfig)(?:=|\s+)[^\s(`]*/g, '');
+    const [, rest = ''] = /\b(?:kubectl|helm)\s([^<>(`]*)/.exec(kept) ?? [];
+    const words = rest.split(/\s+/).filter((word) => /^[a-z][a-z\d./-]*$/.test(word));
+    return command.search(TOKEN_FLAG) >= 0 && words.every((word) => line.includes(word));
+  });
 }
 
 function commandOf({ body, module }: TokenUse): Expression | undefined {

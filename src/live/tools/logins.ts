@@ -15,7 +15,7 @@ type Values = Record<string, unknown>;
 
 export interface Logins {
   readonly logins: Login[];
-  /** Nothing proves where the token is from. A login with the role `traced` is then only the likely one. */
+  /** Nothing proves where the token is from. Only a proof, or an entry in the settings file, lets tfauth renew it. */
   readonly isFromOutside: boolean;
 }
 
@@ -48,12 +48,13 @@ export async function loginsFor(
     clusters: [{ name: undefined, location: undefined, source: each.clusters?.[0]?.source }],
   }));
   const distinct = [...new Map(unnamed.map((each) => [identityOf(each), each])).values()];
-  if (!provenance || distinct.length > 1) {
-    const logins = [...others, ...distinct.map((each): Login => ({ ...each, role: 'other' }))];
-    return { logins, isFromOutside: true };
-  }
-  const logins = [...(sources.length === 1 ? ofSources : distinct), ...others];
-  return { logins, isFromOutside: provenance.isInferred === true };
+  const untraced = (each: Login): Login => ({ ...each, role: 'other' });
+  if (!provenance || distinct.length > 1)
+    return { logins: [...others, ...distinct.map(untraced)], isFromOutside: true };
+  const own = sources.length === 1 ? ofSources : distinct;
+  return provenance.isInferred
+    ? { logins: [...own.map(untraced), ...others], isFromOutside: true }
+    : { logins: [...own, ...others], isFromOutside: false };
 }
 
 async function sourceLogin(

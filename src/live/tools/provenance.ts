@@ -1,5 +1,8 @@
+import { realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { cached, lazily } from '../../base/cached.ts';
 import { SECOND } from '../../base/duration.ts';
+import { orUndefined } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import { isRecord } from '../../base/json.ts';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
@@ -10,8 +13,9 @@ import { expressionsIn } from '../../terraform/hcl/syntax.ts';
 import { planState } from '../../terraform/plan/archive.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { readState, type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import { isOptional, mayRewrite } from '../kubeconfig/writers.ts';
 import { tokenSourceOf } from '../providers/token-source.ts';
-import { findTokenUses, programUses } from '../uses/index.ts';
+import { FILE_TYPES, findTokenUses, programUses, type TokenUse } from '../uses/index.ts';
 import { tokenSourcesIn } from '../uses/sources.ts';
 import { type CallEvidence, usesBehind } from './callers.ts';
 import { tokensIn } from './tokens-in.ts';
@@ -22,7 +26,7 @@ export interface Provenance {
   readonly sources: readonly ResourceOrigin[];
   /** The instance that made it, where that is stored. */
   readonly stored?: StateObject | undefined;
-  /** The token is only likely to be these sources'. */
+  /** The token is only likely to be these sources', so they are merely the first to be tried for a proof. */
   readonly isInferred?: boolean;
 }
 
@@ -55,16 +59,20 @@ export class TokenTracer {
 
     const behind = usesBehind(evidence, this.#uses());
     if (!behind) return undefined;
-    const origins = behind.uses.flatMap((use) => use.origins);
-    const sources = sourcesAmong(
-      origins.flatMap(({ resource }) => resource ?? []),
-      cloud,
-    );
-    if (behind.isCertain) return { sources };
+    const sourcesOf = (uses: readonly TokenUse[]) =>
+      sourcesAmong(
+        uses.flatMap(({ origins }) => origins.flatMap(({ resource }) => resource ?? [])),
+        cloud,
+      );
+    if (behind.isCertain) return { sources: sourcesOf(behind.uses) };
 
     // Terraform saves the state as it goes, so by now that may have this token, or the one that the source did give.
     const { tool, invocation, folder, plan } = this.query.context;
     const latest = holdersIn((await readState(tool, invocation, folder, { timeout: BACKEND_TIMEOUT })) ?? []);
+    const saved = this.#fromHolders(cloud, latest.get(token));
+    if (saved) return saved;
+    const writers = await this.#writersOf(evidence);
+    const sources = sourcesOf(writers.length > 0 ? writers : behind.uses);
     const planned = plan?.archive && (await this.#holders());
     const gaveAnother = (source: ResourceOrigin) =>
       [...latest, ...(planned ?? [])].some(
@@ -73,9 +81,26 @@ export class TokenTracer {
           holders.some(({ object }) => withoutKeys(object.address) === addressOf(source)),
       );
     const isRefuted = sources.length > 0 && sources.every(gaveAnother);
-    return (
-      this.#fromHolders(cloud, latest.get(token)) ?? (isRefuted ? undefined : { sources, isInferred: true })
+    return isRefuted ? undefined : { sources, isInferred: writers.length === 0 };
+  }
+
+  /** The resources that are sure to have written the token's file. A remote state shows their work only later. */
+  async #writersOf({ file, isOld }: CallEvidence): Promise<TokenUse[]> {
+    const { configuration, folder } = this.query.context;
+    const real = (path: string) => orUndefined(() => realpathSync(resolve(folder, path)));
+    const wanted = file && real(file);
+    if (!wanted || isOld || mayRewrite(configuration)) return [];
+    const writers = this.#uses().given.filter(
+      (use) => FILE_TYPES.includes(use.kind) && use.isCertain && !isOptional(use, configuration),
     );
+    const paths = await Promise.all(
+      writers.map(async ({ body, module }) => {
+        const { value } =
+          (await this.query.value(body.attribute('filename')?.text ?? 'null', { module })) ?? {};
+        return typeof value === 'string' ? real(value) : undefined;
+      }),
+    );
+    return writers.filter((_, at) => paths[at] === wanted);
   }
 
   #fromHolders(

@@ -190,13 +190,6 @@ export class ToolRenewer {
     if (!logins.isFromOutside) return usual;
     // A script that fetched the token may have chosen a login of its own.
     const own = candidatesIn({ env: request.env, folder: request.cwd, settings }, given).slice(-1);
-    // The user's entry beats a likely source, and `--strict` allows no guess.
-    const role = settings.strict ? 'other' : 'inferred';
-    const ranked = [
-      ...usual.filter((each) => each.role === 'pinned'),
-      ...usual.flatMap((each): Candidate[] => (each.role === 'traced' ? [{ ...each, role }] : [])),
-      ...usual.filter((each) => each.role !== 'pinned' && each.role !== 'traced'),
-    ];
-    return [...ranked, ...own.map((each) => ({ ...each, label: `the environment of ${request.program}` }))];
+    return [...usual, ...own.map((each) => ({ ...each, label: `the environment of ${request.program}` }))];
   }
 }

@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { CLOUD_SCOPE, EMAIL_SCOPE } from '../../lab/google/directory.ts';
 import { startGke } from '../../lab/google/gke.ts';
 import { test } from '../../lab/index.ts';
+import { kubeconfigWith } from '../kubeconfigs/setup.ts';
 import { linesOfTfauth, ONE_PASS, tokenFor } from '../stories/common.ts';
 import { AS_ROLE, configMapsIn, eksWithRole, KUBECTL, VARIABLES } from './setup.ts';
 
@@ -59,7 +60,7 @@ test("a token that no state holds is renewed as its source's role, and a script'
     programs: ['tools'],
     env: eks.env,
   });
-  const run = project.tfauth(`${ONE_PASS} apply -auto-approve`);
+  const run = project.tfauth(`${ONE_PASS} --strict apply -auto-approve`);
   const result = await outlastAll(project, run, eks, Object.keys(commands));
 
   const creators = eks.requests().filter(({ verb, status }) => verb === 'create' && status === 201);
@@ -70,7 +71,7 @@ test("a token that no state holds is renewed as its source's role, and a script'
     bob: bob.arn,
   });
   expect(result.output).toMatch(/terraform_data.alice \(local-exec\): error: .*Unauthorized/);
-  expect(linesOfTfauth(result).filter((line) => !line.includes(`minting as ${eks.role.arn}`))).toEqual([
+  expect(linesOfTfauth(result)).toEqual([
     expect.stringMatching(/cannot renew the expired token of kubectl for https:.*: it is for \S+alice, but/),
   ]);
 });
@@ -127,41 +128,39 @@ resource "terraform_data" "object" {
   for (const { project, path, text } of started) expect(project.read(path)).toBe(text);
 });
 
-test("a script that is given a source's token, and fetches another, does not become the source's role", async ({
+test("before a remote state is saved, a written kubeconfig is its source's, and a token that a script fetched is nobody's", async ({
   lab,
 }) => {
   const eks = await eksWithRole(lab);
   const viewer = eks.aws.addRole('viewer');
   await eks.allow(viewer, 'read');
   const alice = eks.aws.startSession(viewer);
-  const main = `${VARIABLES}${AS_ROLE}
-resource "local_sensitive_file" "token" {
-  filename = "token"
-  content  = data.aws_eks_cluster_auth.this.token
-}
-resource "terraform_data" "viewer" {
-  provisioner "local-exec" { command = "sh viewer.sh \${var.host} \${local_sensitive_file.token.filename}" }
-}`;
+  const commands = {
+    written: { command: 'gate written; kubectl --kubeconfig ${local_sensitive_file.it.filename}' },
+    fetched: { command: 'sh fetched.sh ${var.host} ${local_sensitive_file.it.filename}' },
+  };
+  const main = `${eks.aws.addBucket().backend()}\n${VARIABLES}${AS_ROLE}
+resource "local_sensitive_file" "it" {
+  filename = "\${path.module}/\${var.namespace}.yaml"
+  content  = ${kubeconfigWith('data.aws_eks_cluster_auth.this.token')}
+}${provisioners(commands)}`;
   const project = await lab.project({
     files: {
       'main.tf': main,
       'ca.pem': eks.ca,
-      'viewer.sh':
-        'gate; kubectl -s $1 --certificate-authority ca.pem --token $(cat fetched) create configmap a',
+      'fetched.sh':
+        'gate fetched; kubectl -s $1 --certificate-authority ca.pem --token $(cat fetched) $3 $4 $5',
     },
     programs: ['tools', 'local'],
-    env: eks.env,
+    env: { ...eks.env, TF_STATE_PERSIST_INTERVAL: '3600' },
   });
   const run = project.tfauth(`${ONE_PASS} apply -auto-approve`);
-  await run.until(project.gate().isReached);
-  const token = await tokenFor(eks, alice);
-  project.write('fetched', token);
+  await run.until(project.gate('fetched').isReached);
+  project.write('fetched', await tokenFor(eks, alice));
   // STS no longer says whose it was.
   eks.aws.endSession(alice);
+  const result = await outlastAll(project, run, eks, Object.keys(commands));
 
-  expect(await project.outlast(run, eks)).toMatchObject({
-    exitCode: 1,
-    output: expect.stringContaining('Unauthorized'),
-  });
-  expect(await configMapsIn(eks)).toEqual([]);
+  expect(result.output).toMatch(/terraform_data.fetched \(local-exec\): error: .*Unauthorized/);
+  expect([await configMapsIn(eks), eks.identities()]).toEqual([['written'], [eks.role.arn]]);
 });

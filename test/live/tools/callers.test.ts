@@ -21,8 +21,8 @@ const MAIN = [
   `data "external" "query" {\n program = ["bash", "\${path.module}/query.sh"]\n query = { token = ${SOURCE} }\n}\n`,
 ].join('');
 
-async function behind(commandLines, evidence = {}) {
-  const configuration = await configure(MAIN);
+async function behind(commandLines, evidence = {}, more = '') {
+  const configuration = await configure(MAIN + more);
   const uses = { programs: programUses(configuration, {}), given: findTokenUses(configuration, {}) };
   const found = usesBehind(
     { token: TOKEN, commandLines, addedVariables: {}, isOld: false, ...evidence },
@@ -42,12 +42,18 @@ test.for([
     {},
     'flag',
   ],
-  ['the shell has become kubectl', ['kubectl apply -f flag.yaml'], {}, 'flag, likely'],
+  ['the shell has become kubectl', ['kubectl apply -f flag.yaml'], {}, 'flag'],
+  ['the call only resembles the command', ['kubectl delete -f flag.yaml'], {}, 'flag, likely'],
   ['a declared variable holds it', SCRIPT, { addedVariables: { GIVEN: btoa(`token: ${TOKEN}`) } }, 'script'],
   ['a program reads it from its query', ['kubectl get', 'bash ./query.sh'], {}, 'query, likely'],
   ['another provisioner wrote its file', READER, { file: '/work/written.yaml' }, 'writer, likely'],
 ])('a token is from the configuration when %s', async ([, lines, evidence, expected]) => {
   expect(await behind(lines, evidence)).toBe(expected);
+});
+
+test('a call that a command with a fetched token fits as well is only likely to be given its own', async () => {
+  const rival = provisioner('any', 'command = "T=$(fetch); kubectl --token $T $ARGUMENTS"');
+  expect(await behind(['kubectl apply -f flag.yaml'], {}, rival)).toBe('flag, likely');
 });
 
 test.for([
