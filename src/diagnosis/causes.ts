@@ -65,6 +65,10 @@ const PROGRAM_FAILED =
 /** What comes before the output. The command, which is quoted first, is no part of it. */
 const BEFORE_OUTPUT = /^.*?(?:\. Output:|Error Message:)|^failed to execute "[^"]*":/;
 
+/** How kubectl and helm word a 401 that they pass on bare. Any other program's "Unauthorized" may be any server's. */
+const TOOL_WAS_REFUSED =
+  /Error from server \(Unauthorized\)|(?:\berror: (?:failed to create|unable to)|\berror when|\b(?:INSTALLATION|UPGRADE) FAILED:) .{0,300}?(?<!\b40[13]): Unauthorized\b/;
+
 /** The first row that matches wins. A new wording is a new row. */
 const ROWS: readonly Row[] = [
   {
@@ -171,7 +175,8 @@ function causeOf(error: Diagnostic): Cause {
 
 /** The cause that a program's or a library's message suggests. */
 export function classifyText(text: string): Cause {
-  return firstRow(text, text, 'unknown')?.cause ?? 'other';
+  const isRefused = TOOL_WAS_REFUSED.test(text) && !THIRD_PARTY.test(text);
+  return firstRow(text, text, 'unknown')?.cause ?? (isRefused ? 'kubernetes-unauthorized' : 'other');
 }
 
 /** What a failed provisioner or `external` program printed, on one line. Undefined for any other error. */

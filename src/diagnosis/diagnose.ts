@@ -1,6 +1,6 @@
 import { clusterUrl } from '../base/http/url.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
-import { NEVER_REPEATED } from './advice/programs.ts';
+import { NEVER_REPEATED, WHICH_CALL } from './advice/programs.ts';
 import type { AdviceValues } from './advice-values.ts';
 import { type Cause, classify, isMissingCluster, tellsOfEndedLogin } from './causes.ts';
 import { type Conclusion, commonFacts, descriptionOf } from './conclusions/conclusion.ts';
@@ -100,25 +100,28 @@ function conclusionsFor(
     });
 }
 
-/** Nothing ties a call to the provisioner that made it, so a call is blamed only if it shows the same fault. */
+/** Little ties a call to the provisioner that made it, so a call is blamed only if it shows the same fault. */
 function conclusionsForProgram(
   cause: Cause,
   calls: readonly Evidence[],
   fromError: AdviceValues,
 ): Conclusion[] {
-  const showsFault = ({ probe, token, loginProblem }: Evidence) =>
+  const showsFault = ({ probe, loginProblem }: Evidence) =>
     cause === 'kubernetes-forbidden'
       ? probe?.outcome === 'accepted' && probe.username === fromError.user
-      : probe?.outcome === 'refused' || token?.isExpired || loginProblem !== undefined;
-  return calls.filter(showsFault).flatMap((evidence) => {
+      : probe?.outcome === 'refused' || loginProblem !== undefined;
+  // The token of a call that went well expires too, so that counts only if no call shows more.
+  const hasExpired = ({ token }: Evidence) => cause !== 'kubernetes-forbidden' && token?.isExpired;
+  const blamed = calls.filter(calls.some(showsFault) ? showsFault : hasExpired);
+  const isInDoubt = new Set(blamed.map(({ host, principal }) => `${host} ${principal}`)).size > 1;
+  return blamed.flatMap((evidence) => {
     const conclusion = concludeFromError(cause, evidence, withEvidence(fromError, evidence));
     if (!conclusion) return [];
     const { headline, steps } = conclusion;
     const ofProgram: Conclusion = {
       ...conclusion,
-      cause: 'other',
       headline: `A program was refused: ${headline.replace(/^./, (first) => first.toLowerCase())}`,
-      steps: [...steps, NEVER_REPEATED],
+      steps: [...(isInDoubt ? [WHICH_CALL] : []), ...steps, NEVER_REPEATED],
     };
     return [
       withCommonFacts(conclusion.cause === 'cloud-credentials-expired' ? conclusion : ofProgram, evidence),

@@ -2,6 +2,7 @@ import { groupBy } from '../base/groups.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Step } from './advice/commands.ts';
 import { ADVICE, adviceFor } from './advice/index.ts';
+import { causeToReport } from './advice/programs.ts';
 import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, tellsOfEndedLogin } from './causes.ts';
 
@@ -49,7 +50,7 @@ export function findingFor(cause: Cause, diagnostics: readonly [Diagnostic], kno
   const { headline, steps } = adviceFor(cause, values);
   const isGeneral = cause.startsWith('other') && headline === ADVICE[cause].headline;
   return {
-    cause,
+    cause: causeToReport(cause, values),
     diagnostics,
     addresses: unique([error.address]),
     headline,
@@ -61,7 +62,7 @@ export function findingFor(cause: Cause, diagnostics: readonly [Diagnostic], kno
 /** Joins the findings that say the same thing, and puts them in the order of their causes. */
 export function combine(findings: readonly Finding[]): Finding[] {
   const causes = Object.keys(ADVICE);
-  return [...groupBy(findings, ({ cause, headline }) => cause + headline).values()]
+  return [...groupBy(findings, keyOf).values()]
     .map((group) => {
       const facts = new Map(
         group.flatMap(({ facts }) => facts.map((fact) => [fact.join('\n'), fact] as const)),
@@ -75,6 +76,13 @@ export function combine(findings: readonly Finding[]): Finding[] {
       };
     })
     .sort((a, b) => causes.indexOf(a.cause) - causes.indexOf(b.cause));
+}
+
+/** Each program has a login of its own, so one block for two of them would not say who was refused where. */
+function keyOf({ cause, headline, facts }: Finding): string {
+  const isOfProgram = facts.some(([label]) => label === 'program');
+  const logins = isOfProgram ? facts.filter(([label]) => /^(?:cluster|principal|user)$/.test(label)) : [];
+  return [cause, headline, ...logins].join('\n');
 }
 
 /** What the error says, and what the caller knows. The error's own cloud beats that of the run as a whole. */

@@ -8,6 +8,11 @@ export const NEVER_REPEATED: Step = {
   text: 'tfauth never repeats a command after a provisioner or an external program has failed in it.',
 };
 
+export const WHICH_CALL: Step = {
+  guess: true,
+  text: 'This call was the one that failed. Other calls of the run are refused too, and tfauth cannot tell which program made which.',
+};
+
 /** Advice on what the kubectl or helm of a provisioner, or of an `external` data source, printed. */
 const BY_CAUSE: Partial<Record<Cause, Advice>> = {
   'kubernetes-unauthorized': {
@@ -42,6 +47,11 @@ const BY_CAUSE: Partial<Record<Cause, Advice>> = {
   },
   'exec-plugin': { ...execPlugin, headline: "A program's credential plugin did not give a token" },
 };
+
+/** A program's failure is classified as `other`, which no retry follows. The user is told what its output shows. */
+export function causeToReport(cause: Cause, { quotedCause }: AdviceValues): Cause {
+  return cause === 'other' && quotedCause && BY_CAUSE[quotedCause] ? quotedCause : cause;
+}
 
 export function programAdvice({ quotedCause }: AdviceValues): Advice | undefined {
   const advice = quotedCause && BY_CAUSE[quotedCause];

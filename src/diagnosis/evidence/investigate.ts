@@ -31,6 +31,7 @@ export async function investigate(
       return { inspection, ...(await examine(inspection, causes, context)) };
     }),
   );
+  const failures = errors.map(({ error }) => error);
   const calls = new Map<ToolCall, Promise<Evidence>>();
   const logins = new Map<string, Promise<EndedLogin | undefined>>();
   const askOnce = (target: Target) =>
@@ -40,7 +41,7 @@ export async function investigate(
       const suspects = examined.filter(({ inspection }) => blocks.includes(inspection.block));
       const only = suspects.length === 1 ? suspects[0] : undefined;
       const address = error.addressIsPartial || !causeOf(error).startsWith('helm-') ? null : error.address;
-      const ofCalls = callsBehind(error, context.broker.toolCalls).map((call) =>
+      const ofCalls = callsBehind(error, context.broker.toolCalls, failures).map((call) =>
         cached(calls, call, () => examineCall(call, context)),
       );
       const cloud = cloudToAsk(error);

@@ -61,6 +61,8 @@ export interface ToolCall extends Pick<PluginRequest, 'env' | 'cwd'> {
   readonly program: 'kubectl' | 'helm';
   /** Such as `apply`. */
   readonly command: string;
+  /** The words other than flags, of this call and of the last few with the same login. */
+  readonly operands: readonly (readonly string[])[];
   readonly calledAt: number;
   readonly access: ClusterAccess;
   /** The fixed token that it was given, whether or not that is a cloud's. */

@@ -27,6 +27,8 @@ export interface GivenFlag {
 
 export interface ToolCommand {
   readonly command: string;
+  /** The command, and every later word that is neither a flag nor the value of a known one. */
+  readonly operands: readonly string[];
   readonly flags: readonly GivenFlag[];
   /** What the flags and helm's variables come to. */
   readonly options: Readonly<Partial<Record<Option, string>>>;
@@ -128,5 +130,5 @@ export function parseToolCommand(
     ...flags.map(({ option, value }) => [option, value]),
   ];
   const last = Object.entries(Object.fromEntries(values));
-  return { command, flags, options: Object.fromEntries(last.filter(([, value]) => value)) };
+  return { command, operands, flags, options: Object.fromEntries(last.filter(([, value]) => value)) };
 }

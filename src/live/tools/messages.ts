@@ -9,7 +9,7 @@ export interface GivenFile {
 }
 
 /** What the shim tells the run about a call that is about to start. */
-export interface CallRequest extends Pick<ToolCommand, 'command' | 'options'> {
+export interface CallRequest extends Pick<ToolCommand, 'command' | 'operands' | 'options'> {
   readonly program: Program;
   readonly pid: number;
   readonly env: Environment;

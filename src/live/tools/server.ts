@@ -20,11 +20,14 @@ import { type LiveCall, type ToolOptions, ToolRenewer } from './renewer.ts';
 /** client-go gives some requests 32 seconds, the plugin's time included. */
 const LONGEST_WAIT = 28 * SECOND;
 
+const KEPT_CALLS = 50;
+
 const schemas = lazily(() => {
   const env = z.record(z.string(), z.string());
   const call = z.object({
     program: z.enum(PROGRAMS),
     command: z.string(),
+    operands: z.array(z.string()),
     options: z.partialRecord(z.enum(OPTIONS), z.string()),
     pid: z.int(),
     env,
@@ -122,11 +125,26 @@ export class ToolServer {
     return this.#folder.write(name, text);
   }
 
-  #record({ program, command, env, cwd }: CallRequest, { access, token, exec }: ToolConnection): ToolCall {
+  #record(
+    { program, command, operands, env, cwd }: CallRequest,
+    { access, token, exec }: ToolConnection,
+  ): ToolCall {
     const { broker } = this.options;
-    const record = { program, command, calledAt: Date.now(), access, env, cwd, token, exec };
-    const keyOf = (call: ToolCall) => JSON.stringify([call.program, call.access.host, call.token, call.exec]);
-    broker.toolCalls = [...broker.toolCalls.filter((each) => keyOf(each) !== keyOf(record)), record];
+    const call = {
+      program,
+      command,
+      operands: [operands],
+      calledAt: Date.now(),
+      access,
+      env,
+      cwd,
+      token,
+      exec,
+    };
+    const keyOf = (it: ToolCall) => JSON.stringify([it.program, it.access.host, it.token, it.exec]);
+    const earlier = broker.toolCalls.find((each) => keyOf(each) === keyOf(call));
+    const record = { ...call, operands: [...(earlier?.operands ?? []), operands].slice(-KEPT_CALLS) };
+    broker.toolCalls = [...broker.toolCalls.filter((each) => each !== earlier), record];
     return record;
   }
 }

@@ -21,7 +21,7 @@ export async function runToolCall(): Promise<number> {
   const program = PROGRAMS.find((each) => each === name);
   const parsed = program && parseToolCommand(program, words, env);
   if (!program || !parsed) return 0;
-  const { command, options, flags } = parsed;
+  const { command, operands, options, flags } = parsed;
   const { variables } = GRAMMARS[program];
   const cwd = process.cwd();
   const pipes = new Pipes(free.split(',').map(Number), Boolean(bash));
@@ -42,7 +42,17 @@ export async function runToolCall(): Promise<number> {
   const isComplete = paths.every((path, at) => files[at] || isMissing(path)) && (!options.ca || ca);
 
   const kubeconfigs = files.filter((file) => file !== undefined);
-  const call: CallRequest = { program, command, options, pid: Number(pid), env, cwd, kubeconfigs, ca };
+  const call: CallRequest = {
+    program,
+    command,
+    operands,
+    options,
+    pid: Number(pid),
+    env,
+    cwd,
+    kubeconfigs,
+    ca,
+  };
   const server = { path: env[BROKER_VARIABLE] ?? '', key: env[BROKER_KEY_VARIABLE] ?? '' };
   const reply = (isComplete ? await ask(server, { call }).catch(() => null) : null) as CallReply;
 

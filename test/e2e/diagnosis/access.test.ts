@@ -198,7 +198,8 @@ test("a provisioner's refused kubectl or helm is diagnosed, and never run again"
   const helm = 'helm list --kube-apiserver $HOST --kube-ca-file ca.pem --kube-token $TOKEN';
 
   const unknown = await diagnose(project, APPLY, as(stranger, helm));
-  expect(unknown.prose).toContain('A program was refused: the cluster does not know this identity (other)');
+  expect(unknown.prose).toContain('A program was refused: the cluster does not know this identity');
+  expect(unknown.causes).toEqual(['kubernetes-unauthorized']);
   expect(unknown.facts).toMatchObject({
     program: 'helm list',
     principal: stranger.arn,

@@ -58,8 +58,8 @@ const CASES = [
     },
   ],
   ['eks', 'older', { manifest: ['variable'], helm: [...NAMED, 'list'] }],
-  ['gke', 'current', { kubernetes: NAMED, kubectl: ['ambient'] }],
-  ['aks', 'current', { kubernetes: NAMED, kubectl: ['ambient'] }],
+  ['gke', 'current', { kubernetes: [...NAMED, 'list'], helm: ['own'], kubectl: ['ambient'] }],
+  ['aks', 'current', { kubernetes: [...NAMED, 'list'], helm: ['own'], kubectl: ['ambient'] }],
   ...repeats(['eks', 'tofu', { kubernetes: [...NAMED, 'lists'], helm: NAMED }]),
 ];
 

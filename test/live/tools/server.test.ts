@@ -33,6 +33,7 @@ async function setUp(query = () => Promise.reject(new Error('unreadable'))) {
     return server.prepare({
       program: 'kubectl',
       command: 'get',
+      operands: ['get'],
       options,
       pid,
       env: {},
