@@ -94,7 +94,8 @@ export async function checkOffline(
         : [],
       standIn: null,
     };
-    const row = { name, alias, ...place, protection: kind, reason, ...onlineFields };
+    const subject = { block, configuration, folder, env, settings };
+    const row = { name, alias, ...place, protection: kind, reason, ...onlineFields, subject };
     const connection = block.dialect && connectionOf(block, block.dialect);
     const isExec = connection && authentication.startsWith('exec');
     return isExec ? withStandIn(row, execOf(connection, block.module), env) : row;

@@ -1,8 +1,12 @@
+import type { Environment } from '../base/environment.ts';
 import { redact } from '../base/redact.ts';
 import type { Styles } from '../base/reporter.ts';
+import type { Settings } from '../base/settings/index.ts';
 import { combine } from '../diagnosis/diagnose.ts';
 import type { Finding } from '../diagnosis/findings.ts';
 import { adviceText, renderFinding, safe, wrap } from '../diagnosis/render.ts';
+import type { KubernetesBlock } from '../live/providers/blocks.ts';
+import type { Configuration } from '../terraform/config/index.ts';
 
 /** One provider block. Fields may be added, never changed. */
 export interface Row {
@@ -23,6 +27,29 @@ export interface Row {
   readonly notes: readonly string[];
   /** The command that tfauth answers for, since its program is missing. */
   readonly standIn: string | null;
+  /** It is not printed. */
+  readonly subject: Subject;
+}
+
+/** The block that a row is about, and what it was checked with. */
+export interface Subject {
+  readonly block: KubernetesBlock;
+  readonly configuration: Configuration;
+  readonly folder: string;
+  readonly env: Environment;
+  readonly settings: Settings;
+}
+
+/** What `--suggest` says of one provider block. Fields may be added, never changed. */
+export interface Suggestion extends Pick<Row, 'name' | 'alias' | 'unit' | 'module' | 'file' | 'line'> {
+  /** HCL to put beside the block's `host`. Null if it needs none, or none is sure to have its identity. */
+  readonly exec: string | null;
+  /** The program that must be installed where Terraform runs. */
+  readonly program: string | null;
+  /** The arguments that `exec` takes the place of. */
+  readonly remove: readonly string[];
+  readonly reason: string;
+  readonly notes: readonly string[];
 }
 
 /** One use of a cloud token outside the provider blocks. Fields may be added, never changed. */
@@ -68,6 +95,7 @@ export function reportAsJson(
   { rows, uses, findings, unknown, overrides }: DoctorReport,
   isVerbose: boolean,
   repairs?: readonly object[],
+  suggestions?: readonly Suggestion[],
 ): string {
   const problems = findings.map((finding) => ({
     cause: finding.cause,
@@ -76,11 +104,12 @@ export function reportAsJson(
   }));
   const whole = {
     version: 1,
-    providers: rows,
+    providers: rows.map(({ subject, ...row }) => row),
     uses,
     problems,
     unknown,
     repairs,
+    suggestions,
     ...(isVerbose && { overrides }),
   };
   return JSON.stringify(whole, (_, value) => (typeof value === 'string' ? redact(value) : value), 2);
@@ -101,6 +130,25 @@ export function reportAsText(report: DoctorReport, isVerbose: boolean, styles: S
     ...findings.map((finding) => renderFinding(finding, styles)),
   ]
     .filter(Boolean)
+    .join('\n\n');
+}
+
+/** All but the blocks is a comment, so that any part can be pasted. */
+export function suggestionsAsText(suggestions: readonly Suggestion[], styles: Styles): string {
+  const comment = (text: string) => wrap(text, WIDTH - 2).map((line) => `# ${line}`);
+  return suggestions
+    .map((each) => {
+      const { name, alias, unit, exec, program, remove, reason, notes } = each;
+      const title = `${unit ? `[${unit}] ` : ''}${alias ? `${name}.${alias}` : name} (${placeOf(each)})`;
+      const steps = exec
+        ? [`Put it in the place of ${remove.join(', ')}.`, `It needs ${program} where Terraform runs.`]
+        : [];
+      return [
+        styles.bold(`# ${safe(title)}`),
+        ...comment([`${reason}.`, ...steps, ...notes].join(' ')).map((line) => styles.dim(line)),
+        ...(exec?.split('\n').map(safe) ?? []),
+      ].join('\n');
+    })
     .join('\n\n');
 }
 

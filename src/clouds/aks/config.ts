@@ -69,6 +69,6 @@ export function displayName(name: ArgumentName): string {
   return `${name} (${variablesOf(name)[0]})`;
 }
 
-function variablesOf(name: ArgumentName): readonly string[] {
+export function variablesOf(name: ArgumentName): readonly string[] {
   return VARIABLES[name] ?? [`ARM_${name.toUpperCase()}`];
 }

@@ -9,8 +9,12 @@ import { fullScope } from './scopes.ts';
 export const DEFAULT_UNIVERSE = 'googleapis.com';
 export const CLOUD_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
 export const TOKEN_VARIABLE = 'GOOGLE_OAUTH_ACCESS_TOKEN';
-const EMAIL_SCOPE = 'https://www.googleapis.com/auth/userinfo.email';
-const CREDENTIALS_VARIABLES = ['GOOGLE_CREDENTIALS', 'GOOGLE_CLOUD_KEYFILE_JSON', 'GCLOUD_KEYFILE_JSON'];
+export const EMAIL_SCOPE = 'https://www.googleapis.com/auth/userinfo.email';
+export const CREDENTIALS_VARIABLES = [
+  'GOOGLE_CREDENTIALS',
+  'GOOGLE_CLOUD_KEYFILE_JSON',
+  'GCLOUD_KEYFILE_JSON',
+];
 const PROJECT_VARIABLES = [
   'GOOGLE_PROJECT',
   'GOOGLE_CLOUD_PROJECT',
