@@ -14,8 +14,8 @@ export async function chooseProgram(
   const usual = locateBinary(chosen, ['terraform', 'tofu'], env, skip);
   const tofu = chosen === undefined ? findProgram('tofu', env, skip) : undefined;
   if (!tofu || tofu === usual) return usual;
-  const { command, chdir } = findCommand(args);
+  const { command, chdir, rest } = findCommand(args);
   const folder = orUndefined(() => workingFolder(chdir));
   const { needsTofu } = await import('./config/needs-tofu.ts');
-  return folder && (await needsTofu(folder, command).catch(() => false)) ? tofu : usual;
+  return folder && (await needsTofu(folder, [command, ...rest]).catch(() => false)) ? tofu : usual;
 }
