@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { startGke } from '../lab/google/gke.ts';
 import { AUDIENCE, federatedName } from '../lab/google/index.ts';
 import { SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
+import { ONLY_RENEWED } from './closing-lines.ts';
 
 const SHORT = `--token-lifetime ${SHORT_LIFETIME}`;
 const SECRET = /ya29\.|PRIVATE KEY|eyJ/;
@@ -45,7 +46,7 @@ test.for(LOGINS)('an apply and a destroy outlast a GKE token, %s', async ([, log
     expect(result.exitCode).toBe(0);
     expect(result.output).toContain(summary);
     expect(result.output).not.toMatch(SECRET);
-    expect(result.stderr).toBe('');
+    expect(result.stderr).toMatch(ONLY_RENEWED);
   }
   expect(gke.identities()).toEqual([user]);
   expect(gke.refusals()).toEqual([]);
@@ -146,7 +147,7 @@ test('each provider alias keeps its own login past expiry, where plain Terraform
   const result = await project.outlast(project.tfauth(`${SHORT} apply -auto-approve`), gke);
   expect(result.exitCode).toBe(0);
   expect(result.output).not.toMatch(SECRET);
-  expect(result.stderr).toBe('');
+  expect(result.stderr).toMatch(ONLY_RENEWED);
   expect(gke.refusals()).toEqual([]);
   const reads = gke.requests().filter(({ resource, name }) => resource === 'configmaps' && name);
   expect(Object.fromEntries(reads.map(({ name, user }) => [name, user]))).toEqual(users);

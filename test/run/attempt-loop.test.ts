@@ -51,7 +51,7 @@ async function loop(line, results, { settings = {}, stopsInPause = false, rest =
     const result = results[lines.length] ?? results.at(-1);
     lines.push(lineOf(invocation));
     overriding.push(overrides.isOverriding);
-    if (result.progress) progressLog.record(progressOf(result.progress));
+    if (result.printed) progressLog.record(progressOf(result.printed));
     if (result.stops) stop.abort();
     return { ...notSpawned(), startedAt: 0, hasRun: true, guardErrors: [], ...result };
   });
@@ -112,7 +112,7 @@ test('a dropped override stays out of a retry, and uses none up', async () => {
 
 test.for([
   ['under --strict', 'plan', REJECTED, { settings: { strict: true } }],
-  ['after a change', 'apply', { ...REJECTED, progress: 'completed create a.b' }],
+  ['after a change', 'apply', { ...REJECTED, printed: 'completed create a.b' }],
   ['when -concise may hide a change', 'apply -concise tfplan', REJECTED],
 ])('the override is not dropped %s', async ([, line, first, options]) => {
   expect(await loop(line, [first, SUCCESS], options)).toMatchObject({ exitCode: 1, overriding: [true] });
