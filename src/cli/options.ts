@@ -82,5 +82,8 @@ export function withOwnErrors(command: Command): Command {
 
 export function usageError(error: unknown, help = 'tfauth --help'): unknown {
   if (!(error instanceof CommanderError)) return error;
-  return new TfauthError(`${error.message.replace(/^error: /, '').replace(/\.$/, '')}. See \`${help}\`.`);
+  // Commander puts its suggestion in brackets, on a line of its own.
+  const [, problem = error.message, hint] = /^(.*)\n\((Did you mean .*)\)$/s.exec(error.message) ?? [];
+  const sentences = [`${problem.replace(/^error: /, '').replace(/\.$/, '')}.`, hint, `See \`${help}\`.`];
+  return new TfauthError(sentences.filter(Boolean).join(' '));
 }

@@ -1,3 +1,4 @@
+import { didYouMean } from '../base/did-you-mean.ts';
 import { TfauthError } from '../base/errors.ts';
 
 const VALUE_OPTIONS = [
@@ -13,6 +14,8 @@ const VALUE_OPTIONS = [
 ];
 const SWITCHES = ['--live', '--no-live', '--replan', '--strict', '--verbose', '--quiet'];
 const OPTIONS = [...VALUE_OPTIONS, ...SWITCHES];
+/** The wrapped tool has these too, with one dash or two. */
+const SHARED = ['--help', '--version'];
 
 export const OWN_COMMANDS = ['token', 'doctor', 'explain', 'restore', 'completion'];
 
@@ -20,15 +23,23 @@ export const OWN_COMMANDS = ['token', 'doctor', 'explain', 'restore', 'completio
 export function splitArguments(args: readonly string[]): { own: string[]; rest: string[] } {
   const at = ownWordCount(args);
   const [own, rest] = [args.slice(0, at), args.slice(at)];
-  const name = nameOf(rest[0] ?? '');
-  const meant = name.startsWith('-') && OPTIONS.find((option) => resembles(name, option));
-  if (meant) throw new TfauthError(`unknown option ${name}. Did you mean ${meant}?`);
-  const command = !name.startsWith('-') && OWN_COMMANDS.find((each) => isOneTypoFrom(name, each));
-  if (command && command !== name) throw new TfauthError(`unknown command ${name}. Did you mean ${command}?`);
+  rejectTypo(
+    nameOf(rest.find((word) => !word.startsWith('-chdir=')) ?? ''),
+    rest[0]?.startsWith('-chdir=') === true,
+  );
   // In `tfauth --report plan`, the command has become a file's name.
   if (at > 0 && at === args.length)
     throw new TfauthError(`no command follows ${own.slice(-2).join(' ')}. See \`tfauth --help\`.`);
   return { own, rest };
+}
+
+/** No option or command of Terraform or Terragrunt comes this close to one of tfauth's. */
+function rejectTypo(name: string, followsChdir: boolean): void {
+  const isOption = name.startsWith('-');
+  if (OWN_COMMANDS.includes(name) || SHARED.includes(name.replace(/^-+/, '--')) || (isOption && followsChdir))
+    return;
+  const hint = didYouMean(name, isOption ? [...OPTIONS, ...SHARED, ...OWN_COMMANDS] : OWN_COMMANDS);
+  if (hint) throw new TfauthError(`unknown ${isOption ? 'option' : 'command'} ${name}.${hint}`);
 }
 
 /** This is more than the number of arguments when the last option lacks its value. */
@@ -52,21 +63,4 @@ export function misplacedOption(args: readonly string[]): string | undefined {
 
 function nameOf(word: string): string {
   return word.replace(/=.*/s, '');
-}
-
-/** Whether the word is the option cut short or mistyped. No option of Terraform or Terragrunt comes that close. */
-function resembles(word: string, option: string): boolean {
-  const letters = (text: string) => text.toLowerCase().replace(/[-_]/g, '');
-  const [typed, real] = [letters(word), letters(option)];
-  const isCutShort = typed.length > 4 && typed.length < real.length && real.startsWith(typed.slice(0, -1));
-  return isCutShort || isOneTypoFrom(typed, real);
-}
-
-/** Whether the words differ by at most one letter added, dropped or changed, or two swapped. */
-function isOneTypoFrom(typed: string, real: string): boolean {
-  let at = 0;
-  while (at < real.length && typed[at] === real[at]) at++;
-  const [a, b] = [typed.slice(at), real.slice(at)];
-  const swapped = a.charAt(1) + a.charAt(0) + a.slice(2);
-  return a.slice(1) === b || a === b.slice(1) || a.slice(1) === b.slice(1) || swapped === b;
 }

@@ -10,15 +10,15 @@ import { hasConfig } from '../terragrunt/route.ts';
 import type { Fixer } from './fix/index.ts';
 import { checkOffline, offlineFlavour } from './offline.ts';
 import { type DoctorReport, joinReports } from './render.ts';
+import type { Target } from './target.ts';
 
 /** Checks the Terraform folder or Terragrunt stack that the arguments name. */
 export async function runDoctor(
-  words: readonly string[],
+  { given, variables }: Target,
   isOffline: boolean,
   options: Options,
   fixer?: Fixer,
 ): Promise<DoctorReport> {
-  const { given, variables } = readWords(words);
   const folder = workingFolder(given);
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new TfauthError(
@@ -67,22 +67,4 @@ export async function runDoctor(
   return joinReports([
     await (fixer ? fixer.fix(checked, tool, invocation) : checkOnline(checked, tool, invocation)),
   ]);
-}
-
-function readWords(words: readonly string[]): { given: string | undefined; variables: string[] } {
-  const misuse = (what: string) => new TfauthError(`${what}. See \`tfauth doctor --help\`.`);
-  const folders: string[] = [];
-  const variables: string[] = [];
-  const rest = [...words];
-  for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
-    const [, name, inline] = /^--?([^=]*)(?:=(.*))?$/s.exec(word) ?? [];
-    if (name !== undefined && !['chdir', 'var', 'var-file'].includes(name))
-      throw misuse(`unknown option '${word.replace(/=.*/s, '')}'`);
-    const value = name === undefined ? word : (inline ?? rest.shift());
-    if (!value) throw misuse(name === undefined ? "the folder's name is empty" : `-${name} needs a value`);
-    if (name === undefined || name === 'chdir') folders.push(value);
-    else variables.push(`-${name}=${value}`);
-  }
-  if (folders.length > 1) throw misuse('doctor checks one folder at a time');
-  return { given: folders[0], variables };
 }

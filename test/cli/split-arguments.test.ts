@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { runOwnCommand } from '../../src/cli/commands/index.ts';
 import { createProgram, parseOptions } from '../../src/cli/options.ts';
 import { misplacedOption, splitArguments } from '../../src/cli/split-arguments.ts';
 
@@ -34,6 +35,10 @@ test.each([
   ['--refresh', '--refresh-auth'],
   ['--reprot', '--report'],
   ['--quite', '--quiet'],
+  ['--verison', '--version'],
+  ['--hlep', '--help'],
+  ['--tokn-lifetme', '--token-lifetime'],
+  ['--doctor', 'doctor'],
 ])('%s is a typo for %s', (typed, meant) => {
   expect(() => split(`${typed} plan`)).toThrow(`Did you mean ${meant}?`);
 });
@@ -44,6 +49,25 @@ test.each(
   -install-autocomplete live`.split(/\s+/),
 )('%s belongs to the wrapped tool', (word) => {
   expect(split(`${word} plan`).rest).toEqual([word, 'plan']);
+});
+
+test.each(
+  `init validate plan apply destroy console fmt force-unlock get graph import login logout metadata modules output
+  providers query refresh show stacks state taint test untaint version workspace env push run run-all stack exec
+  backend catalog scaffold find list dag hcl info render render-json hclfmt`.split(/\s+/),
+)("the command %s is the wrapped tool's", (word) => {
+  expect(split(word).rest).toEqual([word]);
+});
+
+test.for([
+  ['-chdir=a doctr', 'unknown command doctr. Did you mean doctor?'],
+  ['doctor --sugest', "unknown option '--sugest'. Did you mean --suggest? See `tfauth doctor --help`."],
+  ['doctor -varfile=a', 'Did you mean -var-file?'],
+  ['token ekz', "unknown command 'ekz'. Did you mean eks? See `tfauth token --help`."],
+  ['token gke --scope a', 'Did you mean --scopes? See `tfauth token gke --help`.'],
+  ['explain --jsn', 'Did you mean --json?'],
+])('%s gets a suggestion', async ([line, message]) => {
+  await expect(async () => runOwnCommand(split(line).rest, {})).rejects.toThrow(message);
 });
 
 test('options with no command are an error', () => {
@@ -70,6 +94,7 @@ test.for([
   ['docter', 'doctor'],
   ['exlpain', 'explain'],
   ['tokens', 'token'],
+  ['complete', 'completion'],
 ])('the command %s is taken for a mistyped %s', ([typed, meant]) => {
   expect(() => split(typed)).toThrow(`unknown command ${typed}. Did you mean ${meant}?`);
 });

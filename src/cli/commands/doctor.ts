@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { TfauthError } from '../../base/errors.ts';
 import { paletteFor } from '../../base/reporter.ts';
 import type { Options } from '../../base/settings/index.ts';
+import { readTarget } from '../../doctor/target.ts';
 
 interface Flags {
   readonly offline?: boolean;
@@ -38,9 +39,16 @@ export function doctorCommand(options: Options): Command {
     .allowExcessArguments()
     .addHelpText('after', MORE)
     .action(
-      async ({ offline = false, json, verbose, suggest, fix, autoApprove }: Flags, { args }: Command) => {
+      async (
+        { offline = false, json, verbose, suggest, fix, autoApprove }: Flags,
+        { args, options: own }: Command,
+      ) => {
         // People who know Terraform write it with one dash.
         const words = args.filter((word) => word !== '-auto-approve');
+        const target = readTarget(
+          words,
+          own.flatMap(({ long }) => long ?? []),
+        );
         const isApproved = autoApprove || words.length < args.length;
         if (isApproved && !fix) throw new TfauthError('--auto-approve approves repairs, so it needs --fix.');
         if (fix && offline)
@@ -57,7 +65,7 @@ export function doctorCommand(options: Options): Command {
         ]);
         const isVerbose = verbose || options.log === 'verbose';
         const report = await runDoctor(
-          words,
+          target,
           offline,
           isVerbose ? { ...options, log: 'verbose' } : options,
           fixer,

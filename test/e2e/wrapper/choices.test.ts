@@ -17,13 +17,15 @@ test('with both installed, tofu runs only what Terraform cannot', async ({ lab }
     'locked/main.tf': WITH_PROVIDER,
     'mixed/main.tf': `# encryption {\n${OUTPUT}`,
     'mixed/main.tofu': OUTPUT,
+    'split/main.tf': 'output "a" { value = local.a }',
+    'split/a.tofu': 'locals { a = 1 }',
   };
   const project = await lab.project({ files, programs: ['tofu'] });
   await succeed(project.run('tofu -chdir=locked init'));
   const programOf = async (line) =>
     /OpenTofu|Terraform/.exec((await succeed(project.tfauth(line))).stdout)[0];
 
-  for (const folder of ['ending', 'encrypted', 'locked']) {
+  for (const folder of ['ending', 'encrypted', 'locked', 'split']) {
     expect((await project.terraform(`-chdir=${folder} plan`)).exitCode).toBe(1);
     expect(await programOf(`-chdir=${folder} plan`)).toBe('OpenTofu');
   }
@@ -46,7 +48,14 @@ test("completion offers tfauth's own words, and the wrapped tool's for the rest"
   expect(await complete('tfauth --retries 3 --strict workspace sel')).toEqual(['select']);
   expect(await complete('tfauth token ')).toEqual(['aks', 'eks', 'gke']);
   expect(await complete('tfauth doctor --f')).toEqual(['--fix']);
+  expect(await complete('tfauth -chdir=unit doctor --s')).toEqual(['--suggest']);
+  expect(await complete('tfauth doctor -va')).toEqual(['-var', '-var-file']);
+  expect(await complete('A=1 tfauth --refresh-auth=n')).toEqual(['--refresh-auth=never']);
+  expect(await complete('tfauth token eks --output ')).toEqual(['json', 'text']);
   expect(await complete('tfauth sca', 'unit')).toEqual(['scaffold']);
+  expect(await complete('tfauth ru', 'unit')).toEqual(['run', 'run-all']);
+  project.write('loop', '#!/bin/sh\nexec tfauth "$@"\n', 0o755);
+  expect(await complete('tfauth --binary ./loop d')).toEqual(['doctor']);
 
   const fish = ['fish', '-c', 'tfauth completion fish | source; complete -C "tfauth --strict workspace sel"'];
   expect((await succeed(project.run(fish))).stdout).toBe('select\n');
@@ -54,8 +63,8 @@ test("completion offers tfauth's own words, and the wrapped tool's for the rest"
     const run = project.run(shell, { terminal: true, env: { TERM: 'xterm' } });
     run.write(`eval "$(tfauth completion ${shell.split(' ')[0]})"; echo ready-$((1 + 1))\n`);
     await run.until('ready-2');
-    run.write('tfauth --strict workspace sho\t\n');
-    await run.until(/^default|no command/m);
+    run.write('tfauth --refresh-auth=ne\tworkspace sho\t\n');
+    await run.until(/^default|no command|^tfauth: /m);
     expect(run.output()).toMatch(/^default/m);
     await run.stop();
   }
