@@ -30,8 +30,8 @@ export class Baseline {
   readonly #hosts = new Map<Release, string | undefined>();
   readonly #previews = new Map<string, Promise<PlannedActions>>();
   readonly #records = new Map<Release, readonly string[]>();
-  /** The releases whose credential this apply changes, so that the one in the state is not the provider's. */
-  readonly #awaitingLogin = new Set<Release>();
+  /** The releases whose credential this apply changes, each with the fault of the one in the state. */
+  readonly #awaitingLogin = new Map<Release, Fault | undefined>();
   /** The releases that keep their cluster, although the plan replaces a source of its host. */
   readonly #keepingCluster = new Set<Release>();
 
@@ -52,7 +52,7 @@ export class Baseline {
       if (sources?.instances.length && sources.areChangedBy(await this.#preview(sources.targets)))
         answers.set(release, unknown('its host is being replaced'));
       else if (sources && !fault?.isUnreachable && (await this.#changesAny(sources.others))) {
-        this.#awaitingLogin.add(release);
+        this.#awaitingLogin.set(release, fault);
         answers.set(release, NEW_LOGIN);
       }
     }
@@ -114,13 +114,18 @@ export class Baseline {
     const unverified = new Map<Release, string>();
     for (const [release, answer] of answers) {
       if (answer.kind === 'gone') continue;
+      const { host } = answer;
       const fault =
-        answer.fault ?? this.#faultIn(this.output.plan, release) ?? (await this.#hiddenFault(release));
+        answer.fault ??
+        this.#faultIn(this.output.plan, release) ??
+        (await this.#hiddenFault(release)) ??
+        // The refresh came before the new credential.
+        (this.#wasDroppedAtPlan(release) ? this.#awaitingLogin.get(release) : undefined);
       if (answer.kind !== 'unknown' || fault)
-        losses.push({ release, isRunning: answer.kind === 'running', fault });
+        losses.push({ release, host, isRunning: answer.kind === 'running', fault });
       else if (this.output.plan.isRemote || answer.isClusterDestroyed || this.#isDeleted(release))
         unverified.set(release, answer.why);
-      else losses.push({ release, isRunning: false, fault, whyUnasked: answer.why });
+      else losses.push({ release, host, isRunning: false, fault, whyUnasked: answer.why });
     }
     return { losses, unverified };
   }

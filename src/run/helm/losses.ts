@@ -1,4 +1,6 @@
 // A release that the helm provider dropped or would drop, and the errors that tell the user of it.
+import { groupBy } from '../../base/groups.ts';
+import { clusterUrl } from '../../base/http/url.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { terraform } from '../../diagnosis/advice/commands.ts';
 import type { AdviceValues } from '../../diagnosis/advice-values.ts';
@@ -9,6 +11,8 @@ import type { Release } from './releases.ts';
 /** A release that helm took, or would take, to be gone. */
 export interface Loss {
   readonly release: Release;
+  /** Where tfauth asked. */
+  readonly host: string | undefined;
   readonly isRunning: boolean;
   /** Undefined when nothing shows why the cluster did not answer helm. */
   readonly fault: Fault | undefined;
@@ -75,29 +79,41 @@ export function lossErrors(
 ): GuardError[] {
   const causes = new Set(losses.map((loss) => `Cause: ${causeOf(loss).text}.`));
   const running = losses.filter(({ isRunning }) => isRunning).map(({ release }) => release.address);
-  // The address in the state: a `moved` block takes effect only when the state is written.
-  const unconfirmed = losses
-    .filter(({ isRunning }) => !isRunning)
-    .map(({ release }) => release.object.address);
-  const state = adviceValues.stateFile ? [`-state=${adviceValues.stateFile}`] : [];
   const message = [
     headline,
     ...causes,
     ...(running.length > 0 ? [`Still in the cluster: ${listed(running)}.`] : []),
     ...done,
     'Fix the cause, and run the command again.',
-    ...(unconfirmed.length > 0
-      ? [
-          losses.some(({ whyUnasked }) => whyUnasked)
-            ? 'Only if you know that the release or its cluster is gone, forget it:'
-            : 'Only if you know that the cluster is gone, forget what was in it:',
-          `  ${terraform({ ...adviceValues, text: '' }, 'state', 'rm', ...state, ...new Set(unconfirmed))}`,
-        ]
-      : []),
+    ...howToForget(losses, adviceValues),
   ].join('\n');
   return losses.map((loss) => {
     const { summary, text, needsDiagnosis } = causeOf(loss);
     const diagnostic = { severity: 'error', summary, detail: '', address: loss.release.address } as const;
     return { message, diagnostic, explanation: needsDiagnosis ? undefined : text };
   });
+}
+
+/** One command for each cluster and cause, as to know that one cluster is gone says nothing of another. */
+function howToForget(losses: readonly Loss[], adviceValues: Partial<AdviceValues>): string[] {
+  const state = adviceValues.stateFile ? [`-state=${adviceValues.stateFile}`] : [];
+  const unconfirmed = losses.filter(({ isRunning }) => !isRunning);
+  const groups = groupBy(unconfirmed, (loss) => `${loss.host} ${causeOf(loss).text}`);
+  return [...groups.values()].flatMap((group) => {
+    // The address in the state: a `moved` block takes effect only when the state is written.
+    const addresses = new Set(group.map(({ release }) => release.object.address));
+    const command = terraform({ ...adviceValues, text: '' }, 'state', 'rm', ...state, ...addresses);
+    return [...whenToForget(group[0]), `  ${command}`];
+  });
+}
+
+function whenToForget({ host, fault, whyUnasked }: Loss): string[] {
+  const origin = clusterUrl(host ?? '')?.origin;
+  const cluster = origin ? `the cluster at ${origin}` : 'the cluster';
+  if (whyUnasked) return ['Only if you know that the release or its cluster is gone, forget it:'];
+  if (!fault?.hasAnswered) return [`Only if you know that ${cluster} is gone, forget what was in it:`];
+  return [
+    `As ${cluster} has just answered, it is very likely still there. \`state rm\` does not cure this, and leaves a release running with nothing to manage it.`,
+    'Only if you know that the cluster is gone, and that a proxy or another cluster answered, forget what was in it:',
+  ];
 }

@@ -9,6 +9,8 @@ export interface Fault {
   readonly summary: string;
   /** Nothing answered, not even with a certificate. */
   readonly isUnreachable?: boolean;
+  /** The host replied, with a refusal or an error. */
+  readonly hasAnswered?: boolean;
   /** Asking the cloud about this fault may find its remedy. */
   readonly needsDiagnosis?: true;
 }

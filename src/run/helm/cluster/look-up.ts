@@ -85,10 +85,13 @@ export async function lookUpReleases(
   };
 }
 
-function isInstalled(records: readonly HelmRecord[], name: string): boolean {
-  return records.some(
-    (record) => record.name === name && !['uninstalled', 'superseded'].includes(record.status),
-  );
+/**
+ * Helm goes by the latest record. That is a superseded one when a later one was deleted by hand, which is the usual
+ * cure for a stuck upgrade.
+ */
+export function isInstalled(records: readonly HelmRecord[], name: string): boolean {
+  const [latest] = records.filter((record) => record.name === name).sort((a, b) => b.number - a.number);
+  return latest !== undefined && latest.status !== 'uninstalled';
 }
 
 function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): Fault {
@@ -97,6 +100,7 @@ function faultOf(reply: ClusterReply, { access, problem = '' }: ClusterLogin): F
     text: `the cluster at ${origin}${access?.route.proxy ? ', through its proxy,' : ''} ${text}`,
     summary,
     needsDiagnosis: true,
+    hasAnswered: reply.outcome === 'answered',
   });
   if (reply.outcome !== 'answered') {
     const isRefused = reply.outcome === 'unreachable' && reply.reason === 'connection-refused';
@@ -132,6 +136,7 @@ async function hasEnded(
 const LOGIN_ENDED: Fault = {
   text: 'the cloud login has expired, so the cluster refuses its tokens (401 Unauthorized). Log in again',
   summary: 'ExpiredToken: the cloud login has ended',
+  hasAnswered: true,
 };
 
 export function unconfigured(why: string): Fault {
