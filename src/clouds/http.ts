@@ -16,7 +16,8 @@ export interface CallContext {
   readonly signal: AbortSignal;
 }
 
-export interface Call extends Pick<HttpRequest, 'method' | 'headers' | 'body'> {
+export interface Call extends Pick<HttpRequest, 'method' | 'body'> {
+  readonly headers?: Readonly<Record<string, string>>;
   /** What an error calls the server, beside its host. */
   readonly service?: string;
   /** Replaces parts of the route that the environment gives. */

@@ -12,7 +12,11 @@ export interface ClusterAccess {
   readonly route: Route;
   /** What the provider trusts when the route has no CA. */
   readonly roots: () => Promise<string>;
+  /** The headers with which the provider acts as another user. */
+  readonly impersonation?: Impersonation | undefined;
 }
+
+export type Impersonation = Readonly<Record<string, string[]>>;
 
 interface Answer {
   /** Milliseconds that this machine's clock is ahead of the cluster's, to about a second. */
@@ -148,7 +152,7 @@ function readProbe({ status, body }: Answered, hasCredential: boolean): ProbeRes
 }
 
 async function ask(
-  { host, route, roots }: ClusterAccess,
+  { host, route, roots, impersonation }: ClusterAccess,
   token: string | undefined,
   path: string,
   signal: AbortSignal,
@@ -168,6 +172,7 @@ async function ask(
     const headers = {
       accept,
       'user-agent': 'tfauth',
+      ...impersonation,
       ...(body && { 'content-type': 'application/json' }),
       ...(token && { authorization: `Bearer ${token}` }),
     };

@@ -2,6 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
 import { readOptional } from '../base/files/index.ts';
+import type { Impersonation } from './api.ts';
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -53,6 +54,12 @@ const execSchema = z.nullish(
     env: z.nullish(z.array(z.object({ name: z.string(), value: z.coerce.string() }))),
   }),
 );
+const impersonationSchema = z.object({
+  as: z.nullish(z.string()),
+  'as-uid': z.nullish(z.string()),
+  'as-groups': z.nullish(z.array(z.string())),
+  'as-user-extra': z.nullish(z.record(z.string(), z.array(z.string()))),
+});
 
 /** Merges files as client-go does: a missing or empty file is skipped, and the first to define a name wins. */
 export function readKubeconfig(paths: readonly string[], read = readOptional): Kubeconfig {
@@ -101,10 +108,28 @@ export function kubeconfigArguments(paths: readonly string[], selection: Selecti
   const cluster = clusters.get(config_context_cluster ?? context?.clusterName ?? '');
   const user = users.get(config_context_auth_info ?? context?.userName ?? '');
   const values = entryArguments(cluster, user);
-  if (!values) return gap(`its kubeconfig ${user?.file} is not valid`);
-  if (user?.fields['auth-provider'] || user?.fields.as)
-    return gap("tfauth cannot log in as its kubeconfig's user", false);
-  return values;
+  const other = impersonationSchema.safeParse(user?.fields ?? {}).data;
+  if (!values || !other) return gap(`its kubeconfig ${user?.file} is not valid`);
+  if (user?.fields['auth-provider']) return gap("tfauth cannot log in as its kubeconfig's user", false);
+  return { ...values, impersonation: impersonationOf(other) };
+}
+
+function impersonationOf(user: z.output<typeof impersonationSchema>): Impersonation | undefined {
+  if (!user.as) return undefined;
+  const extra = Object.entries(user['as-user-extra'] ?? {});
+  const headers: (readonly [string, string[]])[] = [
+    ['user', [user.as]],
+    ['uid', user['as-uid'] ? [user['as-uid']] : []],
+    ['group', user['as-groups'] ?? []],
+    ...extra.map(([key, values]) => [`extra-${encodeURIComponent(key)}`, values] as const),
+  ];
+  // Node sends each character of a header as one byte, and the API server reads UTF-8.
+  const asBytes = (value: string) => Buffer.from(value).toString('latin1');
+  return Object.fromEntries(
+    headers
+      .filter(([, values]) => values.length > 0)
+      .map(([name, values]) => [`impersonate-${name}`, values.map(asBytes)]),
+  );
 }
 
 /** What a cluster and a user come to as provider arguments. Undefined if the user's `exec` is not valid. */

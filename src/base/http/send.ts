@@ -14,7 +14,7 @@ export interface Route {
 
 export interface HttpRequest {
   readonly method?: string;
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly headers?: Readonly<Record<string, string | string[]>>;
   readonly body?: string | undefined;
   readonly route: Route;
   readonly signal: AbortSignal;

@@ -85,7 +85,8 @@ export function resolveConnection(
     proxy: loaded.proxy_url ?? given.proxy_url ?? proxyFor(url, proxySettings(env)),
     clientCertificate: cert && key ? { cert, key } : undefined,
   };
-  const access = { host: all.host, route, roots: () => trustedRoots(env, cwd) };
+  const { impersonation } = loaded;
+  const access = { host: all.host, route, roots: () => trustedRoots(env, cwd), impersonation };
   const insecure = route.insecure || unknown.some((name) => TLS.includes(name));
   if (userGap || unknown.some((name) => TLS.includes(name)))
     return {

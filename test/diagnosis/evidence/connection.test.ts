@@ -17,7 +17,8 @@ clusters:
 users:
   - { name: a, user: { token: from-file } }
   - { name: b, user: { exec: { command: ./login, env: [{ name: A, value: b }] } } }
-  - { name: c, user: { token: from-file, as: somebody } }
+  - { name: c, user: { auth-provider: { name: oidc } } }
+  - { name: d, user: { token: t, as: zoë, as-groups: [a, b], as-user-extra: { x.example/team: [web] } } }
 `;
 
 function reach(values, { unknown = [], env = {}, type = 'kubernetes' } = {}) {
@@ -55,6 +56,15 @@ test('a plugin counts only when no other credential switches it off', () => {
     env: { A: 'b' },
   });
   expect(reach({ ...chosen, token: 't' }).exec).toBeUndefined();
+});
+
+test("a kubeconfig's user that acts as another is asked as that other", () => {
+  expect(reach({ config_path }).access.impersonation).toBeUndefined();
+  expect(reach({ config_path, config_context_auth_info: 'd' }).access.impersonation).toEqual({
+    'impersonate-user': ['zo\xc3\xab'],
+    'impersonate-group': ['a', 'b'],
+    'impersonate-extra-x.example%2Fteam': ['web'],
+  });
 });
 
 test('nothing is sent where the trust or the identity would be a guess', () => {

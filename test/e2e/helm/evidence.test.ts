@@ -42,7 +42,7 @@ test('a release that vanishes in a refresh stays, whatever keeps tfauth from ask
   const says = /cannot ask the cluster to confirm it.*terraform state rm 'helm_release\.web\[0\]'/s;
   await expectKept(stack, `refresh -var-file=<(echo 'token = "revoked"')`, says);
 
-  stack.project.write('kubeconfig', kubeconfigOf(stack, { token: 'revoked', as: 'deployer' }));
+  stack.project.write('kubeconfig', kubeconfigOf(stack, { 'auth-provider': { name: 'oidc' } }));
   connect(stack, 'config_path = "kubeconfig"');
   await expectKept(stack, DESTROY, says);
   // A host that is down needs no login to tell, so even a deletion does not stand.

@@ -341,4 +341,14 @@ export const PLAIN_WAYS: Way[] = [
       stack.project.env.TF_VAR_token = 'revoked';
     }),
   },
+  {
+    name: 'a kubeconfig acts as a user who has no rights',
+    says: /User "intern" cannot list.*has just answered.*state rm/s,
+    cause: 'kubernetes-forbidden',
+    run: from((stack) => {
+      const user = { token: stack.eks.staticToken, as: 'intern', 'as-groups': ['a', 'b'] };
+      stack.project.write('kubeconfig', stack.eks.kubeconfig(user));
+      connect(stack, 'config_path = "kubeconfig"');
+    }, `${DESTROY} -refresh=false`),
+  },
 ];

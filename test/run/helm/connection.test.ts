@@ -45,7 +45,7 @@ test.for([
   expect(resolve({ config_path: 'dev', ...values }, {}, { cluster }).access.route).toMatchObject(route);
 });
 
-test.for([{ user: { as: 'deployer' } }, { unknown: ['insecure'] }])(
+test.for([{ user: { 'auth-provider': { name: 'oidc' } } }, { unknown: ['insecure'] }])(
   'with %j the host is known, and gets no credential',
   (more) => {
     const values = { config_path: 'dev', client_certificate: 'cert', client_key: 'key' };
