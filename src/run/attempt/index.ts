@@ -94,7 +94,7 @@ export async function runAttempt(
           helm?.progress(step);
           return hosts?.progress(step);
         },
-        mustKeepUp: () => hosts?.mayHaveToStop === true,
+        mustKeepUp: () => [hosts, helm].some((guard) => guard?.mayHaveToStop),
         stdout(chunk) {
           hosts?.read(chunk);
           helm?.read(chunk);

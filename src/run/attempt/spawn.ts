@@ -40,6 +40,7 @@ export interface SpawnOptions {
 }
 
 const MAX_ERRORS = 5000;
+const MAX_QUEUED_BYTES = 256 * 1024 * 1024;
 
 /** The result of a command that tfauth refused to start. */
 export function notSpawned(): SpawnResult {
@@ -89,7 +90,8 @@ export async function spawnTerraform(
   };
   const pass = (buffer: ErrorBuffer, chunk: Buffer) => {
     const room = buffer.write(chunk);
-    return options.mustKeepUp?.() ? undefined : room;
+    const queued = process.stdout.writableLength + process.stderr.writableLength;
+    return options.mustKeepUp?.() && queued < MAX_QUEUED_BYTES ? undefined : room;
   };
   const onStdout: Consumer = (chunk) => {
     readStdout(chunk);

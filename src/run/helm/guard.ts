@@ -10,6 +10,8 @@ import { AttemptOutput } from './attempt-output.ts';
  * only when its cluster confirms that it is gone, or the cloud confirms that the cluster is.
  */
 export interface ReleaseGuard {
+  /** Whether a step that Terraform prints may have to be checked at once, while the cluster is still there. */
+  readonly mayHaveToStop: boolean;
   /** Why the command must not start. */
   prepare(): Promise<GuardError[]>;
   /** Why a targeted refresh before the command could lose a release. */
@@ -30,6 +32,7 @@ export async function guardReleases(run: Run, prepared: PreparedRun): Promise<Re
     return new (await import('./state-guard.ts')).StateGuard(run, prepared, output);
   // A plan writes no state, so it is only read, and costs more only when a release is missing from it.
   return {
+    mayHaveToStop: false,
     prepare: async () => [],
     whyNotRefresh: async () => undefined,
     read: (chunk) => output.plan.read(chunk),

@@ -28,6 +28,7 @@ import { ReleaseWatch } from './watch.ts';
 
 /** Guards a command that writes state: asks before it starts, watches as it runs, and checks what it leaves. */
 export class StateGuard {
+  readonly mayHaveToStop = true;
   readonly #startedAt = Date.now();
   readonly #readState;
   readonly #watch;

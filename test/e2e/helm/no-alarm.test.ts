@@ -50,10 +50,19 @@ test('with the cluster out of reach, what leaves the releases alone or forgets t
   expect([entries(), await isRunning()]).toEqual([[], true]);
 });
 
-test('a destroy may take the release and then the way to its cluster', async ({ lab }) => {
-  const { project, tunnel, install, at, entries, isRunning } = await stackOf(lab);
+test('a destroy may take the release and then the way to its cluster, however slow the reader', async ({
+  lab,
+}) => {
+  // The plan is more than the reader's pipe holds, but not enough to block Terraform too.
+  const long = 'resource "terraform_data" "long" { input = [for i in range(380) : format("%0114d", i)] }';
+  const { project, tunnel, install, at, entries, isRunning } = await stackOf(lab, {
+    files: { 'long.tf': long },
+  });
   await install();
-  const { ended } = await at('nodes', () => project.tfauth(DESTROY), tunnel.close);
+  const start = () =>
+    project.run(['bash', '-o', 'pipefail', '-c', `tfauth ${DESTROY} | (gate; cat >/dev/null)`]);
+  const { ended } = await at('nodes', start, tunnel.close);
+  project.gate().open();
   const result = await succeed(ended);
   // tfauth has usually had its answer by then. If not, it says so in one line.
   expect(linesOf(result).filter((line) => !line.includes('cannot ask the cluster'))).toEqual([]);
