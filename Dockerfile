@@ -3,7 +3,9 @@ ARG BASE=ghcr.io/runatlantis/atlantis:latest-debian
 
 FROM busybox AS unpacked
 ARG TARGETARCH
-COPY release/tfauth-*-linux-${TARGETARCH}.tar.gz* /release/
+# Name a version if release/ holds several.
+ARG VERSION=*
+COPY release/tfauth-${VERSION}-linux-${TARGETARCH}.tar.gz* /release/
 WORKDIR /release
 RUN sha256sum -c ./*.sha256 && mkdir /tfauth && tar -xzof ./*.tar.gz -C /tfauth --strip-components=1
 

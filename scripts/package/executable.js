@@ -6,14 +6,18 @@ import postject from 'postject';
 
 const IS_MAC = process.platform === 'darwin';
 
+/** Why this Node cannot go into an archive, if it cannot. */
+export function whyNodeIsUnfit() {
+  const [shared] =
+    Object.entries(process.config.variables).find(
+      ([name, value]) => name.startsWith('node_shared') && value === true,
+    ) ?? [];
+  if (shared) return `it needs libraries of this machine (${shared})`;
+  return nodeLicence() ? undefined : 'it came without its LICENSE file';
+}
+
 /** Makes a copy of this Node that runs main.cjs: https://nodejs.org/api/single-executable-applications.html */
 export async function writeExecutable(path, scratch) {
-  const shared = Object.entries(process.config.variables).find(
-    ([name, value]) => name.startsWith('node_shared') && value === true,
-  );
-  if (shared)
-    throw new Error(`This Node needs libraries of this machine (${shared[0]}). Use a build from nodejs.org.`);
-
   const [config, blob] = ['sea.json', 'sea.blob'].map((name) => join(scratch, name));
   writeFileSync(
     config,
@@ -35,9 +39,7 @@ export async function writeExecutable(path, scratch) {
 
 /** Node's licence, which covers what Node bundles too. */
 export function nodeLicence() {
-  const found = ['LICENSE', '../LICENSE', '../share/doc/nodejs/LICENSE']
+  return ['LICENSE', '../LICENSE', '../share/doc/nodejs/LICENSE']
     .map((path) => join(dirname(process.execPath), path))
     .find(existsSync);
-  if (!found) throw new Error('This Node came without its LICENSE file. Use a build from nodejs.org.');
-  return found;
 }

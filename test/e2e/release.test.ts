@@ -1,20 +1,13 @@
-import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, expect } from 'vitest';
-import { lazily } from '../../src/base/cached.ts';
+import { expect } from 'vitest';
 import { succeed, test } from '../lab/index.ts';
-import { createLab } from '../lab/lab.ts';
 import { ROOT } from '../lab/paths.ts';
-import { packRelease, unpackRelease } from '../lab/release.ts';
-import { serve } from '../lab/serve.ts';
+import { serveRelease, sharedRelease, unpackRelease, VERSION } from '../lab/release.ts';
 
-const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 const ROLE = 'arn:aws:iam::111122223333:role/deploy';
-
-const shared = createLab();
-afterAll(shared.close);
-const archive = lazily(() => packRelease(shared.folder()));
 
 const MAIN = `
 variable "host" {}
@@ -40,7 +33,9 @@ resource "terraform_data" "script" {
 
 test('with no Node on the PATH, a link to the unpacked tfauth renews tokens for providers, kubectl and Terragrunt', async ({
   lab,
+  skip,
 }) => {
+  const archive = await sharedRelease(skip);
   const eks = await lab.eks();
   const project = await lab.project({
     files: { 'main.tf': MAIN, 'terragrunt.hcl': '' },
@@ -48,7 +43,7 @@ test('with no Node on the PATH, a link to the unpacked tfauth renews tokens for 
     env: { ...eks.env, TF_VAR_token: await eks.deadToken() },
   });
   project.write('../my programs/.keep', '');
-  const folder = await unpackRelease(await archive(), project.path('../my programs'));
+  const folder = await unpackRelease(archive, project.path('../my programs'));
   for (const name of ['node', 'tfauth']) rmSync(join(project.bin, name));
   symlinkSync(join(folder, 'tfauth'), join(project.bin, 'tfauth'));
   expect((await project.run('sh -c "command -v node"')).stdout).toBe('');
@@ -64,25 +59,20 @@ test('with no Node on the PATH, a link to the unpacked tfauth renews tokens for 
   // Under another name, it wraps that program and does not take itself for it.
   symlinkSync(join(folder, 'tfauth'), join(project.bin, 'terraform'));
   const { stdout } = await succeed(project.terraform('--version'));
-  expect(stdout).toMatch(new RegExp(`^Terraform v1.*\\ntfauth ${version}\\n$`, 's'));
+  expect(stdout).toMatch(new RegExp(`^Terraform v1.*\\ntfauth ${VERSION}\\n$`, 's'));
   expect(readFileSync(join(folder, 'LICENSE-NODE'), 'utf8')).toContain('Node.js is licensed');
-  expect(readFileSync(join(folder, 'THIRD-PARTY-NOTICES.txt'), 'utf8')).toMatch(/^execa \d/m);
+  const notices = readFileSync(join(folder, 'THIRD-PARTY-NOTICES.txt'), 'utf8');
+  expect(notices).toMatch(/^execa \d/m);
+  expect(notices.split('-'.repeat(80)).filter((notice) => !/copyright/i.test(notice))).toEqual([]);
+  const entries = (await execa({ lines: true })`tar -tvzf ${archive}`).stdout;
+  expect(entries.filter((entry) => !/^([d-]rwxr-xr-x|-rw-r--r--) 0\/0 /.test(entry))).toEqual([]);
 });
 
 test('the action downloads a release, refuses one that fails its check, and passes on the role', async ({
   lab,
+  skip,
 }) => {
-  const path = await archive();
-  const files = new Map(
-    [path, `${path}.sha256`].map((file) => [
-      `/acme/tfauth/releases/download/v${version}/${basename(file)}`,
-      readFileSync(file),
-    ]),
-  );
-  const server = await serve(({ url }) =>
-    files.has(url.pathname) ? { body: files.get(url.pathname) } : { status: 404, body: '' },
-  );
-  lab.defer(server.close);
+  const { files, ...server } = await serveRelease(lab, await sharedRelease(skip));
   async function install(inputs) {
     const temp = lab.folder();
     const env = {
@@ -93,8 +83,8 @@ test('the action downloads a release, refuses one that fails its check, and pass
       GITHUB_PATH: join(temp, 'path'),
       GITHUB_ENV: join(temp, 'env'),
       GITHUB_SERVER_URL: server.url,
-      ACTION_REPOSITORY: 'acme/tfauth',
-      INPUT_VERSION: `v${version}`,
+      ACTION_REPOSITORY: 'OWNER/tfauth',
+      INPUT_VERSION: `v${VERSION}`,
       ...inputs,
     };
     const script = join(ROOT, '.github/actions/setup-tfauth/install.sh');
@@ -107,7 +97,20 @@ test('the action downloads a release, refuses one that fails its check, and pass
   expect(installed).toMatchObject({ exitCode: 0, variables: `TFAUTH_AWS_ROLE=${ROLE}` });
   expect((await execa`${join(installed.folder, 'tfauth')} --help`).stdout).toContain('doctor');
 
-  files.set([...files.keys()][0], Buffer.from('cut short'));
+  // On Alpine the program's interpreter is missing, as it is here.
+  const [archive, checksum] = files.keys();
+  const [scratch, name] = [lab.folder(), basename(archive, '.tar.gz')];
+  mkdirSync(join(scratch, name));
+  writeFileSync(join(scratch, name, 'tfauth'), '#!/missing/ld-linux.so\n', { mode: 0o755 });
+  const { stdout: foreign } = await execa({
+    cwd: scratch,
+    encoding: 'buffer',
+    stripFinalNewline: false,
+  })`tar -cz ${name}`;
+  files.set(archive, foreign).set(checksum, `${createHash('sha256').update(foreign).digest('hex')}\n`);
+  expect(await install({})).toEqual({ exitCode: 1, stdout: expect.stringContaining('needs glibc') });
+
+  files.set(archive, 'cut short');
   for (const [inputs, message] of [
     [{}, 'does not match its SHA-256'],
     [{ INPUT_VERSION: '9.9.9' }, 'cannot download'],

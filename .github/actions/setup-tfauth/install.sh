@@ -22,12 +22,15 @@ download() {
   if command -v sha256sum >/dev/null; then actual=$(sha256sum "$name.tar.gz"); else actual=$(shasum -a 256 "$name.tar.gz"); fi
   [ "${actual%% *}" = "$expected" ] || fail "$name.tar.gz does not match its SHA-256, so it was not unpacked. Run the job again."
   tar -xzf "$name.tar.gz"
+  "$name/tfauth" --help >/dev/null ||
+    fail "$name does not run on this system. On Linux it needs glibc 2.28, which Alpine lacks. Leave out version to build tfauth with the job's Node."
   echo "$folder/$name" >>"$GITHUB_PATH"
 }
 
 build() {
   # A copy, because the action may lie in the job's own checkout.
   local copy=$RUNNER_TEMP/tfauth-build prefix=$RUNNER_TEMP/tfauth
+  command -v npm >/dev/null || fail "building tfauth needs Node 20 or later. Give version to download a release, or set up Node first."
   mkdir -p "$copy"
   cd "$GITHUB_ACTION_PATH/../../.."
   cp -R bin docs scripts src package.json package-lock.json tsconfig.json LICENSE "$copy"
