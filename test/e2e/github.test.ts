@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { test } from '../lab/index.ts';
 import { ROOT } from '../lab/paths.ts';
+import { recipeText } from './recipes/page.ts';
 
 const MAIN = `
 variable "host" {}
@@ -58,11 +59,16 @@ test('a refused run becomes a report, an annotation and a step summary', async (
   expect(project.read('out/run.json') + readFileSync(summary, 'utf8')).not.toContain('k8s-aws-v1');
 });
 
-test("actionlint accepts the workflow, the action and the manual's recipe, and can fail", async ({ lab }) => {
-  const recipe = /```yaml\n(name: .*?)```/s.exec(readFileSync(join(ROOT, 'docs/ci.md'), 'utf8'))[1];
+test("actionlint accepts the workflow, the action and the manual's recipes, and can fail", async ({
+  lab,
+}) => {
+  const recipes = ['AWS', 'Google', 'Azure'].map((cloud) => [
+    `.github/workflows/${cloud}.yml`,
+    recipeText(cloud),
+  ]);
   const project = await lab.project({
     fixture: { '.github': join(ROOT, '.github') },
-    files: { '.git/HEAD': '', '.github/workflows/recipe.yml': recipe },
+    files: { '.git/HEAD': '', ...Object.fromEntries(recipes) },
     programs: ['tools'],
   });
   expect(await project.run('actionlint')).toMatchObject({ exitCode: 0, output: '' });
