@@ -40,7 +40,7 @@ export async function startRenewals(
     isStartedByUser:
       route !== 'unit' && !firstSet(env, CALLERS_VARIABLE, STACK_VARIABLE, 'KUBERNETES_EXEC_INFO'),
     folder,
-    scratch: removedOnSignal(new TempFolder()),
+    scratch: removedOnSignal(new TempFolder(), args[0] === 'token'),
     texts: lazily(() =>
       folder ? terraformTexts(folder, args, env) : configFilesAround(stackRoot(args, env)).map(readOptional),
     ),
@@ -55,13 +55,16 @@ export async function startRenewals(
   }
 }
 
-/** A signal that nothing else handles ends the process with no exit event, at which the folder would have gone. */
-function removedOnSignal(folder: TempFolder): TempFolder {
+/**
+ * A signal that nothing else handles ends the process with no exit event, at which the folder would have gone.
+ * `endsAtOnce` says that so does any other listener, as execa's does while a cloud's program runs.
+ */
+function removedOnSignal(folder: TempFolder, endsAtOnce: boolean): TempFolder {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.once(signal, () => {
-      if (process.listenerCount(signal) > 0) return;
-      folder.remove();
-      process.kill(process.pid, signal);
+      const isHandled = process.listenerCount(signal) > 0;
+      if (!isHandled || endsAtOnce) folder.remove();
+      if (!isHandled) process.kill(process.pid, signal);
     });
   }
   return folder;

@@ -145,3 +145,17 @@ test("the private file goes when a signal ends one of tfauth's own commands", as
   expect(await run).toMatchObject({ signal: 'SIGTERM' });
   expectNoTrace(run.output(), project, pipeline, aws);
 });
+
+test("it also goes when the signal comes while a cloud's program runs", async ({ lab }) => {
+  const { env, pipeline } = await githubJob(lab, await lab.aws());
+  const files = { assertion: pipeline.assertion('sts.amazonaws.com') };
+  const project = await lab.project({ files, env: { ...env, AWS_WEB_IDENTITY_TOKEN_FILE: 'assertion' } });
+  project.write(`${project.bin}/az`, '#!/bin/sh\nexec gate\n', 0o755);
+
+  const run = project.tfauth('token aks');
+  await run.until(project.gate().isReached);
+  expect(readdirSync(project.tmp)).not.toEqual([]);
+  run.child.kill('SIGTERM');
+  expect(await run).toMatchObject({ signal: 'SIGTERM' });
+  expect(readdirSync(project.tmp)).toEqual([]);
+});
