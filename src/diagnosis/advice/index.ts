@@ -62,6 +62,7 @@ export function closerAdvice(cause: Cause, values: AdviceValues): Advice | undef
     case 'other-unauthorized':
     case 'other':
       if (LOCAL_ACCOUNTS_ARE_OFF.test(text)) return identity.localAccountsOff;
+      if (!values.wasGuarded && login.GOOGLE_REFUSED_TOKEN.test(text)) return login.googleTokenRefused;
       return hasLoginEnded && quotedCause === 'kubernetes-unauthorized'
         ? login.tokenOfEndedLogin
         : programAdvice(values);

@@ -76,3 +76,9 @@ test('a data source that finds no cluster leads to doctor, and not yet to state 
     expect(said).not.toContain('state rm');
   }
 });
+
+test("Google's bare refusal of a token gets the remedy for one that has ended, as a guess", async () => {
+  const text = 'Error: googleapi: Error 401: Request had invalid authentication credentials., authError\n';
+  const [{ advice }] = JSON.parse(explainAsJson(await loadLog('-', piped(text)))).failures;
+  expect(advice).toMatch(/A guess: the login has ended.*cannot be renewed/s);
+});
