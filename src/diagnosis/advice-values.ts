@@ -57,6 +57,8 @@ export interface AdviceValues {
   readonly hasLoginEnded?: boolean | undefined;
   /** What the run destroyed that may have given this identity its access. */
   readonly removedGrants?: readonly Grant[] | undefined;
+  /** What the run changed in place that lists who has access. */
+  readonly changedGrants?: readonly Grant[] | undefined;
   /** An operation that took longer than a token lives, with its time as Terraform printed it. */
   readonly slowStep?: { readonly address: string; readonly elapsed: string } | undefined;
   /** For a failed provisioner or `external` program, the cause that its output suggests. */

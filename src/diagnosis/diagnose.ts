@@ -7,6 +7,7 @@ import { type Conclusion, commonFacts, descriptionOf } from './conclusions/concl
 import { concludeFromError, concludeWithoutError, fromTextAlone } from './conclusions/index.ts';
 import { brokenRelease } from './conclusions/release.ts';
 import { loginEnded } from './conclusions/unauthorized.ts';
+import { wrongPlace } from './conclusions/wrong-place.ts';
 import { isGone } from './evidence/absence.ts';
 import type { EndedLogin, Evidence, ReleaseEvidence } from './evidence/types.ts';
 import { combine, type Finding, findingsFor, unique, valuesOf, withKnown } from './findings.ts';
@@ -81,7 +82,7 @@ function conclusionsFor(
   const isAnyRefused = suspects.some(({ probe }) => probe?.outcome !== 'accepted');
   const isSuspect = (evidence: Evidence) =>
     isLookup
-      ? isGone(evidence) && Boolean(evidence.objects?.length)
+      ? (isGone(evidence) && Boolean(evidence.objects?.length)) || wrongPlace(evidence, cause, true)
       : suspects.length === 1 ||
         (isAnyRefused ? evidence.probe?.outcome !== 'accepted' : evidence.token?.isExpired);
   // Evidence about another host than the error names would mislead.

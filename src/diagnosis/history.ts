@@ -12,7 +12,12 @@ export interface Grant {
   readonly kind: CloudName | 'aws-auth' | 'binding' | 'cluster';
   /** The resource's ID, which often names the identity. */
   readonly id?: string | undefined;
+  /** It was changed in place, which can give access as well as take it away. */
+  readonly isUpdate?: boolean | undefined;
 }
+
+/** These list their grantees or groups, and keep their identity when that list changes. No other grant's update matters. */
+const LISTS_ACCESS = /(?:^|\.)(?:aws_eks_access_entry|google_\w+_iam_(?:binding|policy))\.[^.]+$/;
 
 /** What Terraform's progress lines show of the reasons for a refusal, in a run or in a log. */
 export class History {
@@ -34,8 +39,12 @@ export class History {
     return this.#removed;
   }
 
+  get changed(): readonly Grant[] {
+    return this.#granted.filter(({ isUpdate }) => isUpdate);
+  }
+
   record({ address, action, stage, id: given }: Progress): void {
-    if (action === 'read' || action === 'refresh') return;
+    if (action === 'read' || action === 'refresh' || action === 'import') return;
     const isDelete = action === 'delete';
     if (stage === 'started') {
       if (isDelete) this.#deleting.set(address, given);
@@ -45,6 +54,11 @@ export class History {
     if (isDelete) this.#deleting.delete(address);
     const kind = grantKindOf(address);
     if (!kind) return;
+    if (action === 'update') {
+      const matters = kind === 'aws-auth' || kind === 'binding' || LISTS_ACCESS.test(withoutKeys(address));
+      if (matters) this.#granted.push({ address, kind, id, isUpdate: true });
+      return;
+    }
     const isAnother = (grant: Grant) => grant.address !== address || grant.id !== id;
     this.#granted = this.#granted.filter(isAnother);
     this.#removed = this.#removed.filter(isAnother);
@@ -88,6 +102,11 @@ export function isGrantFor({ id = '' }: Grant, who: string | undefined): boolean
   return grantee && isComparable ? spelling(grantee) === spelling(who) : undefined;
 }
 
+/** Whether it is one of Google's predefined roles that gives no right in a cluster, such as `roles/storage.admin`. */
+export function isRoleOfOtherService(role: string): boolean {
+  return /^roles\/(?!container\.|gke)\w+\./.test(role);
+}
+
 /** A cluster's answer to an identity. `who` is its principal, or else its user name. */
 export interface Refusal {
   readonly status: 401 | 403;
@@ -100,6 +119,10 @@ export function grantsThatMatter(grants: readonly Grant[], { status, cloud, who 
   return grants.filter((grant) => {
     if (grant.kind === 'cluster') return true;
     if (grant.kind === 'binding') return status === 403;
+    // An access entry's groups can change in place, and its principal cannot.
+    if (grant.kind === 'eks' && grant.isUpdate && status === 401) return false;
+    if (grant.kind === 'gke' && isRoleOfOtherService(grant.id?.replace(/^(?:folders\/)?[^/]+\//, '') ?? ''))
+      return false;
     const ofCloud = grant.kind === 'aws-auth' ? 'eks' : grant.kind;
     // GKE and AKS know every identity of their cloud, so there a grant decides only rights.
     const canDecide = status === 403 || ofCloud === 'eks';

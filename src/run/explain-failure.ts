@@ -32,6 +32,7 @@ export async function explainFailure(run: Run, failed: FailedAttempt): Promise<F
       env: prepared.env,
       cloud: cloudOfSources(prepared.loaded.sources),
       removedGrants: failed.removedGrants,
+      changedGrants: result.progress?.history.changed,
     });
     for (const [at, finding] of (run.defersFindings ? [] : findings).entries()) {
       // In a stack, a unit's name heads each message and sets it apart.

@@ -29,7 +29,9 @@ const BLOCK = {
 };
 const accepted = { probe: { outcome: 'accepted' } };
 const refused = { probe: { outcome: 'refused' } };
-const silent = (reason, detail = 'ENOTFOUND') => ({ probe: { outcome: 'unreachable', reason, detail } });
+const silent = (reason, detail = `ENOTFOUND ${new URL(HOST).hostname}`) => ({
+  probe: { outcome: 'unreachable', reason, detail },
+});
 const cloud = (cluster, more = {}) => ({ cloudInfo: { cloud: 'eks', name: 'prod', cluster, ...more } });
 const active = (fields = {}, more = {}) =>
   cloud({ name: 'prod', status: 'ACTIVE', publicEndpoint: true, ...fields }, more);

@@ -13,6 +13,8 @@ test.for([
   ['google_project_iam_member', `shop/roles/container.admin/serviceAccount:${ACCOUNT}`, 'gke', 403, 7],
   ['google_project_iam_member', 'shop/roles/container.admin/group:ops@shop.example', 'gke', 403, 7],
   ['google_project_iam_member', `shop/roles/viewer/serviceAccount:other-${ACCOUNT}`, 'gke', 403, undefined],
+  ['google_project_iam_member', `shop/roles/storage.admin/serviceAccount:${ACCOUNT}`, 'gke', 403, undefined],
+  ['google_project_iam_member', `shop/projects/shop/roles/own.role/serviceAccount:${ACCOUNT}`, 'gke', 403, 7],
   ['azurerm_role_assignment', '/subscriptions/a/providers/b', 'aks', 403, 5],
   ['azurerm_role_assignment', '/subscriptions/a/providers/b', 'aks', 401, undefined],
   ['azurerm_role_assignment', '/subscriptions/a/providers/b', 'eks', 403, undefined],
@@ -33,3 +35,20 @@ test('a grant that is replaced was not removed', () => {
   history.record({ ...step, action: 'create', stage: 'completed' });
   expect([history.removed, history.granted]).toMatchObject([[], [step]]);
 });
+
+test.for([
+  ['update', 'aws_eks_cluster.a', 'eks', 401, undefined],
+  ['update', 'aws_eks_access_entry.a', 'eks', 401, undefined],
+  ['update', 'module.eks.aws_eks_access_entry.a["x.y"]', 'eks', 403, 1],
+  ['update', 'kubernetes_config_map_v1_data.aws_auth', 'eks', 401, 1],
+  ['update', 'azurerm_role_assignment.a', 'aks', 403, undefined],
+  ['update', 'google_project_iam_binding.a', 'gke', 403, 7],
+  ['import', 'aws_eks_access_entry.a', 'eks', 401, undefined],
+] as const)(
+  'after an %s of %s, %s waits out a %d for %s minutes',
+  ([action, address, cloud, status, minutes]) => {
+    const history = new History();
+    history.record({ address, action, stage: 'completed' });
+    expect(grantWait(history.granted, { status, cloud, who: WHO[cloud] })).toBe(minutes && minutes * 60_000);
+  },
+);

@@ -1,5 +1,6 @@
 import { shellCommand, shellWord } from '../../base/shell.ts';
 import { principalOf } from '../../clouds/eks/token.ts';
+import { withoutKeys } from '../../terraform/state/index.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import { type Grant, grantsThatMatter, isGrantFor } from '../history.ts';
 import { type Advice, type Step, terraform } from './commands.ts';
@@ -9,33 +10,64 @@ const NARROWER = 'choose a narrower one if you can:';
 
 export const forbidden: Advice = {
   headline: 'The identity is known, but lacks a right',
-  steps: (values) => [{ text: 'A fresh token will not help.' }, ...grantRights(values)],
+  steps: (values) => [
+    { text: 'A fresh token will not help.' },
+    ...blameChanges(values, 403),
+    ...grantRights(values),
+  ],
 };
 
-/** The advice for a refusal that follows the run's own removal of access. Undefined if it removed none that matters. */
-export function accessRemoved(values: AdviceValues, status: 401 | 403): Advice | undefined {
-  const { removedGrants = [], principal, user, cloud, variableOptions = [] } = values;
+/**
+ * The advice for a refusal that follows the removal of access, by this run or an earlier one. `missing` are the grants
+ * that the configuration has for this identity, and that do not exist. Undefined if none of either matters.
+ */
+export function accessRemoved(
+  values: AdviceValues,
+  status: 401 | 403,
+  missing: readonly Grant[] = [],
+): Advice | undefined {
+  const { removedGrants = [], principal, user, cloud } = values;
   const who = principal ?? user;
   const possible = grantsThatMatter(removedGrants, { status, cloud, who });
-  const own = possible.filter((grant) => isGrantFor(grant, who));
+  const absent = grantsThatMatter(missing, { status, cloud, who });
+  const own = possible.filter(
+    (grant) => isGrantFor(grant, who) || absent.some(({ address }) => address === grant.address),
+  );
+  if (own.length === 0 && absent.length > 0) {
+    const why = `The configuration gives this identity its access with ${addressesOf(absent).join(', ')}, which a plan would create. Either that is yet to be applied, or an earlier destroy took it before the cluster's objects. Terraform keeps the order only if it is told to.`;
+    const steps = restoreSteps(absent, { text: why }, values);
+    return { headline: 'The access that the configuration gives is missing', steps: () => steps };
+  }
   const ofCloud = possible.filter(({ kind }) => kind !== 'binding');
   const grants = [own, ofCloud, possible].find(({ length }) => length > 0);
   if (!grants) return undefined;
-  const addresses = [...new Set(grants.map(({ address }) => address))];
-  const steps: Step[] = [
+  const why = `This identity had its access from ${addressesOf(grants).join(', ')}, which Terraform destroyed first, as nothing says that the cluster's objects need it.`;
+  const steps = restoreSteps(grants, { guess: own.length === 0, text: why }, values);
+  return { headline: 'The run removed its own access', steps: () => steps };
+}
+
+function restoreSteps(grants: readonly Grant[], why: Step, values: AdviceValues): Step[] {
+  const { variableOptions = [], hasVariablesOnLine, address = '' } = values;
+  const targets = addressesOf(grants).map((each) => `-target=${each}`);
+  return [
     {
-      guess: own.length === 0,
-      text: `This identity had its access from ${addresses.join(', ')}, which Terraform destroyed first, as nothing says that the cluster's objects need it. Add to each of them, or to the module that holds them:`,
-      snippet: `depends_on = [${[...new Set(grants.map(dependencyOn))].join(', ')}]`,
+      ...why,
+      text: `${why.text} Add to each of the objects, or to the module that holds them:`,
+      snippet: `depends_on = [${[...new Set(grants.map((grant) => dependencyOn(grant, address)))].join(', ')}]`,
     },
     {
-      text: `With it in the configuration, ${grants.some(isInCluster) ? 'have an administrator ' : ''}put the access back, and then run the command again:`,
-      commands: [
-        terraform(values, 'apply', ...variableOptions, ...addresses.map((address) => `-target=${address}`)),
-      ],
+      text: `With it in the configuration, ${grants.some(isInCluster) ? 'have an administrator ' : ''}apply the access${hasVariablesOnLine ? ', adding your -var options' : ''}, and then run the command again:`,
+      commands: [terraform(values, 'apply', ...variableOptions, ...targets)],
     },
   ];
-  return { headline: 'The run removed its own access', steps: () => steps };
+}
+
+/** Names what the run changed in place that may have taken the identity's access away. */
+export function blameChanges(values: AdviceValues, status: 401 | 403): Step[] {
+  const { changedGrants = [], principal, user, cloud } = values;
+  const changed = addressesOf(grantsThatMatter(changedGrants, { status, cloud, who: principal ?? user }));
+  const text = `This run's change to ${changed.join(', ')} took the access away. If so, put it back there too, or the next apply removes it again.`;
+  return changed.length > 0 ? [{ guess: true, text }] : [];
 }
 
 /** How an administrator gives the identity more rights, in the way of the cluster's cloud. */
@@ -159,9 +191,16 @@ function roleAndBinding(values: AdviceValues, subject = `--user=${values.user ??
   };
 }
 
-/** The root module can name only its own resources and modules. */
-function dependencyOn({ address }: Grant): string {
-  return /^[^.]+\.[^.[]+/.exec(address)?.[0] ?? address;
+/** A module can name only its own resources and modules, so this starts where the two addresses part. */
+function dependencyOn({ address }: Grant, dependent: string): string {
+  const [own, theirs] = [withoutKeys(address).split('.'), withoutKeys(dependent).split('.')];
+  let at = 0;
+  while (own[at] === 'module' && theirs[at] === 'module' && own[at + 1] === theirs[at + 1]) at += 2;
+  return own.slice(at, at + 2).join('.');
+}
+
+function addressesOf(grants: readonly Grant[]): string[] {
+  return [...new Set(grants.map(({ address }) => address))];
 }
 
 function isInCluster({ kind }: Grant): boolean {

@@ -6,6 +6,10 @@ export const SET_CONFIG_PATH: Step = {
   snippet: 'config_path = "~/.kube/config"',
 };
 
+export const SKIP_REFRESH: Step = {
+  text: 'A destroy needs no pending change. Add -refresh=false, with which Terraform takes the host from the state.',
+};
+
 /** The error is the same for every reason, so with no evidence, each is listed with its check. */
 export const unconfigured: Advice = {
   headline: 'The provider had no cluster to talk to',
@@ -15,10 +19,10 @@ export const unconfigured: Advice = {
       commands: [doctor(values)],
     },
     {
-      text: `1. The read of the host is put off by a depends_on, while the cluster has a pending change. The plan then says that the data source "will be read during apply". ${values.wasGuarded ? 'Apply that change first, with -target.' : 'Run the command through tfauth, which plans with the host in state.'}`,
+      text: `1. The read of the host is put off by a depends_on, while the cluster has a pending change. The plan then says that the data source "will be read during apply". ${values.isDestroy ? SKIP_REFRESH.text : values.wasGuarded ? 'Apply that change first, with -target.' : 'Run the command through tfauth, which plans with the host in state.'}`,
     },
     {
-      text: '2. The cluster is new or being replaced. Its own plan then says "will be created" or "must be replaced". If you want that, apply it first, with the same -target:',
+      text: `2. The cluster is new or being replaced. Its own plan then says "will be created" or "must be replaced". ${values.isDestroy ? 'A destroy gets past a replacement with -refresh=false too. To see the plan' : 'If you want that, apply it first, with the same -target'}:`,
       commands: [terraform(values, 'plan', ...(values.variableOptions ?? []), '-target=CLUSTER_ADDRESS')],
     },
     {

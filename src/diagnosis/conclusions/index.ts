@@ -1,7 +1,7 @@
-import { grantRights } from '../advice/access.ts';
+import { accessRemoved, grantRights } from '../advice/access.ts';
 import { adviceFor, closerAdvice } from '../advice/index.ts';
 import type { AdviceValues } from '../advice-values.ts';
-import type { Cause } from '../causes.ts';
+import { type Cause, isClusterSource } from '../causes.ts';
 import { isGone } from '../evidence/absence.ts';
 import type { Evidence, ReleaseEvidence } from '../evidence/types.ts';
 import { factsFrom, knownFacts } from '../findings.ts';
@@ -11,6 +11,7 @@ import { neverConfigured, notKnownYet, upcoming } from './no-host.ts';
 import { gone, noAnswer, reachableNow } from './reachability.ts';
 import { brokenRelease, healthyRelease } from './release.ts';
 import { loginFailed, noCredential, unauthorized } from './unauthorized.ts';
+import { wrongPlace } from './wrong-place.ts';
 
 /** What the evidence adds to an error whose words suggest this cause. Undefined when it settles nothing. */
 export function concludeFromError(
@@ -53,6 +54,8 @@ export function concludeFromError(
 export function concludeWithoutError(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
   const { probe, token } = evidence;
   if (evidence.upcoming?.action === 'replaced') return upcoming(evidence.upcoming, values);
+  const misplaced = isLost(evidence) && wrongPlace(evidence, 'cluster-unconfigured', true);
+  if (misplaced) return misplaced;
   if (evidence.lack) return neverConfigured(evidence, values);
   if (probe?.outcome === 'anonymous') return noCredential(evidence, values);
   if (evidence.withoutRightsIn) return noRights(evidence, values);
@@ -78,12 +81,20 @@ function reachability(evidence: Evidence, values: AdviceValues): Conclusion | un
 function noHost(evidence: Evidence, values: AdviceValues): Conclusion | undefined {
   const cause = 'cluster-unconfigured';
   if (isGone(evidence)) return gone(evidence, values, cause);
+  const wasMissed = isClusterSource(values.address ?? '') || isLost(evidence);
+  const misplaced = wrongPlace(evidence, cause, wasMissed);
+  if (misplaced) return misplaced;
   // The error itself names a file or a certificate that is at fault.
   if (closerAdvice(cause, values)) return undefined;
   if (evidence.upcoming) return upcoming(evidence.upcoming, values);
   const answers = evidence.probe !== undefined && evidence.probe.outcome !== 'unreachable';
   const exists = evidence.deferred || answers || descriptionOf(evidence) !== undefined;
   return neverConfigured(evidence, values) ?? (exists ? notKnownYet(evidence, values) : undefined);
+}
+
+/** Whether Terraform does not find the cluster: its data source fails, or a plan creates what state has. */
+function isLost({ wasMissed, upcoming: change }: Evidence): boolean {
+  return wasMissed === true || (change?.action === 'created' && change.isInState === true);
 }
 
 function pluginRecovered({ credential }: Evidence, values: AdviceValues): Conclusion | undefined {
@@ -100,8 +111,10 @@ function missingRight(evidence: Evidence, values: AdviceValues): Conclusion {
   const plain = fromTextAlone('kubernetes-forbidden', values);
   const groups = evidence.probe?.outcome === 'accepted' ? evidence.probe.groups : undefined;
   const facts = plain.facts.filter(([label, value]) => label !== 'user' || value !== evidence.principal);
+  const removed = accessRemoved(values, 403, evidence.missingGrants);
   return {
     ...plain,
+    ...(removed && { headline: removed.headline, steps: removed.steps(values) }),
     facts: [
       ...facts,
       ...knownFacts([['groups', groups?.filter((group) => group !== 'system:authenticated').join(', ')]]),
@@ -109,7 +122,8 @@ function missingRight(evidence: Evidence, values: AdviceValues): Conclusion {
   };
 }
 
-function noRights({ probe, principal, withoutRightsIn = [] }: Evidence, values: AdviceValues): Conclusion {
+function noRights(evidence: Evidence, values: AdviceValues): Conclusion {
+  const { probe, principal, missingGrants, withoutRightsIn = [] } = evidence;
   const user = probe?.outcome === 'accepted' ? probe.username : undefined;
   return {
     cause: 'kubernetes-forbidden',
@@ -118,6 +132,6 @@ function noRights({ probe, principal, withoutRightsIn = [] }: Evidence, values: 
       ['user', user !== principal && user],
       ['rights', `none in the cluster as a whole, nor in ${withoutRightsIn.join(', ')}`],
     ]),
-    steps: grantRights({ ...values, user }),
+    steps: accessRemoved(values, 403, missingGrants)?.steps(values) ?? grantRights({ ...values, user }),
   };
 }

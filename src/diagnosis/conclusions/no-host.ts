@@ -1,4 +1,5 @@
-import { missingKubeconfig, SET_CONFIG_PATH } from '../advice/host.ts';
+import { doctor, type Step } from '../advice/commands.ts';
+import { missingKubeconfig, SET_CONFIG_PATH, SKIP_REFRESH } from '../advice/host.ts';
 import { applyOnly, replacementSteps } from '../advice/replacement.ts';
 import type { AdviceValues } from '../advice-values.ts';
 import type { Evidence } from '../evidence/types.ts';
@@ -6,10 +7,6 @@ import { knownFacts } from '../findings.ts';
 import type { Conclusion } from './conclusion.ts';
 
 const cause = 'cluster-unconfigured';
-
-const SKIP_REFRESH = {
-  text: 'A destroy needs no pending change. Add -refresh=false, with which Terraform takes the host from the state.',
-};
 
 /** Explains a provider that was never told where its cluster is. */
 export function neverConfigured({ lack, implicit }: Evidence, values: AdviceValues): Conclusion | undefined {
@@ -83,12 +80,26 @@ export function upcoming(change: NonNullable<Evidence['upcoming']>, values: Advi
       facts,
       steps: replacementSteps(change, values),
     };
+  if (values.isDestroy)
+    return {
+      cause,
+      headline: 'Terraform finds no cluster to destroy the objects in',
+      facts,
+      steps: [seeDoctor(values)],
+    };
   const text = 'The provider has no host until that is done. To go on, apply it first:';
   return {
     cause,
     headline: 'The cluster does not exist yet',
     facts,
     steps: [{ text, commands: [applyOnly(address, values)] }],
+  };
+}
+
+function seeDoctor(values: AdviceValues): Step {
+  return {
+    text: 'Do not create it for the sake of a destroy. Its cloud has not confirmed that it is gone; once this does, it offers to forget the objects:',
+    commands: [doctor(values, '--fix')],
   };
 }
 
@@ -111,6 +122,6 @@ export function notKnownYet({ deferred }: Evidence, values: AdviceValues): Concl
       ['host', deferred && `comes from ${deferred.address}`],
       ...(deferred?.awaited ?? []).map((address) => ['waits for', address] as const),
     ]),
-    steps: [values.isDestroy && deferred ? SKIP_REFRESH : step],
+    steps: [values.isDestroy ? { ...SKIP_REFRESH, guess: !deferred } : step],
   };
 }

@@ -40,6 +40,7 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
     ]),
     steps: [
       ...(isSure ? [] : [PERHAPS_ELSEWHERE]),
+      ...(cloudInfo?.isOnlyPlace ? [CHECK_PLACE] : []),
       ...(isRepairable ? offerRepair(values, 'forget its objects') : []),
       objects?.length === 0
         ? { text: 'Create the cluster first, or point the provider at another.' }
@@ -52,6 +53,10 @@ export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Co
 const PERHAPS_ELSEWHERE: Step = {
   guess: true,
   text: 'It was deleted. But state does not show where it was, and one in another account or region, behind a tunnel or VPN that is down, looks the same. Rule that out first.',
+};
+
+const CHECK_PLACE: Step = {
+  text: 'State no longer has the cluster, and names no other place. Check that the one above is where it was.',
 };
 
 const STILL_READ: Step = {

@@ -1,5 +1,5 @@
 import { AKS_AUDIENCE } from '../../clouds/aks/token.ts';
-import { accessRemoved } from '../advice/access.ts';
+import { accessRemoved, blameChanges } from '../advice/access.ts';
 import type { Step } from '../advice/commands.ts';
 import { addCredential, anonymous, execPlugin } from '../advice/identity.ts';
 import { loginExpired } from '../advice/login.ts';
@@ -9,6 +9,7 @@ import type { EndedLogin, Evidence } from '../evidence/types.ts';
 import { knownFacts } from '../findings.ts';
 import { type Conclusion, descriptionOf, isOtherCluster, skewOf } from './conclusion.ts';
 import { grantEksAccess } from './eks-access.ts';
+import { wrongPlace } from './wrong-place.ts';
 
 const cause = 'kubernetes-unauthorized';
 
@@ -25,7 +26,9 @@ export function unauthorized(evidence: Evidence, values: AdviceValues): Conclusi
   if (wrongAudience) return notForAks(wrongAudience, evidence);
   if (!isNew && !(evidence.cloud && token)) return loginFailed(evidence, values) ?? fixedCredential(evidence);
   if (evidence.cloud === 'eks' && isOtherCluster(evidence)) return wrongName(evidence);
-  const removed = accessRemoved(values, 401);
+  const misplaced = wrongPlace(evidence, cause, false);
+  if (misplaced) return misplaced;
+  const removed = accessRemoved(values, 401, evidence.missingGrants);
   return removed
     ? { cause, headline: removed.headline, facts: [], steps: removed.steps(values) }
     : unknownIdentity(evidence, values);
@@ -118,7 +121,7 @@ function expiredToken({ token, probe, credential, unprotected }: Evidence): Conc
       : [{ guess: true, text: 'The token had expired, or the identity was given access only just now.' }]),
     unprotected
       ? { text: `It takes a new token. tfauth could not renew this one: ${unprotected}.` }
-      : { text: 'Nothing needs fixing in the cluster; it takes only a new token.' },
+      : { guess: !isAccepted, text: 'Nothing needs fixing in the cluster; it takes only a new token.' },
   ];
   if (credential !== 'fresh' && credential !== 'exec') {
     steps.push({
@@ -198,6 +201,6 @@ function unknownIdentity(evidence: Evidence, values: AdviceValues): Conclusion {
     cause,
     headline: 'The cluster does not know this identity',
     facts: [...newToken, ...facts],
-    steps,
+    steps: [...blameChanges(values, 401), ...steps],
   };
 }

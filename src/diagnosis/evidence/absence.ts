@@ -27,7 +27,9 @@ export function isAbsent({ cloudInfo, probe, host }: Evidence): boolean {
 /** Rules out a cluster in another account behind a tunnel or VPN that is down, which also looks absent. */
 export function isSurelyGone({ cloudInfo, host, probe }: Evidence): boolean {
   if (cloudInfo?.isRecordedPlace || cloudInfo?.isOnlyPlace) return true;
-  // Any DNS error but ENOTFOUND is the resolver's own failure.
-  const isUnknownName = probe?.outcome === 'unreachable' && probe.detail.includes('ENOTFOUND');
-  return isUnknownName && EKS_HOST.test(clusterUrl(host)?.hostname ?? '');
+  // Any DNS error but ENOTFOUND is the resolver's own failure, and one for another name is a proxy's.
+  const name = clusterUrl(host)?.hostname ?? '';
+  return (
+    probe?.outcome === 'unreachable' && probe.detail.includes(`ENOTFOUND ${name}`) && EKS_HOST.test(name)
+  );
 }

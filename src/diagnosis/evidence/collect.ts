@@ -12,8 +12,10 @@ import type { KubernetesBlock } from '../../live/providers/blocks.ts';
 import { describeBlock } from '../../live/providers/blocks.ts';
 import { connectionOf } from '../../live/providers/connection.ts';
 import { isOn } from '../../terraform/command-line/arguments.ts';
-import type { Cause } from '../causes.ts';
+import { withoutKeys } from '../../terraform/state/index.ts';
+import { type Cause, isMissingCluster } from '../causes.ts';
 import { isAbsent } from './absence.ts';
+import { missingGrantsOf } from './checks/grants.ts';
 import { lackOf, pendingChangesOf } from './checks/host.ts';
 import { endedLoginBehind } from './checks/login.ts';
 import { namespacesWithoutRights } from './checks/rights.ts';
@@ -21,7 +23,7 @@ import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
 import { type ClusterLogin, logIn, type Subject } from './credential.ts';
-import { blockOf, sourceOfBlock } from './owners.ts';
+import { blockOf, dataSourcesOf, sourceOfBlock } from './owners.ts';
 import type { Inspection } from './provider.ts';
 import { inspectBlocks } from './provider.ts';
 import type { Evidence } from './types.ts';
@@ -45,6 +47,11 @@ export async function examine(
   const { configuration } = query.context;
   const blocks = protections.map((each) => each.block);
   const protection = protections.find((each) => each.block === block);
+  const wasMissed = query.errors.some(
+    (error) =>
+      isMissingCluster(error) &&
+      dataSourcesOf([block], configuration).includes(withoutKeys(error.address ?? '')),
+  );
   const login = await logIn(inspection, protection?.kind === 'live', context);
   let evidence: Evidence = {
     ...(await examineLogin(inspection, login, context)),
@@ -64,16 +71,35 @@ export async function examine(
   const needsCloud =
     !isAccepted ||
     hasOwnSigner ||
+    wasMissed ||
     withoutRightsIn ||
-    suspected.some((cause) => /forbidden|unreachable|aws-auth-missing/.test(cause));
+    suspected.some((cause) => /forbidden|unreachable|unconfigured|aws-auth-missing/.test(cause));
   const target = needsCloud ? await cloudTargetOf(block, login, query, context.otherStates) : undefined;
   const [cloudInfo, otherSigner, hasAwsAuth, pending] = await Promise.all([
     target && lookUp(target, login, principal, context),
     target && hasOwnSigner ? otherSignerOf(target, login, principal, context) : undefined,
     isAccepted && suspected.includes('aws-auth-missing') ? exists(AWS_AUTH, login, context) : undefined,
-    isDoctor || suspected.includes('cluster-unconfigured') ? pendingChangesOf(block, query) : undefined,
+    isDoctor || suspected.includes('cluster-unconfigured')
+      ? pendingChangesOf(block, evidence.host, query)
+      : undefined,
   ]);
-  evidence = { ...evidence, withoutRightsIn, cloudInfo, otherSigner, hasAwsAuth, ...pending };
+  // An entry that exists and does not work is a fault of its own.
+  const lacksAccess =
+    (evidence.probe?.outcome === 'refused' && !evidence.endedLogin && !cloudInfo?.entry) ||
+    withoutRightsIn ||
+    suspected.includes('kubernetes-forbidden');
+  evidence = {
+    ...evidence,
+    withoutRightsIn,
+    cloudInfo,
+    recordedId: target?.isProvider && target.recordAddresses?.length ? target.recordedId : undefined,
+    wasMissed,
+    missingGrants:
+      lacksAccess && principal ? await missingGrantsOf(principal, cloudInfo?.name, query) : undefined,
+    otherSigner,
+    hasAwsAuth,
+    ...pending,
+  };
   if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, context) };
   return { evidence, login };
 }

@@ -1,6 +1,7 @@
 import type { CloudName, ClusterDescription } from '../../clouds/cloud.ts';
 import type { Remedy } from '../../clouds/login.ts';
 import type { ProbeResult } from '../../kubernetes/api.ts';
+import type { Grant } from '../history.ts';
 
 /** What tfauth established about one provider block, or one call of kubectl or helm. Whatever is absent is not known. */
 export interface Evidence {
@@ -36,6 +37,12 @@ export interface Evidence {
   /** The aws provider's principal, when the block's own plugin signs as somebody else. */
   readonly otherSigner?: { readonly principal: string; readonly isAccepted: boolean } | undefined;
   readonly cloudInfo?: CloudClusterInfo | undefined;
+  /** The ARN or ID that state has for the resource or data source that the host comes from. */
+  readonly recordedId?: string | undefined;
+  /** Terraform was asked to read that data source, and found no cluster. */
+  readonly wasMissed?: boolean | undefined;
+  /** The grants that the configuration has for the principal, and that a plan would create. */
+  readonly missingGrants?: readonly Grant[] | undefined;
   readonly hasAwsAuth?: boolean | undefined;
   /** The resource that the host comes from, when a plan would create or replace it. */
   readonly upcoming?:
@@ -43,6 +50,8 @@ export interface Evidence {
         readonly address: string;
         readonly action: 'created' | 'replaced';
         readonly reason?: string | undefined;
+        /** State has it, so a plan creates it only because its provider did not find it. */
+        readonly isInState?: boolean | undefined;
       }
     | undefined;
   /** The data source behind the host, when a plan puts off its read, and the changes that it waits for. */

@@ -57,6 +57,7 @@ export class Clues {
       cloud,
       slowStep: step && { address: step[0], elapsed: step[1] },
       removedGrants: this.history.removed,
+      changedGrants: this.history.changed,
     };
   }
 }

@@ -60,7 +60,12 @@ test('a policy that this run attached is waited for, and an entry that it remove
   });
   expect(removed.prose).toMatch(/removed its own access.*depends_on = \[.*aws_eks_access_entry\.caller\]/);
   expect(removed.said).not.toMatch(/guess|create-access-entry/);
-  await succeed(project.run(['sh', '-ec', `${printedCommands(removed).at(-1)} -auto-approve`]));
+
+  const next = await diagnose(project, 'destroy -auto-approve');
+  expect(next.attempts).toBe(1);
+  expect(next.prose).toMatch(/configuration gives is missing.*depends_on = \[aws_eks_access_entry\.caller, /);
+  expect(next.said).not.toContain('create-access-entry');
+  await succeed(project.run(['sh', '-ec', `${printedCommands(next).at(-1)} -auto-approve`]));
   await succeed(project.terraform('destroy -auto-approve'));
 });
 

@@ -34,6 +34,20 @@ test.runIf(CAN_ISOLATE)('a cluster that is being replaced is told from one that 
   expect(replaced.facts.reason).toBe('role_arn changed');
   expect(printedCommands(replaced)).toEqual(["terraform apply '-target=module.eks.aws_eks_cluster.this[0]'"]);
 
+  // Terraform finds no cluster in another region or account, and would create one there.
+  const stranger = eks.aws.addUser('stranger', { account: '444455556666' });
+  for (const [env, headline] of [
+    [{ AWS_REGION: 'us-east-2' }, 'The cluster exists, but Terraform looks for it elsewhere'],
+    [stranger.env, "The login is for another account than the cluster's"],
+  ]) {
+    const elsewhere = await diagnose(project, 'plan', { env });
+    expect(elsewhere.prose).toContain(headline);
+    expect(elsewhere.facts['in state']).toBe('arn:aws:eks:eu-west-1:111122223333:cluster/prod');
+    expect(printedCommands(elsewhere)).toEqual([]);
+  }
+  const doctor = await project.tfauth('doctor', { env: { AWS_REGION: 'us-east-2' } });
+  expect([doctor.exitCode, doctor.output]).toEqual([1, expect.stringContaining('looks for it elsewhere')]);
+
   // What a destroy leaves when it takes the cluster before the objects.
   await succeed(project.terraform('state rm module.eks data.aws_eks_cluster.this'));
   await eks.delete();
