@@ -108,7 +108,8 @@ test('the recipes for GitHub, GitLab and Atlantis outlast an EKS token', async (
   const eks = await lab.eks();
   const role = eks.aws.addRole('deploy', { federation: pipeline });
   await eks.allow(role);
-  const values = { 'arn:aws:iam::111122223333:role/deploy': role.arn, 'eu-west-1': eks.record.region };
+  await eks.allow(eks.aws.addRole('plan', { federation: pipeline }), 'read');
+  const values = { 'eu-west-1': eks.record.region };
   const noKeys = { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined, AWS_REGION: undefined };
   // The provider's web identity does not read AWS_ENDPOINT_URL.
   const env = { ...eks.env, ...noKeys, AWS_ENDPOINT_URL_STS: eks.aws.url };
