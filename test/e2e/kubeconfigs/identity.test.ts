@@ -5,6 +5,7 @@ import { configMaps, linesOf } from '../config-maps.ts';
 import { APPLY, block } from '../override/blocks.ts';
 import { tokenFor } from '../stories/common.ts';
 import { blocksAfterSlowStep, kubeconfigWith, ONE_PASS, projectWith, SLOW_STEP } from './setup.ts';
+import { AT_MOST_RENEWED, ONLY_RENEWED } from '../closing-lines.ts';
 
 const rowsOf = ({ stdout }) =>
   Object.fromEntries(JSON.parse(stdout).providers.map((row) => [row.alias, row]));
@@ -40,13 +41,19 @@ test("a written kubeconfig is renewed as its data source's role: in a late saved
   expect(await configMaps(eks)).toEqual([]);
   eks.forgetRequests();
 
-  expect(await project.tfauth(`${ONE_PASS} --strict apply saved`)).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await project.tfauth(`${ONE_PASS} --strict apply saved`)).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringMatching(ONLY_RENEWED),
+  });
   expect(await configMaps(eks)).toEqual(['by-reference', 'release']);
   // The providers refresh with the file of the last run, and apply with the one that this run writes.
-  expect(await project.tfauth(`${ONE_PASS} ${APPLY}`)).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await project.tfauth(`${ONE_PASS} ${APPLY}`)).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringMatching(AT_MOST_RENEWED),
+  });
   expect(await project.tfauth(`${ONE_PASS} destroy -auto-approve`)).toMatchObject({
     exitCode: 0,
-    stderr: '',
+    stderr: expect.stringMatching(AT_MOST_RENEWED),
   });
   expect(await configMaps(eks)).toEqual([]);
   expect(eks.identities()).toEqual([role.arn]);
