@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
-import { succeed, test } from '../lab/index.ts';
+import { SHORT_LIFETIME, succeed, test } from '../lab/index.ts';
 import { APPLY_WITH_TFAUTH, savedBy } from './closing-lines.ts';
 import { CONFIG_MAPS, configMaps, linesOf } from './config-maps.ts';
 
@@ -35,14 +35,14 @@ test("destroy -refresh=false reads the token again, with the user's variables an
   const flags = '-auto-approve -var cluster_name=prod -state=in.tfstate';
   await succeed(project.terraform(`apply ${flags}`));
   const stale = project.read('in.tfstate');
-  await eks.expireTokens({ afterMs: 0 });
+  await eks.expireTokens();
 
   const command = `destroy -refresh=false -json ${flags} -state-out=out.tfstate`;
   expect((await project.terraform(command)).stdout).toContain('Unauthorized');
   // Only with a lifetime can tfauth know that the lab has ended the stored token.
   for (const [options, rescue] of [
     [''],
-    ['--no-live --token-lifetime 1s', 'refreshed an expired token in the state'],
+    [`--no-live --token-lifetime ${SHORT_LIFETIME}`, 'refreshed an expired token in the state'],
   ]) {
     rmSync(project.path('out.tfstate'), { force: true });
     const result = await project.tfauth(`${options} ${command}`);

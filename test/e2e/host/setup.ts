@@ -1,7 +1,6 @@
 import { expect } from 'vitest';
 import { succeed } from '../../lab/index.ts';
 import { isolate } from '../../lab/network.ts';
-import { savedBy } from '../closing-lines.ts';
 import { linesOfTfauth } from '../stories/common.ts';
 
 export const APPLY = 'apply -auto-approve';
@@ -51,7 +50,7 @@ export function changesIn({ output }) {
 /** Expects a run that succeeded with a stored host, said so once, and showed nothing of the attempt without one. */
 export function expectStoredHost(result, exitCode = 0) {
   expect([result.exitCode, linesOfTfauth(result)]).toEqual([exitCode, [expect.stringMatching(STORED)]]);
-  expect(savedBy(result)).toContain('planned with the host in the state');
+  expect(result.output).toMatch(/^tfauth: saved this run: .*planned with the host in the state/m);
   expect(result.output).not.toMatch(/Error|Warning|Interrupt|Stopping|encountered a problem/);
 }
 
