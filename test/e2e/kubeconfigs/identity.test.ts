@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { repeats, succeed, test } from '../../lab/index.ts';
+import { AT_MOST_RENEWED, ONLY_RENEWED } from '../closing-lines.ts';
 import { configMaps, linesOf } from '../config-maps.ts';
 import { APPLY, block } from '../override/blocks.ts';
 import { tokenFor } from '../stories/common.ts';
 import { blocksAfterSlowStep, kubeconfigWith, ONE_PASS, projectWith, SLOW_STEP } from './setup.ts';
-import { AT_MOST_RENEWED, ONLY_RENEWED } from '../closing-lines.ts';
 
 const rowsOf = ({ stdout }) =>
   Object.fromEntries(JSON.parse(stdout).providers.map((row) => [row.alias, row]));
