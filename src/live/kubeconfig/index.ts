@@ -15,6 +15,7 @@ import { mayHoldToken, protectFixedPaths } from './fixed-paths.ts';
 import { hasAmbientToken, holdsCloudToken } from './gate.ts';
 import { protectKustomization } from './kustomization.ts';
 import { fixedPathsOf, readerOf } from './readers.ts';
+import { withTokenFile } from './token-file.ts';
 import { absolutePath, writersIn } from './writers.ts';
 
 /** Makes live the providers whose cloud token stands in a kubeconfig. One with no block is added if it has such a token. */
@@ -33,7 +34,8 @@ export async function protectKubeconfigs(
   const named = await Promise.all([...protections, ...implicit].map((each) => protectNamed(each, context)));
   const unchanged = new Set(protections);
   const agreed = withoutConflicts(named, (live) => (unchanged.has(live) ? '' : live.lines.join()));
-  return (await protectAmbient(agreed, context)).filter((each) => !implicit.includes(each));
+  const all = (await protectAmbient(agreed, context)).filter((each) => !implicit.includes(each));
+  return Promise.all(all.map((each) => withTokenFile(each, context)));
 }
 
 /**

@@ -238,3 +238,17 @@ test('in a list, a copy holds only the replaced users, and the clusters come fro
   expect([Object.keys(env), original]).toEqual([['KUBE_CONFIG_PATHS'], join(folder, 'own')]);
   expect([[...users.keys()], clusters.size]).toEqual([['cloud'], 0]);
 });
+
+test.for([
+  ['config_path = "own"', {}, 'ya29.hunter2', /^none: .*tokenFile/],
+  ['', { KUBE_CONFIG_PATH: 'own' }, 'ya29.hunter2', /^none: .*tokenFile/],
+  ['config_path = "own"', {}, 'static', /^unneeded/],
+])("a tokenFile is named if its token is a cloud's: %s %j %s", async ([lines, env, token, decision]) => {
+  const own = KUBECONFIG.replace('token: ya29.hunter2', 'tokenFile: token');
+  const { decisions } = await protectIn(
+    scratchFolder(),
+    { 'main.tf': kubernetes(lines), own, token },
+    { env },
+  );
+  expect(decisions).toEqual([expect.stringMatching(decision)]);
+});
