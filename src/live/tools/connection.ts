@@ -63,10 +63,12 @@ export function toolConnection(call: CallRequest): ToolConnection | undefined {
     isInsecure && call.ca,
   ];
 
+  // helm 3 may mix the fields of two entries of one name, and has no flag that names either of these.
+  const keepsNames = call.program !== 'helm';
   const names = {
     context: context?.name ?? UNNAMED,
-    cluster: clusterName || UNNAMED,
-    user: userName || UNNAMED,
+    cluster: (keepsNames && clusterName) || UNNAMED,
+    user: (keepsNames && userName) || UNNAMED,
   };
   const trust = {
     'certificate-authority': undefined,

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { delimiter } from 'node:path';
+import { basename, delimiter, dirname } from 'node:path';
 import * as z from 'zod/mini';
 import { cached, lazily } from '../../base/cached.ts';
 import { SECOND } from '../../base/duration.ts';
@@ -114,7 +114,10 @@ export class ToolServer {
       await waitAtMost(LONGEST_WAIT, this.#renewer.renew(call));
     // The first file to define a name wins, and the rest keep their other contexts for the program's children.
     const theirs = kubeconfigs.filter(({ path, isPiped }) => !isPiped && !path.includes(delimiter));
-    return { KUBECONFIG: [file, ...theirs.map(({ path }) => path)].join(delimiter), [TOKEN_VARIABLE]: token };
+    // Where helm 3 mixes two contexts of one name, the last file wins. It would skip a path that is spelt alike.
+    const again = program === 'helm' && theirs.length > 0 ? [`${dirname(file)}/./${basename(file)}`] : [];
+    const list = [file, ...theirs.map(({ path }) => path), ...again];
+    return { KUBECONFIG: list.join(delimiter), [TOKEN_VARIABLE]: token };
   }
 
   #write(name: string, text: string): string {

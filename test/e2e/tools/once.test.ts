@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { ONE_PASS, tokenFor } from '../stories/common.ts';
 import { KUBECTL, VARIABLES } from './setup.ts';
 
@@ -55,3 +55,27 @@ resource "terraform_data" "release" {
   await succeed(guarded.run);
   expect(eks.refusals().filter(({ path }) => path.includes('guarded'))).toEqual([]);
 });
+
+// This release mixes the fields of two users or clusters of one name, where kubectl and helm 4 take the first.
+for (const set of repeats('helm-3' as const)) {
+  test(`${set} logs in anew, although its own kubeconfig stays in the list`, async ({ lab }) => {
+    const eks = await lab.eks();
+    const own = JSON.stringify({
+      'current-context': 'main',
+      contexts: [{ name: 'main', context: { cluster: 'main', user: 'main' } }],
+      clusters: [{ name: 'main', cluster: { server: eks.host, 'certificate-authority': 'ca.pem' } }],
+      users: [{ name: 'main', user: { token: await eks.deadToken() } }],
+    });
+    const command = 'helm list --kubeconfig own && KUBECONFIG=own helm list --kube-context main';
+    const main = `resource "terraform_data" "list" {\nprovisioner "local-exec" { command = "${command}" }\n}`;
+    const project = await lab.project({
+      files: { 'main.tf': main, 'ca.pem': eks.ca, own },
+      programs: [set],
+      env: eks.env,
+    });
+
+    expect((await project.terraform('apply -auto-approve')).output).toContain('cluster unreachable');
+    await succeed(project.tfauth('apply -auto-approve'));
+    expect(eks.identities()).toEqual([eks.user.arn]);
+  });
+}

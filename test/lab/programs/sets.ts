@@ -20,6 +20,7 @@ export const SETS = {
   kubelogin: ['kubelogin=0.2.16'],
   shells: ['zsh=5.9', 'fish=4.6.0'],
   awscli: ['awscli=2.36.47'],
+  'helm-3': ['kubernetes-helm=3.15.1'],
   tools: [
     'kubernetes-client=1.34.3',
     'kubernetes-helm=4.2.0',
