@@ -3,11 +3,11 @@
  * Terraform evaluates the override's arguments, and real kubectl uses the kubeconfig that they give.
  */
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { configure } from '../../terraform/configure.ts';
 import { configMaps } from '../config-maps.ts';
 import { APPLY } from '../override/blocks.ts';
-import { kubeconfigWith } from './setup.ts';
+import { CLOUDS, kubeconfigWith } from './setup.ts';
 
 const DECLARATIONS = `
 variable "host" {}
@@ -38,39 +38,44 @@ async function asFiles(text: string): Promise<string> {
   return resources.join('');
 }
 
-test("the kustomization provider's kubeconfig gets a new token, and any other credential stays", async ({
-  lab,
-}) => {
-  const eks = await lab.eks();
-  const token = await eks.deadToken();
-  const shapes = Object.entries(shapesWith(token));
-  const blocks = shapes
-    .map(([name, line]) => `provider "kustomization" {\nalias = "${name}"\n${line}\n}\n`)
-    .join('');
-  const project = await lab.project({
-    init: false,
-    programs: ['local', 'tools'],
-    files: {
-      'main.tf': REQUIREMENT + DECLARATIONS + blocks,
-      own: eks.kubeconfig({ token }),
-      static: eks.kubeconfig(),
-    },
-    env: { ...eks.env, TF_VAR_token: token },
-  });
-  const { stdout } = await succeed(project.tfauth('doctor --offline --verbose'));
-  expect(stdout).not.toContain(token);
-  const override = stdout.slice(stdout.indexOf('provider "kustomization" {'), stdout.lastIndexOf('}\n') + 2);
-  await succeed(project.terraform('fmt -check -diff -', { input: override }));
+test.for(['eks', ...repeats('gke', 'aks')])(
+  "the kustomization provider's kubeconfig gets a new token of %s, and any other credential stays",
+  async (cloud, { lab }) => {
+    const { cluster, env, user, token } = await CLOUDS[cloud](lab);
+    const expiry = cluster.expireTokens();
+    const shapes = Object.entries(shapesWith(token));
+    const blocks = shapes
+      .map(([name, line]) => `provider "kustomization" {\nalias = "${name}"\n${line}\n}\n`)
+      .join('');
+    const project = await lab.project({
+      init: false,
+      programs: ['local', 'tools'],
+      files: {
+        'main.tf': REQUIREMENT + DECLARATIONS + blocks,
+        own: cluster.kubeconfig({ token }),
+        static: cluster.kubeconfig(),
+      },
+      env: { ...env, TF_VAR_token: token },
+    });
+    const { stdout } = await succeed(project.tfauth('doctor --offline --verbose'));
+    expect(stdout).not.toContain(token);
+    const override = stdout.slice(
+      stdout.indexOf('provider "kustomization" {'),
+      stdout.lastIndexOf('}\n') + 2,
+    );
+    await succeed(project.terraform('fmt -check -diff -', { input: override }));
 
-  // The override looks for a written-out token in the file where it stood.
-  project.write('main.tf', `${DECLARATIONS}${await asFiles(override)}# ${token}\n`);
-  await succeed(project.terraform('init'));
-  await succeed(project.terraform(APPLY));
-  const create = (file, name) => project.run(`kubectl --kubeconfig ${file} create configmap ${name}`);
+    // The override looks for a written-out token in the file where it stood.
+    project.write('main.tf', `${DECLARATIONS}${await asFiles(override)}# ${token}\n`);
+    await succeed(project.terraform('init'));
+    await succeed(project.terraform(APPLY));
+    await expiry;
+    const create = (file, name) => project.run(`kubectl --kubeconfig ${file} create configmap ${name}`);
 
-  expect((await create('own', 'control')).stderr).toMatch(/Unauthorized|logged in/);
-  for (const [name] of shapes) await succeed(create(`${name}.yaml`, name));
-  expect(await configMaps(eks)).toEqual(['literal', 'path', 'raw', 'static']);
-  expect(eks.identities()).toEqual([eks.user.arn, 'static']);
-  expect(project.read('static.yaml')).toBe(project.read('static'));
-});
+    expect((await create('own', 'control')).stderr).toMatch(/Unauthorized|logged in/);
+    for (const [name] of shapes) await succeed(create(`${name}.yaml`, name));
+    expect(await configMaps(cluster)).toEqual(['literal', 'path', 'raw', 'static']);
+    expect(cluster.identities()).toEqual([user, 'static'].sort());
+    expect(project.read('static.yaml')).toBe(project.read('static'));
+  },
+);

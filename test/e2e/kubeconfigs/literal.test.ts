@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { succeed, test } from '../../lab/index.ts';
+import { repeats, succeed, test } from '../../lab/index.ts';
 import { configMaps } from '../config-maps.ts';
 import { APPLY, block, CLUSTER } from '../override/blocks.ts';
-import { ONE_PASS, projectWith } from './setup.ts';
+import { CLOUDS, ONE_PASS, projectWith } from './setup.ts';
 
 /** The files under a folder that hold the text. */
 function filesWith(folder: string, text: string): string[] {
@@ -69,6 +69,22 @@ test('a token that Terragrunt has generated into a block is renewed, in a saved 
   for (const each of [token, later]) expect(said).not.toContain(each.slice(-40));
   expect(filesWith(project.tmp, later)).toEqual([]);
 });
+
+for (const cloud of repeats('gke', 'aks')) {
+  test(`a generated token of ${cloud} is renewed too`, async ({ lab }) => {
+    const { cluster, env, user, token } = await CLOUDS[cloud](lab);
+    const project = await lab.project({
+      files: STACK,
+      programs: ['terragrunt'],
+      env: { ...env, TF_VAR_token: token },
+    });
+    await Promise.all([succeed(project.terragrunt(APPLY, { cwd: 'cluster' })), cluster.expireTokens()]);
+
+    expect((await project.terragrunt(APPLY, { cwd: 'addons' })).output).toContain('Unauthorized');
+    await succeed(project.tfauth(`${ONE_PASS} ${APPLY}`, { cwd: 'addons' }));
+    expect([await configMaps(cluster), cluster.identities()]).toEqual([['addons'], [user]]);
+  });
+}
 
 test('the override that a killed run leaves holds no token, and still works', async ({ lab }) => {
   const eks = await lab.eks();

@@ -107,13 +107,16 @@ resource "helm_release" "implicit" {
 }`;
 
 test.for([
-  ['KUBE_CONFIG_PATH', 'own', 'older'],
-  ['KUBE_CONFIG_PATHS', 'own:missing', 'current'],
-  ...repeats(['KUBE_CONFIG_PATHS', 'own:missing', 'older'], ['KUBE_CONFIG_PATH', 'own', 'current']),
+  ['KUBE_CONFIG_PATH', 'own', 'older', 'eks'],
+  ['KUBE_CONFIG_PATHS', 'own:missing', 'current', 'eks'],
+  ...repeats(
+    ['KUBE_CONFIG_PATHS', 'own:missing', 'older', 'gke'],
+    ['KUBE_CONFIG_PATH', 'own', 'current', 'aks'],
+  ),
 ])(
-  'providers with no block stay logged in through %s, under --strict too',
-  async ([variable, value, toolset], { lab }) => {
-    const { cluster, env, user, token } = await CLOUDS.eks(lab);
+  'providers with no block stay logged in through %s=%s, under --strict too (%s, %s)',
+  async ([variable, value, toolset, cloud], { lab }) => {
+    const { cluster, env, user, token } = await CLOUDS[cloud](lab);
     const options = {
       toolset,
       files: { own: cluster.kubeconfig({ token }) },
