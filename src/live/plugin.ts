@@ -17,20 +17,34 @@ const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'EACCES'];
 export async function runPlugin(spec: string | undefined): Promise<number> {
   // Ctrl-C reaches the whole group, and the provider still needs an answer while Terraform winds down.
   process.on('SIGINT', () => {}).on('SIGHUP', () => {});
-  const { env, ppid } = process;
-  const isChildOfHelm3 = await isHelm3(ppid);
+  const { env } = process;
+  const { exitCode, text } = await callPlugin(
+    { spec, env, cwd: process.cwd() },
+    () => process.ppid,
+    requestToken,
+  );
+  writeSync(exitCode === 0 ? 1 : 2, text);
+  return exitCode;
+}
+
+/** What the plugin prints, to stderr if it fails. `caller` gives the ID of the plugin's parent as it is now. */
+export async function callPlugin(
+  request: Pick<PluginRequest, 'spec' | 'env' | 'cwd'>,
+  caller: () => number | undefined,
+  answer: (request: PluginRequest) => Promise<PluginReply>,
+): Promise<{ exitCode: 0 | 1; text: string }> {
+  const { env } = request;
+  const parent = caller();
+  const isChildOfHelm3 = parent !== undefined && (await isHelm3(parent));
   const dropsStateOnError = isChildOfHelm3 || Boolean(env[DROPS_STATE_VARIABLE]);
-  const reply = await requestToken({ spec, env, cwd: process.cwd(), dropsStateOnError }).catch((error) => {
+  const reply = await answer({ ...request, dropsStateOnError }).catch((error) => {
     return { error: messageOf(error), killProvider: true };
   });
-  if ('token' in reply) {
-    writeSync(1, `${execCredential(reply.token, reply.renewAt, env, reply.certificate)}\n`);
-    return 0;
-  }
+  if ('token' in reply)
+    return { exitCode: 0, text: `${execCredential(reply.token, reply.renewAt, env, reply.certificate)}\n` };
   // Any answer, a failure included, would let helm drop its releases from state.
-  if (reply.killProvider && isChildOfHelm3 && process.ppid === ppid) process.kill(ppid, 'SIGKILL');
-  writeSync(2, `tfauth: ${reply.error}\n`);
-  return 1;
+  if (reply.killProvider && isChildOfHelm3 && caller() === parent) process.kill(parent, 'SIGKILL');
+  return { exitCode: 1, text: `tfauth: ${reply.error}\n` };
 }
 
 /** Mints standalone only if no broker listens, because a broker has settings, such as `--strict`, that must hold. */

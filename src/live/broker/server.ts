@@ -2,12 +2,23 @@ import * as z from 'zod/mini';
 import { entryPoint } from '../../base/assets.ts';
 import { lazily } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
-import { messageOf, TfauthError } from '../../base/errors.ts';
+import { messageOf, orUndefined, TfauthError } from '../../base/errors.ts';
+import type { ChannelAddress } from '../../base/ipc/client.ts';
 import { openChannel } from '../../base/ipc/server.ts';
+import { pipesAt, type ShellCall, serveShells } from '../../base/ipc/shell-callers.ts';
+import { procStat } from '../../base/process/id.ts';
 import { redact } from '../../base/redact.ts';
 import { createReporter } from '../../base/reporter.ts';
 import { withPathPrefix } from '../../terraform/process/binary.ts';
-import { BROKER_KEY_VARIABLE, BROKER_VARIABLE, type PluginReply, START_UP_VARIABLES } from '../protocol.ts';
+import { runSystemProgram } from '../../terraform/process/hang-up.ts';
+import { callPlugin } from '../plugin.ts';
+import {
+  BROKER_KEY_VARIABLE,
+  BROKER_VARIABLE,
+  type PluginReply,
+  type PluginRequest,
+  START_UP_VARIABLES,
+} from '../protocol.ts';
 import type { Broker } from './broker.ts';
 import { type Launcher, provideLauncher } from './launcher.ts';
 
@@ -39,7 +50,8 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
     return broker.answer({ ...request, env: { ...request.env, ...startUp } });
   };
   let interceptor: Interceptor | undefined;
-  const channel = await openChannel((message) => interceptor?.(message) ?? answer(message).catch(refuse));
+  const handle = (message: unknown) => interceptor?.(message) ?? answer(message).catch(refuse);
+  const channel = await openChannel(handle);
   let launcher: Launcher;
   try {
     launcher = provideLauncher();
@@ -47,11 +59,13 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
     channel.close();
     throw error;
   }
+  const stopServingScript = serveScript(channel, (request) => handle(request) as Promise<PluginReply>);
   return {
     intercept(handler) {
       interceptor = handler;
     },
     close() {
+      stopServingScript();
       channel.close();
       launcher.remove();
     },
@@ -65,6 +79,33 @@ export async function startBrokerServer(broker: Broker): Promise<BrokerServer> {
         TFAUTH_ENTRY: entryPoint,
       };
     },
+  };
+}
+
+/** By then Terraform has usually been started, and no provider has. */
+const SCRIPT_DELAY = 50;
+
+/** Answers bin/plugin/tfauth directly, which saves each of a provider's calls the start of Node. */
+function serveScript(
+  { path, key }: ChannelAddress,
+  answer: (request: PluginRequest) => Promise<PluginReply>,
+): () => void {
+  if (process.platform !== 'linux') return () => {};
+  const respond = async ({ words, env, cwd, pid }: ShellCall) => {
+    if (env[BROKER_KEY_VARIABLE] !== key) throw new Error('the key is wrong');
+    const caller = () => procStat(pid)?.parent;
+    const { exitCode, text } = await callPlugin({ spec: words.at(-1), env, cwd }, caller, answer);
+    // The full stop shows that the answer is whole.
+    return `${exitCode} ${text}.`;
+  };
+  let stop: (() => void) | undefined;
+  const timer = setTimeout(() => {
+    runSystemProgram(['mkfifo', ...pipesAt(path)]);
+    stop = orUndefined(() => serveShells(path, respond));
+  }, SCRIPT_DELAY).unref();
+  return () => {
+    clearTimeout(timer);
+    stop?.();
   };
 }
 

@@ -87,9 +87,11 @@ export async function initIfNeeded({ project }: Stack, way: PluginWay): Promise<
   if (way.project?.init === false) await initWithoutShell(project);
 }
 
-/** The process of the plugin in a run's own process group. */
+/** The process of the plugin in a run's own process group, and not the subshell in which it waits. */
 function pluginOf({ child }: Run): number | undefined {
-  const rows = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,pgid=,args='], { encoding: 'utf8' }).split('\n');
-  const row = rows.find((each) => new RegExp(`^ *\\d+ +${child.pid} .*tfauth\\.js credential`).test(each));
-  return row ? Number.parseInt(row, 10) : undefined;
+  const table = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,ppid=,pgid=,args='], { encoding: 'utf8' });
+  const rows = table.split('\n');
+  const plugin = new RegExp(`^ *(\\d+) +(\\d+) +${child.pid} .*tfauth(\\.js)? credential`);
+  const found = rows.flatMap((row) => (plugin.test(row) ? [row.trim().split(/ +/, 2).map(Number)] : []));
+  return found.find(([, parent]) => !found.some(([pid]) => pid === parent))?.[0];
 }
