@@ -1,5 +1,6 @@
 import { messageOf, TfauthError } from '../base/errors.ts';
 import { PLUGIN_SUBCOMMAND, STAND_IN_SUBCOMMAND, TOOL_SUBCOMMAND } from '../live/protocol.ts';
+import { WORKER_SUBCOMMAND } from '../terragrunt/protocol.ts';
 
 const args = process.argv.slice(2);
 // Terraform drops a plugin's arguments while one of them is unknown.
@@ -13,14 +14,22 @@ async function main(): Promise<number> {
   if (args[0] === 'complete-line') return (await import('./complete-line.ts')).completeLine();
   if (isPlugin) return (await import('../live/plugin.ts')).runPlugin(args[1]);
   if (isToolCall) return (await import('../live/tools/shim.ts')).runToolCall();
-  const [{ dispatch }, { misplacedOption }, { clearAbandoned, clearLeftovers }] = await Promise.all([
+  // A bug in tfauth must not take a running Terraform down with it.
+  process.on('uncaughtException', reportFailure);
+  if (args[0] === WORKER_SUBCOMMAND) {
+    const { serveUnits } = await import('../terragrunt/worker/serve.ts');
+    return serveUnits(args[1] ?? '', (words) => runCommand(words).catch(reportFailure));
+  }
+  await (await import('../live/override/leftovers.ts')).clearAbandoned();
+  return runCommand(args);
+}
+
+async function runCommand(args: readonly string[]): Promise<number> {
+  const [{ dispatch }, { misplacedOption }, { clearLeftovers }] = await Promise.all([
     import('./dispatch.ts'),
     import('./split-arguments.ts'),
     import('../live/override/leftovers.ts'),
   ]);
-  // A bug in tfauth must not take a running Terraform down with it.
-  process.on('uncaughtException', reportFailure);
-  await clearAbandoned();
   await clearLeftovers('.', process.env);
   const exitCode = await dispatch(args);
   const option = exitCode === 1 && misplacedOption(args);

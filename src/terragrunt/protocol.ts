@@ -15,6 +15,11 @@ export const REAL_ENDING = '.path';
 /** These tell Terragrunt which terraform to run. Each version reads one or both. */
 export const PATH_VARIABLES = ['TG_TF_PATH', 'TERRAGRUNT_TFPATH'];
 
+/** Starts a stack's worker. */
+export const WORKER_SUBCOMMAND = 'unit-worker';
+/** The worker reads the shims' requests from the first. The second closes when the parent tfauth ends. */
+export const WORKER_DESCRIPTORS = { requests: 3, parent: 4 } as const;
+
 /**
  * `doctor` has Terragrunt run this, so that each unit describes itself. Terragrunt passes variables to it, but Terraform
  * has dropped it, so no hook names it, and it does nothing if it misses the shim. `console` is refused for a stack.

@@ -8,10 +8,10 @@ export interface ChannelAddress {
 }
 
 /** Sends one JSON request to a channel of another tfauth process, and reads its one reply. */
-export function ask({ path, key }: ChannelAddress, request: unknown): Promise<unknown> {
+export function ask({ path, key }: ChannelAddress, request: unknown, signal?: AbortSignal): Promise<unknown> {
   return new Promise((resolve, reject) => {
     let reply = '';
-    connect(path)
+    connect({ path, signal })
       .setEncoding('utf8')
       .on('data', (text: string) => {
         reply += text;

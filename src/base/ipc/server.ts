@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
@@ -23,6 +24,8 @@ export async function openChannel(
   const key = randomBytes(24).toString('hex');
   const { path, folder } = socketPath();
   const sockets = new Set<Socket>();
+  // Node does not carry the caller's context over to a connection, and a guest's answers depend on it.
+  const respond = AsyncResource.bind(answer);
   const server = createServer((socket) => {
     const gone = new AbortController();
     sockets.add(socket.unref());
@@ -31,7 +34,7 @@ export async function openChannel(
       const message = parseJson(line);
       try {
         if (!isRecord(message) || !sameKey(message.key, key)) socket.destroy();
-        else socket.end(`${JSON.stringify((await answer(message.request, gone.signal)) ?? null)}\n`);
+        else socket.end(`${JSON.stringify((await respond(message.request, gone.signal)) ?? null)}\n`);
       } catch {
         socket.destroy();
       }

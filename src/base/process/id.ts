@@ -2,10 +2,15 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { codeOf, orUndefined } from '../errors.ts';
 import { shortHash } from '../text.ts';
+import { currentGuest } from './guest.ts';
+
+let ownTag: string | undefined;
 
 /** Names this process in a file name, so that a later run can tell whether it has ended. */
 export function ownerTag(): string {
-  return `${machine()}-${process.pid}-${startTime(process.pid) ?? 0}`;
+  ownTag ??= `${machine()}-${process.pid}-${startTime(process.pid) ?? 0}`;
+  const guest = currentGuest();
+  return guest ? `${ownTag}.${guest.id}` : ownTag;
 }
 
 /** The state of the process whose tag is in `name`. It is `unknown` on another machine or in another container. */
@@ -40,6 +45,6 @@ export function procStat(pid: number) {
   const text = orUndefined(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
   const [, name, rest] = /\((.*)\) (.*)/s.exec(text ?? '') ?? [];
   if (name === undefined || rest === undefined) return undefined;
-  const fields = rest.split(' ');
+  const fields = rest.split(' ', 20);
   return { name, state: fields[0], parent: Number(fields[1]), startTime: fields[19] };
 }

@@ -1,5 +1,6 @@
 import { fstatSync } from 'node:fs';
 import { isatty } from 'node:tty';
+import { currentGuest } from './guest.ts';
 
 /** A reader that goes away, as `head` does, must not end tfauth while Terraform is running. */
 export function survivePipeErrors(): void {
@@ -16,8 +17,8 @@ export async function flushed(): Promise<void> {
 
 /** Whether stdout and stderr go to the same place, as after `2>&1` or at a terminal. */
 export function outputsAreJoined(): boolean {
-  const [stdout, stderr] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
-  return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
+  const [stdout, stderr] = (currentGuest()?.outputs ?? [1, 2]).map((fd) => fstatSync(fd, { bigint: true }));
+  return stdout?.dev === stderr?.dev && stdout?.ino === stderr?.ino;
 }
 
 /** Detects nohup by its streams (no terminal, output to a file), since Node resets an ignored SIGHUP at start-up. */

@@ -3,6 +3,7 @@ import { sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../base/duration.ts';
 import { workingFolder } from '../../base/files/paths.ts';
+import { currentGuest } from '../../base/process/guest.ts';
 import { lineage, type ProcessTable, processTable, type RunningProcess } from '../../base/process/table.ts';
 import { readSourceFiles } from '../../terraform/config/files.ts';
 import { withLocalModules } from '../../terraform/config/index.ts';
@@ -16,7 +17,7 @@ const LOADING_TIME = 15 * SECOND;
 
 /** Waits until the Terraform with these arguments has started a provider, or until `otherSign` fires. */
 export async function untilLoaded(args: readonly string[], otherSign: AbortSignal): Promise<void> {
-  for await (const table of tables(otherSign))
+  for await (const table of tables(otherSign, roughTable))
     if (providerParents(table).some((pid) => isOwn(pid, args, table))) return;
   if (!otherSign.aborted) await once(otherSign, 'abort');
 }
@@ -30,7 +31,7 @@ export async function untilOthersHaveLoaded(
   if (process.platform !== 'linux') return;
   const cleared = new Set<number>();
   const concerned = new Set<number>();
-  for await (const table of tables(cancelled)) {
+  for await (const table of tables(cancelled, tableOfTheYoung)) {
     for (const pid of [...providerParents(table), ...lineage(process.pid, table)]) cleared.add(pid);
     const loading = [...table.values()]
       .filter(({ pid, name, age = 0 }) => TOOL.test(name) && !cleared.has(pid) && age < LOADING_TIME)
@@ -43,7 +44,8 @@ export async function untilOthersHaveLoaded(
 
 /** Compares the arguments too, because tfauth or a wrapper script may run other Terraform commands meanwhile. */
 function isOwn(pid: number, args: readonly string[], table: ProcessTable): boolean {
-  const isBelow = lineage(pid, table).has(process.pid);
+  const above = lineage(pid, table);
+  const isBelow = [...(currentGuest()?.children ?? [process.pid])].some((own) => above.has(own));
   return (
     isBelow &&
     table
@@ -73,10 +75,35 @@ async function mayLoad(command: RunningProcess, folders: readonly string[]): Pro
   }
 }
 
+/** How long an entry of the table may be used, at most. */
+const STALENESS = 5 * SECOND;
+let shared: { readonly table: ProcessTable; readonly until: number } | undefined;
+
+/**
+ * A table that may be a little behind, which only delays the removal of an override. A process gets its name early
+ * in its life. A stack's units share the table, so that however many poll, reading it takes a tenth of the time.
+ */
+async function roughTable(): Promise<ProcessTable> {
+  const began = performance.now();
+  if (shared && began < shared.until) return shared.table;
+  const table = await processTable((age, staleness) => staleness < Math.min(age, STALENESS));
+  const ended = performance.now();
+  shared = currentGuest() && { table, until: ended + 9 * (ended - began) };
+  return table;
+}
+
+/** A table that is exact for the processes that are young enough to be loading. */
+function tableOfTheYoung(): Promise<ProcessTable> {
+  return processTable((age, staleness) => age >= LOADING_TIME && staleness < STALENESS);
+}
+
 /** Polls the process table, less often as time passes, since Terraform may be waiting for a lock or an answer. */
-async function* tables(cancelled: AbortSignal): AsyncGenerator<ProcessTable> {
+async function* tables(
+  cancelled: AbortSignal,
+  read: () => Promise<ProcessTable>,
+): AsyncGenerator<ProcessTable> {
   for (let pause = 20; !cancelled.aborted; pause = Math.min(pause * 1.1, 250)) {
-    const table = await processTable();
+    const table = await read();
     if (table.size === 0) return;
     yield table;
     await sleep(pause, undefined, { signal: cancelled }).catch(() => {});

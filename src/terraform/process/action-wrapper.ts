@@ -9,6 +9,7 @@ import { devNull, EOL } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
+import { perCommand } from '../../base/process/guest.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import { findProgram } from './binary.ts';
 import type { Consumer } from './pipes.ts';
@@ -28,7 +29,7 @@ const STEP_FILES = ['GITHUB_OUTPUT', 'GITHUB_ENV', 'GITHUB_PATH', 'GITHUB_STATE'
 /** Terraform and OpenTofu are over 80 MB. */
 const MAX_WRAPPER_BYTES = 32 * 1024 * 1024;
 
-const printed: Printed = { stdout: [], stderr: [], errors: [] };
+const printed = perCommand<Printed>(() => ({ stdout: [], stderr: [], errors: [] }));
 
 /** The real program behind the binary, if the binary is an action's wrapper. */
 export function wrappedProgram(binary: string, env: Environment): WrappedProgram | undefined {
@@ -59,9 +60,9 @@ export function withoutStepFiles(env: Environment): Environment {
 
 /** Keeps a copy of a stream in place of the last attempt's, and passes it on. */
 export function recordOutput(stream: 'stdout' | 'stderr', consume: Consumer | undefined): Consumer {
-  printed[stream] = [];
+  printed()[stream] = [];
   return (chunk) => {
-    printed[stream].push(chunk);
+    printed()[stream].push(chunk);
     return consume ? consume(chunk) : void process[stream].write(chunk);
   };
 }
@@ -70,7 +71,7 @@ export function recordErrors(reporter: Reporter): Reporter {
   return {
     ...reporter,
     error(message) {
-      printed.errors.push(message);
+      printed().errors.push(message);
       reporter.error(message);
     },
   };
@@ -82,7 +83,7 @@ export async function asStep(binary: string, env: Environment, run: () => Promis
   if (!program) return run();
   const { setPrintedOutputs } = await import('./step-outputs.ts');
   const exitCode = await run();
-  setPrintedOutputs(printed, exitCode, env);
+  setPrintedOutputs(printed(), exitCode, env);
   // Pipelines learn of `-detailed-exitcode`'s 2 from the output, and rely on the step to pass.
   if (exitCode === 0 || exitCode === 2) return 0;
   process.stdout.write(`::error::${program.product} exited with code ${exitCode}.${EOL}`);
@@ -92,6 +93,6 @@ export async function asStep(binary: string, env: Environment, run: () => Promis
 /** Puts the error that ends tfauth into the step's outputs, in a job that has an action's wrapper. */
 export async function failStep(error: unknown, env: Environment): Promise<void> {
   if (!hasActionWrapper(env)) return;
-  printed.errors.push(messageOf(error));
-  (await import('./step-outputs.ts')).setPrintedOutputs(printed, 1, env);
+  printed().errors.push(messageOf(error));
+  (await import('./step-outputs.ts')).setPrintedOutputs(printed(), 1, env);
 }

@@ -4,10 +4,11 @@ import type { Readable } from 'node:stream';
 import { execa, type Options } from 'execa';
 import { SECOND } from '../../base/duration.ts';
 import { TfauthError } from '../../base/errors.ts';
+import { currentGuest } from '../../base/process/guest.ts';
 import type { CommandLine } from '../command-line/arguments.ts';
 import { recordOutput, wrappedProgram } from './action-wrapper.ts';
 import { ignoringHangUp } from './hang-up.ts';
-import { type Consumer, openPipes, startWatchdog } from './pipes.ts';
+import { type Consumer, openPipes, watchOver } from './pipes.ts';
 import type { SignalRelay } from './signals.ts';
 import { limitTime } from './time-limit.ts';
 
@@ -41,7 +42,10 @@ export async function runChild(options: ChildOptions): Promise<number> {
   const consumers = [...new Set([stdout, stderr])].filter((consumer) => consumer !== undefined);
   const pipes = openPipes(consumers.length);
   const pipeFor = (consumer: Consumer | undefined) => consumer && pipes[consumers.indexOf(consumer)];
-  const outputs = [stdout, stderr].map((each) => (each ? (pipeFor(each)?.input ?? 'pipe') : 'inherit'));
+  const guest = currentGuest();
+  const outputs = [stdout, stderr].map((each, at) =>
+    each ? (pipeFor(each)?.input ?? 'pipe') : (guest?.outputs[at] ?? 'inherit'),
+  );
 
   const [file = binary, ...words] = [
     ...(options.surviveHangUp ? ignoringHangUp(binary) : []),
@@ -60,8 +64,9 @@ export async function runChild(options: ChildOptions): Promise<number> {
     cleanup: false,
     forceKillAfterDelay: false,
   });
+  if (child.pid) guest?.children.add(child.pid);
   const ended = relay.supervise(() => child, input === undefined);
-  const stopWatchdog = startWatchdog(pipes, child.pid, relay.interrupted);
+  const stopWatchdog = watchOver(pipes, child.pid, relay.interrupted);
   const cancelLimit = timeout && child.pid ? limitTime(child.pid, timeout) : undefined;
   const streams = [child.stdout, child.stderr, ...pipes.map(({ output }) => output)];
   if (input !== undefined) child.once('exit', () => closeLater(streams));

@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import type { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageRoot } from '../../base/assets.ts';
+import { currentGuest } from '../../base/process/guest.ts';
 import { isInBackground } from '../../base/process/stdio.ts';
 import { findProgram } from './binary.ts';
 import { RunningCommand } from './running-command.ts';
@@ -25,7 +27,7 @@ export class SignalRelay {
   /** Under nohup a hang-up means nothing. */
   readonly ignoresHangUp: boolean;
   readonly #stopped = new AbortController();
-  readonly #children = new Map<Child, GroupSignalDetector | undefined>();
+  readonly #children = new Map<Child, Detector | undefined>();
   #interrupted = new AbortController();
   /** The child that runs the user's command. Windows can neither suspend nor interrupt it. */
   #userCommand: { child: Child; command: RunningCommand } | undefined;
@@ -42,9 +44,10 @@ export class SignalRelay {
     },
   ) {
     this.ignoresHangUp = options.ignoresHangUp ?? isInBackground();
-    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => void this.#receive(signal));
+    const source: EventEmitter = currentGuest()?.signals ?? process;
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) source.on(signal, () => void this.#receive(signal));
     // A hang-up would kill Terraform before it saves state.
-    process.on('SIGHUP', this.ignoresHangUp ? () => {} : () => this.interrupt());
+    source.on('SIGHUP', this.ignoresHangUp ? () => {} : () => this.interrupt());
   }
 
   /** This signal aborts at the first request to stop. */
@@ -63,7 +66,7 @@ export class SignalRelay {
     if (isUserCommand && child.pid && process.platform !== 'win32')
       this.#userCommand = { child, command: new RunningCommand(child.pid) };
     // Start the detector after the child: any group signal that it gets has then reached the child too.
-    const detector = process.platform === 'win32' ? undefined : new GroupSignalDetector();
+    const detector = process.platform === 'win32' ? undefined : startDetector();
     this.#children.set(child, detector);
     try {
       return await child;
@@ -149,32 +152,57 @@ export class SignalRelay {
 const IN_SHELL = ['/bin/sh', '-c', `trap '' HUP; while read line; do echo; done`] as const;
 const IN_NODE = [process.execPath, join(packageRoot, 'bin', 'echo.js')] as const;
 
+type Detector = Pick<GroupSignalDetector, 'wasSignalled' | 'stop'>;
+
+let shared: GroupSignalDetector | undefined;
+
+/** A worker's children share a detector. One that answers after a child has started serves as well as a new one. */
+function startDetector(): Detector {
+  if (!currentGuest()) return new GroupSignalDetector();
+  shared ??= new GroupSignalDetector();
+  const asked = shared;
+  const detector = asked.wasSignalled().then((hasDied) => {
+    if (!hasDied) return asked;
+    // Its successor may be older than this child too, so the child gets one of its own.
+    if (shared === asked) shared = undefined;
+    return new GroupSignalDetector();
+  });
+  return {
+    wasSignalled: async () => (await detector).wasSignalled(),
+    stop: () => void detector.then((each) => each !== asked && each.stop()),
+  };
+}
+
 /**
  * An idle process in tfauth's process group. Node cannot tell a signal sent to the whole group, as by a
  * terminal, from one sent to tfauth alone. The first kind kills this process too.
  */
 class GroupSignalDetector {
   readonly #child: ChildProcess;
-  readonly #ended: Promise<'died' | 'missing'>;
+  /** Those who wait for an echo, in the order in which they asked. */
+  readonly #waiting: ((wasSignalled: boolean) => void)[] = [];
+  #verdict: boolean | undefined;
 
   constructor() {
     // A shell costs far less to start.
     const [program, ...args] = findProgram(IN_SHELL[0], {}) ? IN_SHELL : IN_NODE;
-    this.#child = spawn(program, args, { stdio: ['pipe', 'pipe', 'ignore'], env: {} });
-    this.#ended = new Promise((resolve) => {
-      this.#child.once('exit', () => resolve('died')).once('error', () => resolve('missing'));
+    this.#child = spawn(program, args, { stdio: ['pipe', 'pipe', 'ignore'], env: {}, cwd: '/' });
+    const end = (verdict: boolean) => {
+      this.#verdict = verdict;
+      for (const answer of this.#waiting.splice(0)) answer(verdict);
+    };
+    this.#child.once('exit', () => end(true)).once('error', () => end(process.stderr.isTTY === true));
+    this.#child.stdout?.on('data', (echoes: Buffer) => {
+      for (const answer of this.#waiting.splice(0, echoes.length)) answer(false);
     });
     this.#child.stdin?.on('error', () => {});
   }
 
   /** Asks the process to echo a line. Unlike a time-out, that is reliable on a busy machine. */
   async wasSignalled(): Promise<boolean> {
-    const answered = new Promise<'alive'>((resolve) =>
-      this.#child.stdout?.once('data', () => resolve('alive')),
-    );
+    if (this.#verdict !== undefined) return this.#verdict;
     this.#child.stdin?.write('\n');
-    const state = await Promise.race([this.#ended, answered]);
-    return state === 'missing' ? process.stderr.isTTY === true : state === 'died';
+    return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
   stop(): void {

@@ -55,6 +55,16 @@ export class Shims {
     };
   }
 
+  /** Where bin/shim/sh looks for the stack's worker. */
+  get workerFolder(): string {
+    return this.#folder.path('worker');
+  }
+
+  /** Without a shell, each shim is a tfauth of its own. */
+  get canUseWorker(): boolean {
+    return this.#script !== ownProgram;
+  }
+
   remove(): void {
     this.#folder.remove();
   }

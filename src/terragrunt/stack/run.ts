@@ -19,6 +19,7 @@ import { PATH_VARIABLES, STACK_VARIABLE, type StackLink } from '../protocol.ts';
 import { findBinaryAttributes, mayBypass } from '../shim/binary-attribute.ts';
 import { chooseInterception, type Interception } from '../shim/binary-resolver.ts';
 import { intercept, Shims, withoutShims } from '../shim/shims.ts';
+import { startWorker } from '../worker/start.ts';
 import { argumentsFor, installedSyntax, locatePrograms } from './binaries.ts';
 import { StackServer } from './server.ts';
 import { byUnit, withReported } from './summary.ts';
@@ -85,6 +86,8 @@ async function runIntercepted(
   const temporary = temporaryFolder(channel);
   const shims = new Shims(env, temporary);
   const scratch = new TempFolder(temporary);
+  const hasWork = !onDescribed && (guardsAnything(args) || isMultiUnit(args, env));
+  const worker = hasWork && shims.canUseWorker ? startWorker(shims.workerFolder, env) : undefined;
   try {
     const configured = findBinaryAttributes(root);
     const bypass = onDescribed || guardsAnything(args) ? configured.find(mayBypass) : undefined;
@@ -133,6 +136,7 @@ async function runIntercepted(
     const isReported = report && exitCode !== 0 && !relay.stopped.aborted;
     return { exitCode, root, units: isReported ? byUnit(withReported(seen, readOptional(report))) : seen };
   } finally {
+    await worker?.stop();
     channel.close();
     shims.remove();
     scratch.remove();
