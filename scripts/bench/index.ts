@@ -2,8 +2,10 @@ import { availableParallelism, cpus } from 'node:os';
 import { createLab } from '../../test/lab/lab.ts';
 import { manyAliases, manyModules } from './growth.ts';
 import { configurationMemory, logMemory, planMemory } from './memory.ts';
+import { options, sections } from './options.ts';
 import { bulkOutput } from './output.ts';
-import { eksUnits, helmPlan, plan, smallUnits } from './plans.ts';
+import { execPlan, helmPlan, plan } from './plans.ts';
+import { eksUnits, mixedUnits, smallUnits, stackMemory } from './stacks.ts';
 import { ownWork, passedThrough, plugin, release, token } from './start-up.ts';
 import { kubectlCall } from './tools.ts';
 
@@ -12,12 +14,15 @@ const BENCHMARKS = {
   'own-work': ownWork,
   release,
   plan,
+  'exec-plan': execPlan,
   'helm-plan': helmPlan,
   token,
   plugin,
   kubectl: kubectlCall,
   'eks-units': eksUnits,
   'small-units': smallUnits,
+  'mixed-units': mixedUnits,
+  'stack-memory': stackMemory,
   output: bulkOutput,
   modules: manyModules,
   aliases: manyAliases,
@@ -26,21 +31,24 @@ const BENCHMARKS = {
   'log-memory': logMemory,
 };
 
-const wanted = process.argv.slice(2);
-const unknown = wanted.find((name) => !Object.hasOwn(BENCHMARKS, name));
+const unknown = sections.find((name) => !Object.hasOwn(BENCHMARKS, name));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);
   process.exit(1);
 }
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores, ${cpus()[0]?.model}\n`);
-console.log('| Work | Measured | Goal, at most | Met | Basis |\n|---|---|---|---|---|');
+const printRow = (...cells: (string | undefined)[]) =>
+  console.log(`| ${cells.filter((cell) => cell !== undefined).join(' | ')} |`);
+const headings = ['Work', 'Measured', options.against, 'Goal, at most', 'Met', 'Basis'];
+printRow(...headings);
+printRow(...headings.map((heading) => heading && '---'));
 for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
-  if (wanted.length > 0 && !wanted.includes(name)) continue;
+  if (sections.length > 0 && !sections.includes(name)) continue;
   const lab = createLab();
   try {
-    for (const { work, figure, goal, isMet, basis } of await benchmark(lab)) {
-      console.log(`| ${work} | ${figure} | ${goal} | ${isMet ? 'yes' : 'no'} | ${basis} |`);
+    for (const { work, figure, before = '', goal, isMet, basis } of await benchmark(lab)) {
+      printRow(work, figure, options.against && before, goal, isMet ? 'yes' : 'no', basis);
     }
   } finally {
     await lab.close();

@@ -1,10 +1,13 @@
 import { FRUGAL_GO } from '../../test/lab/programs/frugal.ts';
 import { succeed } from '../../test/lab/project/index.ts';
 import type { Run } from '../../test/lab/project/run.ts';
+import { roundsOf } from './options.ts';
 
 export interface Row {
   readonly work: string;
   readonly figure: string;
+  /** The figure of the commit that `--against` names. */
+  readonly before?: string | undefined;
   readonly goal: string;
   readonly isMet: boolean;
   readonly basis: string;
@@ -16,17 +19,17 @@ export const AS_USERS_RUN_IT = Object.fromEntries(
 );
 
 /** Median wall times in milliseconds. The commands take turns, in alternating order. */
-export async function medians<Name extends string>(
+export async function medians<Commands extends Record<string, () => Run>>(
   rounds: number,
-  commands: Record<Name, () => Run>,
+  commands: Commands,
   { warmUp = true } = {},
-): Promise<Record<Name, number>> {
+): Promise<{ [Name in keyof Commands]: number }> {
   const series = Object.entries<() => Run>(commands).map(([name, start]) => ({
     name,
     start,
     times: [] as number[],
   }));
-  for (let round = warmUp ? 0 : 1; round <= rounds; round++) {
+  for (let round = warmUp ? 0 : 1; round <= roundsOf(rounds); round++) {
     for (const { start, times } of round % 2 ? series : series.toReversed()) {
       const began = performance.now();
       const { stderr } = await succeed(start());
@@ -35,17 +38,20 @@ export async function medians<Name extends string>(
       if (round > 0) times.push(performance.now() - began);
     }
   }
-  return Object.fromEntries(series.map(({ name, times }) => [name, median(times)])) as Record<Name, number>;
+  return Object.fromEntries(series.map(({ name, times }) => [name, median(times)])) as {
+    [Name in keyof Commands]: number;
+  };
 }
 
 export function median(times: readonly number[]): number {
   return times.toSorted((a, b) => a - b)[Math.floor(times.length / 2)] ?? Number.NaN;
 }
 
-export function ratio(work: string, ours: number, theirs: number, limit: number): Row {
+export function ratio(work: string, ours: number, theirs: number, limit: number, before?: number): Row {
   return {
     work,
     figure: `${(ours / theirs).toFixed(2)} ×`,
+    before: before === undefined ? undefined : `${(before / theirs).toFixed(2)} ×`,
     goal: `${limit} ×`,
     isMet: ours / theirs <= limit,
     basis: `${Math.round(ours)} ms / ${Math.round(theirs)} ms`,

@@ -1,12 +1,13 @@
 import type { Lab } from '../../test/lab/lab.ts';
 import { succeed } from '../../test/lab/project/index.ts';
+import { earlier } from './baseline.ts';
 import { AS_USERS_RUN_IT, medians, type Row, ratio } from './measure.ts';
 
 const EXEC = `api_version = "client.authentication.k8s.io/v1beta1"
     command = "aws"
     args = ["eks", "get-token", "--cluster-name", var.cluster_name]`;
 
-export async function plan(lab: Lab): Promise<Row[]> {
+async function appliedOnEks(lab: Lab) {
   const eks = await lab.eks();
   const create = () =>
     lab.project({
@@ -14,8 +15,30 @@ export async function plan(lab: Lab): Promise<Row[]> {
       env: { ...eks.env, ...AS_USERS_RUN_IT },
       programs: ['awscli'],
     });
-  const [project, rewritten] = [await create(), await create()];
+  const project = await create();
   await succeed(project.terraform('apply -auto-approve'));
+  return { project, create };
+}
+
+export async function plan(lab: Lab): Promise<Row[]> {
+  const { project } = await appliedOnEks(lab);
+  const { plain, guarded, before } = await medians(
+    31,
+    {
+      plain: () => project.terraform('plan'),
+      guarded: () => project.tfauth('plan'),
+      ...earlier(project, 'plan'),
+    },
+    { warmUp: false },
+  );
+  return [
+    ratio('`plan` on EKS with three Kubernetes providers / plain Terraform', guarded, plain, 1.03, before),
+  ];
+}
+
+export async function execPlan(lab: Lab): Promise<Row[]> {
+  const { project, create } = await appliedOnEks(lab);
+  const rewritten = await create();
   rewritten.write('terraform.tfstate', project.read('terraform.tfstate'));
   rewritten.write(
     'providers.tf',
@@ -25,14 +48,12 @@ export async function plan(lab: Lab): Promise<Row[]> {
       .replace(/^ {4}token .*/m, `exec = {\n${EXEC}\n}`)
       .replace(/^ {2}token .*/gm, `exec {\n${EXEC}\n}`),
   );
-  const { plain, guarded, byHand } = await medians(31, {
-    plain: () => project.terraform('plan'),
+  const { guarded, byHand } = await medians(31, {
     guarded: () => project.tfauth('plan'),
     byHand: () => rewritten.terraform('plan'),
   });
   return [
-    ratio('`plan` on EKS with three Kubernetes providers / plain Terraform', guarded, plain, 1.05),
-    ratio('The same / rewritten to `exec` with `aws eks get-token`', guarded, byHand, 1),
+    ratio('`plan` on EKS / the project rewritten to `exec` with `aws eks get-token`', guarded, byHand, 1),
   ];
 }
 
@@ -78,47 +99,4 @@ export async function helmPlan(lab: Lab): Promise<Row[]> {
       1.05,
     ),
   ];
-}
-
-const READ = 'data "kubernetes_namespace_v1" "default" {\n  metadata {\n    name = "default"\n  }\n}\n';
-
-/** The units' token is a variable, which leaves Terraform the least work to hide tfauth's behind. */
-export function smallUnits(lab: Lab): Promise<Row[]> {
-  const variables = ['host', 'cluster_ca', 'token'].map((name) => `variable "${name}" {}`).join('\n');
-  const provider =
-    'provider "kubernetes" {\n  host = var.host\n  cluster_ca_certificate = var.cluster_ca\n  token = var.token\n}';
-  return units(lab, 'with the kubernetes provider alone', 3, `${variables}\n${provider}\n${READ}`);
-}
-
-export function eksUnits(lab: Lab): Promise<Row[]> {
-  const module = `variable "cluster_name" {}
-data "aws_eks_cluster" "this" { name = var.cluster_name }
-data "aws_eks_cluster_auth" "this" { name = var.cluster_name }
-provider "kubernetes" {
-  host = data.aws_eks_cluster.this.endpoint
-  cluster_ca_certificate = base64decode(data.aws_eks_cluster.this.certificate_authority[0].data)
-  token = data.aws_eks_cluster_auth.this.token
-}
-${READ}`;
-  return units(lab, 'with the aws and kubernetes providers', 1, module);
-}
-
-async function units(lab: Lab, kind: string, rounds: number, module: string): Promise<Row[]> {
-  const eks = await lab.eks();
-  const files = Array.from({ length: 50 }, (_, at) => [
-    [`unit-${at}/terragrunt.hcl`, ''],
-    [`unit-${at}/main.tf`, module],
-  ]);
-  const project = await lab.project({
-    files: Object.fromEntries(files.flat()),
-    env: { ...eks.env, ...AS_USERS_RUN_IT, TF_VAR_token: await eks.token(), TG_PARALLELISM: '4' },
-    programs: ['terragrunt'],
-  });
-  await succeed(project.terragrunt('run --all init'));
-  const { plain, guarded } = await medians(
-    rounds,
-    { plain: () => project.terragrunt('run --all plan'), guarded: () => project.tfauth('run-all plan') },
-    { warmUp: false },
-  );
-  return [ratio(`\`run-all plan\`, 50 units ${kind} / plain Terragrunt`, guarded, plain, 1.15)];
 }
