@@ -4,9 +4,13 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { chartName } from '../../src/doctor/fix/configured-releases.ts';
-import { ownerInCluster, ownerInStates } from '../../src/doctor/fix/other-owner.ts';
+import { ownerInCluster, ownerInStates, ownerInUnits } from '../../src/doctor/fix/other-owner.ts';
+import { whyStillRunning } from '../../src/doctor/fix/releases.ts';
+import { isMadeIn, whyHostMayVary } from '../../src/doctor/fix/whereabouts.ts';
 import { decodeRecord, markedFailed, writtenAt } from '../../src/kubernetes/helm-record.ts';
+import { findKubernetesBlocks } from '../../src/live/providers/blocks.ts';
 import { withoutInstances } from '../../src/terraform/state/entries.ts';
+import { configurationOf } from '../run/support.ts';
 
 const INSTALLED = '2026-01-01T12:00:00.5Z';
 const RELEASE = `{"version":2,"info":{"status":"pending-upgrade","first_deployed":"${INSTALLED}"},"chart":{"metadata":{"name":"web"}},"config":{"id":12345678901234567890}}`;
@@ -56,14 +60,14 @@ test.for([
 
 test('a release of the same name in another state is another release only if it was installed at another time', () => {
   const names = { name: 'web', namespace: 'default' };
-  const ownerWith = (metadata) => {
+  const ownerWith = (metadata, isOurs = false) => {
     const object = {
       address: 'helm_release.a',
       mode: 'managed',
       type: 'helm_release',
       attributes: { ...names, metadata },
     };
-    return ownerInStates(names, record(), new Map([['unit b', [object]]]));
+    return ownerInStates(names, record(), new Map([['unit b', [object]]]), isOurs);
   };
   const seconds = Math.floor(Date.parse(INSTALLED) / 1000);
 
@@ -71,6 +75,70 @@ test('a release of the same name in another state is another release only if it 
   for (const metadata of [{ first_deployed: seconds }, [{ first_deployed: seconds }], [{}], null])
     expect(ownerWith(metadata)).toBe('unit b has it, as helm_release.a');
   expect(ownerInStates(names, record(), new Map([['unit b', undefined]]))).toContain('cannot be read');
+
+  // A release that this state has is given up only for proof.
+  expect(ownerWith({ first_deployed: seconds }, true)).toBe('unit b has it, as helm_release.a');
+  expect(ownerWith(null, true)).toBeUndefined();
+  expect(ownerInStates(names, record(), new Map([['unit b', undefined]]), true)).toBeUndefined();
+});
+
+test.for([
+  [{ host: 'https://a', release: 'default/web' }, true, 'configures it too'],
+  [{ host: 'https://tunnel', release: 'default/web', installedAt: INSTALLED }, false, 'configures it too'],
+  [{ host: 'https://a' }, false, 'may configure it, and its releases cannot be listed'],
+  [{ host: 'https://a' }, true, undefined],
+  [{ host: 'https://a', release: 'default/other' }, false, undefined],
+  [{ host: 'https://b', release: 'default/web' }, false, undefined],
+  [{ host: undefined }, false, undefined],
+])('another unit with the claim %j, when this state has the release: %s', ([claim, isOurs, owner]) => {
+  const own = { host: 'https://a', release: 'default/web', installedAt: INSTALLED };
+  const units = new Map([['b', { objects: [], claims: [claim] }]]);
+  expect(ownerInUnits(own, units, isOurs)).toBe(owner && `unit b ${owner}`);
+});
+
+test.for([
+  ['host = aws_eks_cluster.a["blue"].endpoint', false],
+  ['host = var.host', false],
+  ['host = aws_eks_cluster.a[var.active].endpoint', true],
+  ['host = coalesce(var.host, aws_eks_cluster.a["blue"].endpoint)', true],
+  ['config_path = "~/.kube/config"', true],
+])('whether a block with %s may have had another cluster: %s', async ([argument, expected]) => {
+  const text = `resource "aws_eks_cluster" "a" {}\nprovider "kubernetes" {\n${argument}\n}`;
+  const configuration = await configurationOf({ '': text });
+  const [block] = findKubernetesBlocks(configuration);
+  expect(whyHostMayVary(block, configuration) !== undefined).toBe(expected);
+});
+
+const cluster = (address, name, region = 'eu-west-1') => ({
+  address,
+  type: 'aws_eks_cluster',
+  attributes: { name, arn: `arn:aws:eks:${region}:1:cluster/${name}`, endpoint: `https://${name}.${region}` },
+});
+const login = (name) => ({
+  address: 'data.aws_eks_cluster_auth.a',
+  type: 'aws_eks_cluster_auth',
+  attributes: { name },
+});
+const [OWN, OTHER] = ['aws_eks_cluster.a', 'data.aws_eks_cluster.b'];
+const BOTH = [cluster(`${OWN}["blue"]`, 'blue'), cluster(`${OWN}["green"]`, 'green')];
+const GREEN = ['https://green.eu-west-1'];
+
+test.for([
+  ['it and its token', true, { state: [cluster(OWN, 'blue'), login('blue')] }],
+  ['it, which has left the state', true, { absent: [OWN] }],
+  ['two records of it', true, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'blue')] }],
+  ['nothing, with a host from a variable', true, { own: [] }],
+  ['instances that each have a block', true, { state: [...BOTH, login('green')], hosts: GREEN }],
+  ['nothing', false, {}],
+  ['instances that one block chooses between', false, { state: BOTH }],
+  ['a second cluster', false, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'green')], hosts: GREEN }],
+  ['its namesake', false, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'blue', 'us-east-2')] }],
+  ['a cluster that has left the state', false, { state: [cluster(OWN, 'blue')], absent: [OTHER] }],
+  ["another's token, with a host from a variable", false, { state: [login('green')], own: [] }],
+])('whether an object that depends on %s was made in the cluster: %s', ([, expected, given]) => {
+  const { state = [], absent = [], own = [OWN], hosts = [] } = given;
+  const dependencies = [...new Set(state.map(({ address }) => address.replace(/\[.*/, ''))), ...absent];
+  expect(isMadeIn({ dependencies }, { name: 'blue', recordAddresses: own }, state, hosts)).toBe(expected);
 });
 
 test("a chart's name is found however the chart is given", () => {
@@ -107,3 +175,16 @@ test('forgetting an instance takes its deposed objects, and leaves the rest of t
   expect(JSON.parse(withoutInstances(before, ['a.b[0]']))).toEqual(state(5, [{ index_key: 1 }]));
   expect(JSON.parse(withoutInstances(before, ['a.b[0]', 'a.b[1]'])).resources).toEqual([]);
 });
+
+test.for([
+  [300, undefined, false],
+  [300, { timeout: 600 }, true],
+  [600, { timeout: 300 }, true],
+  [0, undefined, true],
+  [undefined, undefined, true],
+])(
+  'with a timeout of %s, and %j in the state, whether Helm may be at work after 400 s: %s',
+  ([timeout, stored, expected]) => {
+    expect(whyStillRunning({ timeout }, stored, { age: 400_000 }) !== undefined).toBe(expected);
+  },
+);

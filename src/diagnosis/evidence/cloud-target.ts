@@ -114,7 +114,7 @@ export function hostOrigins(block: KubernetesBlock, configuration: Configuration
   return allHostOrigins(block, configuration).filter(isResource);
 }
 
-function allHostOrigins(block: KubernetesBlock, configuration: Configuration): Origin[] {
+export function allHostOrigins(block: KubernetesBlock, configuration: Configuration): Origin[] {
   const host = block.dialect && connectionOf(block, block.dialect).get('host');
   return host ? originsOf([host], block.module, configuration) : [];
 }

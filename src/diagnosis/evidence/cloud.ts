@@ -95,9 +95,13 @@ async function placeOf(
       ? (/^projects\/([^/]+)/.exec(recordedId)?.[1] ??
         (await import('../../clouds/gke/config.ts')).readGoogleConfig(identity).project)
       : (await import('../../clouds/aks/config.ts')).readAzureConfig(identity).text('subscription_id');
-  return account
-    ? { account, label: `${cloud.name === 'gke' ? 'project' : 'subscription'} ${account}` }
-    : undefined;
+  // With no location, GKE is asked for the clusters of every one.
+  const location = /\/(?:locations|zones)\/([^/]+)/.exec(recordedId)?.[1] ?? target.cluster.location;
+  const label =
+    cloud.name === 'gke'
+      ? `project ${account}, ${location ?? 'any location'}`
+      : `subscription ${account}, resource group ${location}`;
+  return account ? { account, label } : undefined;
 }
 
 function roleArnOf({ target }: ClusterLogin, principal: string | undefined): string | undefined {

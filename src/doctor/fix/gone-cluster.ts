@@ -2,7 +2,6 @@
 import { TfauthError } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import { plural } from '../../base/text.ts';
-import { ALL_CLOUDS } from '../../clouds/registry.ts';
 import { type Step, terraform } from '../../diagnosis/advice/commands.ts';
 import { isGone } from '../../diagnosis/evidence/absence.ts';
 import { examine } from '../../diagnosis/evidence/collect.ts';
@@ -10,37 +9,48 @@ import { blockOf, sourcesOfBlocks } from '../../diagnosis/evidence/owners.ts';
 import type { Inspection } from '../../diagnosis/evidence/provider.ts';
 import type { Evidence } from '../../diagnosis/evidence/types.ts';
 import type { Fact } from '../../diagnosis/findings.ts';
+import { isSameHost } from '../../kubernetes/api.ts';
 import { isInRepeatedModule } from '../../live/providers/auth-sources.ts';
 import { isRepeated } from '../../terraform/query/root-scope.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
-import { joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
+import type { Repair, RepairContext, Survey } from './repair.ts';
+import { describesCluster, isMadeIn, whyHostMayVary } from './whereabouts.ts';
 
 export interface Examined {
   readonly inspection: Inspection;
   readonly evidence: Evidence;
 }
 
+/** A block whose cluster is gone, and those of its objects that were in it. */
+interface Proven extends Examined {
+  readonly lost: readonly StateObject[];
+}
+
 /** The other Kubernetes providers also manage things outside the cluster, as flux does in Git. */
 const ONLY_IN_CLUSTER = ['kubernetes', 'helm', 'kubectl', 'kustomization'];
+const GIVEN_HOST =
+  'is given from outside, and the state does not record it, so check that these objects were made with this one';
 
 export function surveyGoneClusters(examined: readonly Examined[], context: RepairContext): Survey {
-  const suspects = examined.filter(
-    ({ inspection, evidence }) => isGone(evidence) && objectsOf(inspection, context).length > 0,
-  );
-  const doubts = new Map(suspects.map((each) => [each, whyNotProven(each, context)]));
-  const proven = suspects.filter((each) => !doubts.get(each) && madeIn(each, context).length > 0);
-  const clusters = groupBy(proven, ({ evidence: { cloudInfo } }) => `${cloudInfo?.place} ${cloudInfo?.name}`);
-  const leftAlone = [...doubts].flatMap(([{ evidence }, why]) =>
-    why ? [`the objects of ${evidence.provider}: ${why}`] : [],
-  );
-  for (const each of suspects.filter((suspect) => !doubts.get(suspect))) {
-    const own = madeIn(each, context);
-    const [first, ...rest] = objectsOf(each.inspection, context).filter((object) => !own.includes(object));
+  const leftAlone: string[] = [];
+  const proven: Proven[] = [];
+  for (const each of examined) {
+    const objects = objectsOf(each.inspection, context);
+    if (!isGone(each.evidence) || objects.length === 0) continue;
+    const why = whyNotProven(each, context);
+    if (why) {
+      leftAlone.push(`the objects of ${each.evidence.provider}: ${why}`);
+      continue;
+    }
+    const lost = madeIn(each, examined, context);
+    const [first, ...rest] = objects.filter((object) => !lost.includes(object));
     const what = `${first?.address}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
     if (first)
       leftAlone.push(`${what}: the state does not show that it was made in the cluster that is gone`);
+    if (lost.length > 0) proven.push({ ...each, lost });
   }
-  return joinSurveys([{ leftAlone, repairs: [...clusters.values()].map((group) => forget(group, context)) }]);
+  const clusters = groupBy(proven, ({ evidence: { cloudInfo } }) => `${cloudInfo?.place} ${cloudInfo?.name}`);
+  return { leftAlone, repairs: [...clusters.values()].map((group) => forget(group, context)) };
 }
 
 function whyNotProven({ inspection, evidence }: Examined, context: RepairContext): string | undefined {
@@ -51,17 +61,20 @@ function whyNotProven({ inspection, evidence }: Examined, context: RepairContext
   if (!ONLY_IN_CLUSTER.includes(block.type)) return 'not all that this provider manages is in the cluster';
   if (isRepeated(block.provider) || isInRepeatedModule(block, context.query.context.configuration))
     return 'the block has several instances, which may have different clusters';
-  return undefined;
+  return whyHostMayVary(block, context.query.context.configuration);
 }
 
-/**
- * The block may have been pointed at this cluster after its objects were made in another. The state lists what each
- * object's provider depended on when it was last applied.
- */
-function madeIn({ inspection, evidence }: Examined, context: RepairContext): StateObject[] {
-  const own = evidence.cloudInfo?.recordAddresses ?? [];
-  return objectsOf(inspection, context).filter(({ dependencies = [] }) =>
-    own.length > 0 ? dependencies.some((each) => own.includes(each)) : !dependencies.some(describesCluster),
+function madeIn(
+  { inspection, evidence: { cloudInfo, host } }: Examined,
+  all: readonly Examined[],
+  context: RepairContext,
+): StateObject[] {
+  const otherHosts = all
+    .filter((other) => other.inspection.block.type === inspection.block.type)
+    .flatMap(({ evidence }) => evidence.host ?? [])
+    .filter((other) => !isSameHost(other, host));
+  return objectsOf(inspection, context).filter(
+    (object) => cloudInfo && isMadeIn(object, cloudInfo, context.objects, otherHosts),
   );
 }
 
@@ -70,10 +83,11 @@ function isProven(evidence: Evidence): boolean {
   return isGone(evidence) && Boolean(evidence.cloudInfo?.isRecordedPlace || evidence.cloudInfo?.isOnlyPlace);
 }
 
-function forget(group: readonly [Examined, ...Examined[]], context: RepairContext): Repair {
+function forget(group: readonly [Proven, ...Proven[]], context: RepairContext): Repair {
   const [{ inspection, evidence }] = group;
   const { cloudInfo, host } = evidence;
-  const objects = group.flatMap((each) => madeIn(each, context));
+  const objects = group.flatMap(({ lost }) => lost);
+  const isHostGiven = group.some((each) => !each.evidence.cloudInfo?.recordAddresses?.length);
   const addresses = [...new Set(objects.map(({ address }) => address))];
   const facts: Fact[] = [
     ['cloud', `${cloudInfo?.cloud.toUpperCase()} has no cluster ${cloudInfo?.name} in ${cloudInfo?.place}`],
@@ -84,6 +98,7 @@ function forget(group: readonly [Examined, ...Examined[]], context: RepairContex
         : 'no longer has the cluster, which this configuration manages. It names no other account or region, and perhaps none at all, so check that this one is right',
     ],
     ...(host ? [['endpoint', `${host} does not answer`] as const] : []),
+    ...(isHostGiven ? [['host', GIVEN_HOST] as const] : []),
     ...addresses.map((address): Fact => ['forget', address]),
   ];
   return {
@@ -119,9 +134,4 @@ function objectsOf({ block }: Inspection, { objects, protections, query }: Repai
     ({ mode, provider }) =>
       mode === 'managed' && blockOf(provider, blocks, query.context.configuration) === block,
   );
-}
-
-function describesCluster(address: string): boolean {
-  const type = address.split('.').at(-2) ?? '';
-  return ALL_CLOUDS.some(({ clusterTypes }) => clusterTypes.includes(type));
 }

@@ -44,8 +44,8 @@ export class Fixer {
 
   /** In a stack, every unit is read before any is repaired. */
   async readUnit(checked: CheckedFolder, tool: Tool, invocation: Invocation): Promise<void> {
-    const unit = await withSurvey(checked, new Map(), tool, invocation, async ({ objects, repairs }) => {
-      return { objects, claims: repairs.flatMap(({ claim }) => claim ?? []) };
+    const unit = await withSurvey(checked, new Map(), tool, invocation, async ({ objects, claims = [] }) => {
+      return { objects, claims };
     });
     this.#units.set(checked.unit ?? '.', unit);
   }

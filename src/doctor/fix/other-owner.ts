@@ -2,10 +2,12 @@
 import * as z from 'zod/mini';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
 import { type ReleaseNames, storedNames } from '../../diagnosis/evidence/releases.ts';
+import { isSameHost } from '../../kubernetes/api.ts';
 import type { WholeRecord } from '../../kubernetes/helm-record.ts';
 import { flagsNamed, withoutFlags } from '../../terraform/command-line/arguments.ts';
 import type { QueryContext } from '../../terraform/query/context.ts';
 import { readState, type StateObject, stateCommand } from '../../terraform/state/index.ts';
+import type { Claim, OtherUnit } from './repair.ts';
 
 /** The objects of other states, by what to call each state. Undefined stands for one that cannot be read. */
 export type OtherStates = ReadonlyMap<string, readonly StateObject[] | undefined>;
@@ -32,42 +34,79 @@ export function ownerInCluster({ object: { metadata }, release }: WholeRecord): 
   return FLUX_LABEL.test(release.manifest ?? '') ? "its objects have Flux's labels" : undefined;
 }
 
-/** Another state does not show its cluster, so only another time of installation tells its release from this one. */
+/**
+ * Whether a stored release is the one in the cluster, or undefined if nothing tells. A state does not show its cluster,
+ * so this goes by the time of installation.
+ */
+export function isSameInstall({ attributes }: StateObject, { release }: WholeRecord): boolean | undefined {
+  const firstDeployed = Math.floor(Date.parse(release.info.first_deployed ?? '') / 1000);
+  const [stored] = [attributesSchema.safeParse(attributes).data?.metadata ?? []].flat();
+  return !stored || Number.isNaN(firstDeployed) ? undefined : stored.first_deployed === firstDeployed;
+}
+
+/** With `isOurs`, this state has the release, so only proof of a second owner counts, and not a doubt. */
 export function ownerInStates(
   { name, namespace }: ReleaseNames,
-  { release }: WholeRecord,
+  record: WholeRecord,
   states: OtherStates,
+  isOurs = false,
 ): string | undefined {
-  const firstDeployed = Math.floor(Date.parse(release.info.first_deployed ?? '') / 1000);
   const mayBeSame = (object: StateObject) => {
     const names = object.mode === 'managed' && object.type === 'helm_release' && storedNames(object);
     if (!names || names.name !== name || names.namespace !== namespace) return false;
-    const [stored] = [attributesSchema.safeParse(object.attributes).data?.metadata ?? []].flat();
-    return !stored || Number.isNaN(firstDeployed) || stored.first_deployed === firstDeployed;
+    return isSameInstall(object, record) ?? !isOurs;
   };
   for (const [label, objects] of states) {
-    if (!objects) return `${label} may have it, and cannot be read`;
-    const owner = objects.find(mayBeSame);
+    if (!objects && !isOurs) return `${label} may have it, and cannot be read`;
+    const owner = objects?.find(mayBeSame);
     if (owner) return `${label} has it, as ${owner.address}`;
   }
   return undefined;
 }
 
-/** In the wrong workspace, every release looks as if it were missing from the state. */
-export async function otherWorkspaces({ tool, invocation, folder, env }: QueryContext): Promise<OtherStates> {
-  const options = { env, timeout: BACKEND_TIMEOUT };
+/** Two units may reach one cluster by different hosts, so the time of installation counts too. */
+export function ownerInUnits(
+  own: Claim,
+  units: ReadonlyMap<string, OtherUnit | undefined>,
+  isOurs = false,
+): string | undefined {
+  for (const [path, unit] of units) {
+    for (const { host, release, installedAt } of unit?.claims ?? []) {
+      const isHere =
+        (host !== undefined && isSameHost(host, own.host)) ||
+        (installedAt !== undefined && installedAt === own.installedAt);
+      if (isHere && release === own.release) return `unit ${path} configures it too`;
+      if (isHere && release === undefined && !isOurs)
+        return `unit ${path} may configure it, and its releases cannot be listed`;
+    }
+  }
+  return undefined;
+}
+
+/** The names of the backend's other workspaces, or undefined if they cannot be listed. */
+export async function otherWorkspaces({
+  tool,
+  invocation,
+  env,
+}: QueryContext): Promise<string[] | undefined> {
   const list = { ...invocation, command: 'workspace list', flags: [], operands: [] };
-  const { exitCode, stdout, stderr } = await stateCommand(
-    tool,
-    list,
-    flagsNamed(invocation, 'var', 'var-file'),
-    options,
-  );
-  const states = new Map<string, StateObject[] | undefined>();
-  if (exitCode !== 0 && !/workspaces not supported/.test(stderr)) states.set('another workspace', undefined);
-  for (const [, name] of stdout.matchAll(/^ {2}(\S+)\r?$/gm)) {
-    const inWorkspace = { ...options, env: { ...env, TF_WORKSPACE: name } };
-    const objects = await readState(tool, withoutFlags(invocation, 'state'), folder, inWorkspace);
+  const variables = flagsNamed(invocation, 'var', 'var-file');
+  const { exitCode, stdout, stderr } = await stateCommand(tool, list, variables, {
+    env,
+    timeout: BACKEND_TIMEOUT,
+  });
+  if (exitCode !== 0 && !/workspaces not supported/.test(stderr)) return undefined;
+  return [...stdout.matchAll(/^ {2}(\S+)\r?$/gm)].map(([, name = '']) => name);
+}
+
+/** In the wrong workspace, every release looks as if it were missing from the state. */
+export async function statesOfOtherWorkspaces(context: QueryContext): Promise<OtherStates> {
+  const { tool, invocation, folder, env } = context;
+  const names = await otherWorkspaces(context);
+  const states = new Map<string, StateObject[] | undefined>(names ? [] : [['another workspace', undefined]]);
+  for (const name of names ?? []) {
+    const options = { timeout: BACKEND_TIMEOUT, env: { ...env, TF_WORKSPACE: name } };
+    const objects = await readState(tool, withoutFlags(invocation, 'state'), folder, options);
     states.set(`the state of workspace ${name}`, objects);
   }
   return states;

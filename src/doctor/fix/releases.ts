@@ -12,8 +12,16 @@ import type { Fact } from '../../diagnosis/findings.ts';
 import { type ClusterReply, clusterGet, clusterPut, isSameHost } from '../../kubernetes/api.ts';
 import { decodeRecord, markedFailed, type WholeRecord, writtenAt } from '../../kubernetes/helm-record.ts';
 import { type ConfiguredRelease, configuredReleases } from './configured-releases.ts';
-import { otherWorkspaces, ownerInCluster, ownerInStates } from './other-owner.ts';
-import { joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
+import {
+  isSameInstall,
+  otherWorkspaces,
+  ownerInCluster,
+  ownerInStates,
+  ownerInUnits,
+  statesOfOtherWorkspaces,
+} from './other-owner.ts';
+import { type Claim, joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
+import type { RepairedState } from './state.ts';
 
 /** A configured release, and the block through which it reaches its cluster. */
 interface Subject extends ConfiguredRelease {
@@ -37,7 +45,8 @@ export async function surveyReleases(
   const configured = reachable.length > 0 ? await configuredReleases(query) : [];
   if (!configured) {
     const why = query.errors[0]?.summary ?? 'tfauth starts no plan on a remote backend';
-    return { repairs: [], leftAlone: [`every Helm release, for want of a plan that lists them: ${why}`] };
+    const leftAlone = [`every Helm release, for want of a plan that lists them: ${why}`];
+    return { repairs: [], leftAlone, claims: reachable.map(({ access }) => ({ host: access?.host })) };
   }
   const blocks = protections.map(({ block }) => block);
   const subjects = configured.flatMap((release): Subject[] => {
@@ -46,21 +55,20 @@ export async function surveyReleases(
     const isLive = protections.some((each) => each.block === block && each.kind === 'live');
     return inspection ? [{ ...release, inspection, logIn: () => logIn(inspection, isLive, context) }] : [];
   });
-  const otherStates = lazily(
-    async () =>
-      new Map([
-        ['this state', context.objects],
-        ...[...otherUnits].map(([path, unit]) => [`the state of unit ${path}`, unit?.objects] as const),
-        ...(await otherWorkspaces(query.context)),
-      ]),
-  );
-  const surveys: Partial<Survey>[] = [];
+  const workspaces = lazily(() => statesOfOtherWorkspaces(query.context));
+  const otherStates = async ({ address }: Subject) =>
+    new Map([
+      ['this state', context.objects.filter((object) => object.address !== address || object.deposed)],
+      ...[...otherUnits].map(([path, unit]) => [`the state of unit ${path}`, unit?.objects] as const),
+      ...(await workspaces()),
+    ]);
+  const surveys: Partial<Survey>[] = [{ claims: subjects.map((subject) => claimOf(subject)) }];
   for (const subject of subjects) {
-    const whyNotOurs = async (latest: Latest) =>
-      mismatch(subject, subjects, latest) ??
+    const whyNotOurs = async (latest: Latest, isOurs: boolean) =>
+      (isOurs ? undefined : mismatch(subject, subjects, latest)) ??
       ownerInCluster(latest) ??
-      rivalOf(subject, latest, context) ??
-      ownerInStates(subject, latest, await otherStates());
+      ownerInStates(subject, latest, await otherStates(subject), isOurs) ??
+      ownerInUnits(claimOf(subject, latest), otherUnits, isOurs);
     surveys.push(await surveyRelease(subject, whyNotOurs, context));
   }
   return joinSurveys(surveys);
@@ -68,7 +76,7 @@ export async function surveyReleases(
 
 async function surveyRelease(
   subject: Subject,
-  whyNotOurs: (latest: Latest) => Promise<string | undefined>,
+  whyNotOurs: (latest: Latest, isOurs: boolean) => Promise<string | undefined>,
   context: RepairContext,
 ): Promise<Partial<Survey>> {
   const { address, name, namespace } = subject;
@@ -83,14 +91,17 @@ async function surveyRelease(
 
   const { status } = latest.release.info;
   const isPending = status.startsWith('pending-');
-  if (!isPending && !['deployed', 'failed'].includes(status)) return leave(`it is ${status}`);
+  const claims = [claimOf(subject, latest)];
+  if (!isPending && !['deployed', 'failed'].includes(status)) return { ...leave(`it is ${status}`), claims };
+  // A release of the same name may have taken its place, or the block may now point at another cluster.
+  const isOurs = stored !== undefined && isSameInstall(stored, latest) !== false;
   const doubt =
-    (isInState ? ownerInCluster(latest) : await whyNotOurs(latest)) ??
+    (await whyNotOurs(latest, isOurs)) ??
     (isPending ? whyStillRunning(subject, stored?.attributes, latest) : undefined);
-  if (doubt) return leave(doubt);
-  const freeing = isPending ? markFailed(subject, latest, context) : undefined;
+  if (doubt) return { ...leave(doubt), claims };
+  const freeing = isPending ? markFailed(subject, latest, isOurs, context) : undefined;
   const importing = isInState ? undefined : importRelease(subject, latest, freeing, context);
-  return { repairs: [freeing, importing].filter((repair) => repair !== undefined) };
+  return { repairs: [freeing, importing].filter((repair) => repair !== undefined), claims };
 }
 
 function mismatch(subject: Subject, all: readonly Subject[], { release }: Latest): string | undefined {
@@ -107,25 +118,28 @@ function mismatch(subject: Subject, all: readonly Subject[], { release }: Latest
   return twin && `${twin.address} has the same name`;
 }
 
-function rivalOf(subject: Subject, latest: Latest, { otherUnits }: RepairContext): string | undefined {
-  const [path] = [...otherUnits].find(([, unit]) => unit?.claims.includes(claimOf(subject, latest))) ?? [];
-  return path && `unit ${path} configures it too`;
+function claimOf({ inspection, namespace, name }: Subject, latest?: Latest): Claim {
+  const installedAt = latest?.release.info.first_deployed;
+  return { host: inspection.access?.host, release: `${namespace}/${name}`, installedAt };
 }
 
-/** Two units may reach one cluster by different hosts, so this goes by the record. */
-function claimOf({ namespace, name }: Subject, { release }: Latest): string {
-  return `${namespace}/${name} ${release.info.first_deployed}`;
+/** A release that another workspace is installing is in no state yet, and only that run's lock shows it. */
+async function expectIdleWorkspaces(state: RepairedState, { query }: RepairContext): Promise<void> {
+  const names = await otherWorkspaces(query.context);
+  if (!names) throw new TfauthError('the other workspaces cannot be listed');
+  for (const name of names) await state.expectUnlocked(name);
 }
 
 /** The run that is installing it may have had the timeout that is in the state, if that is longer. */
-function whyStillRunning({ timeout }: Subject, stored: unknown, { age }: Latest): string | undefined {
+export function whyStillRunning({ timeout }: Subject, stored: unknown, { age }: Latest): string | undefined {
   if (timeout === undefined) return 'it is pending, and its timeout is not known yet';
+  if (timeout <= 0) return 'it is pending, and with a timeout of 0, Helm waits for a hook without limit';
   const longest = Math.max(timeout, (isRecord(stored) && Number(stored.timeout)) || 0) * SECOND;
   if (age > longest) return undefined;
   return `it has been pending for ${formatDuration(age)}, within its timeout of ${formatDuration(longest)}, so something may still be working on it`;
 }
 
-function markFailed(subject: Subject, latest: Latest, context: RepairContext): Repair {
+function markFailed(subject: Subject, latest: Latest, isOurs: boolean, context: RepairContext): Repair {
   const { address, name, namespace, timeout = 0 } = subject;
   return {
     kind: 'mark-failed',
@@ -136,6 +150,7 @@ function markFailed(subject: Subject, latest: Latest, context: RepairContext): R
     ],
     addresses: [address],
     async make(state) {
+      if (!isOurs) await expectIdleWorkspaces(state, context);
       const { access, token } = await subject.logIn();
       if (!access || (await latestRevision(subject, false, context).then(versionOf)) !== versionOf(latest))
         throw new TfauthError('the release has changed meanwhile');
@@ -170,12 +185,13 @@ function importRelease(
       ['owner', 'no other shows in the cluster, or in a state that tfauth can see'],
     ],
     addresses: [address],
-    claim: claimOf(subject, latest),
     after,
     async make(state) {
+      await expectIdleWorkspaces(state, context);
       const now = await latestRevision(subject, false, context);
-      if (typeof now !== 'object' || (!after && versionOf(now) !== versionOf(latest)))
-        throw new TfauthError('the release has changed meanwhile');
+      // The repair before this one has rewritten the record, but it must still be the same one.
+      const isSame = after ? uidOf(now) === uidOf(latest) : versionOf(now) === versionOf(latest);
+      if (!isSame) throw new TfauthError('the release has changed meanwhile');
       await state.import(address, `${namespace}/${name}`);
       return [];
     },
@@ -188,6 +204,10 @@ function factsOf({ address, inspection }: Subject, { release, age }: Latest): Fa
     ['cluster', inspection.access?.host ?? ''],
     ['release', `${release.info.status}, revision ${release.version}, ${formatDuration(age)} old`],
   ];
+}
+
+function uidOf(latest: Latest | string | undefined): unknown {
+  return typeof latest === 'object' ? latest.object.metadata.uid : undefined;
 }
 
 function versionOf(latest: Latest | string | undefined): string | undefined {

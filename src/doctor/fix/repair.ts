@@ -15,23 +15,31 @@ export interface Repair {
   readonly addresses: readonly string[];
   /** The blocks that have nothing left in their cluster afterwards, so that its absence is no longer a fault. */
   readonly emptied?: readonly KubernetesBlock[];
-  /** Names the release that an import would make this unit's own. */
-  readonly claim?: string;
   /** A repair that must have been made first. */
   readonly after?: Repair | undefined;
   /** Checks the evidence again, as the question may have waited for long. Returns what the user should know next. */
   make(state: RepairedState): Promise<readonly Step[]>;
 }
 
+/** A Helm release that a unit configures, whether or not that unit can repair it. */
+export interface Claim {
+  readonly host: string | undefined;
+  /** `namespace/name`. Undefined when the unit's releases cannot be listed, so that any may be among them. */
+  readonly release?: string;
+  /** When the cluster's record says that it was first installed. */
+  readonly installedAt?: string | undefined;
+}
+
 export interface Survey {
   readonly repairs: readonly Repair[];
   /** What looks like a case for a repair and is left alone, each with the reason. */
   readonly leftAlone: readonly string[];
+  readonly claims?: readonly Claim[];
 }
 
 export interface OtherUnit {
   readonly objects: readonly StateObject[];
-  readonly claims: readonly string[];
+  readonly claims: readonly Claim[];
 }
 
 export interface RepairContext extends ExamineContext {
@@ -46,5 +54,6 @@ export function joinSurveys(surveys: readonly Partial<Survey>[]): Survey {
   return {
     repairs: surveys.flatMap(({ repairs = [] }) => repairs),
     leftAlone: surveys.flatMap(({ leftAlone = [] }) => leftAlone),
+    claims: surveys.flatMap(({ claims = [] }) => claims),
   };
 }

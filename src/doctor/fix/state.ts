@@ -37,16 +37,24 @@ export class RepairedState {
 
   /** Rejects if another run holds the lock, or has written since the evidence was gathered. */
   async expectUnused(): Promise<void> {
-    const { tool, invocation, env } = this.location;
+    await this.expectUnlocked();
+    if (stateVersion(await this.#read()) !== stateVersion(this.text))
+      throw new TfauthError('another run has changed the state meanwhile');
+  }
+
+  /** Rejects if a run holds the lock of this state, or of the workspace that is named. */
+  async expectUnlocked(workspace?: string): Promise<void> {
+    const { tool, invocation } = this.location;
+    const env = { ...this.location.env, ...(workspace && { TF_WORKSPACE: workspace }) };
+    const kept = flagsNamed(invocation, 'lock-timeout', ...(workspace ? [] : ['state']));
     // This takes the lock and gives it back, and is the cheapest command that does so on every version.
-    const flags = [...flagsNamed(invocation, 'state', 'lock-timeout'), flag('dry-run'), flag('no-color')];
+    const flags = [...kept, flag('dry-run'), flag('no-color')];
     const command = { ...invocation, command: 'state rm', flags, operands: ['tfauth_lock.check'] };
     const result = await stateCommand(tool, command, flagsNamed(invocation, 'var', 'var-file'), { env });
     // A state that has never been written is found missing only once the lock is held.
-    if (result.exitCode !== 0 && !/No state file was found/.test(result.stderr))
-      throw failureOf(tool, result);
-    if (stateVersion(await this.#read()) !== stateVersion(this.text))
-      throw new TfauthError('another run has changed the state meanwhile');
+    if (result.exitCode === 0 || /No state file was found/.test(result.stderr)) return;
+    const failure = failureOf(tool, result);
+    throw workspace ? new TfauthError(`in workspace ${workspace}, ${failure.message}`) : failure;
   }
 
   /** `state rm` would take the objects out of whatever state it finds, while a push fails if that has changed. */

@@ -1,7 +1,7 @@
 import { examine } from '../../diagnosis/evidence/collect.ts';
 import { dataSourcesOf } from '../../diagnosis/evidence/owners.ts';
 import { inspectBlocks } from '../../diagnosis/evidence/provider.ts';
-import { surveyGoneClusters } from './gone-cluster.ts';
+import { type Examined, surveyGoneClusters } from './gone-cluster.ts';
 import { surveyReleases } from './releases.ts';
 import { joinSurveys, type RepairContext, type Survey } from './repair.ts';
 
@@ -16,11 +16,13 @@ export async function survey(context: RepairContext): Promise<Survey> {
       return { inspection, evidence };
     }),
   );
-  const reachable = examined
-    .filter(
-      ({ inspection, evidence }) =>
-        inspection.block.type === 'helm' && evidence.probe?.outcome === 'accepted',
-    )
-    .map(({ inspection }) => inspection);
-  return joinSurveys([surveyGoneClusters(examined, context), await surveyReleases(reachable, context)]);
+  const helm = examined.filter(({ inspection }) => inspection.block.type === 'helm');
+  const isAccepted = ({ evidence }: Examined) => evidence.probe?.outcome === 'accepted';
+  const reachable = helm.filter(isAccepted).map(({ inspection }) => inspection);
+  const claims = helm.filter((each) => !isAccepted(each)).map(({ evidence: { host } }) => ({ host }));
+  return joinSurveys([
+    surveyGoneClusters(examined, context),
+    await surveyReleases(reachable, context),
+    { claims },
+  ]);
 }

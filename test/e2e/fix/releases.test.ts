@@ -89,6 +89,12 @@ test("doctor --fix imports a release that is this configuration's, and leaves an
   const applyLost = () => project.terraform([...APPLY.split(' '), `-target=${address('lost')}`]);
   expect(textOf(await applyLost())).toContain('cannot re-use a name that is still in use');
 
+  // Whatever a run in another workspace has installed so far may be in no state yet.
+  const busy = project.terraform('apply', { env: { TF_WORKSPACE: 'staging' }, interactive: true });
+  await busy.until('Enter a value');
+  expect((await repairsOf(project)).said).toContain('Not made: in workspace staging, terraform says: Error');
+  await busy.stop();
+
   const { repairs, said } = await repairsOf(project);
 
   expect(repairs).toEqual([{ kind: 'import', unit: null, addresses: [address('lost')], made: true }]);
@@ -103,18 +109,23 @@ test('in a stack, doctor --fix imports nothing that another unit may own', async
   const cluster = await lab.cluster();
   const project = await lab.project({
     fixture: { a: 'fix/releases', b: 'fix/releases' },
-    files: { 'a/terragrunt.hcl': UNIT, 'b/terragrunt.hcl': UNIT },
+    files: {
+      'a/terragrunt.hcl': `${UNIT}inputs = { waits = true, timeout = 600 }\n`,
+      'b/terragrunt.hcl': UNIT,
+    },
     programs: ['terragrunt'],
     env: { ...cluster.env, TF_VAR_token: cluster.staticToken, TF_VAR_releases: '["web"]' },
   });
   project.env.TF_VAR_charts = JSON.stringify({ web: join(FIXTURES, 'charts/web') });
-  await succeed(project.terragrunt(APPLY, { cwd: 'a' }));
   await succeed(project.terragrunt('init', { cwd: 'b' }));
   const expectLeftAlone = async (why) =>
     expect(await repairsOf(project)).toEqual({ repairs: [], said: expect.stringContaining(why) });
 
-  await succeed(project.run('rm a/own.tfstate'));
+  // The install that is running has outlasted the timeout of b, whose lock is free.
+  const installing = project.terragrunt(APPLY, { cwd: 'a' });
+  await installing.until(async () => await cluster.admin.get('/api/v1/namespaces/default/services/web'));
   await expectLeftAlone('unit a configures it too');
+  await installing.stop();
   await succeed(project.run('rm -rf a/.terragrunt-cache a/.terraform'));
   await expectLeftAlone('the state of unit a may have it, and cannot be read');
 });

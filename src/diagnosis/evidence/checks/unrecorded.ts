@@ -27,6 +27,7 @@ const PLACES_IN_STATE: Readonly<Record<CloudName, readonly RegExp[]>> = {
 };
 /** The attributes with which a node group, an add-on or the like names its cluster, by name or by ID. */
 const CLUSTER_REFERENCES = ['cluster_name', 'cluster', 'kubernetes_cluster_id'];
+const OF_SERVICE = /^(?:aws_eks|google_container|azurerm_kubernetes)_/;
 
 /** Whether any object in state names another account or region than the one that was asked. */
 export function pointsElsewhere(state: readonly StateObject[], cloud: CloudName, place: Place): boolean {
@@ -44,23 +45,23 @@ export function pointsElsewhere(state: readonly StateObject[], cloud: CloudName,
 
 /** Whether state names a cluster that it has no record of, other than the one that was asked about. */
 export function namesAnotherCluster(state: readonly StateObject[], cloud: Cloud, asked: string): boolean {
-  const namesIn = (
-    objects: readonly StateObject[],
-    keysOf: (type: string) => readonly (string | undefined)[],
-  ) =>
-    objects.flatMap(({ type, attributes }) =>
-      keysOf(type).flatMap((key) => {
-        const value = key && isRecord(attributes) ? nonEmptyString(attributes[key]) : undefined;
-        return value ? value.replace(/.*\//, '').toLowerCase() : [];
-      }),
-    );
-  const recorded = namesIn(state, (type) => (cloud.clusterTypes.includes(type) ? ['name'] : []));
-  const ofService = /^(?:aws_eks|google_container|azurerm_kubernetes)_/;
-  const mentioned = namesIn(state, (type) => [
+  const records = state.filter(({ type }) => cloud.clusterTypes.includes(type));
+  const known = [asked.toLowerCase(), ...clustersMentionedIn(records, cloud)];
+  return clustersMentionedIn(state, cloud).some((name) => !known.includes(name));
+}
+
+/** The names, in lower case, of the clusters that these objects describe, log in to or belong to. */
+export function clustersMentionedIn(objects: readonly StateObject[], cloud: Cloud): string[] {
+  const keysOf = (type: string) => [
     cloud.tokenSources.find((source) => source.type === type)?.cluster.name,
-    ...(ofService.test(type) ? CLUSTER_REFERENCES : []),
-  ]);
-  return mentioned.some((name) => name !== asked.toLowerCase() && !recorded.includes(name));
+    ...(cloud.clusterTypes.includes(type) ? ['name'] : OF_SERVICE.test(type) ? CLUSTER_REFERENCES : []),
+  ];
+  return objects.flatMap(({ type, attributes }) =>
+    keysOf(type).flatMap((key) => {
+      const value = key && isRecord(attributes) ? nonEmptyString(attributes[key]) : undefined;
+      return value ? value.replace(/.*\//, '').toLowerCase() : [];
+    }),
+  );
 }
 
 /** Whether the configuration is known to ask for the resource: no `count` or `for_each` on the way to it is empty. */
