@@ -7,6 +7,7 @@ import { type Finding, findingFor } from '../diagnosis/findings.ts';
 import { renderFinding } from '../diagnosis/render.ts';
 import type { Sources } from '../terraform/config/index.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
+import { recordError } from '../terraform/process/action-wrapper.ts';
 import type { Run } from './context.ts';
 import type { FailedAttempt } from './failed-attempt.ts';
 import type { GuardError } from './guard-error.ts';
@@ -34,10 +35,11 @@ export async function explainFailure(run: Run, failed: FailedAttempt): Promise<F
       removedGrants: failed.removedGrants,
       changedGrants: result.progress?.history.changed,
     });
-    for (const [at, finding] of (run.defersFindings ? [] : findings).entries()) {
+    const say = run.defersFindings ? recordError : run.reporter.error;
+    for (const [at, finding] of findings.entries()) {
       // In a stack, a unit's name heads each message and sets it apart.
       const gap = at > 0 && run.unit === undefined ? '\n' : '';
-      run.reporter.error(gap + renderFinding(finding, REPORTED));
+      say(gap + renderFinding(finding, REPORTED));
     }
     return [...explained, ...findings];
   } catch (error) {

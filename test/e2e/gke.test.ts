@@ -75,7 +75,7 @@ test('a fixed access token is used as it is, and named when it dies', async ({ l
   expect(result.exitCode).toBe(1);
   expect(result.stdout).toContain('kubernetes_config_map_v1.before: Creation complete');
   expect(result.stderr.replace(/\s+/g, ' ')).toContain('GOOGLE_OAUTH_ACCESS_TOKEN is a fixed token');
-  expect(result.stderr).toMatch(/not retrying: .* would get the same refused token again/);
+  expect(result.stderr).toContain('not retrying: the cloud login has ended');
   expect(result.output).not.toMatch(SECRET);
   expect(gke.identities()).toEqual([user]);
   // The key in GOOGLE_CREDENTIALS loses to the token, so it must not stand in for it.

@@ -13,11 +13,17 @@ const PROVIDER = readFileSync(join(FIXTURES, 'wrapper/provider.tf'), 'utf8');
 /** Terraform asks for it before it starts a provider. */
 const PAUSE = 'variable "pause" {}\n';
 
+/** tfauth sees a provider start, and the lab would start none that has nothing to do. */
+const UNRELAYED = { LAB_RELAY_PORT: undefined };
+
 const isClear = (project: Project, folder = '.') =>
   [OVERRIDE, '.tfauth-runs'].every((name) => !existsSync(project.path(join(folder, name))));
 
 test('once Terraform is under way, git, fmt and a plain plan find nothing of tfauth', async ({ lab }) => {
-  const project = await wrapped(lab, { files: { 'pause.tf': PAUSE, '.gitignore': '.terraform*\n' } });
+  const project = await wrapped(lab, {
+    files: { 'pause.tf': PAUSE, '.gitignore': '.terraform*\n' },
+    env: UNRELAYED,
+  });
   const added = async () => (await succeed(project.run('git add -A --dry-run'))).stdout;
   await succeed(project.run('git init -q'));
 
@@ -81,6 +87,7 @@ test.skipIf(process.platform !== 'linux')(
     const project = await wrapped(lab, {
       fixture: {},
       init: false,
+      env: UNRELAYED,
       files: { 'shared/main.tf': PROVIDER, 'a/main.tf': root + PAUSE, 'b/main.tf': root },
     });
     project.write('a/step.tf', 'resource "terraform_data" "step" {}');

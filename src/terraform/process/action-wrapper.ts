@@ -71,10 +71,15 @@ export function recordErrors(reporter: Reporter): Reporter {
   return {
     ...reporter,
     error(message) {
-      printed().errors.push(message);
+      recordError(message);
       reporter.error(message);
     },
   };
+}
+
+/** Adds to the step's `stderr` output an error that another process prints. */
+export function recordError(message: string): void {
+  printed().errors.push(message);
 }
 
 /** Runs the user's command. Behind an action's wrapper, it sets the outputs and exit code that the wrapper would. */
