@@ -35,6 +35,8 @@ test.for([
     });
     await succeed(project.terraform('plan -out=late'));
     await cluster.expireTokens();
+    // A Google token does not show its expiry, so tfauth may itself ask the cluster about a stored one.
+    const refusedCalls = () => cluster.refusals().filter(({ agent }) => agent !== 'tfauth');
     // The plan has the variable's value, which it must be given again unchanged or not at all.
     const late = { env: { TF_VAR_token: undefined } };
 
@@ -44,7 +46,7 @@ test.for([
     const applied = await project.tfauth(`${ONE_PASS} apply late`, late);
     expect(applied.exitCode).toBe(0);
     expect(await configMapsIn(cluster)).toEqual(['object']);
-    expect(cluster.refusals()).toEqual([]);
+    expect(refusedCalls()).toEqual([]);
 
     const kept = await project.terraform('destroy -auto-approve');
     expect(kept).toMatchObject({ exitCode: 1, output: expect.stringContaining('logged in') });
@@ -52,7 +54,7 @@ test.for([
     const destroyed = await project.tfauth(`${ONE_PASS} destroy -auto-approve`);
     expect(destroyed.exitCode).toBe(0);
     expect(await configMapsIn(cluster)).toEqual([]);
-    expect([cluster.identities(), cluster.refusals()]).toEqual([[user], []]);
+    expect([cluster.identities(), refusedCalls()]).toEqual([[user], []]);
     // Only a variable's token leaves it open whose it was.
     const notes = name === 'AKS' ? [expect.stringContaining('has an expired token; minting as')] : [];
     expect([linesOfTfauth(applied), linesOfTfauth(destroyed)]).toEqual([notes, notes]);
