@@ -121,3 +121,9 @@ test('the cluster is cleared of blame only once it has accepted a new token', ()
   expect(adviceOf(UNAUTHORIZED, { ...expired, ...refused, credential: 'token' })).toContain(guess);
   expect(adviceOf(UNAUTHORIZED, { ...expired, probe: { outcome: 'accepted' } })).not.toContain(guess);
 });
+
+test('objects that may have been made in another cluster are not said to have gone with this one', () => {
+  const gone = { host: undefined, ...cloud('absent', { isRecordedPlace: true }), objects: [ADDRESS] };
+  expect(adviceOf(NO_HOST, gone)).toContain('went with it');
+  expect(adviceOf(NO_HOST, { ...gone, mayHaveMoved: true })).toContain('Only for those that were in it');
+});

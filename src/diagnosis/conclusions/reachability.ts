@@ -19,15 +19,17 @@ const SYMPTOMS: Readonly<Record<Unreachable['reason'], readonly [fact: string, a
 };
 
 export function gone(evidence: Evidence, values: AdviceValues, cause: Cause): Conclusion {
-  const { cloudInfo, objects, at } = evidence;
+  const { cloudInfo, objects, mayHaveMoved, at } = evidence;
   const stamp = new Date(at).toISOString().replace(/[-:]|\.\d+/g, '');
   const isSure = isSurelyGone(evidence);
   const isRepairable = (cloudInfo?.isRecordedPlace || cloudInfo?.isOnlyPlace) && objects?.length !== 0;
   const place = cloudInfo?.place ?? cloudInfo?.region;
   const forget: Step = {
-    text: isSure
-      ? 'Its objects went with it. Back the state up, then forget them:'
-      : 'Only when you are sure that it was deleted, back the state up, then forget its objects:',
+    text: mayHaveMoved
+      ? `State does not show that each of these objects was made in this cluster, and one in another may still run. Only ${isSure ? '' : 'when you are sure that it was deleted, and only '}for those that were in it, back the state up, then forget them:`
+      : isSure
+        ? 'Its objects went with it. Back the state up, then forget them:'
+        : 'Only when you are sure that it was deleted, back the state up, then forget its objects:',
     commands: stateRmCommands(values, objects ?? ['ADDRESS'], stamp),
   };
   return {

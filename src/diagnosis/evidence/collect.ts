@@ -19,6 +19,7 @@ import { missingGrantsOf } from './checks/grants.ts';
 import { lackOf, pendingChangesOf } from './checks/host.ts';
 import { endedLoginBehind } from './checks/login.ts';
 import { namespacesWithoutRights } from './checks/rights.ts';
+import { isMadeIn, whyHostMayVary } from './checks/whereabouts.ts';
 import { lookUp, whoIs } from './cloud.ts';
 import { type CloudTarget, cloudTargetOf } from './cloud-target.ts';
 import type { EvidenceContext } from './context.ts';
@@ -100,7 +101,7 @@ export async function examine(
     hasAwsAuth,
     ...pending,
   };
-  if (isAbsent(evidence)) evidence = { ...evidence, objects: await objectsIn(inspection, context) };
+  if (isAbsent(evidence)) evidence = { ...evidence, ...(await objectsIn(inspection, cloudInfo, context)) };
   return { evidence, login };
 }
 
@@ -222,7 +223,11 @@ async function exists(
 }
 
 /** The resources in state that belong to this block, or to any other with the same cluster. */
-async function objectsIn(subject: Inspection, context: ExamineContext): Promise<string[] | undefined> {
+async function objectsIn(
+  subject: Inspection,
+  cloudInfo: Evidence['cloudInfo'],
+  context: ExamineContext,
+): Promise<Pick<Evidence, 'objects' | 'mayHaveMoved'>> {
   const { query, protections, startedAt } = context;
   const [state, inspections] = await Promise.all([
     query.state(),
@@ -236,12 +241,21 @@ async function objectsIn(subject: Inspection, context: ExamineContext): Promise<
         : isWrittenAlike(block, subject.block),
     )
     .map(({ block }) => block);
-  return state
-    ?.filter(({ mode, provider }) => {
-      const owner = mode === 'managed' && blockOf(provider, blocks, query.context.configuration);
-      return owner && (owner === subject.block || sharing.includes(owner));
-    })
-    .map(({ address }) => address);
+  if (!state || !cloudInfo) return {};
+  const { configuration } = query.context;
+  const objects = state.filter(({ mode, provider }) => {
+    const owner = mode === 'managed' && blockOf(provider, blocks, configuration);
+    return owner && (owner === subject.block || sharing.includes(owner));
+  });
+  const otherHosts = inspections.flatMap(({ block, access }) =>
+    access && !sharing.includes(block) ? access.host : [],
+  );
+  return {
+    objects: objects.map(({ address }) => address),
+    mayHaveMoved:
+      whyHostMayVary(subject.block, configuration) !== undefined ||
+      objects.some((object) => !isMadeIn(object, cloudInfo, state, otherHosts)),
+  };
 }
 
 function isWrittenAlike(a: KubernetesBlock, b: KubernetesBlock): boolean {

@@ -64,6 +64,8 @@ export interface Evidence {
     | undefined;
   /** When the cluster is gone: the resources in state that were in it. */
   readonly objects?: readonly string[] | undefined;
+  /** The block may have had another cluster when some of those were made. */
+  readonly mayHaveMoved?: boolean | undefined;
 }
 
 /** A login that its cloud says is over. */

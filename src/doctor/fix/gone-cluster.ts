@@ -4,6 +4,7 @@ import { groupBy } from '../../base/groups.ts';
 import { plural } from '../../base/text.ts';
 import { type Step, terraform } from '../../diagnosis/advice/commands.ts';
 import { isGone } from '../../diagnosis/evidence/absence.ts';
+import { describesCluster, isMadeIn, whyHostMayVary } from '../../diagnosis/evidence/checks/whereabouts.ts';
 import { examine } from '../../diagnosis/evidence/collect.ts';
 import { blockOf, sourcesOfBlocks } from '../../diagnosis/evidence/owners.ts';
 import type { Inspection } from '../../diagnosis/evidence/provider.ts';
@@ -14,7 +15,6 @@ import { isInRepeatedModule } from '../../live/providers/auth-sources.ts';
 import { isRepeated } from '../../terraform/query/root-scope.ts';
 import type { StateObject } from '../../terraform/state/index.ts';
 import type { Repair, RepairContext, Survey } from './repair.ts';
-import { describesCluster, isMadeIn, whyHostMayVary } from './whereabouts.ts';
 
 export interface Examined {
   readonly inspection: Inspection;

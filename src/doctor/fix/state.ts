@@ -77,7 +77,6 @@ export class RepairedState {
       startedAt: Date.now(),
       blocks,
       usesStoredTokens: true,
-      hasGrantedAccess: () => false,
     });
     const result = await run.tool.capture(invocation, { env }).finally(close);
     if (result.exitCode !== 0) throw failureOf(run.tool, result);

@@ -30,7 +30,6 @@ export interface AttemptInfo {
   /** The live blocks, by their IDs in the override. */
   readonly blocks: ReadonlyMap<string, KnownBlock>;
   readonly usesStoredTokens: boolean;
-  hasGrantedAccess?(): boolean;
   /** Absent for a command that changes nothing, and so gives nobody access. */
   readonly grants?: {
     /** How long this principal may be refused before the access that the run gave takes effect, if it gave any. */

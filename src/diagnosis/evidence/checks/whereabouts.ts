@@ -1,15 +1,15 @@
 // A state does not record which cluster an object is in, and its block may point at another than when it was made.
-import { ALL_CLOUDS } from '../../clouds/registry.ts';
-import { clustersMentionedIn } from '../../diagnosis/evidence/checks/unrecorded.ts';
-import { allHostOrigins } from '../../diagnosis/evidence/cloud-target.ts';
-import { recordAmong } from '../../diagnosis/evidence/cluster-record.ts';
-import type { CloudClusterInfo } from '../../diagnosis/evidence/types.ts';
-import type { KubernetesBlock } from '../../live/providers/blocks.ts';
-import { connectionOf } from '../../live/providers/connection.ts';
-import { clusterCloudOf } from '../../live/providers/token-source.ts';
-import type { Configuration } from '../../terraform/config/index.ts';
-import { isResource } from '../../terraform/config/trace.ts';
-import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
+import { ALL_CLOUDS } from '../../../clouds/registry.ts';
+import type { KubernetesBlock } from '../../../live/providers/blocks.ts';
+import { connectionOf } from '../../../live/providers/connection.ts';
+import { clusterCloudOf } from '../../../live/providers/token-source.ts';
+import type { Configuration } from '../../../terraform/config/index.ts';
+import { isResource } from '../../../terraform/config/trace.ts';
+import { type StateObject, withoutKeys } from '../../../terraform/state/index.ts';
+import { allHostOrigins } from '../cloud-target.ts';
+import { recordAmong } from '../cluster-record.ts';
+import type { CloudClusterInfo } from '../types.ts';
+import { clustersMentionedIn } from './unrecorded.ts';
 
 /** Why a block may have had another cluster in an earlier run, with no trace of that in the state. */
 export function whyHostMayVary(block: KubernetesBlock, configuration: Configuration): string | undefined {
