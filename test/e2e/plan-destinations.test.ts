@@ -3,6 +3,7 @@ import { linkSync, readFileSync, symlinkSync } from 'node:fs';
 import { unzipSync } from 'fflate';
 import { expect } from 'vitest';
 import { type Project, repeats, succeed, test } from '../lab/index.ts';
+import { APPLY_WITH_TFAUTH } from './closing-lines.ts';
 import { configMap, shell, traces, wrapped } from './wrapper/setup.ts';
 
 const membersOf = (project: Project, file: string) =>
@@ -30,7 +31,10 @@ test.for(['current', ...repeats('tofu', 'older')] as const)(
     const outcome = async (tool: string, script: string) => {
       project.write('got', '');
       const { exitCode, stdout, stderr } = await shell(project, `tool=${tool}; ${script}`);
-      return { exitCode, stdout, stderr, members: membersOf(project, 'got') };
+      const line = `${APPLY_WITH_TFAUTH}\n`;
+      expect((stdout + stderr).endsWith(line), script).toBe(tool === 'tfauth');
+      const streams = [stdout, stderr].map((text) => text.replace(line, ''));
+      return { exitCode, streams, members: membersOf(project, 'got') };
     };
 
     for (const [name, script] of Object.entries(SCRIPTS))
