@@ -143,6 +143,8 @@ function evaluatePath(expression: Expression, unit: string, fileFolder: string):
 const HEREDOC = /^\(<<-?(\w+)\r?\n(.*\n)\s*\1\s*\)$/s;
 const INTERPOLATION = String.raw`(?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*\}`;
 
+export const PLACEHOLDER = 'from_terragrunt';
+
 /** The contents of a `generate` block, with a placeholder for each value that Terragrunt fills in. */
 function generatedText(contents: Expression | undefined): string | undefined {
   const template = HEREDOC.exec(contents?.text ?? '')?.[2];
@@ -150,7 +152,7 @@ function generatedText(contents: Expression | undefined): string | undefined {
   // A directive, or a value on a line of its own, may add or remove any argument.
   if (new RegExp(String.raw`(?<!%)%\{|^\s*${INTERPOLATION}\s*$`, 'm').test(template)) return undefined;
   return template
-    .replace(new RegExp(`"${INTERPOLATION}"`, 'g'), 'var.from_terragrunt')
-    .replace(new RegExp(INTERPOLATION, 'g'), 'from_terragrunt')
+    .replace(new RegExp(`"${INTERPOLATION}"`, 'g'), `var.${PLACEHOLDER}`)
+    .replace(new RegExp(INTERPOLATION, 'g'), PLACEHOLDER)
     .replace(/([$%])\1\{/g, '$1{');
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../src/base/settings/index.ts';
 import { checkOffline } from '../../src/doctor/offline.ts';
 import { suggestionsFor } from '../../src/doctor/suggest/index.ts';
+import { PLACEHOLDER } from '../../src/terragrunt/unit-files.ts';
 import { sourcesOf } from '../run/support.ts';
 
 const HOST = 'https://cluster.example';
@@ -52,6 +53,7 @@ describe('on EKS', () => {
       'dynamic "assume_role" {\nfor_each = var.roles\ncontent { role_arn = assume_role.value }\n}',
       none('differs from one instance'),
     ],
+    [`profile = var.${PLACEHOLDER}`, none('Terragrunt fills in')],
     [role() + role(), none('chain of roles')],
     [role('policy_arns = ["arn:p"]'), none('policy_arns')],
     [role('tags = { team = "a" }'), none('tags')],

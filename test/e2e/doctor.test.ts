@@ -120,13 +120,16 @@ resource "helm_release" "lost" {\n  name = "lost"\n  chart = "."\n}\n`,
   rmSync(project.path('live/app/announced'));
   const before = project.list();
 
-  const { exitCode, stdout } = await project.tfauth('doctor --json live');
+  const { exitCode, stdout } = await project.tfauth('doctor --json --suggest live');
 
   expect([exitCode, project.list()]).toEqual([1, before]);
   expect(byName(JSON.parse(stdout))).toMatchObject({
     'app.kubernetes': { file: 'provider.tf', principal: 'static', accepted: true },
     'db.kubernetes': { accepted: false },
   });
+  expect(JSON.parse(stdout).suggestions).toContainEqual(
+    expect.objectContaining({ unit: 'app', name: 'kubernetes', file: 'provider.tf', exec: null }),
+  );
   expect(stdout).toContain('(cd live/db && terragrunt import helm_release.lost default/lost)');
 
   await cluster.admin.post('/api/v1/namespaces/default/configmaps', { metadata: { name: 'aws-auth' } });

@@ -3,6 +3,7 @@ import type { CloudName } from '../../clouds/cloud.ts';
 import { whyNoPlugin } from '../../live/providers/blocks.ts';
 import { type Connection, connectionOf } from '../../live/providers/connection.ts';
 import { type Dialect, KUBECONFIG_ARGUMENTS } from '../../live/providers/dialects.ts';
+import { PLACEHOLDER } from '../../terragrunt/unit-files.ts';
 import type { Row, Subject, Suggestion } from '../render.ts';
 import { aksPlugin } from './aks.ts';
 import { eksPlugin } from './eks.ts';
@@ -60,8 +61,11 @@ async function adviceFor(row: Row, isOffline: boolean): Promise<Advice> {
   const loadsKubeconfig = dialect.hasLoadSwitch && connection.get('load_config_file')?.text !== 'false';
   if (loadsKubeconfig && !connection.get('host'))
     throw new NoEquivalent('it takes its host from a kubeconfig, whose user may win');
+  const exec = execText(plugin, dialect, when, loadsKubeconfig ? ['load_config_file = false'] : []);
+  if (exec.includes(PLACEHOLDER))
+    throw new NoEquivalent('Terragrunt fills in a part of it. Run doctor after init, and without --offline');
   return {
-    exec: execText(plugin, dialect, when, loadsKubeconfig ? ['load_config_file = false'] : []),
+    exec,
     program: plugin.command,
     remove: loadsKubeconfig && connection.get('load_config_file') ? [...remove, 'load_config_file'] : remove,
     reason: `It logs in as ${identity.label} does`,
