@@ -121,6 +121,8 @@ function conclusionsForProgram(
     const { headline, steps } = conclusion;
     const ofProgram: Conclusion = {
       ...conclusion,
+      // A script that repeats a run for `kubernetes-unauthorized` must not repeat a provisioner.
+      cause: 'other',
       headline: `A program was refused: ${headline.replace(/^./, (first) => first.toLowerCase())}`,
       steps: [...(isInDoubt ? [WHICH_CALL] : []), ...steps, NEVER_REPEATED],
     };

@@ -2,7 +2,6 @@ import { groupBy } from '../base/groups.ts';
 import type { Diagnostic } from '../terraform/output/diagnostic.ts';
 import type { Step } from './advice/commands.ts';
 import { ADVICE, adviceFor } from './advice/index.ts';
-import { causeToReport } from './advice/programs.ts';
 import { type AdviceValues, adviceValuesIn } from './advice-values.ts';
 import { type Cause, classify, tellsOfEndedLogin } from './causes.ts';
 
@@ -50,7 +49,7 @@ export function findingFor(cause: Cause, diagnostics: readonly [Diagnostic], kno
   const { headline, steps } = adviceFor(cause, values);
   const isGeneral = cause.startsWith('other') && headline === ADVICE[cause].headline;
   return {
-    cause: causeToReport(cause, values),
+    cause,
     diagnostics,
     addresses: unique([error.address]),
     headline,

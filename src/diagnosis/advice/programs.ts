@@ -48,11 +48,6 @@ const BY_CAUSE: Partial<Record<Cause, Advice>> = {
   'exec-plugin': { ...execPlugin, headline: "A program's credential plugin did not give a token" },
 };
 
-/** A program's failure is classified as `other`, which no retry follows. The user is told what its output shows. */
-export function causeToReport(cause: Cause, { quotedCause }: AdviceValues): Cause {
-  return cause === 'other' && quotedCause && BY_CAUSE[quotedCause] ? quotedCause : cause;
-}
-
 export function programAdvice({ quotedCause }: AdviceValues): Advice | undefined {
   const advice = quotedCause && BY_CAUSE[quotedCause];
   return advice && { ...advice, steps: (values) => [...advice.steps(values), NEVER_REPEATED] };

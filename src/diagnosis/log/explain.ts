@@ -6,7 +6,6 @@ import { groupBy } from '../../base/groups.ts';
 import { redact } from '../../base/redact.ts';
 import { remedyFor } from '../../clouds/remedies.ts';
 import type { Diagnostic } from '../../terraform/output/diagnostic.ts';
-import { causeToReport } from '../advice/programs.ts';
 import { type AdviceValues, adviceValuesIn } from '../advice-values.ts';
 import { type Cause, classify, isMissingCluster, tellsOfEndedLogin } from '../causes.ts';
 import { onlyCloud } from '../cloud-names.ts';
@@ -62,8 +61,8 @@ export function explainAsText(log: ParsedLog, palette: ChalkInstance): string {
 
 /** The JSON has one item for each error. */
 export function explainAsJson(log: ParsedLog): string {
-  const failures = explained(log).map(({ error, error: { address, unit }, cause, findings }) => ({
-    cause: cause === 'other' ? causeToReport(cause, adviceValuesIn(error)) : cause,
+  const failures = explained(log).map(({ error: { address, unit }, cause, findings }) => ({
+    cause,
     address: address && redact(address),
     advice: findings().map(adviceText).join('\n'),
     unit: unit === undefined ? null : redact(unit),

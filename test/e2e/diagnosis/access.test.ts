@@ -204,7 +204,7 @@ test("a provisioner's refused kubectl or helm is diagnosed, and never run again"
 
   const unknown = await diagnose(project, APPLY, as(stranger, helm));
   expect(unknown.prose).toContain('A program was refused: the cluster does not know this identity');
-  expect(unknown.causes).toEqual(['kubernetes-unauthorized']);
+  expect(unknown.causes).toEqual(['other']);
   expect(unknown.facts).toMatchObject({
     program: 'helm list',
     principal: stranger.arn,

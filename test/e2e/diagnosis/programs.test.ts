@@ -25,7 +25,7 @@ test('two refused provisioners each get their own identity, and none is made up 
   const namesIn = (block) =>
     [...block.matchAll(/step\["(\w+)"\]|principal +\S+\/(\w+)/g)].map((it) => it[1] ?? it[2]);
   expect(blocks.map(namesIn).sort()).toEqual(names.map((name) => [name, name]));
-  expect(causes).toEqual(['kubernetes-unauthorized', 'kubernetes-unauthorized']);
+  expect(causes).toEqual(['other', 'other']);
 
   eks.aws.fail('down');
   const blind = await diagnose(project, APPLY);
