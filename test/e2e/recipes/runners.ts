@@ -91,7 +91,11 @@ interface DevOpsPipeline {
 export async function runOnDevOps(job: Job, { variables, jobs }: DevOpsPipeline, connection: Variables) {
   const { SYSTEM_ACCESSTOKEN, SYSTEM_OIDCREQUESTURI, ...ofTask } = job.pipeline.devOps;
   Object.assign(job.project.env, variables, { SYSTEM_OIDCREQUESTURI, AGENT_TEMPDIRECTORY: job.lab.folder() });
-  for (const { task, bash, env = {}, inputs } of jobs.flatMap(({ steps }) => steps)) {
+  for (const step of jobs.flatMap(({ steps }) => steps)) {
+    const [kind = ''] = Object.keys(step);
+    if (!['task', 'bash'].includes(kind))
+      throw new Error(`Azure DevOps refuses a step that starts with ${kind}, and not with its kind`);
+    const { task, bash, env = {}, inputs } = step;
     if (task === 'TerraformInstaller@1') continue;
     // A step gets the job's token only if it asks.
     const asked = JSON.parse(JSON.stringify(env).replace('$(System.AccessToken)', SYSTEM_ACCESSTOKEN));
