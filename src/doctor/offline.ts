@@ -34,10 +34,10 @@ import {
 import type { Module } from '../terraform/config/module.ts';
 import { isResource } from '../terraform/config/trace.ts';
 import {
-  type Block,
   type Expression,
   entryOf,
   literalString,
+  type Position,
   UnreadableConfiguration,
 } from '../terraform/hcl/syntax.ts';
 import type { Flavour } from '../terraform/version.ts';
@@ -152,11 +152,11 @@ function usesOf(configuration: Configuration, checked: CheckedFolder): UseRow[] 
   const onWindows = process.platform === 'win32' && 'tfauth cannot reach kubectl and helm on Windows';
   const obstacle = checked.settings.live === false ? LIVE_IS_OFF : onWindows;
   return findTokenUses(configuration, checked.env).map((use) => {
-    const { address, kind, module, block, origins } = use;
+    const { address, kind, module, block, position, origins } = use;
     const { kind: protection, user, reason } = protectionOf(use);
     return {
       address,
-      ...placeOf(module, block, checked),
+      ...placeOf(module, position ?? block, checked),
       kind,
       user,
       sources: origins.map((origin) => origin.address),
@@ -167,7 +167,7 @@ function usesOf(configuration: Configuration, checked: CheckedFolder): UseRow[] 
   });
 }
 
-function placeOf(module: Module, { file, line }: Block, { folder, unit }: CheckedFolder) {
+function placeOf(module: Module, { file, line }: Position, { folder, unit }: CheckedFolder) {
   const path = displayPath(join(module.folder, file), folder);
   return { unit: unit ?? null, module: module.address || null, file: path, line };
 }

@@ -7,7 +7,13 @@ import { groupBy } from '../../base/groups.ts';
 import { ALL_CLOUDS } from '../../clouds/registry.ts';
 import type { Configuration } from '../../terraform/config/index.ts';
 import type { Module } from '../../terraform/config/module.ts';
-import { type Block, type Body, type Expression, expressionsIn } from '../../terraform/hcl/syntax.ts';
+import {
+  type Block,
+  type Body,
+  type Expression,
+  expressionsIn,
+  type Position,
+} from '../../terraform/hcl/syntax.ts';
 import { CONNECTION_ARGUMENTS, KUBERNETES_TYPES } from '../providers/dialects.ts';
 import { type Holder, MAYBE, placesIn } from './holders.ts';
 import { localsReading, readersOf } from './readers.ts';
@@ -22,6 +28,8 @@ export interface TokenUse {
   readonly block: Block;
   /** The provisioner's body, or else the block's. */
   readonly body: Body;
+  /** Where the provisioner starts, if it is one and that is known. */
+  readonly position?: Position | undefined;
   readonly origins: readonly TokenOrigin[];
   /** The values in its scope that have the token. */
   readonly holders: readonly Holder[];
@@ -80,8 +88,13 @@ export function findTokenUses(configuration: Configuration, env: Environment): T
     }
   }
   const rank = ({ module }: TokenUse) => configuration.modules.indexOf(module);
+  const turn = ({ block, body }: TokenUse) => provisionersOf(block.body).findIndex((it) => it.body === body);
   return [...uses.values()].sort(
-    (a, b) => rank(a) - rank(b) || a.block.file.localeCompare(b.block.file) || a.block.line - b.block.line,
+    (a, b) =>
+      rank(a) - rank(b) ||
+      a.block.file.localeCompare(b.block.file) ||
+      a.block.line - b.block.line ||
+      turn(a) - turn(b),
   );
 }
 
@@ -199,9 +212,9 @@ function referenceTo({ type, labels }: Block): string {
 }
 
 /** In JSON, a provisioner's type is a key of its body. */
-function provisionersOf(body: Body): { kind: string; body: Body }[] {
-  return body.blocks('provisioner').flatMap(({ labels: [kind], body }) => {
-    if (kind) return [{ kind, body }];
+function provisionersOf(body: Body): Pick<TokenUse, 'kind' | 'body' | 'position'>[] {
+  return body.blocks('provisioner').flatMap(({ labels: [kind], body, position }) => {
+    if (kind) return [{ kind, body, position }];
     return body.names.flatMap((kind) => body.blocks(kind).map((inner) => ({ kind, body: inner.body })));
   });
 }

@@ -25,7 +25,8 @@ export function fixedUsesLine(uses: readonly TokenUse[]): string | undefined {
   const fixed = new Set(
     uses.flatMap((use) => {
       const { kind, user } = protectionOf(use);
-      return kind === 'none' ? [`${use.address} (${user}, ${use.block.file}:${use.block.line})`] : [];
+      const { file, line } = use.position ?? use.block;
+      return kind === 'none' ? [`${use.address} (${user}, ${file}:${line})`] : [];
     }),
   );
   if (fixed.size === 0) return undefined;

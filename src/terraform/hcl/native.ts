@@ -95,7 +95,9 @@ function bodyOf(parser: HclParser, owner: Source): Body {
   }
   const nested = (name: string, item: Item) => {
     const body = bodyOf(parser, item);
-    return item.name === 'dynamic' ? dynamicBlock(name, body) : { labels: item.labels ?? [], body };
+    return item.name === 'dynamic'
+      ? dynamicBlock(name, body)
+      : { labels: item.labels ?? [], body, position: item };
   };
   return {
     names: [...attributes.keys(), ...written.keys()],

@@ -24,14 +24,19 @@ export interface Body {
 export interface NestedBlock {
   readonly labels: readonly string[];
   readonly body: Body;
+  /** Absent in JSON, and for a `dynamic` block. */
+  readonly position?: Position | undefined;
   readonly dynamic?: { readonly forEach: Expression; readonly iterator: string };
 }
 
-export interface Block {
-  readonly type: string;
-  readonly labels: readonly string[];
+export interface Position {
   readonly file: string;
   readonly line: number;
+}
+
+export interface Block extends Position {
+  readonly type: string;
+  readonly labels: readonly string[];
   readonly body: Body;
 }
 

@@ -172,6 +172,23 @@ test('a token is followed out of one module and into another, and names its orig
   ]);
 });
 
+test('the provisioners of one resource come in their written order, each with its own line', async () => {
+  // The token reaches the last of them first.
+  const commands = [
+    `curl ${ref('local.cluster.auth.token')}`,
+    `wget ${ref('local.token')}`,
+    `ssh ${ref(TOKEN)}`,
+  ];
+  const blocks = commands.map((command) => `provisioner "local-exec" {\ncommand = "${command}"\n}\n`);
+  const native = await configure(`${AUTH}${LOCALS}resource "terraform_data" "x" {\n${blocks.join('')}}`);
+  expect(fixedUsesLine(findTokenUses(native, {}))).toMatch(
+    /\(curl, main.tf:7\).*\(wget, main.tf:10\).*\(ssh, main.tf:13\)/,
+  );
+  const x = { provisioner: commands.map((command) => ({ 'local-exec': { command } })) };
+  const json = JSON.stringify({ resource: { terraform_data: { x } } });
+  expect((await usesOf({ 'main.tf': AUTH + LOCALS, 'x.tf.json': json })).join()).toMatch(/curl.*wget.*ssh/);
+});
+
 test("a variable counts only when the environment gives it a cloud's token", async () => {
   const files = { 'main.tf': 'data "http" "x" { request_headers = { a = var.token } }' };
   expect(await usesOf(files, { TF_VAR_token: 'ya29.a' })).toEqual(['data.http.x: HTTP request is none']);
