@@ -5,7 +5,8 @@ const SECRET_SHAPES: readonly RegExp[] = [
   /-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?/g,
   /(?<=X-Amz-(?:Signature|Security-Token|Credential)=)[^&\s"]+/gi,
   /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/g,
-  /(?<=:\/\/[^/\s:@]{1,200}:)[^/\s@]+(?=@)/g,
+  // In HCL, a URL may take its password from a variable, whose name is no secret.
+  /(?<=:\/\/[^/\s:@]{1,200}:)(?!\$\{[\w.()-]+\}@)[^/\s@]+(?=@)/g,
 ];
 
 /** Removes whatever looks like a secret from text that may quote a library's error or a server's reply. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { redact } from '../../src/base/redact.ts';
 import { DEFAULT_SETTINGS } from '../../src/base/settings/index.ts';
 import { checkOffline } from '../../src/doctor/offline.ts';
 import { suggestionsFor } from '../../src/doctor/suggest/index.ts';
@@ -19,7 +20,8 @@ async function suggest(texts, { env = {}, clusters = [], online = {}, lockFile =
   const settings = { ...DEFAULT_SETTINGS, clusters };
   const { rows } = await checkOffline(sources, 'terraform', { folder: '/project', env, settings });
   const [{ exec, reason }] = await suggestionsFor([{ ...rows[0], ...online }], true);
-  return exec?.replace(/\s+/g, ' ') ?? `none: ${reason}`;
+  // What doctor prints is redacted.
+  return exec ? redact(exec).replace(/\s+/g, ' ') : `none: ${reason}`;
 }
 
 const none = (why) => expect.stringMatching(new RegExp(`^none: .*${why}`));
@@ -45,6 +47,10 @@ describe('on EKS', () => {
       ),
     ],
     ['shared_config_files = ["conf"]', has('AWS_CONFIG_FILE = "conf"')],
+    ['shared_credentials_files = ["~/keys"]', has('AWS_SHARED_CREDENTIALS_FILE = pathexpand("~/keys")')],
+    ['shared_config_files = [pathexpand("~/conf")]', has('AWS_CONFIG_FILE = pathexpand("~/conf")')],
+    [`https_proxy = "http://me:\${var.password}@proxy"`, has(`"http://me:\${var.password}@proxy"`)],
+    [`https_proxy = "http://me:\${lower("written-out")}@proxy"`, none('https_proxy .* written out')],
     [
       'assume_role_with_web_identity {\nrole_arn = "arn:w"\nweb_identity_token_file = "jwt"\n}',
       has('AWS_ROLE_ARN = "arn:w" AWS_WEB_IDENTITY_TOKEN_FILE = "jwt" AWS_ACCESS_KEY_ID = ""'),
@@ -146,7 +152,7 @@ describe('on GKE', () => {
 
   test.for([
     ['', {}, has('["--use_application_default_credentials"] }')],
-    ['credentials = file(var.key)', {}, has('GOOGLE_APPLICATION_CREDENTIALS = var.key')],
+    ['credentials = file(var.key)', {}, has('GOOGLE_APPLICATION_CREDENTIALS = pathexpand(var.key)')],
     [
       'impersonate_service_account = "b"\nimpersonate_service_account_delegates = ["a"]',
       {},

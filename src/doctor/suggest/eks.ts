@@ -1,17 +1,15 @@
 import type { Login, Plugin } from './plugin.ts';
-import { type Given, literal, NoEquivalent, type Value } from './values.ts';
+import { expanded, type Given, literal, NoEquivalent, type Value } from './values.ts';
 
 /** What a session is given that neither program can ask for. */
 const SESSION_LIMITS = ['policy', 'policy_arns', 'tags', 'transitive_tag_keys', 'source_identity'];
 /** The provider's arguments for which the AWS SDKs have a variable. */
 const VARIABLES = {
-  shared_credentials_file: 'AWS_SHARED_CREDENTIALS_FILE',
   use_fips_endpoint: 'AWS_USE_FIPS_ENDPOINT',
   use_dualstack_endpoint: 'AWS_USE_DUALSTACK_ENDPOINT',
   skip_metadata_api_check: 'AWS_EC2_METADATA_DISABLED',
   ec2_metadata_service_endpoint: 'AWS_EC2_METADATA_SERVICE_ENDPOINT',
   ec2_metadata_service_endpoint_mode: 'AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE',
-  custom_ca_bundle: 'AWS_CA_BUNDLE',
   http_proxy: 'HTTP_PROXY',
   https_proxy: 'HTTPS_PROXY',
   no_proxy: 'NO_PROXY',
@@ -110,7 +108,7 @@ function webIdentity({ provider, label }: Login): Plugin['env'] | undefined {
   return {
     AWS_ROLE_ARN: arn,
     AWS_ROLE_SESSION_NAME: block.get('session_name'),
-    AWS_WEB_IDENTITY_TOKEN_FILE: block.get('web_identity_token_file'),
+    AWS_WEB_IDENTITY_TOKEN_FILE: expanded(block.get('web_identity_token_file')),
     // Keys, and a role in the default profile, would both win.
     ...NO_KEYS,
     AWS_CONFIG_FILE: literal('/dev/null'),
@@ -122,12 +120,14 @@ function settingsOf({ provider, label }: Login): Plugin['env'] {
     const [file, ...others] = provider.list(name);
     if (others.length > 0)
       throw new NoEquivalent(`${label} has several ${name}, and a plugin reads only one`);
-    return file ? [[variable, file] as const] : [];
+    return file ? [[variable, expanded(file)] as const] : [];
   });
   return {
     ...Object.fromEntries(
       Object.entries(VARIABLES).map(([name, variable]) => [variable, provider.get(name)]),
     ),
+    AWS_CA_BUNDLE: expanded(provider.get('custom_ca_bundle')),
+    AWS_SHARED_CREDENTIALS_FILE: expanded(provider.get('shared_credentials_file')),
     ...Object.fromEntries(files),
     AWS_ENDPOINT_URL_STS: provider
       .blocks('endpoints')

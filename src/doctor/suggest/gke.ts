@@ -2,7 +2,7 @@ import { firstSet } from '../../base/environment.ts';
 import { CLOUD_SCOPE, CREDENTIALS_VARIABLES, EMAIL_SCOPE, TOKEN_VARIABLE } from '../../clouds/gke/config.ts';
 import { fullScope } from '../../clouds/gke/scopes.ts';
 import type { Login, Plugin } from './plugin.ts';
-import { literal, NoEquivalent, type Value } from './values.ts';
+import { expanded, literal, NoEquivalent, type Value } from './values.ts';
 
 /** gke-gcloud-auth-plugin, or `tfauth token gke` for a login that only the provider knows. */
 export function gkePlugin(login: Login): Plugin {
@@ -23,7 +23,7 @@ export function gkePlugin(login: Login): Plugin {
   if (chain.length > 1 && chain.some(({ mayBeBlank }) => mayBeBlank))
     throw new NoEquivalent(`which accounts ${label} impersonates depends on a value`);
   const scopes = (target ? source : provider).list('scopes');
-  const path = provider.path('credentials');
+  const path = expanded(provider.path('credentials'));
 
   const obstacle = (hasCredentials ? !path : firstSet(env, ...CREDENTIALS_VARIABLES))
     ? 'cannot take credentials as the provider does'

@@ -1,4 +1,5 @@
 /** Reads a cloud provider's arguments as HCL that means the same in the module of a Kubernetes provider block. */
+import { redact } from '../../base/redact.ts';
 import type { ArgumentSchema } from '../../clouds/cloud.ts';
 import { resolveAlias } from '../../live/providers/connection.ts';
 import { containsSecret, isLiteralSecret } from '../../live/providers/secrets.ts';
@@ -53,6 +54,12 @@ interface Scope {
 }
 
 export const literal = (constant: string): Value => ({ text: quote(constant), constant });
+
+/** A provider expands the `~` in a path. A plugin may not, and would then go on to another login. */
+export function expanded(path: Value | undefined): Value | undefined {
+  const isPlain = !path || /^(?:"(?:[^~$]|\$\{path\.)|pathexpand\()/.test(path.text);
+  return isPlain ? path : { ...path, text: `pathexpand(${path.text})`, constant: undefined };
+}
 
 /** The arguments of a pin, which are plain values. */
 export function givenValues(values: object): Given {
@@ -120,7 +127,9 @@ function valueFor(name: string, written: Expression, isSecret: boolean, scope: S
   };
   const expression = carried(written);
   if (isBlank(expression)) return undefined;
-  if (isSecret ? isLiteralSecret(expression) : containsSecret('', expression))
+  // What is printed is redacted, and would no longer work.
+  const looksSecret = redact(expression.text) !== expression.text;
+  if (looksSecret || (isSecret ? isLiteralSecret(expression) : containsSecret('', expression)))
     throw new NoEquivalent(`the ${name} of ${label} has a secret written out. Move that to a variable`);
   const value = resolveAlias(expression, to);
   const constant = value.kind === 'literal' ? String(value.value) : undefined;
