@@ -17,6 +17,7 @@ const PHRASES: Readonly<Record<Rescue['kind'], (rescues: readonly Rescue[]) => s
   'stand-in': (rescues) =>
     `stood in for ${listOf([...new Set(rescues.flatMap(({ program }) => program ?? []))].sort())}`,
   host: () => 'planned with the host in the state',
+  grant: () => 'waited for new access to take effect',
   retry: ({ length }) => `retried ${times(length)}`,
 };
 

@@ -146,7 +146,10 @@ export class Broker {
     const tokenInfo = target && (await tryAsking(minter.identify(token, target), CLUSTER_TIMEOUT));
     const timeout = attempt.grants.waitFor(cloud.name, tokenInfo?.principal?.label);
     const { stopped } = attempt.grants;
-    return !timeout || staysRefused(check, { timeout, stopped, reporter: options.reporter });
+    if (!timeout || (await staysRefused(check, { timeout, stopped, reporter: options.reporter })))
+      return true;
+    this.rescues.add({ kind: 'grant' });
+    return false;
   }
 
   #serve(session: ProviderSession, served: ServedToken): ServedReply {

@@ -6,6 +6,7 @@ import type { ProviderSession } from './session.ts';
 /** What a run could not have done without. A new token counts only if it is asked for after the original has died. */
 export class RescueLog {
   readonly #byKey = new Map<unknown, Rescue>();
+  readonly #ifUsed: Rescue[] = [];
 
   get all(): Rescue[] {
     return [...this.#byKey.values()];
@@ -14,6 +15,11 @@ export class RescueLog {
   /** Rescues with one key count once. */
   add(rescue: Rescue, key: unknown = rescue): void {
     this.#byKey.set(key, rescue);
+  }
+
+  /** Counts the rescue only once a token is asked for, since a run that never calls its cluster needs none. */
+  addIfUsed(rescue: Rescue): void {
+    this.#ifUsed.push(rescue);
   }
 
   /**
@@ -25,6 +31,7 @@ export class RescueLog {
     { token }: ServedToken,
     renewAt: number,
   ): number {
+    for (const rescue of this.#ifUsed.splice(0)) this.add(rescue);
     if (token === original?.token) return renewAt;
     // Expiry is told in whole seconds, rounded down.
     if (original?.isValid) return Math.min(renewAt, (original.validUntil ?? Infinity) + SECOND);

@@ -72,7 +72,10 @@ export async function refreshAuth(
   if (exitCode === 0 && stored) {
     const { hasExpiredToken } = await import('../stored-tokens.ts');
     const origins = blocks.flatMap((block) => tokenOrigins(block, configuration));
-    if (hasExpiredToken(run, stored, origins)) run.broker.rescues.add({ kind: 'refresh' });
+    // Only a live block shows whether it uses its token.
+    const isSeen = overrides.protections.every(({ kind }) => kind === 'live' || kind === 'unneeded');
+    if (hasExpiredToken(run, stored, origins))
+      run.broker.rescues[isSeen ? 'addIfUsed' : 'add']({ kind: 'refresh' });
   }
   return exitCode === 0;
 }

@@ -189,7 +189,7 @@ test('helm 3 is killed rather than given a token that the cluster refuses', asyn
 });
 
 test("helm 3 waits for access that the run gave its principal, and not for somebody else's", async () => {
-  const { aws, user, ask, begin, barred, tokenOf, lines } = await setUpBroker();
+  const { broker, aws, user, ask, begin, barred, tokenOf, lines } = await setUpBroker();
   const other = aws.addUser('other');
   for (const { arn } of [user, other]) barred.add(arn);
   begin({ grants: { waitFor: (cloud, who) => (cloud === 'eks' && who === user.arn ? MINUTE : undefined) } });
@@ -205,6 +205,16 @@ test("helm 3 waits for access that the run gave its principal, and not for someb
   });
   barred.clear();
   expect(await answer).toHaveProperty('token');
+  expect(broker.rescues.all).toEqual([{ kind: 'grant' }]);
+});
+
+test('a refreshed token has saved the run only once a provider asks for it', async () => {
+  const { user, ask, tokenOf, broker } = await setUpBroker();
+  broker.rescues.addIfUsed({ kind: 'refresh' });
+  expect(broker.rescues.all).toEqual([]);
+  const token = await tokenOf(user);
+  for (const _ of [1, 2]) await ask(token, traced());
+  expect(broker.rescues.all).toEqual([{ kind: 'refresh' }]);
 });
 
 describe('a new attempt', () => {
