@@ -11,7 +11,7 @@ const STEPS = {
   wrap: { after: 'start', modules: ['cli/terraform'] },
   guard: {
     after: 'wrap',
-    modules: ['run/guarded', 'run/report/index', 'base/settings/load', 'base/reporter'],
+    modules: ['run/guarded', 'run/report/index', 'run/closing-lines', 'base/settings/load', 'base/reporter'],
   },
   live: {
     after: 'guard',

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cached } from '../../base/cached.ts';
 import { SECOND } from '../../base/duration.ts';
 import { workingFolder } from '../../base/files/paths.ts';
 import { currentGuest } from '../../base/process/guest.ts';
@@ -12,6 +13,8 @@ import { dataFolder } from '../../terraform/config/manifest.ts';
 // Terraform reads a module's folder several times, and starts its first provider after the last of them.
 const PROVIDER = /^terraform-provi/;
 const TOOL = /^(terraform|tofu)(?!-provi|-ls)/;
+/** A configuration without this calls no local module, and need not be parsed. */
+const RELATIVE_PATH = /"\.\.?[/\\]/;
 /** An older process with no provider is more likely to be waiting at a prompt than to be loading. */
 const LOADING_TIME = 15 * SECOND;
 
@@ -59,24 +62,36 @@ function providerParents(table: ProcessTable): number[] {
   return [...table.values()].filter(({ name }) => PROVIDER.test(name)).map(({ parent }) => parent);
 }
 
-/** Reads the command's configuration to find its modules, because during `init` there is no manifest yet. */
+/** The folders that other commands load, by process and folder. Every unit of a stack would ask about the same ones. */
+const loadedBy = new Map<string, Promise<string[]>>();
+
 async function mayLoad(command: RunningProcess, folders: readonly string[]): Promise<boolean> {
   const root = command.folder();
   if (root === undefined) return false;
   if (folders.some((folder) => folder.startsWith(dataFolder(root, {}) + sep))) return true;
+  const key = `${command.pid} ${root}`;
+  const loaded = await cached(loadedBy, key, () => {
+    setTimeout(() => loadedBy.delete(key), LOADING_TIME).unref();
+    return moduleFolders(root);
+  });
+  return folders.some((folder) => loaded.includes(folder));
+}
+
+/** Reads the configuration to find its modules, because during `init` there is no manifest yet. */
+async function moduleFolders(root: string): Promise<string[]> {
   try {
-    const sources = { modules: [{ key: '', folder: root, files: readSourceFiles(root) }], lockFile: '' };
-    const called = (await withLocalModules(sources, 'tofu')).modules;
-    const loaded = new Set(called.map(({ folder }) => workingFolder(folder)));
-    return folders.some((folder) => loaded.has(folder));
+    const files = readSourceFiles(root);
+    if (!files.some(({ text }) => RELATIVE_PATH.test(text))) return [root];
+    const sources = { modules: [{ key: '', folder: root, files }], lockFile: '' };
+    return (await withLocalModules(sources, 'tofu')).modules.map(({ folder }) => workingFolder(folder));
   } catch {
     // The command's configuration is broken, or this user may not read it.
-    return false;
+    return [];
   }
 }
 
 /** How long an entry of the table may be used, at most. */
-const STALENESS = 5 * SECOND;
+const STALENESS = 15 * SECOND;
 let shared: { readonly table: ProcessTable; readonly until: number } | undefined;
 
 /**
