@@ -42,7 +42,7 @@ test('doctor lists each use of a token, and a run names those that nothing can r
   const planned = await project.tfauth('--strict plan');
   expect(planned.exitCode).toBe(0);
   expect(linesOf(planned)).toEqual([
-    'tfauth: nothing can renew the cloud token in data.http.version (HTTP request, main.tf:4), module.app.terraform_data.wait (curl, main.tf:6)',
+    'tfauth: nothing can renew the cloud token in data.http.version (HTTP request, main.tf:4), module.app.terraform_data.wait (curl, main.tf:7)',
   ]);
 
   const { exitCode, stdout } = await project.tfauth('doctor');
@@ -52,13 +52,13 @@ test('doctor lists each use of a token, and a run names those that nothing can r
     'data.http.version                main.tf:4      HTTP request  none',
     '  nothing can renew the token of var.token: its provider takes only a fixed',
     '  token',
-    'module.app.terraform_data.apply  app/main.tf:2  kubectl       live',
-    'module.app.terraform_data.wait   app/main.tf:6  curl          none',
+    'module.app.terraform_data.apply  app/main.tf:3  kubectl       live',
+    'module.app.terraform_data.wait   app/main.tf:7  curl          none',
   ]);
   const { uses } = JSON.parse((await project.tfauth('doctor --offline --json')).stdout);
   expect(uses).toMatchObject([
     { address: 'data.http.version', kind: 'http', protection: 'none', sources: ['var.token'] },
-    { module: 'module.app', file: 'app/main.tf', line: 2, kind: 'local-exec', protection: 'live' },
+    { module: 'module.app', file: 'app/main.tf', line: 3, kind: 'local-exec', protection: 'live' },
     { user: 'curl', protection: 'none' },
   ]);
 });
