@@ -4,8 +4,14 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { isMadeIn, whyHostMayVary } from '../../src/diagnosis/evidence/checks/whereabouts.ts';
+import { hasNamesake, recordAmong } from '../../src/diagnosis/evidence/cluster-record.ts';
 import { chartName } from '../../src/doctor/fix/configured-releases.ts';
-import { ownerInCluster, ownerInStates, ownerInUnits } from '../../src/doctor/fix/other-owner.ts';
+import {
+  ownerInCluster,
+  ownerInStates,
+  ownerInUnits,
+  ownerInWorkspaces,
+} from '../../src/doctor/fix/other-owner.ts';
 import { whyStillRunning } from '../../src/doctor/fix/releases.ts';
 import { decodeRecord, markedFailed, writtenAt } from '../../src/kubernetes/helm-record.ts';
 import { findKubernetesBlocks } from '../../src/live/providers/blocks.ts';
@@ -101,10 +107,28 @@ test.for([
   ['host = var.host', false],
   ['host = aws_eks_cluster.a[var.active].endpoint', true],
   ['host = coalesce(var.host, aws_eks_cluster.a["blue"].endpoint)', true],
+  ['host = local.kube.host', false],
+  ['host = local.outer.inner.host', false],
+  ['host = local.kube.chosen', true],
+  ['host = local.kube[var.key]', true],
+  ['host = local.computed.host', true],
+  ['host = module.eks.cluster.host', false],
+  ['host = module.eks.cluster.given', true],
   ['config_path = "~/.kube/config"', true],
 ])('whether a block with %s may have had another cluster: %s', async ([argument, expected]) => {
-  const text = `resource "aws_eks_cluster" "a" {}\nprovider "kubernetes" {\n${argument}\n}`;
-  const configuration = await configurationOf({ '': text });
+  const locals = `locals {
+    kube     = { host = aws_eks_cluster.a["blue"].endpoint, chosen = aws_eks_cluster.a[var.active].endpoint }
+    outer    = { inner = local.kube, token = var.token }
+    computed = { host = aws_eks_cluster.a["blue"].endpoint, (var.key) = var.host }
+  }`;
+  const text = `${locals}\nresource "aws_eks_cluster" "a" {}\nprovider "kubernetes" {\n${argument}\n}`;
+  const call = 'module "eks" {\nsource = "./eks"\nkube = local.kube\n}';
+  const eks = `variable "kube" {}
+    resource "aws_eks_cluster" "this" {}
+    output "cluster" {
+      value = { host = try(aws_eks_cluster.this[0].endpoint, null), given = var.kube.chosen }
+    }`;
+  const configuration = await configurationOf({ '': `${text}\n${call}`, eks });
   const [block] = findKubernetesBlocks(configuration);
   expect(whyHostMayVary(block, configuration) !== undefined).toBe(expected);
 });
@@ -114,10 +138,10 @@ const cluster = (address, name, region = 'eu-west-1') => ({
   type: 'aws_eks_cluster',
   attributes: { name, arn: `arn:aws:eks:${region}:1:cluster/${name}`, endpoint: `https://${name}.${region}` },
 });
-const login = (name) => ({
+const login = (name, region = 'eu-west-1') => ({
   address: 'data.aws_eks_cluster_auth.a',
   type: 'aws_eks_cluster_auth',
-  attributes: { name },
+  attributes: { name, region },
 });
 const [OWN, OTHER] = ['aws_eks_cluster.a', 'data.aws_eks_cluster.b'];
 const BOTH = [cluster(`${OWN}["blue"]`, 'blue'), cluster(`${OWN}["green"]`, 'green')];
@@ -127,18 +151,47 @@ test.for([
   ['it and its token', true, { state: [cluster(OWN, 'blue'), login('blue')] }],
   ['it, which has left the state', true, { absent: [OWN] }],
   ['two records of it', true, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'blue')] }],
-  ['nothing, with a host from a variable', true, { own: [] }],
+  ['its token, with a host from a variable', true, { state: [login('blue')], own: [] }],
   ['instances that each have a block', true, { state: [...BOTH, login('green')], hosts: GREEN }],
   ['nothing', false, {}],
   ['instances that one block chooses between', false, { state: BOTH }],
   ['a second cluster', false, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'green')], hosts: GREEN }],
   ['its namesake', false, { state: [cluster(OWN, 'blue'), cluster(OTHER, 'blue', 'us-east-2')] }],
   ['a cluster that has left the state', false, { state: [cluster(OWN, 'blue')], absent: [OTHER] }],
+  ['nothing, with a host from a variable', false, { own: [] }],
+  ['a token for another region', false, { state: [login('blue', 'us-east-2')], own: [] }],
+  [
+    'a token for a name that two clusters have',
+    false,
+    { state: [login('blue')], own: [], hasNamesake: true },
+  ],
   ["another's token, with a host from a variable", false, { state: [login('green')], own: [] }],
 ])('whether an object that depends on %s was made in the cluster: %s', ([, expected, given]) => {
-  const { state = [], absent = [], own = [OWN], hosts = [] } = given;
+  const { state = [], absent = [], own = [OWN], hosts = [], hasNamesake } = given;
   const dependencies = [...new Set(state.map(({ address }) => address.replace(/\[.*/, ''))), ...absent];
-  expect(isMadeIn({ dependencies }, { name: 'blue', recordAddresses: own }, state, hosts)).toBe(expected);
+  const cloudInfo = { cloud: 'eks', name: 'blue', region: 'eu-west-1', recordAddresses: own, hasNamesake };
+  expect(isMadeIn({ dependencies }, cloudInfo, state, hosts)).toBe(expected);
+});
+
+test('a namesake is another cluster of the same name, and not a second record of this one', () => {
+  const record = recordAmong([cluster(OWN, 'blue')], undefined);
+  expect(hasNamesake(record, [cluster(OTHER, 'blue'), cluster(OTHER, 'green'), login('blue')])).toBe(false);
+  expect(hasNamesake(record, [cluster(OTHER, 'blue', 'us-east-2')])).toBe(true);
+});
+
+test.for([
+  ['is the unused default', false, { name: 'default' }],
+  ['has a release of its own at that address', false, { objects: [{ address: 'helm_release.web' }] }],
+  ['has another cluster', false, { objects: [cluster(OWN, 'green')] }],
+  ['is empty', true, {}],
+  ['is the default, and in use', true, { name: 'default', objects: [{ address: 'helm_release.db' }] }],
+  ['has this cluster too', true, { objects: BOTH }],
+  ['has a cluster that the tunnel may lead to', true, { objects: BOTH, host: 'https://localhost:8443' }],
+])('whether a workspace that %s may have left a release behind: %s', ([, expected, given]) => {
+  const { name = 'staging', objects = [], host = 'https://blue.eu-west-1' } = given;
+  const release = { address: 'helm_release.web', host };
+  const owner = ownerInWorkspaces(release, [cluster(OWN, 'blue')], new Map([[name, objects]]));
+  expect(owner !== undefined).toBe(expected);
 });
 
 test("a chart's name is found however the chart is given", () => {

@@ -9,6 +9,7 @@ import { clusterCloudOf, fallbackIdentities, tokenSourceOf } from '../../live/pr
 import type { Configuration } from '../../terraform/config/index.ts';
 import {
   addressOf,
+  definitionOf,
   isResource,
   type Origin,
   originsOf,
@@ -20,7 +21,7 @@ import { object } from '../../terraform/hcl/build.ts';
 import type { TerraformQuery } from '../../terraform/query/index.ts';
 import { type StateObject, withoutKeys } from '../../terraform/state/index.ts';
 import { isWanted } from './checks/unrecorded.ts';
-import { nonEmptyString, recordAmong } from './cluster-record.ts';
+import { hasNamesake, nonEmptyString, recordAmong } from './cluster-record.ts';
 import type { ClusterLogin } from './credential.ts';
 import { resourceAt } from './owners.ts';
 
@@ -34,6 +35,7 @@ export interface CloudTarget extends Target {
   readonly recordedId?: string | undefined;
   /** The data source and the resource that describe the cluster, without keys. */
   readonly recordAddresses?: readonly string[] | undefined;
+  readonly hasNamesake?: boolean | undefined;
   /** The host can come only from a cluster that the configuration asks for, and state has no instance of that. */
   readonly isUnbuilt?: boolean | undefined;
 }
@@ -63,7 +65,8 @@ export async function cloudTargetOf(
   const state = await query.state();
   const own = (state ?? []).filter(({ address }) => recordAddresses.includes(withoutKeys(address)));
   // A host that comes from a variable may be that of a cluster anywhere in the stack.
-  const found = recordAmong(described ? own : host ? [...(state ?? []), ...otherStates] : [], host);
+  const candidates = described ? own : host ? [...(state ?? []), ...otherStates] : [];
+  const found = recordAmong(candidates, host);
   const record = found?.cloud === cloud ? found : undefined;
   const [, subscription] = /^\/subscriptions\/([^/]+)/.exec(record?.id ?? '') ?? [];
   const targetFor = (identity: Identity, cluster: ClusterRef, isProvider: boolean): CloudTarget => ({
@@ -76,6 +79,7 @@ export async function cloudTargetOf(
     isProvider,
     recordedId: record?.id,
     recordAddresses,
+    hasNamesake: record && hasNamesake(record, candidates),
   });
   const minted = login.target?.cloud === cloud ? targetFor(login.target.identity, {}, false) : undefined;
   if (!described && login.credential === 'fresh') return minted;
@@ -116,7 +120,8 @@ export function hostOrigins(block: KubernetesBlock, configuration: Configuration
 
 export function allHostOrigins(block: KubernetesBlock, configuration: Configuration): Origin[] {
   const host = block.dialect && connectionOf(block, block.dialect).get('host');
-  return host ? originsOf([host], block.module, configuration) : [];
+  const written = host && definitionOf(host, block.module, configuration);
+  return written ? originsOf([written.expression], written.module, configuration) : [];
 }
 
 /** A cloud provider's identity arguments. Undefined when Terraform cannot evaluate them. */

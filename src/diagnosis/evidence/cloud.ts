@@ -26,6 +26,7 @@ export async function lookUp(
     name: cluster.name?.replace(/.*\//, ''),
     roleArn: roleArnOf(login, principal),
     recordAddresses: target.recordAddresses,
+    hasNamesake: target.hasNamesake,
   };
   try {
     return await withTimeout(CLOUD_TIMEOUT, context.stopped, async (signal) => {

@@ -29,6 +29,13 @@ export function recordAmong(
     : undefined;
 }
 
+/** Whether these objects record another cluster of the same name, as in another account. */
+export function hasNamesake({ cluster, id }: ClusterRecord, objects: readonly StateObject[]): boolean {
+  return objects
+    .map(recordOf)
+    .some((other) => other && other.cluster.name === cluster.name && other.id !== id);
+}
+
 export function nonEmptyString(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }

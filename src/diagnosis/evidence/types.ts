@@ -87,6 +87,8 @@ export interface CloudClusterInfo {
   readonly isOnlyPlace?: boolean | undefined;
   /** The data source and the resource that describe the cluster, without keys, whether or not state has them. */
   readonly recordAddresses?: readonly string[] | undefined;
+  /** A state also records another cluster of this name. */
+  readonly hasNamesake?: boolean | undefined;
   /** Where the cloud was asked about a cluster that it did not find, such as `account 111122223333, eu-west-1`. */
   readonly place?: string | undefined;
   /** Why the cloud did not say. */

@@ -29,7 +29,7 @@ interface Proven extends Examined {
 /** The other Kubernetes providers also manage things outside the cluster, as flux does in Git. */
 const ONLY_IN_CLUSTER = ['kubernetes', 'helm', 'kubectl', 'kustomization'];
 const GIVEN_HOST =
-  'is given from outside, and the state does not record it, so check that these objects were made with this one';
+  "is given from outside. The state has these objects' token, for a cluster of this name, and does not show its account, so check that this one is right";
 
 export function surveyGoneClusters(examined: readonly Examined[], context: RepairContext): Survey {
   const leftAlone: string[] = [];

@@ -1,6 +1,7 @@
 // Looks for any sign that a Helm release belongs to something other than this configuration.
 import * as z from 'zod/mini';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
+import { recordAmong } from '../../diagnosis/evidence/cluster-record.ts';
 import { type ReleaseNames, storedNames } from '../../diagnosis/evidence/releases.ts';
 import { isSameHost } from '../../kubernetes/api.ts';
 import type { WholeRecord } from '../../kubernetes/helm-record.ts';
@@ -64,6 +65,31 @@ export function ownerInStates(
   return undefined;
 }
 
+/**
+ * Every workspace has this configuration, so a release that is in no state may be left from a killed run in any of them.
+ * That is ruled out for one that has a release of its own at this address, or whose clusters are others.
+ */
+export function ownerInWorkspaces(
+  { address, host }: { address: string; host: string | undefined },
+  own: readonly StateObject[],
+  workspaces: OtherStates | undefined,
+): string | undefined {
+  if (!workspaces) return 'another workspace may have it, and they cannot be listed';
+  const hasCluster = (objects: readonly StateObject[], at: string | undefined) =>
+    objects.some((object) => recordAmong([object], at));
+  // Behind a tunnel, the host is in no record, not even in one of the same cluster.
+  const isRecorded = host !== undefined && hasCluster(own, host);
+  for (const [name, objects = []] of workspaces) {
+    // The default workspace exists whether or not anybody uses it.
+    if (name === 'default' && objects.length === 0) continue;
+    const hasOwnRelease = objects.some((object) => object.address === address);
+    const isElsewhere = isRecorded && hasCluster(objects, undefined) && !hasCluster(objects, host);
+    if (!hasOwnRelease && !isElsewhere)
+      return `an interrupted run in workspace ${name} may have installed it`;
+  }
+  return undefined;
+}
+
 /** Two units may reach one cluster by different hosts, so the time of installation counts too. */
 export function ownerInUnits(
   own: Claim,
@@ -99,15 +125,19 @@ export async function otherWorkspaces({
   return [...stdout.matchAll(/^ {2}(\S+)\r?$/gm)].map(([, name = '']) => name);
 }
 
-/** In the wrong workspace, every release looks as if it were missing from the state. */
-export async function statesOfOtherWorkspaces(context: QueryContext): Promise<OtherStates> {
+/**
+ * In the wrong workspace, every release looks as if it were missing from the state. Gives the states by workspace, or
+ * undefined if those cannot be listed.
+ */
+export async function statesOfOtherWorkspaces(context: QueryContext): Promise<OtherStates | undefined> {
   const { tool, invocation, folder, env } = context;
   const names = await otherWorkspaces(context);
-  const states = new Map<string, StateObject[] | undefined>(names ? [] : [['another workspace', undefined]]);
-  for (const name of names ?? []) {
+  if (!names) return undefined;
+  const states = new Map<string, StateObject[] | undefined>();
+  for (const name of names) {
     const options = { timeout: BACKEND_TIMEOUT, env: { ...env, TF_WORKSPACE: name } };
     const objects = await readState(tool, withoutFlags(invocation, 'state'), folder, options);
-    states.set(`the state of workspace ${name}`, objects);
+    states.set(name, objects);
   }
   return states;
 }

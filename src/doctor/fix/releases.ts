@@ -18,6 +18,7 @@ import {
   ownerInCluster,
   ownerInStates,
   ownerInUnits,
+  ownerInWorkspaces,
   statesOfOtherWorkspaces,
 } from './other-owner.ts';
 import { type Claim, joinSurveys, type Repair, type RepairContext, type Survey } from './repair.ts';
@@ -60,7 +61,9 @@ export async function surveyReleases(
     new Map([
       ['this state', context.objects.filter((object) => object.address !== address || object.deposed)],
       ...[...otherUnits].map(([path, unit]) => [`the state of unit ${path}`, unit?.objects] as const),
-      ...(await workspaces()),
+      ...[...((await workspaces()) ?? [])].map(
+        ([name, objects]) => [`the state of workspace ${name}`, objects] as const,
+      ),
     ]);
   const surveys: Partial<Survey>[] = [{ claims: subjects.map((subject) => claimOf(subject)) }];
   for (const subject of subjects) {
@@ -68,7 +71,14 @@ export async function surveyReleases(
       (isOurs ? undefined : mismatch(subject, subjects, latest)) ??
       ownerInCluster(latest) ??
       ownerInStates(subject, latest, await otherStates(subject), isOurs) ??
-      ownerInUnits(claimOf(subject, latest), otherUnits, isOurs);
+      ownerInUnits(claimOf(subject, latest), otherUnits, isOurs) ??
+      (isOurs
+        ? undefined
+        : ownerInWorkspaces(
+            { address: subject.address, host: subject.inspection.access?.host },
+            context.objects,
+            await workspaces(),
+          ));
     surveys.push(await surveyRelease(subject, whyNotOurs, context));
   }
   return joinSurveys(surveys);

@@ -2,7 +2,9 @@ import {
   type Block,
   bareName,
   type Expression,
+  entryOf,
   expressionsIn,
+  MAX_NESTING,
   type Reference,
   referencesIn,
 } from '../hcl/syntax.ts';
@@ -80,6 +82,39 @@ function trace(expressions: readonly Expression[], start: Module, configuration:
     for (const reference of referencesIn(expression)) visit(reference, module);
   }
   return { origins, references };
+}
+
+/**
+ * The narrowest written expression that holds the value of a reference such as `local.cluster.host`, through locals,
+ * module inputs and module outputs. Tracing that leaves out the origins of the object's other entries.
+ */
+export function definitionOf(
+  expression: Expression,
+  module: Module,
+  configuration: Configuration,
+): { expression: Expression; module: Module } {
+  let at = { expression, module };
+  let keys: string[] = [];
+  for (let step = 0; step < MAX_NESTING; step++) {
+    const { expression: value, module: scope } = at;
+    const isPlain = value.kind === 'reference' && value.text === value.names.join('.');
+    const [root, name = '', ...rest] = isPlain ? value.names : [];
+    keys = [...rest, ...keys];
+    let next: { expression: Expression | undefined; module: Module } | undefined;
+    if (root === 'local') next = { expression: scope.local(name), module: scope };
+    else if (root === 'var') {
+      const caller = configuration.callerOf(scope);
+      next = caller && { expression: caller.call.body.attribute(name), module: caller.module };
+    } else if (root === 'module') {
+      const child = configuration.childOf(scope, name);
+      const output = child?.block('output', keys.shift() ?? '');
+      next = child && { expression: output?.body.attribute('value'), module: child };
+    } else if (value.kind === 'object' && value.entries.every(([key]) => key !== undefined))
+      next = { expression: entryOf(value, keys.shift() ?? ''), module: scope };
+    if (!next?.expression) break;
+    at = { expression: next.expression, module: next.module };
+  }
+  return at;
 }
 
 /** The origins of some expressions, and of the data sources among those, however far back. */

@@ -95,7 +95,14 @@ test('in a stack, doctor --fix asks, and proves by the unit that records the clu
   expect(declined.exitCode).toBe(1);
   expect(textOf(declined)).toMatch(/\[addons] Forget the 1 object .* Not made: the answer was not "yes"/);
   const approved = await answer('yes');
-  expect([approved.exitCode, textOf(approved)]).toEqual([0, expect.stringContaining('Done.')]);
+  expect([approved.exitCode, textOf(approved)]).toEqual([1, expect.stringContaining('Done.')]);
+  expect(textOf(approved)).toContain(
+    'Left alone: kubernetes_config_map_v1.untraced: the state does not show',
+  );
+  expect(textOf(approved)).toMatch(
+    /Only for those that were in it.* state rm \S*kubernetes_config_map_v1.untraced/,
+  );
+  await succeed(project.terragrunt('state rm kubernetes_config_map_v1.untraced', { cwd: 'addons' }));
   await succeed(destroy());
 });
 

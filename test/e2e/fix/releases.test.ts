@@ -7,6 +7,7 @@ import { backupIn, FIX, repairsOf, textOf } from './common.ts';
 
 const APPLY = 'apply -auto-approve';
 const SECRETS = '/api/v1/namespaces/default/secrets';
+const STAGING = 'terraform.tfstate.d/staging/terraform.tfstate';
 const UNIT = `remote_state {
   backend  = "local"
   generate = { path = "backend.tf", if_exists = "overwrite" }
@@ -81,13 +82,25 @@ test("doctor --fix imports a release that is this configuration's, and leaves an
   const { cluster, project } = await setUp(lab, names);
   project.write('other/Chart.yaml', 'apiVersion: v2\nname: database\nversion: 0.1.0\n');
   await succeed(project.terraform([...APPLY.split(' '), '-var', 'charts={"other-chart":"./other"}']));
+  const whole = JSON.parse(project.read('terraform.tfstate'));
   await succeed(project.terraform(['state', 'rm', ...names.slice(0, 3).map(address)]));
-  project.write('terraform.tfstate.d/staging/terraform.tfstate', project.read('terraform.tfstate'));
+  project.write(STAGING, project.read('terraform.tfstate'));
   await succeed(project.terraform(['state', 'rm', address('staging')]));
   const labels = { 'helm.toolkit.fluxcd.io/name': 'web' };
   await cluster.admin.patch(`${SECRETS}/sh.helm.release.v1.flux.v1`, { metadata: { labels } });
   const applyLost = () => project.terraform([...APPLY.split(' '), `-target=${address('lost')}`]);
   expect(textOf(await applyLost())).toContain('cannot re-use a name that is still in use');
+
+  const doubted = await repairsOf(project);
+  expect(doubted.repairs).toEqual([]);
+  expect(doubted.said).toContain(
+    '(default/lost): an interrupted run in workspace staging may have installed it',
+  );
+  // A release of that name which was installed at another time is in another cluster.
+  const staging = JSON.parse(project.read(STAGING));
+  const elsewhere = whole.resources.find(({ module }) => address('lost').startsWith(module));
+  elsewhere.instances[0].attributes.metadata.first_deployed -= 60;
+  project.write(STAGING, JSON.stringify({ ...staging, resources: [...staging.resources, elsewhere] }));
 
   // Whatever a run in another workspace has installed so far may be in no state yet.
   const busy = project.terraform('apply', { env: { TF_WORKSPACE: 'staging' }, interactive: true });
@@ -105,7 +118,7 @@ test("doctor --fix imports a release that is this configuration's, and leaves an
   await succeed(applyLost());
 });
 
-test('in a stack, doctor --fix imports nothing that another unit may own', async ({ lab }) => {
+test('in a stack, doctor --fix imports a release only if no other unit may own it', async ({ lab }) => {
   const cluster = await lab.cluster();
   const project = await lab.project({
     fixture: { a: 'fix/releases', b: 'fix/releases' },
@@ -128,4 +141,14 @@ test('in a stack, doctor --fix imports nothing that another unit may own', async
   await installing.stop();
   await succeed(project.run('rm -rf a/.terragrunt-cache a/.terraform'));
   await expectLeftAlone('the state of unit a may have it, and cannot be read');
+
+  // Unit a loses its state, and b no longer asks for the release.
+  await succeed(project.run('rm -f a/own.tfstate a/.own.tfstate.lock.info'));
+  project.write('a/terragrunt.hcl', UNIT);
+  project.write('b/override.tf', 'module "site" {\n  for_each = {}\n}\n');
+  await succeed(project.terragrunt('init', { cwd: 'a' }));
+  expect((await repairsOf(project)).repairs).toEqual(
+    ['mark-failed', 'import'].map((kind) => ({ kind, unit: 'a', addresses: [address('web')], made: true })),
+  );
+  await succeed(project.terragrunt(APPLY, { cwd: 'a' }));
 });

@@ -9,7 +9,7 @@ import { type StateObject, withoutKeys } from '../../../terraform/state/index.ts
 import { allHostOrigins } from '../cloud-target.ts';
 import { recordAmong } from '../cluster-record.ts';
 import type { CloudClusterInfo } from '../types.ts';
-import { clustersMentionedIn } from './unrecorded.ts';
+import { clustersMentionedIn, pointsElsewhere } from './unrecorded.ts';
 
 /** Why a block may have had another cluster in an earlier run, with no trace of that in the state. */
 export function whyHostMayVary(block: KubernetesBlock, configuration: Configuration): string | undefined {
@@ -27,14 +27,16 @@ export function whyHostMayVary(block: KubernetesBlock, configuration: Configurat
  */
 export function isMadeIn(
   { dependencies = [] }: StateObject,
-  { name = '', recordAddresses = [] }: CloudClusterInfo,
+  cloudInfo: CloudClusterInfo,
   state: readonly StateObject[],
   otherHosts: readonly string[],
 ): boolean {
+  const { name = '', recordAddresses = [] } = cloudInfo;
   const clusters = dependencies.filter(describesCluster);
   const isOwn = (address: string) => recordAddresses.includes(address);
   if (recordAddresses.length > 0 ? !clusters.some(isOwn) : clusters.length > 0) return false;
   const upstream = state.filter(({ address }) => dependencies.includes(withoutKeys(address)));
+  if (recordAddresses.length === 0 && !hasTokenFor(cloudInfo, upstream)) return false;
   const instancesOf = (address: string) => upstream.filter((each) => withoutKeys(each.address) === address);
   if (!clusters.every((address) => isOwn(address) || instancesOf(address).length > 0)) return false;
 
@@ -49,6 +51,20 @@ export function isMadeIn(
     const expected = [name.toLowerCase(), ...clustersMentionedIn(siblings, cloud)];
     return clustersMentionedIn(upstream, cloud).every((each) => expected.includes(each));
   });
+}
+
+/** The state does not keep a host that is given from outside, so only a stored token can show which cluster that was. */
+function hasTokenFor(
+  { cloud: cloudName, name = '', region, hasNamesake }: CloudClusterInfo,
+  upstream: readonly StateObject[],
+): boolean {
+  const cloud = ALL_CLOUDS.find((each) => each.name === cloudName);
+  if (!cloud || hasNamesake) return false;
+  const tokens = upstream.filter(({ type }) => cloud.tokenSources.some((source) => source.type === type));
+  return (
+    clustersMentionedIn(tokens, cloud).includes(name.toLowerCase()) &&
+    !pointsElsewhere(tokens, cloudName, { account: '', region })
+  );
 }
 
 export function describesCluster(address: string): boolean {
