@@ -8,6 +8,7 @@ import { Broker } from '../live/broker/broker.ts';
 import type { TokenPool } from '../live/broker/minter.ts';
 import { clearLeftovers } from '../live/override/leftovers.ts';
 import { parseInvocation } from '../terraform/command-line/arguments.ts';
+import { singleUseFile } from '../terraform/command-line/named-files.ts';
 import type { SignalRelay } from '../terraform/process/signals.ts';
 import { Tool } from '../terraform/process/tool.ts';
 import { AttemptLoop, type LoopResult } from './attempt-loop.ts';
@@ -69,5 +70,9 @@ async function runWith(broker: Broker, command: GuardedCommand): Promise<LoopRes
     defersFindings,
     stopped: relay.stopped,
   };
-  return new AttemptLoop(run, onRetriedErrors).untilDone({ invocation, typed: args }).finally(scratch.remove);
+  const given = singleUseFile(folder, invocation)
+    ? await (await import('./helm/piped-variables.ts')).withRereadableVariables(run, invocation)
+    : invocation;
+  const first = { invocation: given, typed: given === invocation ? args : undefined };
+  return new AttemptLoop(run, onRetriedErrors).untilDone(first).finally(scratch.remove);
 }

@@ -48,6 +48,20 @@ export class AttemptOutput {
     return this.#refreshed.has(comparableAddress(address)) && this.plan.deletes(address);
   }
 
+  /** Whether the provider has finished a refresh or a deletion of a release. */
+  hasHandled(address: string): boolean {
+    const comparable = comparableAddress(address);
+    const isDeleted = this.deletions('completed').some((each) => comparableAddress(each) === comparable);
+    return isDeleted || this.wasFound(address) || this.takesForGone(address);
+  }
+
+  /** Whether a release of this name may be one that this run made. Only the end of a creation gives the name. */
+  mayHaveInstalled(name: string): boolean {
+    const creations = this.changes.filter(({ action, address }) => action === 'create' && isRelease(address));
+    const others = creations.filter(({ stage, id = name }) => stage === 'completed' && id !== name);
+    return creations.filter(({ stage }) => stage === 'started').length > others.length;
+  }
+
   /** How many changes Terraform had reported when it began to delete the address. Undefined if it never did. */
   deletionOf(address: string): number | undefined {
     const at = this.changes.findIndex(

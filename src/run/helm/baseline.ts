@@ -63,7 +63,12 @@ export class Baseline {
     const why = this.output.plan.isRemote ? 'the run is remote' : 'tfauth cannot read the configuration';
     if (releases.length === 0 || !clusters || this.output.plan.isRemote)
       return new Map(releases.map((release) => [release, unknown(why)]));
-    const answers = await clusters.ask(releases, read);
+    // A provider that has had to connect, and has not called tfauth's plugin, will get no other token from it.
+    const unhandled = releases.filter(({ address }) => !this.output.hasHandled(address));
+    const answers = new Map(await clusters.ask(releases, read));
+    for (const release of unhandled)
+      if (answers.get(release)?.fault?.mayBeCured)
+        answers.set(release, unknown('its token is not known yet'));
     for (const [release, { host }] of answers) if (!this.#hosts.has(release)) this.#hosts.set(release, host);
     const isOutdated = (release: Release, { kind, fault }: Answer) =>
       kind === 'failed' &&
@@ -195,12 +200,17 @@ export class Baseline {
         ? unknown(`the provider found it, and ${first.host} did not have it`)
         : first;
     }
+    const { records } = answer;
+    if (!records)
+      return this.output.mayHaveInstalled(release.name)
+        ? unknown('this run may have installed it again')
+        : answer;
     const isInstalling = this.output.changes.some(
       ({ action, address }) => action === 'create' && isRelease(address),
     );
-    if (!isInstalling) this.#records.set(release, answer.records);
+    if (!isInstalling) this.#records.set(release, records);
     // A replacement has the name of the release that it replaces, but none of its records.
-    const isOld = this.#records.get(release)?.some((uid) => answer.records.includes(uid)) ?? true;
+    const isOld = this.#records.get(release)?.some((uid) => records.includes(uid)) ?? true;
     return isOld || answer.isUpgraded ? answer : { kind: 'gone', host: answer.host };
   }
 

@@ -6,10 +6,15 @@ import type { PreparedRun } from '../prepare/index.ts';
 export function needsReleaseGuard({ invocation, loaded, overrides }: PreparedRun): boolean {
   // `test` keeps its own state, in memory.
   if (invocation.command === 'test') return false;
-  const isLocked = [...lockedVersions(loaded.sources?.lockFile ?? '')].some(
+  return (
+    locksHelm3(loaded.sources?.lockFile ?? '') || overrides.protections.some(({ block }) => isHelm3(block))
+  );
+}
+
+export function locksHelm3(lockFile: string): boolean {
+  return [...lockedVersions(lockFile)].some(
     ([source, version]) => source.endsWith('/helm') && Number.parseInt(version, 10) >= 3,
   );
-  return isLocked || overrides.protections.some(({ block }) => isHelm3(block));
 }
 
 function isHelm3({ dialect }: KubernetesBlock): boolean {

@@ -12,9 +12,15 @@ export function namedFiles(invocation: Invocation): string[] {
 /** Finds a file that can be read only once, such as `<(sops -d secrets)`. A second command would find it empty. */
 export function singleUseFile(folder: string, invocation: Invocation): string | undefined {
   return namedFiles(invocation).find(
-    (name) =>
-      name !== '/dev/null' && (DESCRIPTOR.test(name) || kindOf(resolvePath(folder, name)) === 'stream'),
+    (name) => !opensAnew(name) && (DESCRIPTOR.test(name) || kindOf(resolvePath(folder, name)) === 'stream'),
   );
+}
+
+/** On Linux, a descriptor of a plain file is opened from its start each time. A child has its own first three. */
+function opensAnew(name: string): boolean {
+  if (name === '/dev/null') return true;
+  const isPassedOn = process.platform === 'linux' && /^\/dev\/fd\/([3-9]|[1-9]\d\d?)$/.test(name);
+  return isPassedOn && statSync(name, { throwIfNoEntry: false })?.isFile() === true;
 }
 
 export function isPlainFile(path: string): boolean {

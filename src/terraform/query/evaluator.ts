@@ -1,5 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { lazily } from '../../base/cached.ts';
 import { flag, withFlags } from '../command-line/arguments.ts';
+import { isEphemeral } from '../config/index.ts';
 import { showSavedPlan } from '../plan/saved-plan.ts';
 import { type Evaluator, evaluate } from './console.ts';
 import type { QueryContext } from './context.ts';
@@ -17,11 +19,13 @@ export function evaluatorFor(context: QueryContext): Evaluator {
   };
 }
 
-async function withPlanVariables(context: QueryContext): Promise<QueryContext | undefined> {
-  const { tool, scratch, invocation, plan } = context;
+/** A plan shows the default of an ephemeral variable, whose value comes with the command. */
+export async function withPlanVariables(context: QueryContext): Promise<QueryContext | undefined> {
+  const { tool, scratch, invocation, configuration, plan } = context;
   if (!plan) return context;
   const { variablesFile } = await import('../plan/json.ts');
   const shown = await showSavedPlan(tool, invocation, plan);
-  const file = shown && scratch.write('planned.tfvars.json', variablesFile(shown));
+  const ephemeral = Object.keys(shown?.variables ?? {}).filter((name) => isEphemeral(name, configuration));
+  const file = shown && scratch.write(`${randomUUID()}.tfvars.json`, variablesFile(shown, ephemeral));
   return file ? { ...context, invocation: withFlags(invocation, flag('var-file', file)) } : undefined;
 }

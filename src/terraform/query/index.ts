@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BACKEND_TIMEOUT } from '../../base/timeout.ts';
-import { flag, flagsNamed } from '../command-line/arguments.ts';
+import { type Flag, flag, flagsNamed } from '../command-line/arguments.ts';
 import { whyNotOnDisk } from '../config/backend.ts';
 import { parseExpression } from '../hcl/native.ts';
 import { loadParser } from '../hcl/parser.ts';
@@ -11,6 +11,7 @@ import type { Diagnostic } from '../output/diagnostic.ts';
 import { errorsIn } from '../output/parser.ts';
 import { EncryptedPlan, memberText, planState, readPlan } from '../plan/archive.ts';
 import { priorObjects, type ResourceChange, showPlan } from '../plan/json.ts';
+import type { Captured } from '../process/tool.ts';
 import { readState, type StateObject, withoutKeys } from '../state/index.ts';
 import type { Evaluated, Evaluator } from './console.ts';
 import { bisect } from './console.ts';
@@ -140,6 +141,14 @@ export class TerraformQuery {
 
   /** A targeted plan takes no lock and writes no state. `console -plan` would plan everything, clusters included. */
   async plan(targets: readonly string[], out?: string): Promise<string | undefined> {
+    const ended = await this.tryPlan(targets, out ? [flag('out', out)] : []);
+    if (ended?.exitCode === 0) return ended.stdout;
+    if (ended) this.errors = errorsIn(ended.stderr);
+    return undefined;
+  }
+
+  /** How a targeted plan ended, whether or not it failed. Undefined if none may be made. */
+  async tryPlan(targets: readonly string[], more: readonly Flag[]): Promise<Captured | undefined> {
     const { tool, invocation, configuration, plan, env, timeout = BACKEND_TIMEOUT } = this.context;
     // A remote plan is a run that others see and wait for.
     if (plan || whyNotOnDisk(configuration, env, false)) return undefined;
@@ -150,22 +159,19 @@ export class TerraformQuery {
     const flags = [
       ...flagsNamed(invocation, 'var', 'var-file', 'state', 'replace'),
       ...[...targets, ...targets.flatMap(inModules)].map((address) => flag('target', address)),
-      ...[
-        flag('input', 'false'),
-        flag('lock', 'false'),
-        flag('no-color'),
-        ...(out ? [flag('out', out)] : []),
-      ],
+      ...[flag('input', 'false'), flag('lock', 'false'), flag('no-color'), ...more],
     ];
-    const { exitCode, stdout, stderr } = await tool.capture(
+    const ended = await tool.capture(
       { ...invocation, command: 'plan', flags, operands: [] },
       { env, timeout },
     );
-    if (exitCode === 0) return stdout;
+    if (ended.exitCode === 0) return ended;
     // With a move pending, Terraform makes no targeted plan without it, and names the targets to add.
-    const named = [...stderr.matchAll(/^\s+-target=(".*")\s*$/gm)].map(([, quoted = '']) => unquote(quoted));
-    if (named.some((address) => !targets.includes(address))) return this.plan([...targets, ...named], out);
-    this.errors = errorsIn(stderr);
-    return undefined;
+    const named = [...ended.stderr.matchAll(/^\s+-target=(".*")\s*$/gm)].map(([, quoted = '']) =>
+      unquote(quoted),
+    );
+    return named.some((address) => !targets.includes(address))
+      ? this.tryPlan([...targets, ...named], more)
+      : ended;
   }
 }

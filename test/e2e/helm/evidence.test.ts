@@ -7,7 +7,7 @@ import { succeed, test } from '../../lab/index.ts';
 import { linesOf } from '../config-maps.ts';
 import { TF_ENCRYPTION } from '../encryption.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
-import { connect, DESTROY, REFRESH, readHostFrom } from './ways.ts';
+import { connect, DESTROY, EPHEMERAL_TOKEN, REFRESH, readHostFrom } from './ways.ts';
 
 const stackOf = sharedCluster();
 const APPLY = 'apply -auto-approve';
@@ -44,10 +44,21 @@ test('a release that vanishes in a refresh stays, whatever keeps tfauth from ask
 
   stack.project.write('kubeconfig', kubeconfigOf(stack, { 'auth-provider': { name: 'oidc' } }));
   connect(stack, 'config_path = "kubeconfig"');
-  await expectKept(stack, DESTROY, says);
+  await expectKept(stack, DESTROY, /hides it: .*no Auth Provider found/);
   // A host that is down needs no login to tell, so even a deletion does not stand.
   await stack.tunnel.close();
   await expectKept(stack, `${DESTROY} -refresh=false`, /connection refused.*Nothing was run/s);
+});
+
+test('with an ephemeral token, neither a piped -var-file nor a wrong driver hides a loss', async ({
+  lab,
+}) => {
+  const stack = await installed(lab, { files: EPHEMERAL_TOKEN });
+  const blind = `${DESTROY} -refresh=false`;
+  const piped = `${blind} -var-file=<(echo 'token = "revoked"')`;
+  await expectKept(stack, piped, /hides it: .*provide credentials.*Put back/s);
+  connect(stack, WITH_TOKEN, 'helm_driver = "configmap"');
+  await expectKept(stack, blind, /Helm's records are in secrets.*Nothing was run/s);
 });
 
 test("a failure is not put down to a pod's account, a tunnel or another target", async ({ lab }) => {

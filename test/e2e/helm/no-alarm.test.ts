@@ -4,7 +4,7 @@ import { succeed, test } from '../../lab/index.ts';
 import { CONFIG_MAPS, linesOf } from '../config-maps.ts';
 import { TF_ENCRYPTION } from '../encryption.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
-import { readHostFrom } from './ways.ts';
+import { EPHEMERAL_TOKEN, readHostFrom } from './ways.ts';
 
 const stackOf = sharedCluster();
 const APPLY = 'apply -auto-approve';
@@ -74,13 +74,26 @@ test('where only the provider can log in, tfauth says so in one line and lets th
 }) => {
   const { project, eks, install, isRunning } = await stackOf(lab);
   await install();
-  const { stderr, exitCode } = await project.run([
-    'bash',
-    '-c',
-    `tfauth ${DESTROY} -var-file=<(echo 'token = "${eks.staticToken}"')`,
-  ]);
+  project.write(
+    'provider.tf',
+    `variable "typed" {}\n${provider(WITH_TOKEN.replace('var.token', 'var.typed'))}`,
+  );
+  const { stderr, exitCode } = await project.tfauth(DESTROY, { input: `${eks.staticToken}\n` });
   expect([exitCode, await isRunning()]).toEqual([0, false]);
   expect(linesOf({ stderr })).toEqual([expect.stringContaining(`cannot ask the cluster whether ${RELEASE}`)]);
+});
+
+test('the provider confirms a deletion, and a release that is gone, where only it has the token', async ({
+  lab,
+}) => {
+  const { project, eks, install, isRunning } = await stackOf(lab, { files: EPHEMERAL_TOKEN });
+  await install();
+  const state = project.read(STATE);
+  const piped = `tfauth ${DESTROY} -var-file=<(echo 'token = "${eks.staticToken}"')`;
+  await silently(project.run(['bash', '-c', piped], { env: { TF_VAR_token: 'revoked' } }));
+  expect(await isRunning()).toBe(false);
+  project.write(STATE, state);
+  expect((await silently(project.tfauth('plan'))).output).toContain(`${RELEASE} will be created`);
 });
 
 test('a release whose cluster the plan replaces is created again', async ({ lab }) => {

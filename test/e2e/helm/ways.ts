@@ -61,6 +61,14 @@ function deferHost(stack: Stack): void {
   connect(stack, WITH_TOKEN.replace('var.host', 'data.external.host.result.url'));
 }
 
+export const EPHEMERAL_TOKEN = { 'token_override.tf': 'variable "token" { ephemeral = true }' };
+
+/** Has the provider log in with an account of its own. Gives what takes that account's rights away. */
+export async function useAccount({ eks, project }: Stack, name: string) {
+  project.env.TF_VAR_token = await eks.serviceAccountToken(name);
+  return () => eks.revoke(`system:serviceaccount:default:${name}`);
+}
+
 /** Holds the refresh of the release, but not tfauth's question before it. */
 const HELD_REFRESH = {
   'held.tf': 'data "external" "held" { program = ["sh", "-c", "gate plan; echo {}"] }',
@@ -350,5 +358,15 @@ export const PLAIN_WAYS: Way[] = [
       stack.project.write('kubeconfig', stack.eks.kubeconfig(user));
       connect(stack, 'config_path = "kubeconfig"');
     }, `${DESTROY} -refresh=false`),
+  },
+  {
+    name: 'the destroy has removed the access of a token in an ephemeral variable',
+    project: { files: EPHEMERAL_TOKEN },
+    says: /hides it: .*cannot list resource "secrets".*interrupted the run/s,
+    cause: 'kubernetes-forbidden',
+    async run(stack, start, isPlain) {
+      const revoke = await useAccount(stack, `${stack.name}-${isPlain}`);
+      return stack.at('access', () => start(DESTROY), revoke);
+    },
   },
 ];

@@ -11,6 +11,8 @@ export interface Fault {
   readonly isUnreachable?: boolean;
   /** The host replied, with a refusal or an error. */
   readonly hasAnswered?: boolean;
+  /** It was met without tfauth's plugin, which may yet give the provider a better token. */
+  readonly mayBeCured?: boolean;
   /** Asking the cloud about this fault may find its remedy. */
   readonly needsDiagnosis?: true;
 }
@@ -18,11 +20,14 @@ export interface Fault {
 /** What is established about one release. `fault` is set beside an answer that only another credential got. */
 export type Answer = { readonly host?: string | undefined } & (
   | { readonly kind: 'gone'; readonly fault?: undefined }
-  /** `records` are the UIDs of Helm's records; `isUpgraded` says that one is of a later revision than the first. */
+  /**
+   * `records` are the UIDs of Helm's records; `isUpgraded` says that one is of a later revision than the first.
+   * An answer through the provider has neither.
+   */
   | {
       readonly kind: 'running';
-      readonly records: readonly string[];
-      readonly isUpgraded: boolean;
+      readonly records?: readonly string[];
+      readonly isUpgraded?: boolean;
       readonly fault?: Fault | undefined;
     }
   | { readonly kind: 'failed'; readonly fault: Fault }

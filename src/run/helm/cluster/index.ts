@@ -27,6 +27,7 @@ import { type Answer, type Fault, supersedes, unknown } from './answers.ts';
 import { type Connection, connect, hasOwnTunnel, type Owner, ownerOf } from './connection.ts';
 import { isCluster } from './host-sources.ts';
 import { lookUpReleases } from './look-up.ts';
+import { ThroughProvider } from './through-provider.ts';
 
 interface ClustersOptions {
   readonly context: QueryContext;
@@ -60,6 +61,7 @@ export function clustersOf(
 export class ReleaseClusters {
   readonly query: TerraformQuery;
   readonly #evidence: EvidenceContext;
+  readonly #provider: ThroughProvider;
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #owners = new Map<Release, Owner>();
   /** Where tfauth has seen each release run. */
@@ -87,6 +89,7 @@ export class ReleaseClusters {
       return values.map((value, at) => value ?? stored[at]);
     });
     this.#evidence = { ...run, query: this.query };
+    this.#provider = new ThroughProvider(context);
   }
 
   blockOf(release: Release): KubernetesBlock {
@@ -126,7 +129,7 @@ export class ReleaseClusters {
       const second = [...(await this.#askOnce(unsettled))].filter(([each, answer]) =>
         supersedes(answer, first.get(each)),
       );
-      return await this.#weighFailures(new Map([...first, ...second]));
+      return await this.#askProviders(await this.#weighFailures(new Map([...first, ...second])));
     } catch (error) {
       this.run.reporter.debug(`cannot ask about releases: ${error instanceof Error ? error.stack : error}`);
       return new Map(releases.map((release) => [release, unknown(messageOf(error))]));
@@ -158,6 +161,23 @@ export class ReleaseClusters {
     const all = new Map((await Promise.all(answers)).flat());
     for (const [release, { kind, host }] of all) if (kind === 'running') this.#seenAt.set(release, host);
     return all;
+  }
+
+  /** What tfauth cannot ask, the provider may. */
+  async #askProviders(answers: Answers): Promise<Answers> {
+    const asked = [...answers].map(async ([release, answer]): Promise<readonly [Release, Answer]> => {
+      if (answer.kind !== 'unknown') return [release, answer];
+      const { driver, inspection } = await this.#connectionOf(release);
+      const host = this.knowsHost(release) ? (inspection.access ?? inspection.endpoint)?.host : undefined;
+      const question = { owner: this.#ownerOf(release), host, driver, isLive: this.#isLive(release) };
+      const told = await this.#provider.ask(release, question);
+      const isServed = this.run.broker.sessions.some(
+        ({ block }) => !block || block === this.blockOf(release),
+      );
+      const isVoid = !told || (told.fault?.mayBeCured && isServed);
+      return [release, isVoid ? answer : { ...told, host: answer.host }];
+    });
+    return new Map(await Promise.all(asked));
   }
 
   /** A failure is no cause where the cluster is gone, or where the provider has a way that tfauth lacks. */

@@ -18,6 +18,11 @@ const KINDS: Readonly<Record<string, readonly [RecordKind, RecordKind]>> = {
   configmap: ['configmaps', 'secrets'],
 };
 
+/** Where a driver keeps its records, and where else they could be. Undefined if that is not in the cluster. */
+export function kindsOf(driver: string): readonly [RecordKind, RecordKind] | undefined {
+  return KINDS[driver.replace(/s$/, '')];
+}
+
 export interface Question {
   readonly namespace: string;
   readonly names: readonly string[];
@@ -36,7 +41,7 @@ export async function lookUpReleases(
   const host = (access ?? endpoint)?.host;
   const forAll = (answer: Answer) => () => ({ ...answer, host });
   if (isBroken) return forAll({ kind: 'failed', fault: unconfigured(gap) });
-  const [kind, otherKind] = (driver !== undefined && KINDS[driver.replace(/s$/, '')]) || [];
+  const [kind, otherKind] = (driver !== undefined && kindsOf(driver)) || [];
   const list = (login: ClusterLogin, where = kind ?? 'secrets', wanted = names) =>
     withTimeout(TIMEOUT, run.stopped, (signal) => listRecords(login, where, namespace, wanted, signal)).catch(
       (): ClusterReply => ({ outcome: 'unreachable', reason: 'timeout', detail: 'no answer in time' }),
@@ -153,7 +158,7 @@ function pluginFault(problem: string): Fault {
   };
 }
 
-function wrongDriver(kind: RecordKind, otherKind: RecordKind): Fault {
+export function wrongDriver(kind: RecordKind, otherKind: RecordKind): Fault {
   const text = `Helm's records are in ${otherKind}, and the provider's helm_driver has it look in ${kind}`;
   return { text, summary: text };
 }
