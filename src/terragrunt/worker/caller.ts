@@ -3,11 +3,13 @@ import { lazily } from '../../base/cached.ts';
 import type { Environment } from '../../base/environment.ts';
 import { orUndefined } from '../../base/errors.ts';
 import { readOptional } from '../../base/files/index.ts';
+import { resolvePath } from '../../base/files/paths.ts';
 import { startedWith } from '../../base/ipc/shell-callers.ts';
 import { variableFor } from '../../base/settings/index.ts';
 import { mayRenewFiles } from '../../clouds/pipeline.ts';
 import { isPrivate } from '../../clouds/private-file.ts';
 import { assertionFiles } from '../../clouds/renewal/files.ts';
+import { findCommand } from '../../terraform/command-line/command.ts';
 import { SHIM_VARIABLE } from '../protocol.ts';
 
 /** The command that a shim was started with. */
@@ -20,7 +22,8 @@ export interface Call {
 export const SHIMS_OUTPUTS = [6, 2];
 
 /** Node and the system's libraries read these once, or past `process.env`. */
-const READ_AT_START = /^(NODE_|OPENSSL_|SSL_|LD_|UV_|(TMP|TEMP|TMPDIR|TZ)$)/;
+const READ_AT_START =
+  /^(NODE_|OPENSSL_|SSL_|LD_|UV_|(TMP|TEMP|TMPDIR|TZ|RES_OPTIONS|LOCALDOMAIN|HOSTALIASES)$)/;
 /** Such a path means something else in each process. */
 const OWN_DESCRIPTOR = /\/dev\/(std|fd\/)|\/proc\//;
 const INHERITED = /^(Umask|Uid|Gid|Groups|NSpgid|Cap\w+|NoNewPrivs|Seccomp\w*|TracerPid|Cpus_allowed):.*/gm;
@@ -45,12 +48,15 @@ export function readCall(pid: number, count: number): Call | undefined {
 export function needsOwnProcess({ args, env }: Call, workers: Environment, folder: string): boolean {
   const names = Object.keys({ ...env, ...workers });
   const given = names.filter((name) => /^(TF_(?!VAR_)|KUBE)/.test(name)).map((name) => env[name] ?? '');
+  const runsIn = resolvePath(folder, findCommand(args).chdir ?? '.');
   return (
     names.some((name) => READ_AT_START.test(name) && env[name] !== workers[name]) ||
+    // Node would give the worker's home folder in its place.
+    (!env.HOME && env.HOME !== workers.HOME) ||
     [...args, ...given].some((text) => OWN_DESCRIPTOR.test(text)) ||
     Object.values(env).some((text) => /^\/(dev\/(std|fd\/)|proc\/self\/)/.test(text ?? '')) ||
     Boolean(env[variableFor('awsRole')]) ||
-    (mayRenewFiles(env) && assertionFiles(env, folder).some(({ path }) => !isPrivate(path)))
+    (mayRenewFiles(env) && assertionFiles(env, runsIn).some(({ path }) => !isPrivate(path)))
   );
 }
 

@@ -14,6 +14,7 @@ import { flushed } from '../../base/process/stdio.ts';
 import { WORKER_DESCRIPTORS } from '../protocol.ts';
 import { type Call, readCall, SHIMS_OUTPUTS } from './caller.ts';
 import { Guests, type Visit } from './guests.ts';
+import { hasRoom } from './room.ts';
 
 /** Runs a command to its end, reports any failure, and gives the exit code. */
 type Run = (args: readonly string[]) => Promise<number>;
@@ -83,6 +84,7 @@ class Worker {
 
   /** Opens all that the command needs, so that it can still be declined if any of it fails. */
   #admit(pid: number, count: number, signalsPath: string, held: Descriptors): Admitted | undefined {
+    if (!hasRoom(this.#running.size)) return undefined;
     const signals = held.open(signalsPath, O_RDONLY | O_NONBLOCK);
     // In another PID namespace the shim's number is not the one that /proc knows it by.
     const [theirs, ours] = [statSync(`/proc/${pid}/fd/${SHIMS_END}`), fstatSync(signals)];

@@ -113,3 +113,38 @@ test.for([
     expect(received()).toBe(signals);
   },
 );
+
+test('the waiting shim is not named terraform, so no run waits for it to load an override', async ({
+  lab,
+}) => {
+  const { project, run, pids } = await startApply(lab);
+
+  const name = procStat(pids.shim)?.name;
+  project.write(join(project.home, 'done'), '');
+
+  expect([name, (await run).exitCode]).toEqual(['tfauth', 0]);
+});
+
+/** Waits until three units run at once. */
+const WAITING_TERRAFORM = `#!/bin/bash
+case $1 in
+  *version) echo 'Terraform v1.15.5' ;;
+  plan)
+    touch "$HOME/started-$$"
+    until set -- "$HOME"/started-* && [ $# = 3 ]; do sleep 0.1; done
+    echo "run by $PPID" ;;
+esac
+`;
+
+test('a worker takes no more units than it has descriptors for', async ({ lab }) => {
+  const files = Object.fromEntries(
+    ['a', 'b', 'c'].flatMap((name) => ['terragrunt.hcl', 'main.tf'].map((file) => [`${name}/${file}`, ''])),
+  );
+  const project = await lab.project({ files, programs: ['terragrunt'], env: { TG_PARALLELISM: '3' } });
+  project.write(join(project.bin, 'terraform'), WAITING_TERRAFORM, 0o755);
+
+  const { output, exitCode } = await project.run(['sh', '-c', 'ulimit -n 300 && exec tfauth run --all plan']);
+
+  const parents = [...output.matchAll(/run by (\d+)/g)].map(([, parent]) => parent);
+  expect([exitCode, parents.length, new Set(parents).size]).toEqual([0, 3, 2]);
+});

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { needsOwnProcess } from '../../../src/terragrunt/worker/caller.ts';
 
-const WORKERS = { PATH: '/bin', NODE_EXTRA_CA_CERTS: '/ca.pem' };
+const WORKERS = { PATH: '/bin', HOME: '/home/ci', NODE_EXTRA_CA_CERTS: '/ca.pem' };
 const needs = (env: Record<string, string | undefined>, ...args: string[]) =>
   needsOwnProcess({ args: ['plan', ...args], env: { ...WORKERS, ...env } }, WORKERS, '.');
 
@@ -16,6 +16,8 @@ test.for([
   { NODE_EXTRA_CA_CERTS: undefined },
   { NODE_OPTIONS: '--use-openssl-ca' },
   { TMPDIR: '/other' },
+  { HOME: undefined },
+  { RES_OPTIONS: 'ndots:1' },
   { TF_CLI_ARGS_plan: '-var-file=/dev/fd/63' },
   { AWS_CONFIG_FILE: '/dev/stdin' },
   { TFAUTH_AWS_ROLE: 'arn:aws:iam::111122223333:role/deploy' },
@@ -39,4 +41,10 @@ test("so does an assertion's file that the stack does not keep fresh", () => {
   };
 
   expect([withFile('token'), withFile('assertion-aws')]).toEqual([true, false]);
+  const env = {
+    ...WORKERS,
+    ACTIONS_ID_TOKEN_REQUEST_URL: 'http://127.0.0.1',
+    AWS_WEB_IDENTITY_TOKEN_FILE: 'token',
+  };
+  expect(needsOwnProcess({ args: [`-chdir=${folder}`, 'plan'], env }, WORKERS, '.')).toBe(true);
 });
