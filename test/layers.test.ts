@@ -71,3 +71,27 @@ test(`no folder holds more than ${MAX_FILES} files`, () => {
   const crowded = folders.filter((folder) => folders.filter((each) => each === folder).length > MAX_FILES);
   expect([...new Set(crowded)]).toEqual([]);
 });
+
+test("a module keeps no state that one of a worker's commands could take from another", () => {
+  // A WeakMap is keyed by a command's own objects. A filled Map or Set is a constant.
+  const STATE =
+    /^(?:export )?(?:let (\w+)|const (\w+)\b.* = (?:\[\];|new (?!Weak|RegExp|TextDecoder|(?:Map|Set)\((?!\)))))/gm;
+  const found = files.flatMap((file) =>
+    [...readFileSync(join(ROOT, 'src', file), 'utf8').matchAll(STATE)].map(
+      ([, variable, constant]) => `${file} ${variable ?? constant}`,
+    ),
+  );
+  // These depend on no command's folder, environment or identity. Anything else belongs in `perCommand`.
+  expect(found.sort()).toEqual([
+    'base/process/guest.ts find',
+    'base/process/id.ts ownTag',
+    'base/process/table.ts lastRead',
+    'clouds/registry.ts clients',
+    'live/override/loading.ts loadedBy',
+    'live/override/loading.ts shared',
+    'terraform/hcl/parser.ts loading',
+    'terraform/process/hang-up.ts canIgnoreHangUp',
+    'terraform/process/pipes.ts spare',
+    'terraform/process/signals.ts shared',
+  ]);
+});

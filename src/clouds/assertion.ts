@@ -2,6 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { HOUR } from '../base/duration.ts';
+import { perCommand } from '../base/process/guest.ts';
 import type { AccessToken } from './cloud.ts';
 import { claimedTime, jwtClaims } from './jwt.ts';
 import { LoginEndedError } from './login.ts';
@@ -19,7 +20,7 @@ export function isShortLived(assertion: string): boolean {
   return (endOf(assertion) ?? Infinity) < Date.now() + HOUR;
 }
 
-const lastTokens = new Map<string, AccessToken>();
+const lastTokens = perCommand(() => new Map<string, AccessToken>());
 
 /**
  * Exchanges an assertion for a new token. Once the assertion has ended, the last token that it bought serves for as
@@ -36,10 +37,10 @@ export async function exchangeAssertion(
   const issuedAt = Date.now();
   try {
     const token = await exchange();
-    lastTokens.set(key, { ...token, issuedAt });
+    lastTokens().set(key, { ...token, issuedAt });
     return token;
   } catch (error) {
-    const last = lastTokens.get(key);
+    const last = lastTokens().get(key);
     const isUsable = last && last.expiresAt > Date.now() && hasEnded(assertion);
     if (!isUsable) throw error;
     return { ...last, loginEndsAt: error instanceof LoginEndedError ? last.expiresAt : undefined };

@@ -1,6 +1,7 @@
 import { lstatSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { whenGuestEnds } from '../process/guest.ts';
 import { ownerState, ownerTag } from '../process/id.ts';
 
 const PREFIX = 'tfauth-';
@@ -10,6 +11,7 @@ export const SHORT_PARENT = '/tmp';
 /** A temporary folder that only this user can enter. It is made on first use, and removed at exit. */
 export class TempFolder {
   #path: string | undefined;
+  #outliveGuest = () => {};
 
   constructor(private readonly parent = resolve(tmpdir())) {}
 
@@ -17,6 +19,7 @@ export class TempFolder {
     if (this.#path === undefined) {
       this.#path = mkdtempSync(join(this.parent, `${PREFIX}${ownerTag()}-`));
       process.once('exit', this.remove);
+      this.#outliveGuest = whenGuestEnds(this.remove);
     }
     return join(this.#path, name);
   }
@@ -30,8 +33,14 @@ export class TempFolder {
   readonly remove = (): void => {
     if (this.#path !== undefined) removeQuietly(this.#path);
     this.#path = undefined;
-    process.off('exit', this.remove);
+    this.keep();
   };
+
+  /** Lets the folder outlive the command. */
+  keep(): void {
+    process.off('exit', this.remove);
+    this.#outliveGuest();
+  }
 }
 
 /** The temporary folders of this user's runs that were killed outright. */

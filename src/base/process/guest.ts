@@ -34,3 +34,10 @@ export function perCommand<Value>(make: () => Value): () => Value {
   const values = new WeakMap<object, Value>();
   return () => cached(values, currentGuest() ?? process, make);
 }
+
+/** Has a guest do at its end what the exit of its own process would have done. Returns what cancels that. */
+export function whenGuestEnds(work: () => void): () => void {
+  const ended = currentGuest()?.ended;
+  ended?.addEventListener('abort', work);
+  return () => ended?.removeEventListener('abort', work);
+}

@@ -7,6 +7,7 @@ import {
 } from '@aws-sdk/client-eks';
 import { TfauthError } from '../../base/errors.ts';
 import { clusterUrl } from '../../base/http/url.ts';
+import { perCommand } from '../../base/process/guest.ts';
 import type { CloudRequest, ClusterDescription } from '../cloud.ts';
 import { endpointOf, readAwsConfig } from './config.ts';
 import { cacheKey, credentialsFor } from './credentials/cache.ts';
@@ -19,8 +20,8 @@ import { principalOf } from './token.ts';
 const CALLS_AT_ONCE = 5;
 
 /** The clusters seen so far, by API and host. AWS never reuses an endpoint for another cluster. */
-const seen = new Map<string, Cluster>();
-const searches = new SharedWork<Cluster | undefined>('the EKS API');
+const seen = perCommand(() => new Map<string, Cluster>());
+const searches = perCommand(() => new SharedWork<Cluster | undefined>('the EKS API'));
 
 export async function describeCluster(request: CloudRequest): Promise<ClusterDescription | undefined> {
   const cluster = await findCluster(eksApi(request), request);
@@ -43,7 +44,7 @@ export async function describeCluster(request: CloudRequest): Promise<ClusterDes
 export async function clusterIdByHost(request: CloudRequest): Promise<string> {
   const host = requireHost(request);
   const api = eksApi(request);
-  const cluster = seen.get(`${api.key} ${host}`) ?? (await findCluster(api, request));
+  const cluster = seen().get(`${api.key} ${host}`) ?? (await findCluster(api, request));
   const id = cluster?.outpostConfig ? cluster.id : cluster?.name;
   if (id) return id;
   throw new TfauthError(
@@ -56,10 +57,10 @@ export async function clusterIdByHost(request: CloudRequest): Promise<string> {
 function findCluster(api: EksApi, request: CloudRequest): Promise<Cluster | undefined> {
   const { name } = request.cluster;
   const target = name ? `name ${name}` : requireHost(request);
-  return searches.run(`${api.key} ${target}`, request.signal, async (signal) => {
+  return searches().run(`${api.key} ${target}`, request.signal, async (signal) => {
     const client = await api.connect(signal);
     if (name) return clusterNamed(client, name);
-    const known = seen.get(`${api.key} ${target}`)?.name;
+    const known = seen().get(`${api.key} ${target}`)?.name;
     const current = known ? await clusterNamed(client, known) : undefined;
     return clusterUrl(current?.endpoint)?.host === target ? current : search(api, client, target);
   });
@@ -80,7 +81,7 @@ async function search(api: EksApi, client: EKSClient, host: string): Promise<Clu
     for (let name = names.shift(); name !== undefined && !match; name = names.shift()) {
       const cluster = await clusterNamed(client, name).catch((error) => void failures.push(error));
       if (!cluster?.endpoint) continue;
-      seen.set(`${api.key} ${clusterUrl(cluster.endpoint)?.host}`, cluster);
+      seen().set(`${api.key} ${clusterUrl(cluster.endpoint)?.host}`, cluster);
       if (clusterUrl(cluster.endpoint)?.host === host) match = cluster;
     }
   };

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { cached } from '../../base/cached.ts';
 import { formatDuration, SECOND } from '../../base/duration.ts';
+import { whenGuestEnds } from '../../base/process/guest.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type {
   Cloud,
@@ -90,7 +91,8 @@ export class Minter {
       this.keepFresh(target);
     };
     const { margin, pause } = this.timing(target.cloud);
-    setTimeout(renew, Math.max(life - margin, pause)).unref();
+    const timer = setTimeout(renew, Math.max(life - margin, pause)).unref();
+    whenGuestEnds(() => clearTimeout(timer));
   }
 
   /** Asks the cloud about a token. Answers are cached, and failures are not. */

@@ -4,7 +4,9 @@ import { MINUTE, SECOND } from '../../base/duration.ts';
 import type { Environment } from '../../base/environment.ts';
 import { ageOf, removeIfEmpty, withLock } from '../../base/files/folder-lock.ts';
 import { PARTIAL_ENDING, readOptional, writeAtomically } from '../../base/files/index.ts';
+import { removeQuietly } from '../../base/files/temp-folder.ts';
 import { parseJson } from '../../base/json.ts';
+import { whenGuestEnds } from '../../base/process/guest.ts';
 import { ownerState, ownerTag } from '../../base/process/id.ts';
 import type { SourceFile } from '../../terraform/config/files.ts';
 import { isOurOverride, OVERRIDE_ENDING } from './name.ts';
@@ -23,7 +25,10 @@ export function takeLease(folder: string): void {
   const ignore = join(folder, LEASES, GIT_IGNORE);
   // An existing file may be another user's, and so not writable.
   if (!lstatSync(ignore, { throwIfNoEntry: false })) writeFileSync(ignore, '*\n');
-  writeFileSync(leasePath(folder), '');
+  const lease = leasePath(folder);
+  writeFileSync(lease, '');
+  // A lease counts for as long as its process lives.
+  whenGuestEnds(() => removeQuietly(lease));
 }
 
 export function renewLease(folder: string): void {

@@ -83,7 +83,7 @@ export class ToolServer {
     await this.#renewer.settle();
     const isRunning = (pid: number) => orUndefined(() => process.kill(pid, 0));
     // A program that was left in the background may read its kubeconfig again. A later run clears the folder.
-    if ([...this.#pids].some(isRunning)) process.off('exit', this.#folder.remove);
+    if ([...this.#pids].some(isRunning)) this.#folder.keep();
     else this.#folder.remove();
   }
 

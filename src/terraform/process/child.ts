@@ -33,6 +33,9 @@ const OUTPUT_GRACE = 5 * SECOND;
 /** Runs a program to its end and gives its exit code, as a shell would. */
 export async function runChild(options: ChildOptions): Promise<number> {
   const { args, env, relay, input, timeout } = options;
+  const guest = currentGuest();
+  // By then its folder is the worker's, and its descriptors may be another guest's.
+  guest?.ended.throwIfAborted();
   const wrapped = wrappedProgram(options.binary, env);
   const binary = wrapped?.path ?? options.binary;
   const [stdout, stderr] = (['stdout', 'stderr'] as const).map((stream) =>
@@ -42,7 +45,6 @@ export async function runChild(options: ChildOptions): Promise<number> {
   const consumers = [...new Set([stdout, stderr])].filter((consumer) => consumer !== undefined);
   const pipes = openPipes(consumers.length);
   const pipeFor = (consumer: Consumer | undefined) => consumer && pipes[consumers.indexOf(consumer)];
-  const guest = currentGuest();
   const outputs = [stdout, stderr].map((each, at) =>
     each ? (pipeFor(each)?.input ?? 'pipe') : (guest?.outputs[at] ?? 'inherit'),
   );

@@ -3,10 +3,10 @@ import type { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageRoot } from '../../base/assets.ts';
-import { currentGuest } from '../../base/process/guest.ts';
+import { currentGuest, whenGuestEnds } from '../../base/process/guest.ts';
 import { isInBackground } from '../../base/process/stdio.ts';
 import { findProgram } from './binary.ts';
-import { RunningCommand } from './running-command.ts';
+import { RunningCommand, sendSignal } from './running-command.ts';
 
 export type StopSignal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
 
@@ -48,6 +48,11 @@ export class SignalRelay {
     for (const signal of ['SIGINT', 'SIGTERM'] as const) source.on(signal, () => void this.#receive(signal));
     // A hang-up would kill Terraform before it saves state.
     source.on('SIGHUP', this.ignoresHangUp ? () => {} : () => this.interrupt());
+    // The watchdog does this for a child that outlives a process.
+    whenGuestEnds(() => {
+      this.interrupt();
+      if (this.#userCommand) sendSignal('SIGCONT', this.#userCommand.command.pid());
+    });
   }
 
   /** This signal aborts at the first request to stop. */

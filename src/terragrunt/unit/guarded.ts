@@ -4,6 +4,7 @@ import type { Environment } from '../../base/environment.ts';
 import { messageOf } from '../../base/errors.ts';
 import { displayPath, resolvePath } from '../../base/files/paths.ts';
 import { ask } from '../../base/ipc/client.ts';
+import { currentGuest } from '../../base/process/guest.ts';
 import type { Reporter } from '../../base/reporter.ts';
 import type { Options } from '../../base/settings/index.ts';
 import { loadSettings } from '../../base/settings/load.ts';
@@ -97,6 +98,8 @@ async function guard(
 
 /** Stops by a signal, so that the relay can tell whether Terraform has already had one through its process group. */
 function stop(relay: SignalRelay): void {
-  if (process.platform === 'win32') relay.interrupt();
+  const guest = currentGuest();
+  if (guest) guest.signals.emit('SIGINT');
+  else if (process.platform === 'win32') relay.interrupt();
   else process.kill(process.pid, 'SIGINT');
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import { MINUTE, SECOND } from '../../../base/duration.ts';
+import { perCommand } from '../../../base/process/guest.ts';
 import { withTimeout } from '../../../base/timeout.ts';
 import { LoginEndedError } from '../../login.ts';
 import { type AwsConfig, customEndpoint, loginEndpoint } from '../config.ts';
@@ -21,8 +22,8 @@ const TIMEOUT = 5 * SECOND;
 /** An expiry that passed this recently may still be in the future by AWS's clock. */
 const CLOCK_TOLERANCE = 5 * MINUTE;
 
-const cache = new Map<string, CacheEntry>();
-const renewals = new SharedWork<AwsCredentials>('the AWS login');
+const cache = perCommand(() => new Map<string, CacheEntry>());
+const renewals = perCommand(() => new SharedWork<AwsCredentials>('the AWS login'));
 
 /** Returns credentials that last for `needed` more milliseconds, or as long as their source allows. */
 export async function credentialsFor(
@@ -33,14 +34,14 @@ export async function credentialsFor(
 ): Promise<AwsCredentials> {
   if (source.kind === 'keys') return unexpired(source.credentials, source, config, signal);
   const key = cacheKey(source, config);
-  const before = cache.get(key);
+  const before = cache().get(key);
   if (before && lastsFor(before, needed)) return before.credentials;
 
   const renew = (limit: AbortSignal) =>
-    renewals.run(key, limit, async (shared) => {
+    renewals().run(key, limit, async (shared) => {
       const credentials = await obtain(source, config, shared);
       const usable = await unexpired(credentials, source, config, shared);
-      cache.set(key, { credentials, obtainedAt: Date.now() });
+      cache().set(key, { credentials, obtainedAt: Date.now() });
       return usable;
     });
   if (!before || signal.aborted) return renew(signal);
@@ -59,7 +60,7 @@ export async function credentialsFor(
 
 /** Drops the cached credentials of a source, and of those that it draws on. */
 export function forget(source: CredentialSource, config: AwsConfig): void {
-  cache.delete(cacheKey(source, config));
+  cache().delete(cacheKey(source, config));
   if (source.kind === 'role') forget(source.source, config);
 }
 
