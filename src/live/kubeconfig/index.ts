@@ -15,7 +15,7 @@ import { mayHoldToken, protectFixedPaths } from './fixed-paths.ts';
 import { hasAmbientToken, holdsCloudToken } from './gate.ts';
 import { protectKustomization } from './kustomization.ts';
 import { fixedPathsOf, readerOf } from './readers.ts';
-import { withTokenFile } from './token-file.ts';
+import { nameUnrenewable } from './unrenewable.ts';
 import { absolutePath, writersIn } from './writers.ts';
 
 /** Makes live the providers whose cloud token stands in a kubeconfig. One with no block is added if it has such a token. */
@@ -35,7 +35,7 @@ export async function protectKubeconfigs(
   const unchanged = new Set(protections);
   const agreed = withoutConflicts(named, (live) => (unchanged.has(live) ? '' : live.lines.join()));
   const all = (await protectAmbient(agreed, context)).filter((each) => !implicit.includes(each));
-  return Promise.all(all.map((each) => withTokenFile(each, context)));
+  return Promise.all(all.map((each) => nameUnrenewable(each, context)));
 }
 
 /**

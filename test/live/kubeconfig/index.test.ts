@@ -252,3 +252,9 @@ test.for([
   );
   expect(decisions).toEqual([expect.stringMatching(decision)]);
 });
+
+test("a kubeconfig that has a cloud's token and does not parse is named", async () => {
+  const files = { 'main.tf': kubernetes('config_path = "own"'), own: `\`\`\`yaml\n${KUBECONFIG}\`\`\`\n` };
+  const { decisions } = await protectIn(scratchFolder(), files);
+  expect(decisions).toEqual([expect.stringMatching(/^none: .*own does not parse/)]);
+});
