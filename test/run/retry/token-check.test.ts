@@ -25,7 +25,8 @@ test('the wait for a grant ends with access, with its time limit, or with a sign
   const answers = [true, false];
   expect(await staysRefused(async () => answers.shift() === true, { timeout: 0 })).toBe(true);
   expect(await staysRefused(async () => answers.shift() === true, { timeout: 0 })).toBe(false);
-  expect(await staysRefused(async () => true, { timeout: 20 })).toBe(true);
+  const reporter = { warn: () => {} };
+  expect(await staysRefused(async () => true, { timeout: 20, reporter })).toBe(true);
   const stopped = AbortSignal.abort();
   expect(await staysRefused(async () => true, { timeout: Number.POSITIVE_INFINITY, stopped })).toBe(true);
 });
