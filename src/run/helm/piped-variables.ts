@@ -4,10 +4,12 @@ import { readFile } from 'node:fs/promises';
 import { messageOf, TfauthError } from '../../base/errors.ts';
 import type { Flag, Invocation } from '../../terraform/command-line/arguments.ts';
 import { readLockFile } from '../../terraform/config/manifest.ts';
+import { mayBeWrapper, wrappedProgram } from '../../terraform/process/action-wrapper.ts';
 import type { Run } from '../context.ts';
 import { locksHelm3 } from './needs-guard.ts';
 
 const INHERITED = /^\/(?:dev\/stdin|(?:dev|proc\/self)\/fd\/\d+)$/;
+const STDIN = /\/(?:stdin|0)$/;
 
 /**
  * Moves what the pipes hold into files that have no name, and so end with this process. Only Linux opens such a file
@@ -23,9 +25,11 @@ export async function withRereadableVariables(run: Run, invocation: Invocation):
   return flags.every((flag, at) => flag === invocation.flags[at]) ? invocation : { ...invocation, flags };
 }
 
-async function rereadable(flag: Flag, { scratch }: Run): Promise<Flag> {
+async function rereadable(flag: Flag, { scratch, tool, env }: Run): Promise<Flag> {
   const { name, value = '' } = flag;
   if (name !== 'var-file' || !INHERITED.test(value)) return flag;
+  // A wrapper that passes on stdin may close every further descriptor, as sudo and Python do.
+  if (STDIN.test(value) && mayBeWrapper(tool.binary) && !wrappedProgram(tool.binary, env)) return flag;
   if (!statSync(value, { throwIfNoEntry: false })?.isFIFO()) return flag;
   let descriptor: number;
   try {

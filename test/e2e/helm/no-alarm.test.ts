@@ -96,6 +96,16 @@ test('the provider confirms a deletion, and a release that is gone, where only i
   expect((await silently(project.tfauth('plan'))).output).toContain(`${RELEASE} will be created`);
 });
 
+test('variables on stdin reach Terraform behind a wrapper that closes other descriptors', async ({ lab }) => {
+  const { project, name, isRunning } = await stackOf(lab);
+  const real = (await project.run(['sh', '-c', 'command -v terraform'])).stdout.trim();
+  const close = 'for ((fd = 3; fd < 255; fd++)); do exec {fd}<&-; done';
+  project.write(`${project.bin}/terraform`, `#!/usr/bin/env bash\n${close}\nexec ${real} "$@"\n`, 0o755);
+  const piped = `echo 'name = "${name}-piped"' | tfauth ${APPLY} -var-file=/dev/stdin`;
+  await succeed(project.run(['sh', '-c', piped]));
+  expect(await isRunning(`${name}-piped`)).toBe(true);
+});
+
 test('a release whose cluster the plan replaces is created again', async ({ lab }) => {
   const connection = WITH_TOKEN.replace('var.host', 'terraform_data.cluster.output.host').replace(
     'var.cluster_ca',
