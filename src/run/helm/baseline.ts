@@ -26,6 +26,8 @@ const NEW_LOGIN = unknown('this run changes its credential');
 export class Baseline {
   /** What the clusters said before the command started. */
   atStart: Answers = new Map();
+  /** The releases in the state that the command left, once it has ended. */
+  atEnd: readonly Release[] | undefined;
   /** Each release's host when it was first asked about. */
   readonly #hosts = new Map<Release, string | undefined>();
   readonly #previews = new Map<string, Promise<PlannedActions>>();
@@ -202,9 +204,7 @@ export class Baseline {
     }
     const { records } = answer;
     if (!records)
-      return this.output.mayHaveInstalled(release.name)
-        ? unknown('this run may have installed it again')
-        : answer;
+      return this.#mayHaveInstalled(release) ? unknown('this run may have installed it again') : answer;
     const isInstalling = this.output.changes.some(
       ({ action, address }) => action === 'create' && isRelease(address),
     );
@@ -212,6 +212,12 @@ export class Baseline {
     // A replacement has the name of the release that it replaces, but none of its records.
     const isOld = this.#records.get(release)?.some((uid) => records.includes(uid)) ?? true;
     return isOld || answer.isUpgraded ? answer : { kind: 'gone', host: answer.host };
+  }
+
+  /** The output gives no namespace, and no name for a creation that failed, but the final state has both. */
+  #mayHaveInstalled({ name, namespace }: Release): boolean {
+    const isStored = this.atEnd?.some((each) => each.name === name && each.namespace === namespace);
+    return isStored !== false && this.output.mayHaveInstalled(name);
   }
 
   async #changesAny(resources: readonly string[]): Promise<boolean> {

@@ -42,6 +42,7 @@ const INTERRUPTED = /interrupt|halted|cancel/i;
 export async function restoreLostReleases(finished: FinishedCommand): Promise<GuardError[]> {
   const { run, prepared, output, baseline, watch, after, errors } = finished;
   const { releases } = baseline.snapshot;
+  baseline.atEnd = after?.releases;
   if (!after) warnOfUnreadState(run.reporter);
   const left = after
     ? missingFrom(after.releases, releases)

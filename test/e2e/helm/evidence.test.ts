@@ -61,6 +61,31 @@ test('with an ephemeral token, neither a piped -var-file nor a wrong driver hide
   await expectKept(stack, blind, /Helm's records are in secrets.*Nothing was run/s);
 });
 
+test('where only the provider can ask, a creation that fails does not hide a pretended deletion', async ({
+  lab,
+}) => {
+  const stack = await installed(lab, { files: EPHEMERAL_TOKEN });
+  const { project, entries, isRunning } = stack;
+  const version = 'client.authentication.k8s.io/v1';
+  const credential = JSON.stringify({ kind: 'ExecCredential', apiVersion: version, status: { token: '%s' } });
+  // It fails for the run alone: in tfauth's own plan, the files are links.
+  const script = `#!/bin/sh\n[ -L provider.tf ] && printf '${credential}' "$TOKEN"\n`;
+  project.write(`${project.bin}/get-token`, script, 0o755);
+  const exec = `exec = { api_version = "${version}", command = "get-token", env = { TOKEN = var.token } }`;
+  connect(stack, WITH_TOKEN.replace('token = var.token', exec));
+  const provisioner = 'provisioner "local-exec" {\n when = destroy\n command = "gate drain"\n}';
+  project.write('drain_override.tf', `resource "helm_release" "web" {\n${provisioner}\n}`);
+  project.write('other.tf', 'resource "helm_release" "other" {\n name = "other"\n chart = "./chart"\n}');
+
+  const run = project.tfauth(`${APPLY} -refresh=false -var enabled=false`);
+  await run.until('helm_release.other: Creating');
+  project.gate('drain').open();
+
+  const { exitCode, stderr } = await run;
+  expect([exitCode, entries().map(({ name }) => name), await isRunning()]).toEqual([1, ['web'], true]);
+  expect(stderr).toContain(`Put back in the state: ${RELEASE}`);
+});
+
 test("a failure is not put down to a pod's account, a tunnel or another target", async ({ lab }) => {
   const stack = await installed(lab);
   const { project, tunnel } = stack;
