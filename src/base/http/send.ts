@@ -1,4 +1,5 @@
 import type http from 'node:http';
+import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { TfauthError } from '../errors.ts';
 
@@ -70,8 +71,18 @@ async function agentFor(url: URL, route: Route, signal?: AbortSignal): Promise<h
   tls.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
   // The agent's own options cover the hop to the proxy only.
   const connect = agent.connect.bind(agent);
-  agent.connect = (request, options) => connect(request, { ...options, ...tls } as typeof options);
+  agent.connect = async (request, options) =>
+    allowingUnread(await connect(request, { ...options, ...tls } as typeof options));
   return agent;
+}
+
+/**
+ * Node 26 fails a request whose socket has unread data, to guard connections that it reuses. A tunnel is new, and
+ * its data is the server's half of the TLS handshake, which a near proxy delivers before the request has the socket.
+ */
+function allowingUnread(socket: Socket): Socket {
+  Object.assign((socket as { _handle?: object })._handle ?? {}, { hasPendingRead: undefined });
+  return socket;
 }
 
 /** Go trusts any certificate that it is given, and OpenSSL by default only one that has signed itself. */
