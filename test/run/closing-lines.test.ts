@@ -1,6 +1,14 @@
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
+import { findGuestsWith } from '../../src/base/process/guest.ts';
 import { createReporter } from '../../src/base/reporter.ts';
 import { sayClosingLines } from '../../src/run/closing-lines.ts';
+
+// Other test files in this process have renewed logins, which count for their own command.
+beforeEach(() => {
+  const command = {};
+  findGuestsWith(() => command);
+  return () => findGuestsWith(() => undefined);
+});
 
 function said(endings, hasSucceeded = true, level = 'normal') {
   const lines = [];

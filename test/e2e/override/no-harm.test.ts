@@ -106,8 +106,8 @@ test('when Terraform rejects the override, the command runs once more without it
   expect(json.stdout).not.toMatch(/"@level":"error"|tfauth_override/);
   expect(json.stdout).toContain('"type":"change_summary"');
 
-  // A second command would find the pipe empty, and apply the variables' defaults.
-  const piped = await project.run(['sh', '-c', `echo | tfauth ${APPLY} -var-file=/dev/stdin`]);
+  // A second command would find the pipe empty, and take the variables' defaults.
+  const piped = await project.run(['sh', '-c', 'echo | tfauth plan -var-file=/dev/stdin']);
   expect(piped.exitCode).toBe(1);
   expect(piped.stderr).toContain('not running again without the override: /dev/stdin cannot be read');
 
