@@ -61,6 +61,8 @@ for (const toolset of ['current', ...repeats('tofu', 'older', '0.13')] as const)
     const { stdout } = await project.tfauth('doctor --offline --verbose');
     const override = stdout.slice(stdout.indexOf('provider "kubernetes" {'), stdout.lastIndexOf('}\n') + 2);
     expect(override).toContain('yamldecode');
-    await succeed(project.terraform('fmt -check -diff -', { input: override }));
+    // Only that release puts a space after `!`.
+    const formatted = toolset === '0.13' ? override.replace(/!(?=can|contains)/g, '! ') : override;
+    expect((await succeed(project.terraform('fmt -', { input: override }))).stdout).toBe(formatted);
   });
 }
