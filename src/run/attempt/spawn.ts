@@ -67,13 +67,18 @@ export async function spawnTerraform(
     wasInterrupted = true;
   };
   let staysHeld: Promise<boolean> | undefined;
+  let hasExited = false;
+  const holds: (() => void)[] = [];
+  const passOn = () => {
+    for (const endHold of holds.splice(0)) endHold();
+  };
   const progress = (step: Progress) => {
     removal?.loaded();
     const verdict = options.progress(step);
     if (!verdict) return;
-    const passOn = [stdout.holdAll(), stderr.holdAll()];
+    holds.push(stdout.holdAll(), stderr.holdAll());
     staysHeld = verdict.then((isVoid) => {
-      if (!isVoid) for (const each of passOn) each();
+      if (!isVoid && !hasExited) passOn();
       return isVoid;
     });
   };
@@ -111,13 +116,15 @@ export async function spawnTerraform(
     stdout: isJoined ? onStderr : readsStdout ? onStdout : undefined,
     stderr: onStderr,
   });
-  const isVoid = await staysHeld;
+  hasExited = true;
+  for (const parser of [fromStdout, fromStderr]) parser.end();
+  // An attempt that lacked a host may be run again, and then nothing that is held of it is shown.
+  const holdsBoth = (await staysHeld) || errors.some(lacksHost);
+  if (!holdsBoth) passOn();
   if (piped) await (isJoined ? stderr : stdout).write(piped.heldOutput());
-  for (const reader of [fromStdout, fromStderr, stdout, stderr]) reader.end();
+  for (const buffer of [stdout, stderr]) buffer.end();
   const [withErrors, other] =
     stdout.isHolding && errors.some(blamesOverride) ? [stdout, stderr] : [stderr, stdout];
-  // An attempt that lacked a host may be run again, and then none of its errors are shown.
-  const holdsBoth = isVoid || errors.some(lacksHost);
   if (!holdsBoth) await other.release();
   const result = {
     exitCode,

@@ -59,6 +59,15 @@ resource "kubernetes_config_map_v1" "flags" {
   data = { colour = var.colour }
 }\n`;
 
+/** Its first apply has ended before any of its output arrives, as when tfauth runs on a busy machine. */
+const LATE_OUTPUT = `#!/bin/sh
+[ "$1" = apply ] && mkdir "$HOME/applied" 2>/dev/null || exec terraform "$@"
+output=$(terraform "$@" 2>&1)
+code=$?
+(sleep 1; printf '%s\\n' "$output") &
+exit $code
+`;
+
 const upgrade = (project, version, colour = 'blue') =>
   Object.assign(project.env, { TF_VAR_kubernetes_version: version, TF_VAR_colour: colour });
 
@@ -89,6 +98,12 @@ test('an upgrade in place shows and makes only the real changes', async ({ lab }
 
   const healthy = await project.tfauth('plan -detailed-exitcode');
   expect([healthy.exitCode, linesOfTfauth(healthy)]).toEqual([0, []]);
+
+  upgrade(project, '1.35', 'red');
+  project.write('../late/terraform', LATE_OUTPUT, 0o755);
+  const late = { env: { TFAUTH_BINARY: project.path('../late/terraform') } };
+  expectStoredHost(await project.tfauth(`${APPLY} -no-color`, late));
+  expect([eks.record.version, await colourIn(eks)]).toEqual(['1.35', 'red']);
   expect(eks.identities()).toEqual([eks.user.arn]);
 });
 
