@@ -8,7 +8,7 @@ import { type ClusterAccess, isSameHost } from '../../kubernetes/api.ts';
 import { type PluginRequest, SECRETS_VARIABLE } from '../protocol.ts';
 
 /** Saved plans hold overrides that evaluate to these fields, so their names must not change. */
-const schemas = lazily(() => {
+export const schemas = lazily(() => {
   /** Terraform gives null for an absent value, and converts freely between strings, numbers and booleans. */
   const text = z.pipe(
     z.nullish(z.union([z.string(), z.number(), z.boolean()])),

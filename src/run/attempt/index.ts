@@ -10,6 +10,7 @@ import { hidesProgress, isAutoApproved, withWrittenState } from '../invocation.t
 import type { PreparedRun } from '../prepare/index.ts';
 import { refreshAuth } from '../prepare/refresh.ts';
 import { killedProviderErrors } from './killed-providers.ts';
+import { preloadFor } from './preload.ts';
 import type { ProgressLog } from './progress-log.ts';
 import { notSpawned, type SpawnResult, spawnTerraform } from './spawn.ts';
 
@@ -82,6 +83,7 @@ export async function runAttempt(
   const line = isAsTyped
     ? { args: typed, env }
     : toCommandLine(withPlan(invocation, overrides.planCopy), env);
+  preloadFor(overrides.blocks.values());
   const spawned = hasRun
     ? await spawnTerraform(run, line, {
         prepared,
