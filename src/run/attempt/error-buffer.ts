@@ -63,6 +63,7 @@ export class ErrorBuffer {
 
   /** Holds back all further output, until the result is called or the output is released or taken. */
   holdAll(): () => void {
+    clearTimeout(this.#timer);
     this.#held ??= [this.#undecided];
     this.#undecided = Buffer.alloc(0);
     return () => {

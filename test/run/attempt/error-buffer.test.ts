@@ -90,6 +90,19 @@ test('nothing is held for long while Terraform runs, nor in bulk, nor when holdi
   expect([slow.shown(), ended.shown()]).toEqual(['Error: It\n', '']);
 });
 
+test('an error that came before all output was held has no time limit either', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const { stream, shown } = errorStream();
+  stream.write(Buffer.from('Error: It\n'));
+  const passOn = stream.holdAll();
+  vi.runAllTimers();
+  expect(shown()).toBe('');
+  passOn();
+  vi.runAllTimers();
+  expect(shown()).toBe('Error: It\n');
+});
+
 test('output that was held whole is passed on in order, and its errors are still held', () => {
   const { stream, shown } = errorStream();
   const passOn = stream.holdAll();
