@@ -26,7 +26,7 @@ const NEW_LOGIN = unknown('this run changes its credential');
 export class Baseline {
   /** What the clusters said before the command started. */
   atStart: Answers = new Map();
-  /** The releases in the state that the command left, once it has ended. */
+  /** The releases that the command left in the state, or installed again as failed, once it has ended. */
   atEnd: readonly Release[] | undefined;
   /** Each release's host when it was first asked about. */
   readonly #hosts = new Map<Release, string | undefined>();
@@ -214,7 +214,7 @@ export class Baseline {
     return isOld || answer.isUpgraded ? answer : { kind: 'gone', host: answer.host };
   }
 
-  /** The output gives no namespace, and no name for a creation that failed, but the final state has both. */
+  /** The output gives no namespace, and no name for a creation that failed, but `atEnd` has both. */
   #mayHaveInstalled({ name, namespace }: Release): boolean {
     const isStored = this.atEnd?.some((each) => each.name === name && each.namespace === namespace);
     return isStored !== false && this.output.mayHaveInstalled(name);

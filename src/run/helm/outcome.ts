@@ -42,7 +42,7 @@ const INTERRUPTED = /interrupt|halted|cancel/i;
 export async function restoreLostReleases(finished: FinishedCommand): Promise<GuardError[]> {
   const { run, prepared, output, baseline, watch, after, errors } = finished;
   const { releases } = baseline.snapshot;
-  baseline.atEnd = after?.releases;
+  baseline.atEnd = after && [...after.releases, ...leftAsFailed(releases, errors)];
   if (!after) warnOfUnreadState(run.reporter);
   const left = after
     ? missingFrom(after.releases, releases)
@@ -75,6 +75,14 @@ export async function restoreLostReleases(finished: FinishedCommand): Promise<Gu
   const headline = `helm could not read ${named(losses)}, and takes that to mean "gone".`;
   const current = losses.map((loss) => (left.includes(loss.release) ? atNewAddress(loss) : loss));
   return lossErrors(current, { headline, done }, commandValues(run, prepared.invocation));
+}
+
+/** helm keeps a release out of the state when its installation fails, although the cluster has it. */
+function leftAsFailed(releases: readonly Release[], errors: readonly Diagnostic[]): Release[] {
+  const failed = errors.flatMap(({ summary, address }) =>
+    summary === 'Helm release error' && address ? comparableAddress(address) : [],
+  );
+  return releases.filter(({ address }) => failed.includes(comparableAddress(address)));
 }
 
 /** Asks with the connection from before the command. Unless that confirms "gone", asks again with today's values. */

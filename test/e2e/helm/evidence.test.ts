@@ -4,6 +4,7 @@ import { expect } from 'vitest';
 import { createAuthority } from '../../lab/certificates.ts';
 import { startHttpBackend } from '../../lab/http-backend.ts';
 import { succeed, test } from '../../lab/index.ts';
+import type { Run } from '../../lab/project/run.ts';
 import { linesOf } from '../config-maps.ts';
 import { TF_ENCRYPTION } from '../encryption.ts';
 import { provider, RELEASE, STATE, sharedCluster, WITH_TOKEN } from './stack.ts';
@@ -84,6 +85,27 @@ test('where only the provider can ask, a creation that fails does not hide a pre
   const { exitCode, stderr } = await run;
   expect([exitCode, entries().map(({ name }) => name), await isRunning()]).toEqual([1, ['web'], true]);
   expect(stderr).toContain(`Put back in the state: ${RELEASE}`);
+});
+
+test('where only the provider can ask, a replacement that is left as failed raises no alarm', async ({
+  lab,
+}) => {
+  const { project, entries, at } = await installed(lab, { files: EPHEMERAL_TOKEN });
+  project.write('chart/templates/refused.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: _ }');
+  let run: Run;
+  const start = () => {
+    run = project.tfauth(`${APPLY} -replace=${RELEASE} -replace=terraform_data.access`);
+    return run;
+  };
+  // A suspended tfauth asks about the deletion only once the name is in use again.
+  const { ended } = await at('access', start, () => run.child.kill('SIGSTOP'));
+  await run.until(() => !existsSync(project.path('.terraform.tfstate.lock.info')));
+  run.child.kill('SIGCONT');
+
+  const result = await ended;
+  expect([result.exitCode, entries()]).toEqual([1, []]);
+  expect(result.stderr).toContain('Helm release error');
+  expect(linesOf(result)).toEqual([expect.stringContaining('this run may have installed it again')]);
 });
 
 test("a failure is not put down to a pod's account, a tunnel or another target", async ({ lab }) => {
